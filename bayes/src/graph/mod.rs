@@ -1,0 +1,98 @@
+//! Differentiable matrices on dfdx, with the forward mode that it lacks.
+//!
+//! A [`Var`] may carry a tangent. Tangents are computed by ordinary operations on the tape, so the
+//! gradient of a tangent is an exact Hessian-vector product.
+
+mod tape;
+mod var;
+
+use std::cell::RefCell;
+
+use self::tape::{Dfdx, Recorder};
+pub use self::var::Var;
+
+/// Records operations on [`Var`]s for one backward pass.
+pub struct Graph {
+    tape: RefCell<Box<dyn Recorder>>,
+}
+
+impl Graph {
+    /// Calls `work` with an empty graph in `f64`.
+    pub fn run<T: Send>(work: impl FnOnce(&Self) -> T + Send) -> T {
+        // dfdx spreads large products over the current rayon pool. A pool of one leaves the number
+        // of threads, and with it the order of sums, to the caller.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread can be started");
+        pool.install(|| {
+            work(&Self { tape: RefCell::new(Box::new(Dfdx::<f64, dfdx::tensor::Cpu>::default())) })
+        })
+    }
+
+    /// A matrix of `[rows, columns]` from its rows in order.
+    pub fn matrix(&self, values: &[f64], shape: [usize; 2]) -> Var<'_> {
+        Var { graph: self, value: self.tape.borrow_mut().leaf(values, shape), tangent: None }
+    }
+
+    /// Cuts `values`, and the `tangent` that goes with them, into matrices of these shapes.
+    pub fn matrices(&self, values: &[f64], tangent: Option<&[f64]>, shapes: &[[usize; 2]]) -> Vec<Var<'_>> {
+        let mut start = 0;
+        let next = |&shape: &[usize; 2]| {
+            let range = start..start + shape[0] * shape[1];
+            start = range.end;
+            let tangent = tangent.map(|tangent| self.matrix(&tangent[range.clone()], shape).value);
+            Var { tangent, ..self.matrix(&values[range], shape) }
+        };
+        shapes.iter().map(next).collect()
+    }
+
+    /// The gradients of the sum of `objective` with respect to `leaves`, one after another. This
+    /// uses up what the graph has recorded.
+    pub fn gradient(&self, objective: Var, leaves: &[Var]) -> Vec<f64> {
+        let leaves: Vec<_> = leaves.iter().map(|leaf| leaf.value).collect();
+        self.tape.borrow_mut().gradients(objective.value, &leaves)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHAPES: [[usize; 2]; 4] = [[2, 3], [3, 4], [1, 4], [1, 1]];
+
+    /// Uses every operation, and `x` more than once. The last leaf is not used.
+    fn function<'a>(leaves: &[Var<'a>]) -> Var<'a> {
+        let x = (leaves[0].matmul(leaves[1]) + leaves[2]).tanh();
+        let y = (x.log_sigmoid() - x.relu() * x.exp()).log_sum_exp_rows();
+        let z = (x.square() + 1.0).ln().transpose().reshape([2, 4]).columns(1..3);
+        (z * y - x.row_sums() * 0.3).square().sum()
+    }
+
+    fn at(step: f64) -> (f64, Vec<f64>) {
+        let values: Vec<_> = direction(1.3).iter().zip(direction(2.1)).map(|(x, v)| x + step * v).collect();
+        Graph::run(|graph| {
+            let leaves = graph.matrices(&values, None, &SHAPES);
+            let value = function(&leaves);
+            (value.values()[0], graph.gradient(value, &leaves))
+        })
+    }
+
+    fn direction(frequency: f64) -> Vec<f64> {
+        (1..24).map(|index| (f64::from(index) * frequency).sin()).collect()
+    }
+
+    #[test]
+    fn gradient_tangent_and_hessian_product_match_finite_differences() {
+        let (slope, product) = Graph::run(|graph| {
+            let leaves = graph.matrices(&direction(1.3), Some(&direction(2.1)), &SHAPES);
+            let slope = function(&leaves).tangent();
+            (slope.values()[0], graph.gradient(slope, &leaves))
+        });
+        let (ahead, behind) = (at(1e-6), at(-1e-6));
+        assert!((slope - (ahead.0 - behind.0) / 2e-6).abs() < 1e-7);
+        assert!(
+            (slope - at(0.0).1.iter().zip(direction(2.1)).map(|(g, v)| g * v).sum::<f64>()).abs() < 1e-12
+        );
+        for (index, product) in product.iter().enumerate() {
+            assert!((product - (ahead.1[index] - behind.1[index]) / 2e-6).abs() < 1e-6);
+        }
+    }
+}

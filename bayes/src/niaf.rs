@@ -1,0 +1,202 @@
+//! The meta sampler: a neural inverse-autoregressive flow, `z_k = G(ε_k; T(ε_<k, Γ))` (eq. 2).
+//!
+//! `T` is a MADE that emits a few features per dimension, which one shared linear map turns into
+//! the parameters of `G`. `G` is a deep sigmoidal flow: each layer is `logit(Σ w σ(a·x + b))`.
+
+use rand::{Rng, RngExt};
+
+use crate::{Graph, Var};
+
+/// The shape of a flow. Its parameters are a flat vector, laid out as [`Niaf::shapes`] says.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Niaf {
+    dimensions: usize,
+    context: usize,
+}
+
+impl Niaf {
+    /// Units in the MADE.
+    pub const HIDDEN: usize = 64;
+    /// What the MADE emits for each dimension.
+    pub const FEATURES: usize = 8;
+    /// Layers of `G`.
+    pub const LAYERS: usize = 2;
+    /// Sigmoids in each layer.
+    pub const SIGMOIDS: usize = 16;
+    /// Parameters of `G` for one dimension: layer by layer, all `ln a`, all `b`, all logits of `w`.
+    pub const FLOW_PARAMETERS: usize = Self::LAYERS * 3 * Self::SIGMOIDS;
+
+    /// A flow over `dimensions` that is conditioned on `context` numbers, the paper's Γ.
+    pub fn new(dimensions: usize, context: usize) -> Self {
+        Self { dimensions, context }
+    }
+
+    /// Numbers in one sample.
+    pub fn dimensions(&self) -> usize {
+        self.dimensions
+    }
+
+    /// Numbers in Γ.
+    pub fn context(&self) -> usize {
+        self.context
+    }
+
+    /// Weights, then biases, of: `[ε, Γ]` to the hidden units; those to the features, with all
+    /// dimensions of a feature side by side; and one dimension's features to its flow parameters.
+    pub fn shapes(&self) -> [[usize; 2]; 6] {
+        let features = Self::FEATURES * self.dimensions;
+        [
+            [self.dimensions + self.context, Self::HIDDEN],
+            [1, Self::HIDDEN],
+            [Self::HIDDEN, features],
+            [1, features],
+            [Self::FEATURES, Self::FLOW_PARAMETERS],
+            [1, Self::FLOW_PARAMETERS],
+        ]
+    }
+
+    /// For each parameter, 0 if it would let `ε_k` reach the flow of a dimension up to `k`, else 1.
+    pub fn mask(&self) -> Vec<f64> {
+        // A hidden unit sees this many leading dimensions. A quarter see only Γ, so that even the
+        // first dimension is well conditioned on it.
+        let blind = Self::HIDDEN / 4;
+        let seen =
+            |unit: usize| (unit + 1).saturating_sub(blind) * (self.dimensions - 1) / (Self::HIDDEN - blind);
+        self.each_parameter(|block, row, column| match block {
+            0 => f64::from(row >= self.dimensions || row < seen(column)),
+            2 => f64::from(seen(row) <= column % self.dimensions),
+            _ => 1.0,
+        })
+    }
+
+    /// Parameters of a flow that is close to the identity, with sigmoids that differ.
+    pub fn initial(&self, rng: &mut impl Rng) -> Vec<f64> {
+        let shapes = self.shapes();
+        let values = self.each_parameter(|block, _, column| match block {
+            0 | 2 => rng.random_range(-1.0..1.0) * (3.0 / shapes[block][0] as f64).sqrt(),
+            4 => rng.random_range(-0.02..0.02),
+            5 if column / Self::SIGMOIDS % 3 == 1 => {
+                ((column % Self::SIGMOIDS) as f64 + 0.5) / Self::SIGMOIDS as f64 - 0.5
+            }
+            _ => 0.0,
+        });
+        values.iter().zip(self.mask()).map(|(value, mask)| value * mask).collect()
+    }
+
+    fn each_parameter(&self, mut value: impl FnMut(usize, usize, usize) -> f64) -> Vec<f64> {
+        let mut values = Vec::new();
+        for (block, [rows, columns]) in self.shapes().into_iter().enumerate() {
+            for row in 0..rows {
+                values.extend((0..columns).map(|column| value(block, row, column)));
+            }
+        }
+        values
+    }
+
+    /// Samples `z`, a row for each row `[ε, Γ]` of `inputs`, and their `ln q(z)` as a column.
+    /// `parameters` are matrices of [`Niaf::shapes`].
+    pub fn sample<'a>(
+        &self,
+        graph: &'a Graph,
+        parameters: &[Var<'a>],
+        inputs: Var<'a>,
+    ) -> (Var<'a>, Var<'a>) {
+        let ([count, _], dimensions) = (inputs.shape(), self.dimensions);
+        let masks = graph.matrices(&self.mask(), None, &self.shapes()[..3]);
+        let hidden = (inputs.matmul(parameters[0] * masks[0]) + parameters[1]).tanh();
+        let features = hidden.matmul(parameters[2] * masks[2]) + parameters[3];
+
+        // From here on there is a row for each dimension and sample, samples changing fastest.
+        let features = features.transpose().reshape([Self::FEATURES, dimensions * count]).transpose();
+        let flow = features.matmul(parameters[4]) + parameters[5];
+        let mut x = inputs.columns(0..dimensions).transpose().reshape([dimensions * count, 1]);
+        let mut log_density = x.square() * -0.5 + -0.5 * std::f64::consts::TAU.ln();
+        for layer in 0..Self::LAYERS {
+            let [log_slopes, biases, logits] = [0, 1, 2]
+                .map(|part| (3 * layer + part) * Self::SIGMOIDS)
+                .map(|at| flow.columns(at..at + Self::SIGMOIDS));
+            let (y, log_derivative) = sigmoidal_layer(x, log_slopes, biases, logits);
+            (x, log_density) = (y, log_density - log_derivative);
+        }
+        let by_sample = |column: Var<'a>| column.reshape([dimensions, count]).transpose();
+        (by_sample(x), by_sample(log_density).row_sums())
+    }
+}
+
+/// `y = logit(Σ w σ(a·x + b))` and `ln dy/dx`, in log space throughout.
+fn sigmoidal_layer<'a>(
+    x: Var<'a>,
+    log_slopes: Var<'a>,
+    biases: Var<'a>,
+    logits: Var<'a>,
+) -> (Var<'a>, Var<'a>) {
+    let arguments = log_slopes.exp() * x + biases;
+    let log_on = arguments.log_sigmoid();
+    let log_off = log_on - arguments;
+    let log_weights = logits - logits.log_sum_exp_rows();
+    let (on, off) = ((log_weights + log_on).log_sum_exp_rows(), (log_weights + log_off).log_sum_exp_rows());
+    (on - off, (log_weights + log_slopes + log_on + log_off).log_sum_exp_rows() - on - off)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand_xoshiro::Xoshiro256PlusPlus;
+
+    use super::*;
+
+    const FLOW: Niaf = Niaf { dimensions: 4, context: 2 };
+
+    fn parameters(seed: u64, spread: f64) -> Vec<f64> {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        FLOW.initial(&mut rng).iter().map(|value| value + spread * rng.random_range(-1.0..1.0)).collect()
+    }
+
+    fn sample(parameters: &[f64], inputs: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        Graph::run(|graph| {
+            let parameters = graph.matrices(parameters, None, &FLOW.shapes());
+            let (z, log_density) =
+                FLOW.sample(graph, &parameters, graph.matrix(inputs, [inputs.len() / 6, 6]));
+            (z.values(), log_density.values())
+        })
+    }
+
+    #[test]
+    fn it_starts_near_the_identity() {
+        let (z, _) = sample(&parameters(0, 0.0), &[-2.0, -0.3, 0.5, 2.0, 0.0, 0.0]);
+        assert!(z.iter().zip([-2.0, -0.3, 0.5, 2.0]).all(|(z, noise)| (z - noise).abs() < 0.1), "{z:?}");
+    }
+
+    #[test]
+    fn the_jacobian_is_triangular_and_gives_the_density() {
+        for seed in 0..5 {
+            let (parameters, start) = (parameters(seed, 0.3), [0.4, -1.2, 0.1, 2.0, 0.7, -0.5]);
+            // The start, then the start with each input in turn moved.
+            let inputs: Vec<_> =
+                (0..42).map(|at| start[at % 6] + 1e-7 * f64::from(at / 6 == at % 6 + 1)).collect();
+            let (z, log_density) = sample(&parameters, &inputs);
+            let slope = |output: usize, input: usize| (z[4 * (input + 1) + output] - z[output]) / 1e-7;
+            let mut expected = 0.0;
+            for (output, noise) in start[..4].iter().enumerate() {
+                for input in 0..6 {
+                    assert_eq!(
+                        slope(output, input).abs() > 1e-6,
+                        input <= output || input >= 4,
+                        "{output}, {input}"
+                    );
+                }
+                expected -= 0.5 * (noise * noise + std::f64::consts::TAU.ln()) + slope(output, output).ln();
+            }
+            assert!((log_density[0] - expected).abs() < 1e-5);
+        }
+    }
+
+    #[test]
+    fn it_is_monotone_and_finite_far_into_the_tails() {
+        let inputs: Vec<_> =
+            (-40..=40).flat_map(|k| [0.3, 0.1, -1.0, f64::from(k * k * k) / 64.0, 1.0, 0.0]).collect();
+        let (z, log_density) = sample(&parameters(1, 0.3), &inputs);
+        assert!(z.iter().skip(3).step_by(4).is_sorted_by(|a, b| a < b));
+        assert!(z.iter().chain(&log_density).all(|value| value.is_finite()));
+    }
+}

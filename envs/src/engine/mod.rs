@@ -1,0 +1,56 @@
+//! Physics engines: a robot, its state and its controls give the next state.
+
+mod planar;
+mod rapier;
+
+use crate::Error;
+use crate::robot::Robot;
+
+/// The state of one robot, in MuJoCo's order, signs and frames.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct State {
+    pub qpos: Vec<f64>,
+    pub qvel: Vec<f64>,
+    /// The origin of the root body.
+    pub root: [f64; 3],
+    /// The centre of mass of the whole robot.
+    pub centre: [f64; 3],
+    /// The x velocity of that centre.
+    pub centre_velocity: f64,
+}
+
+impl State {
+    pub fn at_rest(robot: &Robot) -> Self {
+        let zeros = vec![0.0; robot.joints.len()];
+        Self { qpos: zeros.clone(), qvel: zeros, ..Self::default() }
+    }
+}
+
+/// Copies of one robot, each in a slot of its own.
+pub(crate) trait Engine: Send {
+    /// Puts `slot` at a state, and forgets everything that happened there before.
+    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64]);
+
+    /// Holds `controls`, a row per slot from slot 0 on, for `substeps` time steps. Slots without a
+    /// row are left in no particular state.
+    fn step(&mut self, controls: &[f32], substeps: usize);
+
+    fn read(&self, slot: usize, state: &mut State);
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum EngineKind {
+    Rapier,
+    Planar,
+}
+
+impl EngineKind {
+    pub const NAMES: [(&str, Self); 2] = [("rapier", Self::Rapier), ("planar", Self::Planar)];
+
+    pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
+        match self {
+            Self::Rapier => Ok(Box::new(rapier::Rapier::new(robot, slots)?)),
+            Self::Planar => planar::build(robot, slots),
+        }
+    }
+}

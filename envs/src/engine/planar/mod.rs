@@ -1,0 +1,132 @@
+//! The fast engine: MuJoCo's dynamics for robots in the x–z plane, one episode per SIMD lane.
+
+mod constraints;
+mod lanes;
+mod model;
+mod spatial;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use self::constraints::Constraints;
+use self::lanes::{Lanes, Wide};
+use self::model::Model;
+use self::tree::Tree;
+use super::{Engine, State};
+use crate::Error;
+use crate::robot::Robot;
+
+/// The engine on the widest registers that this processor has.
+pub(super) fn build(robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
+    struct Build(Model, usize);
+
+    impl pulp::WithSimd for Build {
+        type Output = Box<dyn Engine>;
+
+        fn with_simd<S: pulp::Simd>(self, simd: S) -> Self::Output {
+            Box::new(Planar::new(self.0, self.1, Wide::zero(simd)))
+        }
+    }
+
+    Ok(pulp::Arch::new().dispatch(Build(Model::new(robot)?, slots)))
+}
+
+struct Planar<L> {
+    model: Model,
+    /// One for each register of slots.
+    trees: Vec<Tree<L>>,
+    constraints: Constraints<L>,
+    /// Each slot's x after its last step. The trees work relative to it, so that `f32`
+    /// is as exact far from the origin as near it.
+    travelled: Vec<f64>,
+}
+
+impl<L: Lanes> Planar<L> {
+    fn new(model: Model, slots: usize, zero: L) -> Self {
+        let mut trees: Vec<_> = (0..slots.div_ceil(L::COUNT)).map(|_| Tree::new(&model, zero)).collect();
+        trees.iter_mut().for_each(|tree| move_links(&model, tree));
+        Self { trees, constraints: Constraints::new(&model), travelled: vec![0.0; slots], model }
+    }
+}
+
+fn move_links<L: Lanes>(model: &Model, tree: &mut Tree<L>) {
+    tree.zero.run(
+        #[inline(always)]
+        || tree.move_links(model),
+    );
+}
+
+/// One step of semi-implicit Euler, with joint damping implicit as in MuJoCo.
+#[inline(always)]
+fn substep<L: Lanes>(model: &Model, tree: &mut Tree<L>, constraints: &mut Constraints<L>) {
+    constraints.detect(model, tree);
+    constraints.settle(model, tree);
+
+    // (M + dt · damping) a = f + the constraints' forces
+    tree.begin_solve();
+    constraints.add_forces(tree);
+    for (load, link) in tree.system.iter_mut().zip(&model.links) {
+        load.armature = tree.zero.splat(link.armature + model.timestep * link.damping);
+    }
+    tree.solve(model);
+
+    let timestep = tree.zero.splat(model.timestep);
+    for (joint, solution) in tree.coordinates.iter_mut().zip(&tree.solution) {
+        joint.velocity = timestep.mul_add(solution.acceleration, joint.velocity);
+        joint.position = timestep.mul_add(joint.velocity, joint.position);
+    }
+}
+
+impl<L: Lanes> Engine for Planar<L> {
+    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64]) {
+        let (tree, lane) = (&mut self.trees[slot / L::COUNT], slot % L::COUNT);
+        for (index, joint) in tree.coordinates.iter_mut().enumerate() {
+            joint.position.set(lane, qpos[index]);
+            joint.velocity.set(lane, qvel[index]);
+        }
+        if let Some(link) = self.model.travel {
+            self.travelled[slot] = qpos[link];
+            tree.coordinates[link].position.set(lane, 0.0);
+        }
+        move_links(&self.model, tree);
+    }
+
+    fn step(&mut self, controls: &[f32], substeps: usize) {
+        let Self { model, trees, constraints, travelled } = self;
+        let registers = controls.chunks(L::COUNT * model.motors.len()).zip(travelled.chunks_mut(L::COUNT));
+        for (tree, (controls, travelled)) in trees.iter_mut().zip(registers) {
+            tree.zero.run(
+                #[inline(always)]
+                || {
+                    for (lane, controls) in controls.chunks_exact(model.motors.len()).enumerate() {
+                        for (motor, &control) in model.motors.iter().zip(controls) {
+                            tree.coordinates[motor.joint].motor.set(lane, motor.gear * f64::from(control));
+                        }
+                    }
+                    for remaining in (0..substeps).rev() {
+                        substep(model, tree, constraints);
+                        if let (0, Some(link)) = (remaining, model.travel) {
+                            let position = std::mem::replace(&mut tree.coordinates[link].position, tree.zero);
+                            travelled.iter_mut().enumerate().for_each(|(lane, x)| *x += position.get(lane));
+                        }
+                        tree.move_links(model);
+                    }
+                },
+            );
+        }
+    }
+
+    fn read(&self, slot: usize, state: &mut State) {
+        let (tree, lane) = (&self.trees[slot / L::COUNT], slot % L::COUNT);
+        for ((joint, qpos), qvel) in tree.coordinates.iter().zip(&mut state.qpos).zip(&mut state.qvel) {
+            (*qpos, *qvel) = (joint.position.get(lane), joint.velocity.get(lane));
+        }
+        if let Some(link) = self.model.travel {
+            state.qpos[link] = self.travelled[slot];
+        }
+        let in_world = |[x, z]: &[L; 2]| [self.travelled[slot] + x.get(lane), 0.0, z.get(lane)];
+        state.root = in_world(&tree.frames[self.model.root].origin);
+        state.centre = in_world(&tree.centre);
+        state.centre_velocity = tree.centre_velocity.get(lane);
+    }
+}

@@ -1,0 +1,201 @@
+//! Rigid-body dynamics of the tree: kinematics, free forces, and the articulated-body solve.
+
+use super::lanes::Lanes;
+use super::model::{Axis, Model};
+use super::spatial::{Inertia, Spatial};
+
+/// One joint's state and motor.
+#[derive(Clone, Copy)]
+pub(super) struct Coordinate<L> {
+    pub position: L,
+    pub velocity: L,
+    pub motor: L,
+}
+
+/// Where a link is and how it moves.
+#[derive(Clone, Copy)]
+pub(super) struct Frame<L> {
+    pub origin: [L; 2],
+    angle: L,
+    sin: L,
+    cos: L,
+    /// The motion that a unit velocity of the link's joint gives it.
+    axis: Spatial<L>,
+    pub velocity: Spatial<L>,
+    /// `[x, z]` of the link's acceleration when no joint accelerates.
+    drift: [L; 2],
+}
+
+/// What resists and what drives one link and its joint.
+#[derive(Clone, Copy)]
+pub(super) struct Load<L> {
+    pub inertia: Inertia<L>,
+    pub force: Spatial<L>,
+    pub armature: L,
+    pub torque: L,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Solution<L> {
+    /// Of the joint.
+    pub acceleration: L,
+    /// Of the link, as far as joint accelerations cause it: `J a`.
+    pub motion: Spatial<L>,
+    /// The joint's acceleration per unit of its parent's.
+    coupling: Spatial<L>,
+}
+
+pub(super) struct Tree<L> {
+    pub zero: L,
+    pub coordinates: Vec<Coordinate<L>>,
+    pub frames: Vec<Frame<L>>,
+    /// Of the robot with nothing touching it.
+    pub loads: Vec<Load<L>>,
+    /// A copy of `loads` that constraints add to and that `solve` uses up.
+    pub system: Vec<Load<L>>,
+    pub solution: Vec<Solution<L>>,
+    /// Of the whole robot's mass.
+    pub centre: [L; 2],
+    pub centre_velocity: L,
+}
+
+impl<L: Lanes> Frame<L> {
+    #[inline(always)]
+    fn world(zero: L) -> Self {
+        let still = Spatial::all(zero);
+        Self {
+            origin: [zero; 2],
+            angle: zero,
+            sin: zero,
+            cos: zero.splat(1.0),
+            axis: still,
+            velocity: still,
+            drift: [zero; 2],
+        }
+    }
+
+    /// A vector of the link in the world's axes.
+    #[inline(always)]
+    fn direction(&self, [x, z]: [f64; 2]) -> [L; 2] {
+        let (x, z) = (self.sin.splat(x), self.sin.splat(z));
+        [self.cos.mul_add(x, self.sin * z), self.cos * z - self.sin * x]
+    }
+
+    /// A point of the link in the world.
+    #[inline(always)]
+    pub fn point(&self, local: [f64; 2]) -> [L; 2] {
+        let [x, z] = self.direction(local);
+        [self.origin[0] + x, self.origin[1] + z]
+    }
+}
+
+impl<L: Lanes> Tree<L> {
+    pub fn new(model: &Model, zero: L) -> Self {
+        let (links, still) = (model.links.len(), Spatial::all(zero));
+        let load = Load {
+            inertia: Inertia::of_body([zero; 2], zero, zero),
+            force: still,
+            armature: zero,
+            torque: zero,
+        };
+        Self {
+            zero,
+            coordinates: vec![Coordinate { position: zero, velocity: zero, motor: zero }; links],
+            frames: vec![Frame::world(zero); links],
+            loads: vec![load; links],
+            system: vec![load; links],
+            solution: vec![Solution { acceleration: zero, motion: still, coupling: still }; links],
+            centre: [zero; 2],
+            centre_velocity: zero,
+        }
+    }
+
+    /// Brings frames, loads and the centre of mass up to date with the coordinates.
+    #[inline(always)]
+    pub fn move_links(&mut self, model: &Model) {
+        let zero = self.zero;
+        (self.centre, self.centre_velocity) = ([zero; 2], zero);
+        for (index, link) in model.links.iter().enumerate() {
+            let Coordinate { position, velocity, .. } = self.coordinates[index];
+            let mut frame = match link.parent {
+                Some(parent) => self.frames[parent],
+                None => Frame::world(zero),
+            };
+            frame.origin = frame.point(link.origin);
+            match link.axis {
+                Axis::Hinge(sign) => {
+                    let sign = zero.splat(sign);
+                    frame.angle = sign.mul_add(position, frame.angle);
+                    (frame.sin, frame.cos) = frame.angle.sin_cos();
+                    frame.axis =
+                        Spatial { turn: sign, x: -(sign * frame.origin[1]), z: sign * frame.origin[0] };
+                }
+                Axis::Slide(direction) => {
+                    let [x, z] = frame.direction(direction);
+                    frame.origin =
+                        [x.mul_add(position, frame.origin[0]), z.mul_add(position, frame.origin[1])];
+                    frame.axis = Spatial { turn: zero, x, z };
+                }
+            }
+            // The joint's axis is carried along by the parent: drift += parent × own.
+            let (parent, own) = (frame.velocity, frame.axis.times(velocity));
+            frame.drift = [
+                parent.turn.mul_add(own.z, frame.drift[0]) - own.turn * parent.z,
+                own.turn.mul_add(parent.x, frame.drift[1]) - parent.turn * own.x,
+            ];
+            frame.velocity = parent.plus(own);
+            self.frames[index] = frame;
+
+            let (centre, mass) = (frame.point(link.centre), zero.splat(link.mass));
+            let ([vx, vz], spin) = (frame.velocity.at(centre), frame.velocity.turn);
+            let ax = spin.mul_add(vz, frame.drift[0]);
+            let az = frame.drift[1] - spin * vx + zero.splat(model.gravity);
+            self.loads[index] = Load {
+                inertia: Inertia::of_body(centre, mass, zero.splat(link.moment)),
+                force: Spatial::force_at(centre, [-mass * ax, -mass * az]),
+                armature: zero.splat(link.armature),
+                torque: -zero.splat(link.stiffness).mul_add(position, zero.splat(link.damping) * velocity),
+            };
+            self.centre = [mass.mul_add(centre[0], self.centre[0]), mass.mul_add(centre[1], self.centre[1])];
+            self.centre_velocity = mass.mul_add(vx, self.centre_velocity);
+        }
+        let share = zero.splat(1.0 / model.mass);
+        self.centre = [self.centre[0] * share, self.centre[1] * share];
+        self.centre_velocity = self.centre_velocity * share;
+    }
+
+    /// Starts `system` from the free loads and the motors.
+    #[inline(always)]
+    pub fn begin_solve(&mut self) {
+        for ((system, load), coordinate) in self.system.iter_mut().zip(&self.loads).zip(&self.coordinates) {
+            *system = Load { torque: load.torque + coordinate.motor, ..*load };
+        }
+    }
+
+    /// The accelerations under `system`, by the articulated-body algorithm: linear in the links.
+    #[inline(always)]
+    pub fn solve(&mut self, model: &Model) {
+        for (index, link) in model.links.iter().enumerate().rev() {
+            let (load, axis) = (self.system[index], self.frames[index].axis);
+            let reaction = load.inertia.times(axis);
+            let yielding = self.zero.splat(-1.0) / (axis.dot(reaction) + load.armature);
+            let (coupling, braking) =
+                (reaction.times(yielding), (load.torque + axis.dot(load.force)) * yielding);
+            (self.solution[index].acceleration, self.solution[index].coupling) = (-braking, coupling);
+            if let Some(parent) = link.parent {
+                let parent = &mut self.system[parent];
+                parent.inertia = parent.inertia.plus(load.inertia).plus_outer(reaction, coupling);
+                parent.force = parent.force.plus(load.force).plus_scaled(braking, reaction);
+            }
+        }
+        for (index, link) in model.links.iter().enumerate() {
+            let carried = match link.parent {
+                Some(parent) => self.solution[parent].motion,
+                None => Spatial::all(self.zero),
+            };
+            let solution = &mut self.solution[index];
+            solution.acceleration = solution.acceleration + solution.coupling.dot(carried);
+            solution.motion = carried.plus_scaled(solution.acceleration, self.frames[index].axis);
+        }
+    }
+}

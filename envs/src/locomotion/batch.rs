@@ -1,0 +1,113 @@
+//! Episodes of a locomotion family: resets, observations and rewards.
+
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
+use super::{Goal, Locomotion, Noise, Tracked};
+use crate::engine::{Engine, State};
+use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
+
+const VELOCITY_NOISE: Noise = Noise::Normal(0.1);
+/// Reward lost per unit of `Σ control²`.
+const CONTROL_COST: f32 = 0.05;
+
+pub(super) struct Runners {
+    family: Locomotion,
+    engine: Box<dyn Engine>,
+    runners: Vec<Runner>,
+    controls: Vec<f32>,
+}
+
+#[derive(Clone)]
+struct Runner {
+    state: State,
+    goal: f64,
+    velocity: f64,
+}
+
+impl Noise {
+    fn sample(self, rng: &mut impl Rng) -> f64 {
+        match self {
+            Self::Normal(deviation) => deviation * rng.sample::<f64, _>(StandardNormal),
+            Self::Uniform(limit) => rng.random_range(-limit..limit),
+        }
+    }
+}
+
+impl Runners {
+    pub fn new(family: Locomotion, slots: usize) -> Result<Self, Error> {
+        let runner = Runner { state: State::at_rest(&family.robot), goal: 0.0, velocity: 0.0 };
+        let engine = family.engine.build(&family.robot, slots)?;
+        Ok(Self { family, engine, runners: vec![runner; slots], controls: Vec::new() })
+    }
+}
+
+fn observe(state: &State, tracked: Tracked, observation: &mut [f32]) {
+    let point = match tracked {
+        Tracked::CentreOfMass => &state.centre,
+        Tracked::Root => &state.root,
+    };
+    let mut cells = observation.iter_mut();
+    for part in [&state.qpos[1..], &state.qvel, point] {
+        part.iter().zip(&mut cells).for_each(|(&value, cell)| *cell = value as f32);
+    }
+}
+
+impl Batch for Runners {
+    fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
+        let (runner, protocol, mut rng) =
+            (&mut self.runners[slot], self.family.protocol, Stream::new(seed).rng());
+        (runner.goal, runner.velocity) = (task.value("goal")?, 0.0);
+        runner.state.qpos.fill_with(|| protocol.position_noise.sample(&mut rng));
+        runner.state.qvel.fill_with(|| VELOCITY_NOISE.sample(&mut rng));
+        self.engine.place(slot, &runner.state.qpos, &runner.state.qvel);
+        self.engine.read(slot, &mut runner.state);
+        observe(&runner.state, protocol.tracked, observation);
+        Ok(())
+    }
+
+    fn step(&mut self, actions: &[f32], observations: &mut [f32], steps: &mut [Step]) -> Result<(), Error> {
+        let family = &self.family;
+        self.controls.clear();
+        self.controls.extend(actions.iter().map(|&action| family.control(action)));
+        self.engine.step(&self.controls, family.protocol.substeps);
+
+        let controls = self.controls.chunks_exact(family.spaces.action_size());
+        let observations = observations.chunks_exact_mut(family.spaces.observation_size);
+        for (slot, (controls, observation)) in controls.zip(observations).enumerate() {
+            if steps[slot].outcome != Outcome::Continues {
+                continue;
+            }
+            let runner = &mut self.runners[slot];
+            let start = runner.state.root[0];
+            self.engine.read(slot, &mut runner.state);
+            runner.velocity = match family.protocol.tracked {
+                Tracked::CentreOfMass => runner.state.centre_velocity,
+                Tracked::Root => (runner.state.root[0] - start) / family.step_seconds(),
+            };
+            let progress = match family.goal {
+                Goal::Direction => runner.goal * runner.velocity,
+                Goal::Velocity => -(runner.velocity - runner.goal).abs(),
+            };
+            let effort: f32 = controls.iter().map(|control| control * control).sum();
+            steps[slot] = Step::new(progress as f32 - CONTROL_COST * effort, Outcome::Continues);
+            observe(&runner.state, family.protocol.tracked, observation);
+        }
+        Ok(())
+    }
+
+    fn scene(&self, slot: usize) -> Option<Scene> {
+        let Runner { state, goal, velocity } = &self.runners[slot];
+        Some(Scene {
+            segments: self.family.robot.side_view(&state.qpos),
+            position: state.root[0],
+            velocity: *velocity,
+            goal: match self.family.goal {
+                Goal::Direction if *goal < 0.0 => "← backward".to_owned(),
+                Goal::Direction => "forward →".to_owned(),
+                Goal::Velocity => format!("{goal:.2} m/s"),
+            },
+            step_seconds: self.family.step_seconds(),
+        })
+    }
+}

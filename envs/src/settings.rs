@@ -1,0 +1,179 @@
+//! Reads one table of a config into typed values, and remembers what each key resolved to.
+
+use std::ops::RangeInclusive;
+
+use serde::{Serialize, de::DeserializeOwned};
+use toml::{Table, Value};
+
+use crate::Error;
+
+/// A table of a config while it is being read. A key that nobody asks for is an error.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    path: String,
+    given: Table,
+    resolved: Table,
+}
+
+impl Settings {
+    /// Starts on `given`, which stands at the dotted `path` of its config (empty at the top).
+    pub fn new(path: &str, given: Table) -> Self {
+        Self { path: path.to_owned(), given, resolved: Table::new() }
+    }
+
+    /// Any value that passes `is_valid`. `expected` describes such values in the error.
+    pub fn checked<T: Serialize + DeserializeOwned>(
+        &mut self,
+        key: &str,
+        default: T,
+        expected: &str,
+        is_valid: impl Fn(&T) -> bool,
+    ) -> Result<T, Error> {
+        let value = match self.given.remove(key) {
+            None => default,
+            Some(given) => (given.clone().try_into().ok().filter(is_valid))
+                .ok_or_else(|| self.wrong(key, &given, expected))?,
+        };
+        let resolved = Value::try_from(&value).map_err(|error| Error::Failed(error.to_string()))?;
+        self.resolved.insert(key.to_owned(), resolved);
+        Ok(value)
+    }
+
+    /// A number within `range`.
+    pub fn number(&mut self, key: &str, default: f64, range: RangeInclusive<f64>) -> Result<f64, Error> {
+        let expected = format!("a number from {:?} to {:?}", range.start(), range.end());
+        self.checked(key, default, &expected, |value| range.contains(value))
+    }
+
+    /// A whole number within `range`, however it is written: `1000`, `1000.0` or `1e3`.
+    pub fn count(&mut self, key: &str, default: usize, range: RangeInclusive<usize>) -> Result<usize, Error> {
+        if let Some(given) = self.given.get_mut(key)
+            && let Some(whole) = given.as_float().filter(|x| x.fract() == 0.0 && x.abs() < 1e15)
+        {
+            *given = Value::Integer(whole as i64);
+        }
+        let expected = format!("a whole number from {} to {}", range.start(), range.end());
+        self.checked(key, default, &expected, |value| range.contains(value))
+    }
+
+    /// `true` or `false`.
+    pub fn flag(&mut self, key: &str, default: bool) -> Result<bool, Error> {
+        self.checked(key, default, "true or false", |_| true)
+    }
+
+    /// One of `options`, by its name in any letter case. With no default, the key is required.
+    pub fn choice<T: Copy + PartialEq>(
+        &mut self,
+        key: &str,
+        default: Option<T>,
+        options: &[(&str, T)],
+    ) -> Result<T, Error> {
+        let names: Vec<_> = options.iter().map(|option| option.0).collect();
+        let default = options.iter().find(|option| Some(option.1) == default).map(|option| option.0.into());
+        let Some(given) = self.given.remove(key).or(default) else {
+            return Err(Error::Input(format!(
+                "`{}` is missing: expected one of {}",
+                self.name(key),
+                names.join(", ")
+            )));
+        };
+        let text = given.as_str().unwrap_or_default();
+        let Some(&(name, value)) = options.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)) else {
+            let expected = format!("one of {}{}", names.join(", "), suggestion(text, &names));
+            return Err(self.wrong(key, &given, &expected));
+        };
+        self.resolved.insert(key.to_owned(), name.into());
+        Ok(value)
+    }
+
+    /// Hands the table called `key`, which may be absent, to `read`.
+    pub fn section<T>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let given = match self.given.remove(key) {
+            None => Table::new(),
+            Some(Value::Table(table)) => table,
+            Some(other) => return Err(self.wrong(key, &other, &format!("a table, [{}]", self.name(key)))),
+        };
+        let mut section = Self::new(&self.name(key), given);
+        let value = read(&mut section)?;
+        self.resolved.insert(key.to_owned(), section.finish()?.into());
+        Ok(value)
+    }
+
+    /// Every key that was asked for, with its value, or an error for the first that was not.
+    pub fn finish(self) -> Result<Table, Error> {
+        let Some(unknown) = self.given.keys().next() else {
+            return Ok(self.resolved);
+        };
+        let known: Vec<_> = self.resolved.keys().map(String::as_str).collect();
+        let home = self.resolved.iter().find(|(_, value)| value.get(unknown).is_some());
+        let hint = match home {
+            Some((section, _)) => format!("; did you mean `{}.{unknown}`?", self.name(section)),
+            None => suggestion(unknown, &known),
+        };
+        let name = self.name(unknown);
+        Err(Error::Input(format!("unknown key `{name}`: expected one of {}{hint}", known.join(", "))))
+    }
+
+    fn name(&self, key: &str) -> String {
+        if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
+    }
+
+    fn wrong(&self, key: &str, given: &Value, expected: &str) -> Error {
+        let shown: String = given.to_string().chars().take(80).collect();
+        Error::Input(format!("`{}` is {shown}: expected {expected}", self.name(key)))
+    }
+}
+
+/// "; did you mean `x`?" for the name nearest to `typed`, or nothing if none is near.
+pub fn suggestion(typed: &str, names: &[&str]) -> String {
+    let typed: String = typed.to_lowercase().chars().take(80).collect();
+    let scored = names.iter().rev().map(|name| (strsim::jaro_winkler(&typed, name), name));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((likeness, name)) if likeness > 0.7 => format!("; did you mean `{name}`?"),
+        _ => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Table, Error> {
+        let mut settings = Settings::new("", text.parse().unwrap());
+        settings.count("steps", 3, 1..=1000)?;
+        settings.section("trpo", |trpo| {
+            trpo.number("max_kl", 0.01, 0.0..=1.0)?;
+            trpo.choice("kind", Some(0), &[("relu", 0), ("tanh", 1)])
+        })?;
+        settings.finish()
+    }
+
+    #[test]
+    fn numbers_and_names_resolve_however_they_are_written() {
+        let resolved = read("steps = 1e3\ntrpo = { max_kl = 1, kind = 'Tanh' }").unwrap();
+        assert_eq!(resolved, "steps = 1000\ntrpo = { max_kl = 1.0, kind = 'tanh' }".parse().unwrap());
+    }
+
+    #[test]
+    fn errors_name_the_key_and_the_remedy() {
+        for (text, part) in [
+            (
+                "trpo.maxkl = 1",
+                "unknown key `trpo.maxkl`: expected one of max_kl, kind; did you mean `max_kl`?",
+            ),
+            ("max_kl = 1", "did you mean `trpo.max_kl`?"),
+            ("trpo.kind = 'than'", "did you mean `tanh`?"),
+            ("trpo.max_kl = nan", "`trpo.max_kl` is nan: expected a number from 0.0 to 1.0"),
+            ("steps = -1", "`steps` is -1: expected a whole number from 1 to 1000"),
+            ("steps = 2.5", "`steps` is 2.5"),
+            ("trpo = 1", "expected a table, [trpo]"),
+        ] {
+            let message = read(text).unwrap_err().to_string();
+            assert!(message.contains(part), "{message}");
+        }
+    }
+}
