@@ -1,0 +1,65 @@
+//! The keys of `[agent.dams]` that no other method has.
+
+use quickpaw_envs::{Error, Settings};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum SamplerKind {
+    Niaf,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct DamsSettings {
+    pub(super) sampler: SamplerKind,
+    /// Particles start as `1 + particle_std · ε`.
+    pub(super) particle_std: f64,
+    /// The adapter's step along the standardised score.
+    pub(super) score_step: f64,
+    /// Its step along the kernel terms, which keep particles apart.
+    pub(super) repulsion: f64,
+    /// The scale of the learned linear map from Γ to the particles' shift.
+    pub(super) learned_step: f64,
+    /// The weight of the first batch's mean return in Γ. The paper has none.
+    pub(super) return_weight: f64,
+    pub(super) elbo_weight: f64,
+    weight_noise: bool,
+}
+
+impl Default for DamsSettings {
+    fn default() -> Self {
+        Self {
+            sampler: SamplerKind::Niaf,
+            particle_std: 0.1,
+            score_step: 0.1,
+            repulsion: 0.01,
+            learned_step: 0.1,
+            return_weight: 0.0,
+            elbo_weight: 1e-5,
+            weight_noise: true,
+        }
+    }
+}
+
+impl DamsSettings {
+    /// `self`, overridden by what `table` gives.
+    pub fn overridden(self, table: &mut Settings) -> Result<Self, Error> {
+        Ok(Self {
+            sampler: table.choice(
+                "sampler",
+                Some(self.sampler),
+                &[("niaf", SamplerKind::Niaf), ("none", SamplerKind::None)],
+            )?,
+            particle_std: table.number("particle_std", self.particle_std, 1e-6..=10.0)?,
+            score_step: table.number("score_step", self.score_step, 0.0..=10.0)?,
+            repulsion: table.number("repulsion", self.repulsion, 0.0..=10.0)?,
+            learned_step: table.number("learned_step", self.learned_step, 0.0..=10.0)?,
+            return_weight: table.number("return_weight", self.return_weight, 0.0..=100.0)?,
+            elbo_weight: table.number("elbo_weight", self.elbo_weight, 0.0..=1.0)?,
+            weight_noise: table.flag("weight_noise", self.weight_noise)?,
+        })
+    }
+
+    pub(super) fn has_weight_noise(&self) -> bool {
+        self.weight_noise && self.sampler != SamplerKind::None
+    }
+}

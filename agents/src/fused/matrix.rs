@@ -1,0 +1,159 @@
+//! Row-major matrices whose rows are whole, aligned registers.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use pulp::Simd;
+
+use super::simd::{Register, with_simd};
+
+/// The lanes of the widest register, which is also a cache line.
+const LINE: usize = 16;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([f32; LINE]);
+
+/// Rows are padded to whole lines. Passes may compute in the padding, and never read it as data.
+#[derive(Clone, Default)]
+pub(super) struct Matrix {
+    lines: Vec<Line>,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+/// The left factor of a product, in any layout.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub values: &'a [f32],
+    pub shape: [usize; 2],
+    pub strides: [usize; 2],
+}
+
+impl<'a> View<'a> {
+    /// Rows of `columns` numbers, without padding.
+    pub fn dense(values: &'a [f32], columns: usize) -> Self {
+        Self { values, shape: [values.len() / columns, columns], strides: [columns, 1] }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { shape: [self.shape[1], self.shape[0]], strides: [self.strides[1], self.strides[0]], ..self }
+    }
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        Self { lines: vec![Line::zeroed(); rows * columns.div_ceil(LINE)], rows, columns }
+    }
+
+    pub fn from_rows(values: &[f64], columns: usize) -> Self {
+        let mut matrix = Self::zeros(values.len() / columns, columns);
+        matrix.load(values);
+        matrix
+    }
+
+    #[inline(always)]
+    fn stride(&self) -> usize {
+        self.columns.next_multiple_of(LINE)
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &bytemuck::cast_slice(&self.lines)[row * self.stride()..][..self.columns]
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        let start = row * self.stride();
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[start..][..self.columns]
+    }
+
+    /// The first `rows` rows.
+    pub fn view(&self, rows: usize) -> View<'_> {
+        View {
+            values: bytemuck::cast_slice(&self.lines),
+            shape: [rows, self.columns],
+            strides: [self.stride(), 1],
+        }
+    }
+
+    /// Registers in a row.
+    #[inline(always)]
+    pub fn width<S: Simd>(&self, _: S) -> usize {
+        self.stride() / S::F32_LANES
+    }
+
+    #[inline(always)]
+    pub fn cells<S: Simd>(&self, simd: S, rows: Range<usize>) -> &[S::f32s] {
+        &bytemuck::cast_slice(&self.lines)[rows.start * self.width(simd)..rows.end * self.width(simd)]
+    }
+
+    #[inline(always)]
+    pub fn cells_mut<S: Simd>(&mut self, simd: S, rows: Range<usize>) -> &mut [S::f32s] {
+        let width = self.width(simd);
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[rows.start * width..rows.end * width]
+    }
+
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S, row: usize, register: usize) -> Register<S> {
+        Register(simd, bytemuck::cast_slice(&self.lines)[row * self.width(simd) + register])
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, row: usize, register: usize, Register(simd, value): Register<S>) {
+        let width = self.width(simd);
+        bytemuck::cast_slice_mut(&mut self.lines)[row * width + register] = value;
+    }
+
+    pub fn clear(&mut self) {
+        self.lines.fill(Line::zeroed());
+    }
+
+    /// Overwrites the leading rows.
+    pub fn load(&mut self, values: &[f64]) {
+        with_simd!(|_simd| for (row, values) in values.chunks_exact(self.columns).enumerate() {
+            self.row_mut(row).iter_mut().zip(values).for_each(|(cell, &value)| *cell = value as f32);
+        });
+    }
+
+    /// Reads as many leading rows as `values` holds.
+    pub fn store(&self, values: &mut [f64]) {
+        with_simd!(|_simd| for (row, values) in values.chunks_exact_mut(self.columns).enumerate() {
+            values.iter_mut().zip(self.row(row)).for_each(|(value, &cell)| *value = cell.into());
+        });
+    }
+
+    /// Becomes the transpose of the leading rows of `other`.
+    pub fn transpose(&mut self, other: &Self) {
+        let source = other.view(self.columns);
+        for row in 0..self.rows {
+            let column = source.values[row..].iter().step_by(source.strides[0]);
+            self.row_mut(row).iter_mut().zip(column).for_each(|(cell, &value)| *cell = value);
+        }
+    }
+
+    /// Becomes `left ∘ right`.
+    pub fn multiply_cells(&mut self, left: &Self, right: &Self) {
+        let rows = self.rows;
+        with_simd!(|simd| {
+            let factors = left.cells(simd, 0..rows).iter().zip(right.cells(simd, 0..rows));
+            for (cell, (&left, &right)) in self.cells_mut(simd, 0..rows).iter_mut().zip(factors) {
+                *cell = simd.mul_f32s(left, right);
+            }
+        });
+    }
+
+    /// Adds the sum of the first `rows` rows of `other` to the last row.
+    pub fn add_to_last_row(&mut self, other: &Self, rows: usize) {
+        with_simd!(|simd| {
+            let (width, cells) = (other.width(simd), other.cells(simd, 0..rows));
+            for register in 0..width {
+                let mut sum = self.get(simd, self.rows - 1, register);
+                for row in 0..rows {
+                    sum = sum + Register(simd, cells[row * width + register]);
+                }
+                self.set(self.rows - 1, register, sum);
+            }
+        });
+    }
+}

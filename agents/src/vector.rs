@@ -1,0 +1,32 @@
+//! Arithmetic on flat vectors of parameters.
+
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// `target += factor · other`, over the length that they share.
+pub(crate) fn add_scaled(target: &mut [f64], factor: f64, other: &[f64]) {
+    target.iter_mut().zip(other).for_each(|(target, other)| *target += factor * other);
+}
+
+pub(crate) fn scaled(factor: f64, values: &[f64]) -> Vec<f64> {
+    values.iter().map(|value| factor * value).collect()
+}
+
+pub(crate) fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len();
+    values.sum::<f64>() / count as f64
+}
+
+pub(crate) fn widen(values: &[f32]) -> Vec<f64> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
+pub(crate) fn narrow(values: &[f64]) -> Vec<f32> {
+    values.iter().map(|&value| value as f32).collect()
+}
+
+/// Rounds to what a checkpoint holds, so that a resumed run goes on from the very same numbers.
+pub(crate) fn storable(values: &[f64]) -> Vec<f64> {
+    widen(&narrow(values))
+}
