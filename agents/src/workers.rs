@@ -25,6 +25,19 @@ pub enum Phase {
     LineSearch,
 }
 
+impl Phase {
+    /// For tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rollout => "rollout",
+            Self::Adaptation => "adaptation",
+            Self::Gradient => "gradient",
+            Self::Fisher => "fisher",
+            Self::LineSearch => "line_search",
+        }
+    }
+}
+
 /// What a phase has cost.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 #[non_exhaustive]

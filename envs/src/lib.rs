@@ -25,3 +25,6 @@ pub use settings::{Settings, suggestion};
 pub use single::{Environment, batch_of};
 pub use stream::Stream;
 pub use task::Task;
+
+#[doc(hidden)]
+pub mod kernels;

@@ -13,12 +13,13 @@ pub struct Settings {
     path: String,
     given: Table,
     resolved: Table,
+    overrides: Vec<(String, Value)>,
 }
 
 impl Settings {
     /// Starts on `given`, which stands at the dotted `path` of its config (empty at the top).
     pub fn new(path: &str, given: Table) -> Self {
-        Self { path: path.to_owned(), given, resolved: Table::new() }
+        Self { path: path.to_owned(), given, resolved: Table::new(), overrides: vec![] }
     }
 
     /// Any value that passes `is_valid`. `expected` describes such values in the error.
@@ -29,13 +30,14 @@ impl Settings {
         expected: &str,
         is_valid: impl Fn(&T) -> bool,
     ) -> Result<T, Error> {
+        let usual = Value::try_from(&default).ok();
         let value = match self.given.remove(key) {
             None => default,
             Some(given) => (given.clone().try_into().ok().filter(is_valid))
                 .ok_or_else(|| self.wrong(key, &given, expected))?,
         };
         let resolved = Value::try_from(&value).map_err(|error| Error::Failed(error.to_string()))?;
-        self.resolved.insert(key.to_owned(), resolved);
+        self.record(key, resolved, usual);
         Ok(value)
     }
 
@@ -69,8 +71,8 @@ impl Settings {
         options: &[(&str, T)],
     ) -> Result<T, Error> {
         let names: Vec<_> = options.iter().map(|option| option.0).collect();
-        let default = options.iter().find(|option| Some(option.1) == default).map(|option| option.0.into());
-        let Some(given) = self.given.remove(key).or(default) else {
+        let usual = options.iter().find(|option| Some(option.1) == default).map(|option| option.0.into());
+        let Some(given) = self.given.remove(key).or(usual.clone()) else {
             return Err(Error::Input(format!(
                 "`{}` is missing: expected one of {}",
                 self.name(key),
@@ -82,7 +84,7 @@ impl Settings {
             let expected = format!("one of {}{}", names.join(", "), suggestion(text, &names));
             return Err(self.wrong(key, &given, &expected));
         };
-        self.resolved.insert(key.to_owned(), name.into());
+        self.record(key, name.into(), usual);
         Ok(value)
     }
 
@@ -99,8 +101,14 @@ impl Settings {
         };
         let mut section = Self::new(&self.name(key), given);
         let value = read(&mut section)?;
+        self.overrides.append(&mut section.overrides);
         self.resolved.insert(key.to_owned(), section.finish()?.into());
         Ok(value)
+    }
+
+    /// The dotted keys read so far whose values are not their defaults.
+    pub fn overrides(&self) -> &[(String, Value)] {
+        &self.overrides
     }
 
     /// Every key that was asked for, with its value, or an error for the first that was not.
@@ -116,6 +124,13 @@ impl Settings {
         };
         let name = self.name(unknown);
         Err(Error::Input(format!("unknown key `{name}`: expected one of {}{hint}", known.join(", "))))
+    }
+
+    fn record(&mut self, key: &str, value: Value, default: Option<Value>) {
+        if default.as_ref() != Some(&value) {
+            self.overrides.push((self.name(key), value.clone()));
+        }
+        self.resolved.insert(key.to_owned(), value);
     }
 
     fn name(&self, key: &str) -> String {

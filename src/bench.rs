@@ -1,0 +1,94 @@
+//! Measures the engines and whole iterations on this machine.
+
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
+
+use cpu_time::ProcessTime;
+use quickpaw_agents::Workers;
+use quickpaw_envs::kernels;
+use serde::Serialize;
+
+use crate::trainer::Trainer;
+use crate::{Config, Error};
+
+/// CPU time spent on each physics figure.
+const PHYSICS_TIME: Duration = Duration::from_millis(500);
+
+#[derive(Serialize)]
+pub(crate) struct Physics {
+    pub engine: String,
+    /// Of the random controls. Stronger ones make more contacts and reach more joint limits.
+    pub control_deviation: f32,
+    /// Physics steps per CPU-second.
+    pub steps_per_s: f64,
+}
+
+/// The cheetah on each engine, with no policy, on one thread.
+pub(crate) fn physics() -> Vec<Physics> {
+    let mut figures = Vec::new();
+    kernels::each(|engine, control_deviation, kernel| {
+        kernel();
+        let (start, mut calls) = (ProcessTime::now(), 0);
+        while start.elapsed() < PHYSICS_TIME {
+            kernel();
+            calls += 1;
+        }
+        let steps_per_s = (calls * kernels::STEPS) as f64 / start.elapsed().as_secs_f64();
+        figures.push(Physics { engine: engine.to_owned(), control_deviation, steps_per_s });
+    });
+    figures
+}
+
+/// The mean cost of an iteration.
+#[derive(Serialize)]
+pub(crate) struct Iteration {
+    pub env: String,
+    pub engine: Option<String>,
+    pub agent: String,
+    pub fisher_fraction: f64,
+    pub threads: NonZeroUsize,
+    pub env_steps: f64,
+    pub cpu_s: f64,
+    pub wall_s: f64,
+    /// The part of the wall time that no second thread can share.
+    pub serial_share: f64,
+    pub phases: Vec<Phase>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Phase {
+    pub name: &'static str,
+    pub wall_s: f64,
+    /// Of the policy's matrix products, without padding. Counted on one thread only.
+    pub gflops: Option<f64>,
+}
+
+/// Times the first `iterations` of a training run.
+pub(crate) fn iteration(config: &Config, threads: NonZeroUsize, iterations: u32) -> Result<Iteration, Error> {
+    config.require_training_memory(threads)?;
+    let workers = Workers::new(threads);
+    let mut trainer = Trainer::new(config, workers.clone());
+    let (cpu, wall) = (ProcessTime::now(), Instant::now());
+    for _ in 0..iterations {
+        trainer.iterate()?;
+    }
+    let (cpu, wall, count) = (cpu.elapsed().as_secs_f64(), wall.elapsed().as_secs_f64(), f64::from(iterations));
+    let costs = workers.take_costs();
+    let phases = costs.iter().map(|(phase, cost)| Phase {
+        name: phase.name(),
+        wall_s: cost.seconds / count,
+        gflops: (threads.get() == 1).then(|| cost.flops as f64 / cost.seconds / 1e9),
+    });
+    Ok(Iteration {
+        env: config.env_id().to_owned(),
+        engine: config.engine().map(str::to_owned),
+        agent: config.method().to_lowercase(),
+        fisher_fraction: config.resolved["trpo"]["fisher_fraction"].as_float().unwrap_or(1.0),
+        threads,
+        env_steps: trainer.progress.env_steps as f64 / count,
+        cpu_s: cpu / count,
+        wall_s: wall / count,
+        serial_share: 1.0 - costs.values().map(|cost| cost.parallel_seconds).sum::<f64>() / wall,
+        phases: phases.collect(),
+    })
+}

@@ -1,0 +1,170 @@
+//! `quickpaw eval`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use quickpaw_agents::{Episode, Workers};
+use quickpaw_envs::{Outcome, Task};
+use serde::Serialize;
+
+use super::console::{self, count};
+use super::options::{Measurement, Overrides};
+use crate::evaluation::Trial;
+use crate::files::{self, Pending};
+use crate::{Error, Evaluation, Registry, Run, VERSION};
+
+/// Measure the return on new tasks, after 0, 1, … adaptation steps
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  quickpaw eval runs/quickstart
+  quickpaw eval runs/seed-0 runs/seed-1 runs/seed-2 --checkpoint best --json
+  quickpaw eval runs/cheetah-vel --set 'env.task.goal={uniform=[2,3]}'")]
+pub(super) struct Eval {
+    /// Run folders that differ only in their seed, or a folder of them
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    #[command(flatten)]
+    measurement: Measurement,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// Print JSON, with every episode's return
+    #[arg(long)]
+    json: bool,
+    /// Save the measured episodes, one JSON object to a line
+    #[arg(long, value_name = "FILE")]
+    trajectories: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
+    env: &'a str,
+    engine: Option<&'a str>,
+    overrides: &'a [String],
+    agent: String,
+    checkpoint: String,
+    seed: u64,
+    version: &'a str,
+    runs: Vec<Source>,
+    #[serde(flatten)]
+    evaluation: Evaluation,
+}
+
+#[derive(Serialize)]
+struct Source {
+    folder: String,
+    iteration: usize,
+    /// After each number of adaptation steps.
+    means: Vec<f64>,
+}
+
+impl Eval {
+    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        let runs = Run::open_all(&self.runs, registry)?;
+        require_one_experiment(&runs)?;
+        let runs = runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
+        let (which, settings) = (self.measurement.adaptation.checkpoint, self.measurement.settings());
+        let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);
+        let iterations = runs.iter().map(iteration).collect::<Result<Vec<_>, Error>>()?;
+        let mut log = self.trajectories.as_deref().map(EpisodeLog::new).transpose()?;
+
+        let (mut evaluations, mut sources) = (Vec::new(), Vec::new());
+        for (run, iteration) in runs.iter().zip(iterations) {
+            let folder = run.folder.to_string_lossy().into_owned();
+            console::note(format!("evaluating {folder} at iteration {iteration}"));
+            let watch = |trial: Trial| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &trial));
+            let evaluation = run.evaluate_watched(which, &settings, watch)?;
+            sources.push(Source { folder, iteration, means: evaluation.steps.iter().map(|step| step.mean).collect() });
+            evaluations.push(evaluation);
+        }
+        log.map_or(Ok(()), |log| log.file.finish())?;
+
+        let config = &runs[0].config;
+        let output = Output {
+            env: config.env_id(),
+            engine: config.engine(),
+            overrides: &config.env_overrides,
+            agent: config.method().to_lowercase(),
+            checkpoint: which.to_string(),
+            seed: settings.seed,
+            version: VERSION,
+            runs: sources,
+            evaluation: Evaluation::pooled(&evaluations),
+        };
+        if self.json {
+            return console::print_json(&output);
+        }
+        console::print(format!("{} on {}\n{}", config.method(), config.env_label(), output.table()))
+    }
+}
+
+fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
+    let first = runs[0].config.experiment();
+    for run in &runs[1..] {
+        if let Some(contrast) = run.config.experiment().contrast(&first) {
+            let (other, advice) = (runs[0].folder.display(), "evaluate them apart, or compare them with `report`");
+            return Err(files::bad_input(&run.folder)(format!("cannot be pooled with {other}: {contrast}; {advice}")));
+        }
+    }
+    Ok(())
+}
+
+impl Output<'_> {
+    fn table(&self) -> String {
+        let (runs, tasks) = (self.runs.len(), self.evaluation.per_task.len());
+        let over = format!("95% interval over {}", if runs > 1 { "runs" } else { "tasks" });
+        let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
+        for step in &self.evaluation.steps {
+            let interval = if runs * tasks > 1 { format!("{:.1} to {:.1}", step.low, step.high) } else { "-".into() };
+            let experience = format!("{:.0} steps", step.adapt_env_steps);
+            rows.push(vec![step.step.to_string(), format!("{:.1}", step.mean), interval, experience]);
+        }
+        let (runs, tasks, Self { checkpoint, seed, .. }) = (count(runs, "run"), count(tasks, "new task"), self);
+        format!("{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}\n\n{}", console::table(&rows, 0))
+    }
+}
+
+struct EpisodeLog<'a> {
+    path: &'a Path,
+    file: Pending,
+}
+
+#[derive(Serialize)]
+struct EpisodeLine<'a> {
+    run: &'a str,
+    task_index: usize,
+    task: &'a Task,
+    step: usize,
+    episode: usize,
+    terminated: bool,
+    observations: Vec<&'a [f32]>,
+    actions: Vec<&'a [f32]>,
+    rewards: &'a [f32],
+}
+
+impl<'a> EpisodeLog<'a> {
+    fn new(path: &'a Path) -> Result<Self, Error> {
+        crate::run::check_output(path)?;
+        Ok(Self { path, file: Pending::new(path)? })
+    }
+
+    fn add(&mut self, run: &str, trial: &Trial) -> Result<(), Error> {
+        for (episode, Episode { observations, actions, rewards, outcome, .. }) in trial.episodes.iter().enumerate() {
+            let line = EpisodeLine {
+                run,
+                task_index: trial.index,
+                task: trial.task,
+                step: trial.step,
+                episode,
+                terminated: *outcome == Outcome::Terminated,
+                observations: observations.chunks(observations.len() / rewards.len()).collect(),
+                actions: actions.chunks(actions.len() / rewards.len()).collect(),
+                rewards,
+            };
+            serde_json::to_writer(&mut self.file.writer, &line).map_err(files::cannot_write(self.path))?;
+            writeln!(self.file.writer).map_err(files::cannot_write(self.path))?;
+        }
+        Ok(())
+    }
+}

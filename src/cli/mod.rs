@@ -1,0 +1,64 @@
+//! The command line.
+
+mod bench;
+mod console;
+mod env;
+mod eval;
+mod interrupt;
+mod options;
+mod outputs;
+mod sweep;
+mod train;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::{Error, Registry};
+
+/// Fast meta-reinforcement learning: DAMS and MAML on simulated robots.
+#[derive(Parser)]
+#[command(name = "quickpaw", version, after_help = "\
+Examples:
+  quickpaw train quickstart
+  quickpaw eval runs/quickstart
+  quickpaw report runs/quickstart --out report.html
+
+Exit status: 0 done, 2 the input is wrong, 1 anything else.")]
+enum Command {
+    Train(train::Train),
+    Eval(eval::Eval),
+    Report(outputs::Report),
+    Render(outputs::Render),
+    Export(outputs::Export),
+    Sweep(sweep::Sweep),
+    /// List environments, or replay actions in one
+    #[command(subcommand)]
+    Env(env::Env),
+    Bench(bench::Bench),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(quickpaw completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the `quickpaw` command line on this process's arguments, with the environments of `registry`.
+pub fn command_line(registry: &Registry) -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Train(command) => command.run(registry),
+        Command::Eval(command) => command.run(registry),
+        Command::Report(command) => command.run(registry),
+        Command::Render(command) => command.run(registry),
+        Command::Export(command) => command.run(registry),
+        Command::Sweep(command) => command.run(registry),
+        Command::Env(command) => command.run(registry),
+        Command::Bench(command) => command.run(registry),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "quickpaw", &mut script);
+            console::print(String::from_utf8_lossy(&script).trim_end())
+        }
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    console::note(format!("error: {error}"));
+    ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
+}

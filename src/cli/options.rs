@@ -1,0 +1,115 @@
+//! Flags that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use clap::Args;
+
+use super::console;
+use crate::config::Draft;
+use crate::{Config, Error, EvalSettings, Registry, Run, Which, machine};
+
+/// Beyond any one machine's cores.
+const MAX_THREADS: usize = 4096;
+
+#[derive(Args)]
+pub(super) struct Threads {
+    /// Worker threads; results do not depend on them [default: all cores]
+    #[arg(long, value_name = "N", value_parser = parse_threads)]
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Threads {
+    pub fn get(&self) -> NonZeroUsize {
+        self.threads.unwrap_or_else(machine::all_cores)
+    }
+}
+
+fn parse_threads(text: &str) -> Result<NonZeroUsize, String> {
+    let threads = text.parse().ok().filter(|threads: &NonZeroUsize| threads.get() <= MAX_THREADS);
+    threads.ok_or(format!("expected 1 to {MAX_THREADS}"))
+}
+
+#[derive(Args)]
+pub(super) struct Overrides {
+    /// The physics engine: planar is the fast one
+    #[arg(long, value_parser = ["rapier", "planar"])]
+    pub engine: Option<String>,
+    /// Change a setting, such as agent.kind=maml; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+impl Overrides {
+    /// The config called `name`, with these flags applied.
+    pub fn draft(&self, name: &Path, registry: &Registry) -> Result<Draft, Error> {
+        let draft = Draft::find(name)?.with(&self.set)?;
+        if self.engine.is_none() {
+            return Ok(draft);
+        }
+        // A draft that is wrong as it stands gets the flag, and its error comes later.
+        let assignment = match Config::resolve(&draft, registry) {
+            Ok(config) => self.engine_for(&config),
+            Err(_) => self.engine.as_ref().map(|engine| format!("env.engine={engine}")),
+        };
+        draft.with(assignment.as_slice())
+    }
+
+    pub fn apply(&self, run: Run, registry: &Registry) -> Result<Run, Error> {
+        let engine = self.engine_for(&run.config);
+        run.with(&self.set.iter().chain(&engine).map(String::as_str).collect::<Vec<_>>(), registry)
+    }
+
+    fn engine_for(&self, config: &Config) -> Option<String> {
+        let engine = self.engine.as_ref()?;
+        if config.engine().is_none() {
+            console::note(format!("note: {} has no physics engine, so --engine has no effect", config.env_id()));
+        }
+        config.engine().map(|_| format!("env.engine={engine}"))
+    }
+}
+
+/// How a trained agent adapts.
+#[derive(Args)]
+pub(super) struct Adaptation {
+    /// Episodes that each adaptation step learns from [default: as in training]
+    #[arg(long, value_name = "N")]
+    adapt_episodes: Option<usize>,
+    /// Decides the tasks and all other randomness
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// last, best (by smoothed return), or an iteration that keep_every kept
+    #[arg(long, default_value = "last")]
+    pub checkpoint: Which,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+impl Adaptation {
+    pub fn settings(&self, steps: usize) -> EvalSettings {
+        let Self { adapt_episodes, seed, .. } = *self;
+        EvalSettings { steps, adapt_episodes, seed, threads: self.threads.get(), ..EvalSettings::default() }
+    }
+}
+
+/// How a trained agent is measured.
+#[derive(Args)]
+pub(super) struct Measurement {
+    /// Adaptation steps
+    #[arg(long, value_name = "K", default_value_t = 3)]
+    steps: usize,
+    /// New tasks to adapt to
+    #[arg(long, value_name = "N", default_value_t = 40)]
+    tasks: usize,
+    /// Episodes that each return is measured on [default: as in training]
+    #[arg(long, value_name = "N")]
+    episodes: Option<usize>,
+    #[command(flatten)]
+    pub adaptation: Adaptation,
+}
+
+impl Measurement {
+    pub fn settings(&self) -> EvalSettings {
+        EvalSettings { tasks: self.tasks, episodes: self.episodes, ..self.adaptation.settings(self.steps) }
+    }
+}

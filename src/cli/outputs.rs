@@ -1,0 +1,142 @@
+//! The commands that make a file from runs: `report`, `render` and `export`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::console;
+use super::options::{Adaptation, Measurement, Overrides};
+use crate::config::split_assignment;
+use crate::report::{self, Format, Plot};
+use crate::run::check_output;
+use crate::{Error, Registry, Run, files, picture};
+
+/// Plot runs: a web page, a figure, or the points as CSV
+#[derive(Args)]
+#[command(after_help = "\
+Runs that differ only in their seed are drawn as one: the interquartile mean, with a 95% bootstrap
+interval. The plots adaptation, experience and goal evaluate each run as `eval` does.
+
+Examples:
+  quickpaw report runs/quickstart --out report.html
+  quickpaw report sweeps/methods --out curves.svg --smooth 10 --label Ours --label Baseline
+  quickpaw report runs/a runs/b --out adaptation.png --plot adaptation --steps 5")]
+pub(super) struct Report {
+    /// Run folders, or folders of them such as a sweep's
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    /// A file that ends in .html, .svg, .png or .csv
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// What to plot [default: returns for a figure, and all for .html and .csv]
+    #[arg(long, value_delimiter = ',')]
+    plot: Vec<Plot>,
+    /// A name for each group of seeds, in the order of the runs; may be repeated
+    #[arg(long)]
+    label: Vec<String>,
+    /// A heading
+    #[arg(long)]
+    title: Option<String>,
+    /// Average each training curve over its last N iterations
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    smooth: u32,
+    #[command(flatten)]
+    measurement: Measurement,
+}
+
+impl Report {
+    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        let format = Format::of(&self.out)?;
+        check_output(&self.out)?;
+        let runs = Run::open_all(&self.runs, registry)?;
+        let request = report::Request {
+            plots: self.plot,
+            labels: self.label,
+            title: self.title,
+            smooth: self.smooth as usize,
+            checkpoint: self.measurement.adaptation.checkpoint,
+            evaluation: self.measurement.settings(),
+        };
+        files::write(&self.out, report::make(&runs, &request, format, &|text| console::note(text))?)?;
+        console::print(format!("Wrote {}", self.out.display()))
+    }
+}
+
+/// A run, and the one task that it adapts to.
+#[derive(Args)]
+struct Subject {
+    /// A run folder
+    run: PathBuf,
+    /// The task, such as goal=1.5 [default: the first one of `eval`]
+    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',')]
+    task: Vec<String>,
+    /// Adaptation steps
+    #[arg(long, value_name = "K", default_value_t = 1)]
+    steps: usize,
+    #[command(flatten)]
+    adaptation: Adaptation,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+impl Subject {
+    fn open(&self, out: &Path, registry: &Registry) -> Result<(Run, Vec<(&str, f64)>), Error> {
+        check_output(out)?;
+        let values = self.task.iter().map(|assignment| {
+            let (name, text) = split_assignment(assignment)?;
+            let value = text.parse().ok().filter(|value: &f64| (*value as f32).is_finite());
+            Ok((name, value.ok_or_else(|| Error::Input(format!("--task {name} is `{text}`: expected a number")))?))
+        });
+        let values = values.collect::<Result<_, Error>>()?;
+        Ok((self.overrides.apply(Run::open(&self.run, registry)?, registry)?, values))
+    }
+}
+
+/// Film the robot before and after it adapts, side by side, as a GIF
+#[derive(Args)]
+#[command(after_help = "Example:\n  quickpaw render runs/quickstart --out backward.gif --task goal=-1")]
+pub(super) struct Render {
+    /// A file that ends in .gif
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
+}
+
+impl Render {
+    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        if !self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
+            return Err(files::bad_input(&self.out)("expected a name that ends in .gif"));
+        }
+        let (Subject { steps, adaptation, .. }, (run, values)) = (&self.subject, self.subject.open(&self.out, registry)?);
+        let (task, mut arena, actors) = run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(*steps))?;
+        let after = format!("After {}", console::count(*steps, "adaptation step"));
+        let films = [("Before adaptation", arena.film(&actors[0])?), (&*after, arena.film(&actors[*steps])?)];
+        if films.iter().any(|(_, scenes)| scenes.is_empty()) {
+            let advice = "`eval --trajectories` saves its episodes";
+            return Err(Error::Input(format!("{} has no robot to draw; {advice}", run.config.env_id())));
+        }
+        files::write(&self.out, picture::side_by_side(&films)?)?;
+        console::print(format!("Wrote {}: {task}", self.out.display()))
+    }
+}
+
+/// Save the policy, adapted to one task, as a safetensors file
+#[derive(Args)]
+#[command(after_help = "Example:\n  quickpaw export runs/cheetah-vel --out policy.safetensors --task goal=1.5")]
+pub(super) struct Export {
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
+}
+
+impl Export {
+    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        let (Subject { steps, adaptation, .. }, (run, values)) = (&self.subject, self.subject.open(&self.out, registry)?);
+        let task = run.export(adaptation.checkpoint, &values, &adaptation.settings(*steps), &self.out)?;
+        let steps = console::count(*steps, "adaptation step");
+        console::print(format!("Wrote {}: {task}, after {steps}", self.out.display()))
+    }
+}

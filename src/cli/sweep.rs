@@ -1,0 +1,129 @@
+//! `quickpaw sweep`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::options::{Overrides, Threads};
+use super::{console, interrupt};
+use crate::config::MAX_SEED;
+use crate::sweep::{self, Folder, Plan, slurm};
+use crate::{Error, Registry, Run};
+
+/// Train every seed of every variant, here or on Slurm; run it again to finish what is left
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  quickpaw sweep cheetah-dir --out sweeps/methods --seeds 0,1,2 --vary agent.kind=dams,maml
+  quickpaw sweep navigation --out sweeps/width --seeds 0,1 --vary 'agent.hidden=[32,32],[64,64]'
+  quickpaw sweep cheetah-vel --out sweeps/vel --seeds 0,1,2 --slurm --partition cpu --cpus 8 --wait")]
+pub(super) struct Sweep {
+    /// A TOML file, or a built-in config
+    config: PathBuf,
+    /// The folder for the runs
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Seeds, such as 0,1,2
+    #[arg(long, required = true, value_delimiter = ',', value_parser = parse_seed)]
+    seeds: Vec<u64>,
+    /// Values to try for a setting; with several keys, every combination
+    #[arg(long, value_name = "KEY=A,B")]
+    vary: Vec<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    threads: Threads,
+    /// Submit one Slurm job array
+    #[arg(long, conflicts_with = "threads")]
+    slurm: bool,
+    /// Return when all the jobs have ended, as a local sweep always does
+    #[arg(long)]
+    wait: bool,
+    /// Slurm's partition
+    #[arg(long, requires = "slurm", value_name = "NAME")]
+    partition: Option<String>,
+    /// Slurm's time limit for each run, such as 2:00:00
+    #[arg(long, requires = "slurm")]
+    time: Option<String>,
+    /// Slurm's CPUs for each run
+    #[arg(long, requires = "slurm", value_name = "N", alias = "cpus-per-task")]
+    cpus: Option<u32>,
+    /// Any other option of sbatch, such as --sbatch=--mem=2G; may be repeated
+    #[arg(long, requires = "slurm", value_name = "OPTION", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
+}
+
+fn parse_seed(text: &str) -> Result<u64, String> {
+    text.trim().parse().ok().filter(|seed| *seed <= MAX_SEED).ok_or("expected whole numbers, such as 0,1,2".into())
+}
+
+impl Sweep {
+    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        let draft = self.overrides.draft(&self.config, registry)?;
+        let plan = Plan::new(&draft, &self.vary, &self.seeds, registry)?;
+        if self.slurm {
+            slurm::require()?;
+        }
+        let folder = Folder::prepare(&self.out, &plan)?;
+        let is_done = |path: &PathBuf| Run::open(path, registry).is_ok_and(|run| run.is_finished());
+        let left: Vec<_> = folder.runs.iter().filter(|job| !is_done(&job.folder)).cloned().collect();
+        console::note(format!("{}, of which {} unfinished", console::count(folder.runs.len(), "run"), left.len()));
+
+        let runs = folder.runs.clone();
+        let causes = if self.slurm {
+            let queue = slurm::Queue::of(&self.out)?;
+            console::note(queue.submit(&folder, &left, &self.sbatch_options())?);
+            drop(folder);
+            if !self.wait && !left.is_empty() {
+                return console::print("The jobs are with Slurm. The same command with --wait waits for them.");
+            }
+            queue.wait(&|text| console::note(text))?;
+            left.iter().map(|job| (job.index, slurm::last_words(job))).collect()
+        } else {
+            const AGAIN: &str = "interrupted; the same command goes on";
+            interrupt::watch(AGAIN.into());
+            let observer = sweep::Observer { note: &|text| console::note(text), is_stopped: &interrupt::is_requested };
+            let causes = sweep::train_here(&left, self.threads.get(), plan.memory(), registry, &observer);
+            if interrupt::is_requested() {
+                return Err(Error::Failed(AGAIN.into()));
+            }
+            causes
+        };
+        self.summarise(&runs, &causes, registry)
+    }
+
+    fn sbatch_options(&self) -> Vec<String> {
+        let cpus = self.cpus.map(|cpus| cpus.to_string());
+        let named = [("partition", &self.partition), ("time", &self.time), ("cpus-per-task", &cpus)];
+        let named = named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        named.chain(self.sbatch.clone()).collect()
+    }
+
+    fn summarise(&self, runs: &[sweep::Job], causes: &sweep::Causes, registry: &Registry) -> Result<(), Error> {
+        let mut rows = vec![["run", "iterations", "return before", "after adapting"].map(String::from).to_vec()];
+        let mut failures = Vec::new();
+        for job in runs {
+            let state = Run::open(&job.folder, registry).and_then(|run| Ok((run.progress()?.pop(), run)));
+            match state {
+                Ok((last, run)) if run.is_finished() => {
+                    let returns = last.map_or([0; 2].map(|_| "-".into()), |last| {
+                        [last.return_pre, last.return_post].map(|value| format!("{value:.1}"))
+                    });
+                    rows.push([[job.name(), run.iteration().to_string()], returns].concat());
+                }
+                Ok(_) => failures.push((job, causes.get(&job.index).cloned().unwrap_or("unfinished".into()))),
+                Err(cause) => failures.push((job, cause.to_string())),
+            }
+        }
+        let report = format!("{} report {} --out report.html", console::program(), console::argument(&self.out));
+        if rows.len() > 1 {
+            console::print(format!("{}\n\nTry next:\n  {report}", console::table(&rows, 1)))?;
+        }
+        if failures.is_empty() {
+            return Ok(());
+        }
+        let list: String = failures.iter().map(|(job, cause)| format!("\n  {}: {cause}", job.name())).collect();
+        let failed = failures.len();
+        Err(Error::Failed(format!("{failed} of {} runs failed; the same command tries them again{list}", runs.len())))
+    }
+}

@@ -1,0 +1,191 @@
+//! `quickpaw train`.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::options::{Overrides, Threads};
+use super::{console, interrupt};
+use crate::config::{MAX_ITERATIONS, MAX_SEED, split_assignment};
+use crate::run::CURVES;
+use crate::{Config, Error, Progress, Registry, Training, files};
+
+/// The least time between two lines of progress, where there is no terminal.
+const LINE_EVERY: Duration = Duration::from_secs(2);
+
+/// Meta-train an agent, or go on with a run
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  quickpaw train quickstart
+  quickpaw train cheetah-vel --engine planar --seed 1 --set agent.kind=maml --out runs/maml
+  quickpaw train --resume runs/maml --set iterations=800")]
+pub(super) struct Train {
+    /// A TOML file, or a built-in config (see `env list`)
+    #[arg(required_unless_present = "resume")]
+    config: Option<PathBuf>,
+    /// The run folder to make [default: runs/CONFIG]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Decides all randomness [default: the config's, or 0]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_SEED))]
+    seed: Option<u64>,
+    /// Start from the policy of another run, or of a checkpoint file
+    #[arg(long, value_name = "RUN")]
+    init: Option<PathBuf>,
+    /// Go on from the last checkpoint in this run folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["config", "out", "seed", "init", "engine"])]
+    resume: Option<PathBuf>,
+    /// Where the learner runs
+    #[arg(long, default_value = "cpu")]
+    device: Device,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+#[derive(Clone, PartialEq, ValueEnum)]
+enum Device {
+    Cpu,
+    Cuda,
+}
+
+impl Train {
+    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        if self.device == Device::Cuda {
+            return Err(Error::Input("--device cuda: this release has no CUDA learner; use --device cpu".into()));
+        }
+        let (mut training, folder) = match &self.resume {
+            Some(folder) => {
+                (Training::resume(folder, self.new_length()?, self.threads.get(), registry)?, folder.clone())
+            }
+            None => self.create(self.config.as_deref().unwrap_or(Path::new("")), registry)?,
+        };
+        let (config, done) = (training.config().clone(), training.history().rows.len());
+        let resume = format!("go on with: {} train --resume {}", console::program(), console::argument(&folder));
+        interrupt::watch(format!("interrupted; {resume}"));
+        training.notes.iter().for_each(|note| console::note(format!("note: {note}")));
+        if training.is_finished() {
+            console::note("note: nothing is left to do; --set iterations=N extends a run");
+        } else {
+            let (method, env, threads) = (config.method(), config.env_label(), self.threads.get().get());
+            let span = format!("iterations {} to {}", done + 1, config.iterations);
+            let threads = console::count(threads, "thread");
+            console::note(format!("{method} on {env}: {span}, {threads}, in {}", folder.display()));
+        }
+
+        let mut meter = Meter::new(done, config.iterations);
+        let outcome = training.run(|progress| {
+            meter.show(progress);
+            if interrupt::is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        meter.bar.finish_and_clear();
+        outcome.map_err(|cause| Error::Failed(format!("{cause}\nThe last checkpoint is intact; {resume}")))?;
+        if !training.is_finished() {
+            let done = training.history().rows.len();
+            return Err(Error::Failed(format!("interrupted after iteration {done}; {resume}")));
+        }
+        console::print(summary(&training, &folder))
+    }
+
+    fn create(&self, name: &Path, registry: &Registry) -> Result<(Training, PathBuf), Error> {
+        let mut draft = self.overrides.draft(name, registry)?;
+        if let Some(seed) = self.seed {
+            draft.set("seed", (seed as i64).into())?;
+        }
+        if let Some(init) = &self.init {
+            let path = init.canonicalize().map_err(files::bad_input(init))?;
+            draft.set("init", path.to_string_lossy().as_ref().into())?;
+        }
+        let config = Config::resolve(&draft, registry)?;
+        let usual = || Training::free_folder(Path::new("runs").join(name.file_stem().unwrap_or_default()));
+        let folder = self.out.clone().unwrap_or_else(usual);
+        let training = Training::create(&config, &folder, self.threads.get())?;
+        let on_planar = || Config::resolve(&draft.with(&["env.engine=planar"])?, registry);
+        if config.engine() == Some("rapier") && on_planar().is_ok() {
+            console::note("note: this robot is planar, and trains several times faster with --engine planar");
+        }
+        Ok((training, folder))
+    }
+
+    /// The one setting that a resumed run may change.
+    fn new_length(&self) -> Result<Option<usize>, Error> {
+        let length = |assignment: &String| match split_assignment(assignment)? {
+            ("iterations", value) => value.replace('_', "").parse().map_err(|_| {
+                Error::Input(format!("`iterations` is {value}: expected a whole number up to {MAX_ITERATIONS}"))
+            }),
+            (key, _) => Err(Error::Input(format!(
+                "--resume can change only `iterations`, not `{key}`; --init RUN starts a new run from a policy"
+            ))),
+        };
+        Ok(self.overrides.set.iter().map(length).collect::<Result<Vec<_>, _>>()?.pop())
+    }
+}
+
+/// A bar on a terminal, and lines elsewhere.
+struct Meter {
+    bar: ProgressBar,
+    /// The iterations that were done before this process began, and those of the whole run.
+    span: (usize, usize),
+    started: Instant,
+    last_line: Option<Instant>,
+    warned: Vec<&'static str>,
+}
+
+impl Meter {
+    fn new(done: usize, total: usize) -> Self {
+        let style = ProgressStyle::with_template("{wide_bar:.blue} {pos}/{len}  {msg}").expect("a valid template");
+        let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
+        bar.tick();
+        Self { bar, span: (done, total), started: Instant::now(), last_line: None, warned: vec![] }
+    }
+
+    fn show(&mut self, progress: &Progress) {
+        let (Progress { iteration, return_pre, return_post, .. }, (before, total)) = (*progress, self.span);
+        let left = self.started.elapsed().as_secs_f64() * (total - iteration) as f64 / (iteration - before) as f64;
+        let left = console::duration(left);
+        let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
+        if !self.bar.is_hidden() {
+            self.bar.set_position(iteration as u64);
+            self.bar.set_message(message);
+        } else if iteration == total || self.last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
+            self.last_line = Some(Instant::now());
+            console::note(format!("iteration {iteration}/{total}: {message}"));
+        }
+        if progress.diagnostic("episode_length").is_some_and(|length| length <= 1.0) {
+            self.warn("every episode ends at its first step, so there is little to learn from");
+        }
+        if progress.diagnostic("line_search_failed") == Some(1.0) {
+            self.warn("the line search found no better policy, so the iteration changed nothing");
+        }
+    }
+
+    fn warn(&mut self, warning: &'static str) {
+        if !self.warned.contains(&warning) {
+            self.warned.push(warning);
+            self.bar.suspend(|| console::note(format!("warning: {warning}")));
+        }
+    }
+}
+
+fn summary(training: &Training, folder: &Path) -> String {
+    let (config, history) = (training.config(), training.history());
+    let mut lines = vec![format!("{} on {}", config.method(), config.env_label())];
+    if let Some(Progress { iteration, env_steps, wall_s, return_pre, return_post, .. }) = history.rows.last() {
+        let (iterations, time) = (console::count(*iteration, "iteration"), console::duration(*wall_s));
+        lines.push(format!("{iterations}, {env_steps} environment steps, {time}"));
+        lines.push(format!("Final return: {return_pre:.1} before adapting, {return_post:.1} after one step"));
+    }
+    let (program, run) = (console::program(), console::argument(folder));
+    lines.push(format!("Learning curve: {}\n\nTry next:", folder.join(CURVES).display()));
+    lines.push(format!("  {program} eval {run}"));
+    lines.push(format!("  {program} report {run} --out report.html"));
+    if config.engine().is_some() {
+        lines.push(format!("  {program} render {run} --out policy.gif"));
+    }
+    lines.join("\n")
+}

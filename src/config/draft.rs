@@ -1,0 +1,115 @@
+//! A config as the user gave it: a file or a built-in name, and assignments on top.
+
+use std::path::{Path, PathBuf};
+
+use quickpaw_agents::LearnerSettings;
+use quickpaw_envs::suggestion;
+use toml::{Table, Value};
+
+use crate::{Error, files};
+
+const MAX_BYTES: u64 = 1 << 20;
+/// Parts of a dotted key. The TOML parser limits a file's nesting to the same.
+const MAX_DEPTH: usize = 80;
+
+macro_rules! built_in {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
+}
+
+pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in![
+    "quickstart",
+    "cheetah-dir",
+    "cheetah-vel",
+    "cheetah-dir-gym",
+    "cheetah-vel-gym",
+    "cheetah-dir-pearl",
+    "cheetah-vel-pearl",
+    "navigation"
+];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Draft {
+    pub table: Table,
+    /// The file or the built-in name.
+    pub origin: PathBuf,
+}
+
+impl Draft {
+    /// A file of that name comes before a built-in config.
+    pub fn find(name: &Path) -> Result<Self, Error> {
+        if name.exists() && !name.is_dir() {
+            return Self::read(name);
+        }
+        if let Some(draft) = name.to_str().and_then(Self::built_in) {
+            return Ok(draft);
+        }
+        let (names, inner) = (BUILT_IN.map(|built_in| built_in.0), name.join(crate::run::CONFIG));
+        let hint = if inner.exists() {
+            format!("; did you mean {}, or --resume?", inner.display())
+        } else {
+            suggestion(&name.to_string_lossy(), &names)
+        };
+        let expected = format!("expected a TOML file or one of {}{hint}", names.join(", "));
+        Err(files::bad_input(name)(format!("no such config: {expected}")))
+    }
+
+    pub fn built_in(name: &str) -> Option<Self> {
+        Self::parse(BUILT_IN.iter().find(|built_in| built_in.0 == name)?.1, name.as_ref()).ok()
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::parse(&files::read_text(path, MAX_BYTES)?, path)
+    }
+
+    fn parse(text: &str, origin: &Path) -> Result<Self, Error> {
+        let table = text.parse().map_err(|mut error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count();
+            let shown: String = text.lines().nth(line).unwrap_or_default().chars().take(80).collect();
+            error.set_input(None);
+            let cause = error.message().trim_end();
+            files::bad_input(origin)(format!("not TOML at line {}, {:?}: {cause}", line + 1, shown.trim()))
+        })?;
+        Ok(Self { table, origin: origin.to_owned() })
+    }
+
+    /// Applies each `KEY=VALUE`, in order.
+    pub fn with(mut self, assignments: &[impl AsRef<str>]) -> Result<Self, Error> {
+        for assignment in assignments {
+            let (key, value) = split_assignment(assignment.as_ref())?;
+            self.set(key, parse_value(value))?;
+        }
+        Ok(self)
+    }
+
+    /// Replaces whatever stands at the dotted `key`. A key of `[agent]` also replaces what the
+    /// methods' own tables say, or the assignment would have no effect.
+    pub fn set(&mut self, key: &str, value: Value) -> Result<(), Error> {
+        let parts: Vec<_> = key.split('.').map(str::trim).collect();
+        if parts.len() > MAX_DEPTH || parts.contains(&"") {
+            return Err(Error::Input(format!("expected a key of 1 to {MAX_DEPTH} names joined by dots: `{key:.80}`")));
+        }
+        let (last, mut table) = (parts[parts.len() - 1], &mut self.table);
+        for part in &parts[..parts.len() - 1] {
+            table = (table.entry(*part).or_insert(Table::new().into()).as_table_mut())
+                .ok_or_else(|| Error::Input(format!("cannot set `{key}`: `{part}` is not a table")))?;
+        }
+        if parts == ["agent", last] {
+            for method in LearnerSettings::methods() {
+                table.get_mut(method).and_then(Value::as_table_mut).map(|own| own.remove(last));
+            }
+        }
+        table.insert(last.to_owned(), value);
+        Ok(())
+    }
+}
+
+pub(crate) fn split_assignment(assignment: &str) -> Result<(&str, &str), Error> {
+    let parts = assignment.split_once('=').map(|(key, value)| (key.trim(), value.trim()));
+    parts.ok_or_else(|| Error::Input(format!("`{assignment:.80}` has no value: expected KEY=VALUE")))
+}
+
+/// A TOML value, or else a word that needs no quotes.
+pub(crate) fn parse_value(text: &str) -> Value {
+    text.parse().unwrap_or_else(|_| text.into())
+}

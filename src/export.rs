@@ -1,0 +1,47 @@
+//! Policies in files of their own.
+
+use std::path::Path;
+
+use quickpaw_agents::Activation;
+use quickpaw_envs::Task;
+
+use crate::run::container::{Container, Format};
+use crate::{Error, EvalSettings, Policy, Run, Which, files};
+
+const FORMAT: Format = Format { name: "quickpaw policy", version: 1 };
+
+impl Run {
+    /// Adapts to the first task of an evaluation, with `values` such as `("goal", 1.5)` in place of
+    /// its own. Saves the policy for [`load_policy`], and returns the task.
+    pub fn export(
+        &self,
+        which: Which,
+        values: &[(&str, f64)],
+        settings: &EvalSettings,
+        path: impl AsRef<Path>,
+    ) -> Result<Task, Error> {
+        let path = path.as_ref();
+        crate::run::check_output(path)?;
+        let (task, _, actors) = self.adapt_to(which, values, settings)?;
+        let policy = actors[settings.steps].policy(0, &self.config.family.spaces().action_bounds);
+        let activation = Activation::NAMES.iter().find(|named| named.1 == policy.activation());
+        let metadata = [
+            ("activation", activation.map_or("", |named| named.0).to_owned()),
+            ("environment", self.config.env_label()),
+            ("task", serde_json::to_string(&task).map_err(files::cannot_write(path))?),
+            ("steps", settings.steps.to_string()),
+        ];
+        Container::new(metadata, policy.tensors()).write(FORMAT, path)?;
+        Ok(task)
+    }
+}
+
+/// Reads a policy that `quickpaw export` or [`Run::export`] saved.
+pub fn load_policy(path: impl AsRef<Path>) -> Result<Policy, Error> {
+    let path = path.as_ref();
+    let container = Container::read(FORMAT, path)?;
+    let name: String = container.field("activation").map_err(files::bad_input(path))?;
+    let activation = Activation::NAMES.iter().find(|named| named.0 == name);
+    let activation = activation.ok_or_else(|| files::bad_input(path)(format!("unknown activation `{name}`")))?;
+    Policy::from_tensors(&container.tensors, activation.1).map_err(files::bad_input(path))
+}

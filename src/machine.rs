@@ -1,0 +1,48 @@
+//! What this process has to work with.
+
+use std::num::NonZeroUsize;
+
+use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::Error;
+
+/// As many threads as this process has cores.
+pub fn all_cores() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+pub(crate) fn processor() -> String {
+    let mut system = System::new();
+    system.refresh_cpu_list(CpuRefreshKind::nothing());
+    system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned()
+}
+
+/// Bytes: the least of the machine's memory, the limit of the cgroup, and `ulimit -v` or `-d`.
+pub(crate) fn memory_limit() -> f64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    let mut limits = vec![Some(system.total_memory()), system.cgroup_limits().map(|group| group.total_memory)];
+    if let Ok(pid) = sysinfo::get_current_pid() {
+        let only_this = ProcessesToUpdate::Some(&[pid]);
+        system.refresh_processes_specifics(only_this, false, ProcessRefreshKind::nothing());
+        limits.push(system.process(pid).and_then(|this| this.cgroup_limits()).map(|group| group.total_memory));
+    }
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, getrlimit};
+        limits.extend([Resource::As, Resource::Data].map(|resource| getrlimit(resource).current));
+    }
+    limits.into_iter().flatten().filter(|&bytes| bytes > 0).min().map_or(f64::INFINITY, |bytes| bytes as f64)
+}
+
+/// Refuses work that needs more than [`memory_limit`]. `remedy` names what to lower.
+pub(crate) fn require_memory(bytes: f64, remedy: &str) -> Result<(), Error> {
+    let limit = memory_limit();
+    if bytes <= limit {
+        return Ok(());
+    }
+    let (needed, limit) = (bytes / 1e9, limit / 1e9);
+    Err(Error::Input(format!(
+        "this needs about {needed:.2} GB of memory, and the process may use {limit:.2} GB: lower {remedy}"
+    )))
+}

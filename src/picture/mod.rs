@@ -1,0 +1,61 @@
+//! Drawing: SVG text, and its pixels. The font is built in, so that no machine needs one.
+
+mod film;
+
+use std::sync::{Arc, LazyLock};
+
+use resvg::tiny_skia::{Pixmap, Transform};
+use resvg::usvg::{self, fontdb};
+
+pub(crate) use self::film::side_by_side;
+use crate::Error;
+
+/// Verdana has nearly DejaVu's widths, and the others are narrower.
+pub(crate) const FONT: &str = "DejaVu Sans, Verdana, Helvetica, Arial, sans-serif";
+
+static FONTS: LazyLock<Arc<fontdb::Database>> = LazyLock::new(|| {
+    let mut fonts = fontdb::Database::new();
+    fonts.load_font_source(fontdb::Source::Binary(Arc::new(dejavu::sans::regular())));
+    Arc::new(fonts)
+});
+
+/// `text` as the content of an element or of a quoted attribute, in XML or HTML.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        match letter {
+            '&' | '<' | '>' | '"' | '\'' => escaped += &format!("&#{};", letter as u32),
+            // XML has no way to write these.
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(' '),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
+/// A whole picture on white, with `body` inside.
+pub(crate) fn svg(width: f64, height: f64, title: &str, body: &str) -> String {
+    format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
+         viewBox=\"0 0 {width} {height}\" role=\"img\" font-family=\"{FONT}\" font-size=\"12\" fill=\"#222\">\n\
+         <title>{}</title>\n<rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{body}</svg>\n",
+        escape(title)
+    )
+}
+
+fn rasterise(svg: &str, scale: f32) -> Result<Pixmap, Error> {
+    let options = usvg::Options { fontdb: FONTS.clone(), ..usvg::Options::default() };
+    let tree = usvg::Tree::from_str(svg, &options).map_err(cannot_draw)?;
+    let [width, height] = [tree.size().width(), tree.size().height()].map(|side| (side * scale).ceil() as u32);
+    let mut pixels = Pixmap::new(width, height).ok_or_else(|| cannot_draw("it is too large"))?;
+    resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
+    Ok(pixels)
+}
+
+pub(crate) fn png(svg: &str, scale: f32) -> Result<Vec<u8>, Error> {
+    rasterise(svg, scale)?.encode_png().map_err(cannot_draw)
+}
+
+fn cannot_draw(cause: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("cannot draw the picture: {cause}"))
+}

@@ -1,0 +1,106 @@
+//! The report as one web page that needs nothing else.
+
+use std::slice;
+
+use super::figure::{Figure, Plot};
+use super::group::{Group, Section, differing};
+use super::{Request, chart};
+use crate::picture::escape;
+use crate::statistics::{Estimate, mean};
+use crate::{Progress, VERSION};
+
+/// Iterations that the final returns are averaged over.
+const FINAL_WINDOW: usize = 10;
+
+const STYLE: &str = "\
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 1320px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+h2 { margin-top: 1.6em; border-bottom: 1px solid #ddd }
+.figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 480px), 640px)); gap: 1.5em 1em }
+figure { margin: 0 }
+svg { width: 100%; height: auto }
+figcaption, footer, .note { color: #555; font-size: 13px }
+figcaption { padding-left: 11% }
+footer { margin-top: 3em }
+.scroll { overflow-x: auto; margin: 1em 0 }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
+th, td { text-align: left; vertical-align: top; padding: .25em 1.4em .25em 0; border-bottom: 1px solid #eee }";
+
+pub(super) fn html(sections: &[Section], figures: &[Vec<Figure>], request: &Request) -> String {
+    let title = escape(request.title.as_deref().unwrap_or("quickpaw report"));
+    let mut body = String::new();
+    for (section, figures) in sections.iter().zip(figures) {
+        body += &format!("<h2>{}</h2>\n{}", escape(&section.title), results(&section.groups));
+        body.extend(section.notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))));
+        body += "<div class=\"figures\">\n";
+        for figure in figures {
+            let (svg, caption) = (chart::svg(slice::from_ref(figure)), caption(figure.plot, request));
+            body += &format!("<figure>{svg}<figcaption>{caption}</figcaption></figure>\n");
+        }
+        body += &format!("</div>\n{}", settings(&section.groups));
+    }
+    format!(
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <title>{title}</title>\n<style>\n{STYLE}\n</style>\n</head>\n<body>\n<h1>{title}</h1>\n{body}\
+         <footer>Seeds of one config are drawn as their interquartile mean, with a 95% bootstrap interval, which is \
+         too narrow for fewer than about ten seeds. Final returns average the last {FINAL_WINDOW} training \
+         iterations. Made by quickpaw {VERSION}.</footer>\n</body>\n</html>\n"
+    )
+}
+
+fn caption(plot: Plot, request: &Request) -> String {
+    let (tasks, seed, checkpoint) = (request.evaluation.tasks, request.evaluation.seed, request.checkpoint);
+    let evaluation = format!("Checkpoint {checkpoint}, on {tasks} new tasks of evaluation seed {seed}.");
+    let smoothing = if request.smooth > 1 { format!(" Means of {} iterations.", request.smooth) } else { String::new() };
+    match plot {
+        Plot::Returns => format!("Training: return before and after adaptation.{smoothing}"),
+        Plot::Time => format!("The same returns against the time spent training.{smoothing}"),
+        Plot::Kl => format!("How far each update moved the adapted policies.{smoothing}"),
+        Plot::Entropy => format!("How random the actions are.{smoothing}"),
+        Plot::Adaptation => format!("{evaluation} A single run's interval is over tasks."),
+        Plot::Experience => format!("Adaptation against the experience that it took. {evaluation}"),
+        Plot::Goal => format!("Return by task. {evaluation}"),
+    }
+}
+
+fn results(groups: &[Group]) -> String {
+    let row = |group: &Group| {
+        let last = |value: fn(&Progress) -> f64| {
+            let of_run = |rows: &[Progress]| mean(rows.iter().rev().take(FINAL_WINDOW).map(value));
+            match Estimate::bootstrap(&group.histories.iter().map(|rows| of_run(rows)).collect::<Vec<_>>()) {
+                Estimate { value, .. } if value.is_nan() => "-".to_owned(),
+                Estimate { value, .. } if group.runs.len() == 1 => format!("{value:.1}"),
+                Estimate { value, low, high } => format!("{value:.1} ({low:.1} to {high:.1})"),
+            }
+        };
+        let name = |run: &&crate::Run| run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string();
+        let names = group.runs.iter().map(name).collect::<Vec<_>>().join(", ");
+        let iterations = group.histories[0].len().to_string();
+        vec![group.label.clone(), iterations, last(|row| row.return_pre), last(|row| row.return_post), names]
+    };
+    let header = ["Group", "Iterations", "Final return before adaptation", "After adaptation", "Runs"];
+    table(header.map(String::from).to_vec(), groups.iter().map(row))
+}
+
+fn settings(groups: &[Group]) -> String {
+    let settings: Vec<_> = groups.iter().map(|group| group.runs[0].config.experiment()).collect();
+    let keys = differing(&settings);
+    if keys.is_empty() {
+        return String::new();
+    }
+    let row = |key: &&str| {
+        let values = settings.iter().map(|flat| flat.get(key).unwrap_or("-"));
+        [*key].into_iter().chain(values).map(String::from).collect()
+    };
+    let header = ["Setting".to_owned()].into_iter().chain(groups.iter().map(|group| group.label.clone()));
+    format!("<h3>Settings that differ</h3>\n{}", table(header.collect(), keys.iter().map(row)))
+}
+
+fn table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let line = |tag: &str, cells: Vec<String>| {
+        let cells: String = cells.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape(cell))).collect();
+        format!("<tr>{cells}</tr>\n")
+    };
+    let rows: String = rows.map(|cells| line("td", cells)).collect();
+    format!("<div class=\"scroll\"><table>\n{}{rows}</table></div>\n", line("th", header))
+}

@@ -1,0 +1,103 @@
+//! An agent's state at an iteration, and the best state before it.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use quickpaw_agents::Tensors;
+
+use super::container::{Container, Format};
+use crate::config::Flat;
+use crate::{Error, files};
+
+const FORMAT: Format = Format { name: "quickpaw checkpoint", version: 1 };
+/// The best state shares the last one's file, so that no crash can part them.
+const BEST: &str = "best.";
+
+/// One of a run's checkpoints.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Which {
+    /// The newest.
+    Last,
+    /// The one with the highest mean `return_post` over the ten iterations up to it.
+    Best,
+    /// The one after this many iterations, which `keep_every` must have kept.
+    Iteration(usize),
+}
+
+impl FromStr for Which {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let wrong = |_| Error::Input("expected last, best or the number of an iteration".to_owned());
+        match &*text.to_lowercase() {
+            "last" => Ok(Self::Last),
+            "best" => Ok(Self::Best),
+            number => number.parse().map(Self::Iteration).map_err(wrong),
+        }
+    }
+}
+
+impl fmt::Display for Which {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Last => f.write_str("last"),
+            Self::Best => f.write_str("best"),
+            Self::Iteration(iteration) => iteration.fmt(f),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct State {
+    pub iteration: usize,
+    pub tensors: Tensors,
+}
+
+pub(crate) struct Checkpoint {
+    /// The [`crate::Config::identity`] of the run that wrote it.
+    pub settings: Flat,
+    pub last: State,
+    pub best: State,
+}
+
+impl Checkpoint {
+    /// One that knows of no other state.
+    pub fn of(settings: Flat, state: State) -> Self {
+        Self { settings, best: state.clone(), last: state }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<(), Error> {
+        let mut tensors = self.last.tensors.clone();
+        if self.best.iteration != self.last.iteration {
+            tensors.extend(self.best.tensors.iter().map(|(name, tensor)| (format!("{BEST}{name}"), tensor.clone())));
+        }
+        let metadata = [
+            ("iteration", self.last.iteration.to_string()),
+            ("best_iteration", self.best.iteration.to_string()),
+            ("settings", serde_json::to_string(&self.settings).map_err(files::cannot_write(path))?),
+        ];
+        Container::new(metadata, tensors).write(FORMAT, path)
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::unpack(Container::read(FORMAT, path)?).map_err(files::bad_input(path))
+    }
+
+    fn unpack(container: Container) -> Result<Self, String> {
+        let settings = serde_json::from_str(&container.field::<String>("settings")?);
+        let mut last = State { iteration: container.field("iteration")?, tensors: Tensors::new() };
+        let mut best = State { iteration: container.field("best_iteration")?, tensors: Tensors::new() };
+        for (name, tensor) in container.tensors {
+            match name.strip_prefix(BEST) {
+                Some(name) => best.tensors.insert(name.to_owned(), tensor),
+                None => last.tensors.insert(name, tensor),
+            };
+        }
+        if best.iteration == last.iteration {
+            best = last.clone();
+        }
+        Ok(Self { settings: settings.map_err(|cause| format!("damaged: {cause}"))?, last, best })
+    }
+}

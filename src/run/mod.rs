@@ -1,0 +1,176 @@
+//! Run folders.
+
+mod checkpoint;
+pub(crate) mod container;
+mod events;
+mod history;
+mod provenance;
+mod training;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use quickpaw_agents::{Agent, Workers};
+use quickpaw_envs::Stream;
+
+pub use self::checkpoint::Which;
+use self::checkpoint::{Checkpoint, State};
+pub(crate) use self::history::History;
+pub use self::training::Training;
+use crate::config::Draft;
+use crate::{Config, Error, Progress, Registry, files};
+
+pub(crate) const CONFIG: &str = "config.toml";
+pub(crate) const CURVES: &str = "curves.svg";
+const PROGRESS: &str = "progress.csv";
+const CHECKPOINT: &str = "checkpoint.safetensors";
+const SNAPSHOTS: &str = "checkpoints";
+const INIT: &str = "init.safetensors";
+const PROVENANCE: &str = "run.json";
+const EVENTS: &str = "events.out.tfevents.0.quickpaw";
+
+/// A run folder, open for reading. Training may be going on in it.
+pub struct Run {
+    pub(crate) folder: PathBuf,
+    /// What it is tested with: its own settings, unless [`Self::with`] has changed them.
+    pub(crate) config: Config,
+    checkpoint: Checkpoint,
+}
+
+impl Run {
+    /// Reads the config and the checkpoint in `folder`.
+    pub fn open(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self, Error> {
+        let folder = folder.as_ref();
+        require_run(folder)?;
+        let config = Config::resolve(&Draft::read(&folder.join(CONFIG))?, registry)?;
+        let checkpoint = read_own(&folder.join(CHECKPOINT), &config)?;
+        Ok(Self { folder: folder.to_owned(), config, checkpoint })
+    }
+
+    /// The same run, to be tested under other settings, such as `"env.engine=planar"`.
+    pub fn with(self, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
+        let is_for_tests = |text: &&&str| ["env", "agent"].iter().any(|table| text.trim().starts_with(table));
+        if let Some(idle) = assignments.iter().find(|text| !is_for_tests(text)) {
+            return Err(Error::Input(format!("`{idle}` has no effect on a trained run: expected a key of env or agent")));
+        }
+        if assignments.is_empty() {
+            return Ok(self);
+        }
+        let draft = Draft { table: self.config.resolved.clone(), origin: self.folder.join(CONFIG) };
+        Ok(Self { config: Config::resolve(&draft.with(assignments)?, registry)?, ..self })
+    }
+
+    /// Every iteration up to the last checkpoint.
+    pub fn progress(&self) -> Result<Vec<Progress>, Error> {
+        Ok(self.history()?.rows)
+    }
+
+    fn history(&self) -> Result<History, Error> {
+        History::read(&self.folder.join(PROGRESS), self.iteration())
+    }
+
+    /// Of the last checkpoint.
+    pub(crate) fn iteration(&self) -> usize {
+        self.checkpoint.last.iteration
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.iteration() >= self.config.iterations
+    }
+
+    /// The agent of a checkpoint, and that checkpoint's iteration.
+    pub(crate) fn agent(&self, which: Which, workers: Workers) -> Result<(Box<dyn Agent>, usize), Error> {
+        let state = self.state(which)?;
+        let mut agent = self.config.learner.agent(self.config.family.spaces(), Stream::new(0), workers);
+        restore(&mut *agent, &state, &self.folder)?;
+        Ok((agent, state.iteration))
+    }
+
+    fn state(&self, which: Which) -> Result<State, Error> {
+        let Checkpoint { last, best, settings } = &self.checkpoint;
+        let iteration = match which {
+            Which::Last => last.iteration,
+            Which::Best => best.iteration,
+            Which::Iteration(iteration) => iteration,
+        };
+        if let Some(state) = [last, best].into_iter().find(|state| state.iteration == iteration) {
+            return Ok(state.clone());
+        }
+        let path = snapshot(&self.folder, iteration);
+        if iteration > last.iteration || !path.exists() {
+            let kept = match self.config.keep_every {
+                0 => "; `keep_every` keeps others".to_owned(),
+                every => format!(", or a multiple of {every} before the last"),
+            };
+            let expected = format!("expected last ({}) or best ({}){kept}", last.iteration, best.iteration);
+            return Err(files::bad_input(&self.folder)(format!("no checkpoint {iteration}: {expected}")));
+        }
+        let found = Checkpoint::read(&path)?;
+        found.settings.contrast(settings).map_or(Ok(found.last), |contrast| Err(foreign(&path, &contrast)))
+    }
+
+    /// Opens runs, and all the runs directly inside any other folder, such as a sweep's. A run that
+    /// is named twice counts once.
+    pub(crate) fn open_all(paths: &[PathBuf], registry: &Registry) -> Result<Vec<Self>, Error> {
+        let (mut runs, mut seen) = (Vec::new(), HashSet::new());
+        for path in paths {
+            let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
+            let mut folders: Vec<_> = inside.filter(|path| is_run(path) && !is_hidden(path)).collect();
+            folders.sort();
+            if is_run(path) || folders.is_empty() {
+                folders = vec![path.clone()];
+            }
+            for folder in folders.into_iter().filter(|folder| seen.insert(folder.canonicalize().ok())) {
+                runs.push(Self::open(folder, registry)?);
+            }
+        }
+        Ok(runs)
+    }
+}
+
+pub(crate) fn is_run(folder: &Path) -> bool {
+    folder.join(CONFIG).is_file()
+}
+
+/// Refuses a file that cannot be written, or that would replace a part of a run.
+pub(crate) fn check_output(path: &Path) -> Result<(), Error> {
+    files::check_destination(path)?;
+    let (folder, name) = (files::parent(path), path.file_name().unwrap_or_default());
+    let is_own = [CONFIG, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS].iter().any(|own| name.eq_ignore_ascii_case(own));
+    let is_snapshot = path.exists() && folder.ends_with(SNAPSHOTS) && is_run(&folder.join(".."));
+    if is_snapshot || is_own && is_run(folder) && folder.join(CHECKPOINT).exists() {
+        return Err(files::bad_input(path)("is a part of a run: choose another name"));
+    }
+    Ok(())
+}
+
+fn require_run(folder: &Path) -> Result<(), Error> {
+    match (is_run(folder), folder.exists()) {
+        (true, _) => Ok(()),
+        (false, true) => Err(files::bad_input(folder)(format!("not a run folder: it has no {CONFIG}"))),
+        (false, false) => Err(files::bad_input(folder)("no such run folder")),
+    }
+}
+
+fn snapshot(folder: &Path, iteration: usize) -> PathBuf {
+    folder.join(SNAPSHOTS).join(format!("{iteration:06}.safetensors"))
+}
+
+/// A checkpoint that training with `config` wrote.
+fn read_own(path: &Path, config: &Config) -> Result<Checkpoint, Error> {
+    let checkpoint = Checkpoint::read(path)?;
+    match checkpoint.settings.contrast(&config.identity()) {
+        Some(contrast) => Err(foreign(path, &contrast)),
+        None => Ok(checkpoint),
+    }
+}
+
+fn foreign(path: &Path, contrast: &str) -> Error {
+    files::bad_input(path)(format!("belongs to another run, or {CONFIG} was edited: in the checkpoint, {contrast}"))
+}
+
+fn restore(agent: &mut dyn Agent, state: &State, source: &Path) -> Result<(), Error> {
+    let misfit = |cause| files::bad_input(source)(format!("the checkpoint does not fit these settings: {cause}"));
+    agent.restore(&state.tensors).map_err(misfit)
+}

@@ -1,0 +1,64 @@
+//! Trains a sweep's runs on this machine's cores.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Causes, Job};
+use crate::{Error, Progress, Registry, Training, machine};
+
+const LINE_EVERY: Duration = Duration::from_secs(30);
+
+pub(crate) struct Observer<'a> {
+    pub note: &'a (dyn Fn(String) + Sync),
+    pub is_stopped: &'a (dyn Fn() -> bool + Sync),
+}
+
+/// Runs as many jobs at once as `threads` and the memory allow, at `bytes` each. One that fails
+/// does not stop the others.
+pub(crate) fn train_here(
+    jobs: &[Job],
+    threads: NonZeroUsize,
+    bytes: f64,
+    registry: &Registry,
+    observer: &Observer,
+) -> Causes {
+    let lanes = threads.get().min(jobs.len()).min((machine::memory_limit() / bytes) as usize).max(1);
+    let next = AtomicUsize::new(0);
+    let lane = || {
+        let mut causes = Causes::new();
+        while let Some(job) = jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !(observer.is_stopped)()) {
+            // The last runs take over the cores of lanes that are about to fall idle.
+            let is_last_round = next.load(Ordering::Relaxed) > jobs.len() / lanes * lanes;
+            let sharing = if is_last_round { (jobs.len() % lanes).max(1) } else { lanes };
+            let share = NonZeroUsize::new(threads.get() / sharing).unwrap_or(NonZeroUsize::MIN);
+            let outcome = catch_unwind(AssertUnwindSafe(|| train(job, share, registry, observer)));
+            if let Err(cause) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(panic))) {
+                (observer.note)(format!("{}: failed: {cause}", job.name()));
+                causes.insert(job.index, cause.to_string());
+            }
+        }
+        causes
+    };
+    thread::scope(|scope| {
+        let lanes: Vec<_> = (0..lanes).map(|_| scope.spawn(lane)).collect();
+        lanes.into_iter().flat_map(|lane| lane.join().expect("a lane catches its runs' panics")).collect()
+    })
+}
+
+fn train(job: &Job, threads: NonZeroUsize, registry: &Registry, observer: &Observer) -> Result<(), Error> {
+    let mut training = Training::resume(&job.folder, None, threads, registry)?;
+    let (name, total, mut last_line) = (job.name(), training.config().iterations, None::<Instant>);
+    training.notes.iter().for_each(|note| (observer.note)(format!("{name}: note: {note}")));
+    training.run(|&Progress { iteration, return_pre, return_post, .. }| {
+        if iteration == total || last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
+            last_line = Some(Instant::now());
+            let returns = format!("return {return_pre:.1} before, {return_post:.1} after adapting");
+            (observer.note)(format!("{name}: iteration {iteration}/{total}: {returns}"));
+        }
+        if (observer.is_stopped)() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })
+}

@@ -1,0 +1,136 @@
+//! The variants and seeds that a sweep asks for, checked before anything is written.
+
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+
+use crate::config::{Draft, Flat, parse_value, split_assignment};
+use crate::{Config, Error, Registry, Training};
+
+const MAX_RUNS: usize = 10_000;
+/// Characters of a variant's name. File systems allow 255 bytes.
+const MAX_NAME: usize = 120;
+
+pub(crate) struct Plan {
+    pub(super) variants: Vec<Variant>,
+    pub(super) seeds: Vec<u64>,
+}
+
+pub(super) struct Variant {
+    /// The start of its runs' folder names.
+    pub name: String,
+    pub config: Config,
+}
+
+impl Variant {
+    pub fn settings(&self) -> Flat {
+        Flat::of(&self.config.resolved).only(|key| key != "seed")
+    }
+}
+
+impl Plan {
+    /// Each of `vary` is `KEY=A,B`.
+    pub fn new(base: &Draft, vary: &[String], seeds: &[u64], registry: &Registry) -> Result<Self, Error> {
+        let mut seen = HashSet::new();
+        let seeds: Vec<_> = seeds.iter().copied().filter(|seed| seen.insert(*seed)).collect();
+        let axes = axes(vary)?;
+        let runs = axes.iter().fold(seeds.len() as f64, |runs, (_, values)| runs * values.len() as f64);
+        if runs > MAX_RUNS as f64 {
+            return Err(Error::Input(format!("this sweep has {runs} runs: the limit is {MAX_RUNS}")));
+        }
+
+        let mut drafts = vec![(String::new(), base.clone())];
+        for (key, values) in &axes {
+            let pairs = drafts.iter().flat_map(|draft| values.iter().map(move |value| (draft.clone(), value)));
+            let varied = pairs.map(|((name, mut draft), value)| {
+                draft.set(key, parse_value(value))?;
+                Ok((format!("{name}{key}={value}_"), draft))
+            });
+            drafts = varied.collect::<Result<_, Error>>()?;
+        }
+        let (mut variants, mut names, mut tables) = (Vec::new(), HashSet::new(), HashSet::new());
+        for (typed, draft) in drafts {
+            let config = Config::resolve(&draft, registry)?;
+            Training::first_trainer(&config, NonZeroUsize::MIN)?;
+            if !tables.insert(config.resolved.to_string()) {
+                let typed = typed.trim_end_matches('_');
+                return Err(Error::Input(format!("--vary: `{typed}` has the same settings as an earlier variant")));
+            }
+            let mut name = folder_name(&typed);
+            // Some file systems ignore case.
+            if !names.insert(name.to_lowercase()) {
+                name += &format!("{:08x}_", crc32c::crc32c(typed.as_bytes()));
+            }
+            variants.push(Variant { name, config });
+        }
+        Ok(Self { variants, seeds })
+    }
+
+    /// The most bytes that one run needs on one thread.
+    pub fn memory(&self) -> f64 {
+        self.variants.iter().map(|variant| variant.config.training_memory(NonZeroUsize::MIN)).fold(0.0, f64::max)
+    }
+}
+
+fn axes(vary: &[String]) -> Result<Vec<(&str, Vec<&str>)>, Error> {
+    let mut axes: Vec<(&str, Vec<&str>)> = Vec::new();
+    for assignment in vary {
+        let (key, list) = split_assignment(assignment)?;
+        let values = split_values(list);
+        let fault = match key {
+            "seed" => "seeds go in --seeds",
+            _ if axes.iter().any(|(earlier, _)| *earlier == key) => "given twice: list its values in one flag",
+            _ if values.is_empty() => "expected values, as in KEY=A,B",
+            _ => {
+                axes.push((key, values));
+                continue;
+            }
+        };
+        return Err(Error::Input(format!("--vary {key}: {fault}")));
+    }
+    Ok(axes)
+}
+
+/// Splits at the commas that are outside brackets and quoted strings.
+fn split_values(list: &str) -> Vec<&str> {
+    let (mut values, mut start, mut depth, mut quote, mut escaped) = (Vec::new(), 0, 0, None, false);
+    for (at, letter) in list.char_indices() {
+        match (quote, letter) {
+            _ if std::mem::take(&mut escaped) => {}
+            (Some('"'), '\\') => escaped = true,
+            (Some(open), _) => quote = (letter != open).then_some(open),
+            // Inside a bare word, a quote is only a letter.
+            (None, '"' | '\'') if depth > 0 || list[start..at].trim().is_empty() => quote = Some(letter),
+            (None, '[' | '{' | '(') => depth += 1,
+            (None, ']' | '}' | ')') => depth -= 1,
+            (None, ',') if depth <= 0 => values.push(&list[std::mem::replace(&mut start, at + 1)..at]),
+            _ => {}
+        }
+    }
+    values.push(&list[start..]);
+    values.into_iter().map(str::trim).filter(|value| !value.is_empty()).collect()
+}
+
+/// Only characters that no shell or file system treats specially.
+fn folder_name(typed: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || ".=+-_".contains(letter);
+    let kept = typed.chars().filter(|letter| !"[]{}\"' ".contains(*letter));
+    kept.map(|letter| if is_plain(letter) { letter } else { '+' }).take(MAX_NAME).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_inside_a_value_do_not_split_it() {
+        assert_eq!(split_values("[32, 32], [64,64],"), ["[32, 32]", "[64,64]"]);
+        assert_eq!(split_values("{uniform=[0,1]},{choice=[1,2]}"), ["{uniform=[0,1]}", "{choice=[1,2]}"]);
+        assert_eq!(split_values(r#"it's,"a\",b",'c,\',max(1"#), ["it's", r#""a\",b""#, r"'c,\'", "max(1"]);
+        assert_eq!(split_values("max(a, b),min(a, b)"), ["max(a, b)", "min(a, b)"]);
+    }
+
+    #[test]
+    fn a_folder_name_is_one_plain_word() {
+        assert_eq!(folder_name("agent.hidden=[32, 32]_init=../$(a b)_"), "agent.hidden=32+32_init=..+++ab+_");
+    }
+}
