@@ -72,12 +72,13 @@ pub(crate) fn iteration(config: &Config, threads: NonZeroUsize, iterations: u32)
     for _ in 0..iterations {
         trainer.iterate()?;
     }
-    let (cpu, wall, count) = (cpu.elapsed().as_secs_f64(), wall.elapsed().as_secs_f64(), f64::from(iterations));
+    let (cpu, wall, count) =
+        (cpu.elapsed().as_secs_f64(), wall.elapsed().as_secs_f64(), f64::from(iterations));
     let costs = workers.take_costs();
     let phases = costs.iter().map(|(phase, cost)| Phase {
         name: phase.name(),
         wall_s: cost.seconds / count,
-        gflops: (threads.get() == 1).then(|| cost.flops as f64 / cost.seconds / 1e9),
+        gflops: (threads.get() == 1).then(|| cost.flops / cost.seconds / 1e9),
     });
     Ok(Iteration {
         env: config.env_id().to_owned(),

@@ -35,7 +35,14 @@ pub struct EvalSettings {
 
 impl Default for EvalSettings {
     fn default() -> Self {
-        Self { steps: 3, tasks: 40, adapt_episodes: None, episodes: None, seed: 0, threads: machine::all_cores() }
+        Self {
+            steps: 3,
+            tasks: 40,
+            adapt_episodes: None,
+            episodes: None,
+            seed: 0,
+            threads: machine::all_cores(),
+        }
     }
 }
 
@@ -95,7 +102,11 @@ impl Evaluation {
         if runs.len() > 1 {
             for (index, step) in pooled.steps.iter_mut().enumerate() {
                 let means: Vec<_> = runs.iter().map(|run| run.steps[index].mean).collect();
-                *step = StepReturn::new(index, &means, mean(runs.iter().map(|run| run.steps[index].adapt_env_steps)));
+                *step = StepReturn::new(
+                    index,
+                    &means,
+                    mean(runs.iter().map(|run| run.steps[index].adapt_env_steps)),
+                );
             }
         }
         pooled
@@ -128,7 +139,8 @@ impl Run {
         for first in (0..settings.tasks).step_by(GROUP) {
             let group = first..settings.tasks.min(first + GROUP);
             let tasks: Vec<_> = group.map(|index| self.test_task(settings.seed, index)).collect();
-            per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
+            per_task
+                .extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
             arena.set_tasks(tasks);
             for (step, actor) in agent.adapt(&mut arena, settings.steps, episodes)?.iter().enumerate() {
                 for (index, episodes) in (first..).zip(arena.test(actor, episodes)?) {
@@ -139,8 +151,13 @@ impl Run {
             experience.iter_mut().zip(arena.env_steps()).for_each(|(total, steps)| *total += steps);
         }
         let of_step = |step: usize| {
-            let means: Vec<_> = per_task.iter().map(|task| mean(task.returns[step].iter().copied())).collect();
-            StepReturn::new(step, &means, experience[..step].iter().sum::<usize>() as f64 / settings.tasks as f64)
+            let means: Vec<_> =
+                per_task.iter().map(|task| mean(task.returns[step].iter().copied())).collect();
+            StepReturn::new(
+                step,
+                &means,
+                experience[..step].iter().sum::<usize>() as f64 / settings.tasks as f64,
+            )
         };
         Ok(Evaluation { steps: (0..=settings.steps).map(of_step).collect(), per_task })
     }
@@ -158,7 +175,10 @@ impl Run {
             if !task.values.contains_key(name) {
                 let names: Vec<_> = task.values.keys().map(String::as_str).collect();
                 let hint = format!("it has [{}]{}", names.join(", "), suggestion(name, &names));
-                return Err(Error::Input(format!("a task of {} has no `{name}`: {hint}", self.config.env_id())));
+                return Err(Error::Input(format!(
+                    "a task of {} has no `{name}`: {hint}",
+                    self.config.env_id()
+                )));
             }
             task = task.with(name, value);
         }

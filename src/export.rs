@@ -42,6 +42,7 @@ pub fn load_policy(path: impl AsRef<Path>) -> Result<Policy, Error> {
     let container = Container::read(FORMAT, path)?;
     let name: String = container.field("activation").map_err(files::bad_input(path))?;
     let activation = Activation::NAMES.iter().find(|named| named.0 == name);
-    let activation = activation.ok_or_else(|| files::bad_input(path)(format!("unknown activation `{name}`")))?;
+    let activation =
+        activation.ok_or_else(|| files::bad_input(path)(format!("unknown activation `{name}`")))?;
     Policy::from_tensors(&container.tensors, activation.1).map_err(files::bad_input(path))
 }

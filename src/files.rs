@@ -22,7 +22,8 @@ pub(crate) fn cannot_write<E: Display>(path: &Path) -> impl Fn(E) -> Error {
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
     let (file, mut bytes) = (File::open(path).map_err(bad_input(path))?, Vec::new());
     let stated = file.metadata().map_err(bad_input(path))?.len();
-    if stated > limit || file.take(limit + 1).read_to_end(&mut bytes).map_err(bad_input(path))? as u64 > limit {
+    if stated > limit || file.take(limit + 1).read_to_end(&mut bytes).map_err(bad_input(path))? as u64 > limit
+    {
         return Err(bad_input(path)(format!("larger than the limit of {limit} bytes")));
     }
     Ok(bytes)
@@ -102,7 +103,9 @@ pub(crate) fn lock(folder: &Path) -> Result<File, Error> {
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(bad_input(folder)("in use: another process is running in it")),
-        Err(TryLockError::Error(cause)) => Err(Error::Failed(format!("cannot lock {}: {cause}", path.display()))),
+        Err(TryLockError::Error(cause)) => {
+            Err(Error::Failed(format!("cannot lock {}: {cause}", path.display())))
+        }
     }
 }
 

@@ -21,11 +21,13 @@ pub(crate) fn processor() -> String {
 pub(crate) fn memory_limit() -> f64 {
     let mut system = System::new();
     system.refresh_memory();
-    let mut limits = vec![Some(system.total_memory()), system.cgroup_limits().map(|group| group.total_memory)];
+    let mut limits =
+        vec![Some(system.total_memory()), system.cgroup_limits().map(|group| group.total_memory)];
     if let Ok(pid) = sysinfo::get_current_pid() {
         let only_this = ProcessesToUpdate::Some(&[pid]);
         system.refresh_processes_specifics(only_this, false, ProcessRefreshKind::nothing());
-        limits.push(system.process(pid).and_then(|this| this.cgroup_limits()).map(|group| group.total_memory));
+        limits
+            .push(system.process(pid).and_then(|this| this.cgroup_limits()).map(|group| group.total_memory));
     }
     #[cfg(unix)]
     {

@@ -86,7 +86,9 @@ mod tests {
 
     #[test]
     fn students_factor_matches_the_tables() {
-        for (freedom, factor) in [(1, 12.7062), (2, 4.3027), (3, 3.1824), (4, 2.7764), (39, 2.0227), (1000, 1.9623)] {
+        for (freedom, factor) in
+            [(1, 12.7062), (2, 4.3027), (3, 3.1824), (4, 2.7764), (39, 2.0227), (1000, 1.9623)]
+        {
             assert!((student_factor(freedom) - factor).abs() < 1e-4, "{freedom}");
         }
         let Estimate { value, low, high } = Estimate::student(&[1.0, 2.0, 3.0]);

@@ -46,10 +46,16 @@ pub(super) struct Bench {
 
 impl Bench {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let draft = self.overrides.draft(self.config.as_deref().unwrap_or(Path::new(USUAL_CONFIG)), registry)?;
-        let is_usual = self.config.is_none() && self.overrides.engine.is_none() && self.overrides.set.is_empty();
+        let draft =
+            self.overrides.draft(self.config.as_deref().unwrap_or(Path::new(USUAL_CONFIG)), registry)?;
+        let is_usual =
+            self.config.is_none() && self.overrides.engine.is_none() && self.overrides.set.is_empty();
         let case = |(kind, engine, fraction)| {
-            [format!("agent.kind={kind}"), format!("env.engine={engine}"), format!("trpo.fisher_fraction={fraction}")]
+            [
+                format!("agent.kind={kind}"),
+                format!("env.engine={engine}"),
+                format!("trpo.fisher_fraction={fraction}"),
+            ]
         };
         let cases = if is_usual { USUAL_CASES.map(case).map(Vec::from).to_vec() } else { vec![vec![]] };
         let mut iterations = Vec::new();
@@ -73,7 +79,8 @@ impl Bench {
 }
 
 fn physics_table(figures: &[Physics]) -> String {
-    let mut rows = vec![["engine", "control deviation", "physics steps per CPU-second"].map(String::from).to_vec()];
+    let mut rows =
+        vec![["engine", "control deviation", "physics steps per CPU-second"].map(String::from).to_vec()];
     rows.extend(figures.iter().map(|Physics { engine, control_deviation, steps_per_s }| {
         vec![engine.clone(), format!("{control_deviation:.1}"), format!("{steps_per_s:.0}")]
     }));

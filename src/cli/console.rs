@@ -48,9 +48,11 @@ pub(super) fn table(rows: &[Vec<String>], left: usize) -> String {
     let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
     let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).enumerate();
-        let padded = cells.map(|(at, (cell, &width))| {
-            if at < left { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
-        });
+        let padded = cells.map(
+            |(at, (cell, &width))| {
+                if at < left { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+            },
+        );
         padded.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -19,11 +19,13 @@ pub(super) enum Env {
     /// List the environments and the built-in configs
     List,
     /// Step a robot from given states: JSON lines in, JSON lines out
-    #[command(after_help = r#"Each line {"qpos": […], "qvel": […], "actions": [[…], …]} is answered at once with
+    #[command(
+        after_help = r#"Each line {"qpos": […], "qvel": […], "actions": [[…], …]} is answered at once with
 {"qpos": [[…], …], "qvel": [[…], …]}: the state after each action, in MuJoCo's order and frames.
 
 Example:
-  quickpaw env replay cheetah-dir --engine planar < states.jsonl"#)]
+  quickpaw env replay cheetah-dir --engine planar < states.jsonl"#
+    )]
     Replay(Target),
 }
 
@@ -82,9 +84,12 @@ fn replay(config: &Config) -> Result<(), Error> {
     let no_robot = || Error::Input(format!("{} has no robot to replay", config.env_id()));
     let (mut replay, mut input) = (config.family.replay().ok_or_else(no_robot)?, io::stdin().lock());
     for number in 1.. {
-        let wrong = |cause: &dyn std::fmt::Display| Error::Input(format!("line {number} of the input: {cause}"));
+        let wrong =
+            |cause: &dyn std::fmt::Display| Error::Input(format!("line {number} of the input: {cause}"));
         let mut line = String::new();
-        match (&mut input).take(MAX_LINE_BYTES + 1).read_line(&mut line).map_err(|cause| wrong(&cause))? as u64 {
+        match (&mut input).take(MAX_LINE_BYTES + 1).read_line(&mut line).map_err(|cause| wrong(&cause))?
+            as u64
+        {
             0 => break,
             1..=MAX_LINE_BYTES => {}
             _ => return Err(wrong(&format!("longer than the limit of {MAX_LINE_BYTES} bytes"))),

@@ -63,7 +63,8 @@ impl Eval {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         let runs = Run::open_all(&self.runs, registry)?;
         require_one_experiment(&runs)?;
-        let runs = runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
+        let runs =
+            runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
         let (which, settings) = (self.measurement.adaptation.checkpoint, self.measurement.settings());
         let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);
         let iterations = runs.iter().map(iteration).collect::<Result<Vec<_>, Error>>()?;
@@ -75,7 +76,11 @@ impl Eval {
             console::note(format!("evaluating {folder} at iteration {iteration}"));
             let watch = |trial: Trial| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &trial));
             let evaluation = run.evaluate_watched(which, &settings, watch)?;
-            sources.push(Source { folder, iteration, means: evaluation.steps.iter().map(|step| step.mean).collect() });
+            sources.push(Source {
+                folder,
+                iteration,
+                means: evaluation.steps.iter().map(|step| step.mean).collect(),
+            });
             evaluations.push(evaluation);
         }
         log.map_or(Ok(()), |log| log.file.finish())?;
@@ -103,8 +108,11 @@ fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
     let first = runs[0].config.experiment();
     for run in &runs[1..] {
         if let Some(contrast) = run.config.experiment().contrast(&first) {
-            let (other, advice) = (runs[0].folder.display(), "evaluate them apart, or compare them with `report`");
-            return Err(files::bad_input(&run.folder)(format!("cannot be pooled with {other}: {contrast}; {advice}")));
+            let (other, advice) =
+                (runs[0].folder.display(), "evaluate them apart, or compare them with `report`");
+            return Err(files::bad_input(&run.folder)(format!(
+                "cannot be pooled with {other}: {contrast}; {advice}"
+            )));
         }
     }
     Ok(())
@@ -116,11 +124,13 @@ impl Output<'_> {
         let over = format!("95% interval over {}", if runs > 1 { "runs" } else { "tasks" });
         let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
         for step in &self.evaluation.steps {
-            let interval = if runs * tasks > 1 { format!("{:.1} to {:.1}", step.low, step.high) } else { "-".into() };
+            let interval =
+                if runs * tasks > 1 { format!("{:.1} to {:.1}", step.low, step.high) } else { "-".into() };
             let experience = format!("{:.0} steps", step.adapt_env_steps);
             rows.push(vec![step.step.to_string(), format!("{:.1}", step.mean), interval, experience]);
         }
-        let (runs, tasks, Self { checkpoint, seed, .. }) = (count(runs, "run"), count(tasks, "new task"), self);
+        let (runs, tasks, Self { checkpoint, seed, .. }) =
+            (count(runs, "run"), count(tasks, "new task"), self);
         format!("{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}\n\n{}", console::table(&rows, 0))
     }
 }
@@ -150,7 +160,9 @@ impl<'a> EpisodeLog<'a> {
     }
 
     fn add(&mut self, run: &str, trial: &Trial) -> Result<(), Error> {
-        for (episode, Episode { observations, actions, rewards, outcome, .. }) in trial.episodes.iter().enumerate() {
+        for (episode, Episode { observations, actions, rewards, outcome, .. }) in
+            trial.episodes.iter().enumerate()
+        {
             let line = EpisodeLine {
                 run,
                 task_index: trial.index,

@@ -18,13 +18,17 @@ use crate::{Error, Registry};
 
 /// Fast meta-reinforcement learning: DAMS and MAML on simulated robots.
 #[derive(Parser)]
-#[command(name = "quickpaw", version, after_help = "\
+#[command(
+    name = "quickpaw",
+    version,
+    after_help = "\
 Examples:
   quickpaw train quickstart
   quickpaw eval runs/quickstart
   quickpaw report runs/quickstart --out report.html
 
-Exit status: 0 done, 2 the input is wrong, 1 anything else.")]
+Exit status: 0 done, 2 the input is wrong, 1 anything else."
+)]
 enum Command {
     Train(train::Train),
     Eval(eval::Eval),
@@ -38,7 +42,9 @@ enum Command {
     Bench(bench::Bench),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(quickpaw completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Runs the `quickpaw` command line on this process's arguments, with the environments of `registry`.

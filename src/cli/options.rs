@@ -63,7 +63,10 @@ impl Overrides {
     fn engine_for(&self, config: &Config) -> Option<String> {
         let engine = self.engine.as_ref()?;
         if config.engine().is_none() {
-            console::note(format!("note: {} has no physics engine, so --engine has no effect", config.env_id()));
+            console::note(format!(
+                "note: {} has no physics engine, so --engine has no effect",
+                config.env_id()
+            ));
         }
         config.engine().map(|_| format!("env.engine={engine}"))
     }

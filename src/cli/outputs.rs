@@ -85,7 +85,10 @@ impl Subject {
         let values = self.task.iter().map(|assignment| {
             let (name, text) = split_assignment(assignment)?;
             let value = text.parse().ok().filter(|value: &f64| (*value as f32).is_finite());
-            Ok((name, value.ok_or_else(|| Error::Input(format!("--task {name} is `{text}`: expected a number")))?))
+            Ok((
+                name,
+                value.ok_or_else(|| Error::Input(format!("--task {name} is `{text}`: expected a number")))?,
+            ))
         });
         let values = values.collect::<Result<_, Error>>()?;
         Ok((self.overrides.apply(Run::open(&self.run, registry)?, registry)?, values))
@@ -108,8 +111,10 @@ impl Render {
         if !self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
             return Err(files::bad_input(&self.out)("expected a name that ends in .gif"));
         }
-        let (Subject { steps, adaptation, .. }, (run, values)) = (&self.subject, self.subject.open(&self.out, registry)?);
-        let (task, mut arena, actors) = run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(*steps))?;
+        let (Subject { steps, adaptation, .. }, (run, values)) =
+            (&self.subject, self.subject.open(&self.out, registry)?);
+        let (task, arena, actors) =
+            run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(*steps))?;
         let after = format!("After {}", console::count(*steps, "adaptation step"));
         let films = [("Before adaptation", arena.film(&actors[0])?), (&*after, arena.film(&actors[*steps])?)];
         if films.iter().any(|(_, scenes)| scenes.is_empty()) {
@@ -123,7 +128,9 @@ impl Render {
 
 /// Save the policy, adapted to one task, as a safetensors file
 #[derive(Args)]
-#[command(after_help = "Example:\n  quickpaw export runs/cheetah-vel --out policy.safetensors --task goal=1.5")]
+#[command(
+    after_help = "Example:\n  quickpaw export runs/cheetah-vel --out policy.safetensors --task goal=1.5"
+)]
 pub(super) struct Export {
     /// The file to write
     #[arg(long, value_name = "FILE")]
@@ -134,7 +141,8 @@ pub(super) struct Export {
 
 impl Export {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let (Subject { steps, adaptation, .. }, (run, values)) = (&self.subject, self.subject.open(&self.out, registry)?);
+        let (Subject { steps, adaptation, .. }, (run, values)) =
+            (&self.subject, self.subject.open(&self.out, registry)?);
         let task = run.export(adaptation.checkpoint, &values, &adaptation.settings(*steps), &self.out)?;
         let steps = console::count(*steps, "adaptation step");
         console::print(format!("Wrote {}: {task}, after {steps}", self.out.display()))

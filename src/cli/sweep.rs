@@ -54,7 +54,11 @@ pub(super) struct Sweep {
 }
 
 fn parse_seed(text: &str) -> Result<u64, String> {
-    text.trim().parse().ok().filter(|seed| *seed <= MAX_SEED).ok_or("expected whole numbers, such as 0,1,2".into())
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|seed| *seed <= MAX_SEED)
+        .ok_or("expected whole numbers, such as 0,1,2".into())
 }
 
 impl Sweep {
@@ -67,7 +71,11 @@ impl Sweep {
         let folder = Folder::prepare(&self.out, &plan)?;
         let is_done = |path: &PathBuf| Run::open(path, registry).is_ok_and(|run| run.is_finished());
         let left: Vec<_> = folder.runs.iter().filter(|job| !is_done(&job.folder)).cloned().collect();
-        console::note(format!("{}, of which {} unfinished", console::count(folder.runs.len(), "run"), left.len()));
+        console::note(format!(
+            "{}, of which {} unfinished",
+            console::count(folder.runs.len(), "run"),
+            left.len()
+        ));
 
         let runs = folder.runs.clone();
         let causes = if self.slurm {
@@ -75,14 +83,17 @@ impl Sweep {
             console::note(queue.submit(&folder, &left, &self.sbatch_options())?);
             drop(folder);
             if !self.wait && !left.is_empty() {
-                return console::print("The jobs are with Slurm. The same command with --wait waits for them.");
+                return console::print(
+                    "The jobs are with Slurm. The same command with --wait waits for them.",
+                );
             }
             queue.wait(&|text| console::note(text))?;
             left.iter().map(|job| (job.index, slurm::last_words(job))).collect()
         } else {
             const AGAIN: &str = "interrupted; the same command goes on";
             interrupt::watch(AGAIN.into());
-            let observer = sweep::Observer { note: &|text| console::note(text), is_stopped: &interrupt::is_requested };
+            let observer =
+                sweep::Observer { note: &|text| console::note(text), is_stopped: &interrupt::is_requested };
             let causes = sweep::train_here(&left, self.threads.get(), plan.memory(), registry, &observer);
             if interrupt::is_requested() {
                 return Err(Error::Failed(AGAIN.into()));
@@ -95,12 +106,19 @@ impl Sweep {
     fn sbatch_options(&self) -> Vec<String> {
         let cpus = self.cpus.map(|cpus| cpus.to_string());
         let named = [("partition", &self.partition), ("time", &self.time), ("cpus-per-task", &cpus)];
-        let named = named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        let named =
+            named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
         named.chain(self.sbatch.clone()).collect()
     }
 
-    fn summarise(&self, runs: &[sweep::Job], causes: &sweep::Causes, registry: &Registry) -> Result<(), Error> {
-        let mut rows = vec![["run", "iterations", "return before", "after adapting"].map(String::from).to_vec()];
+    fn summarise(
+        &self,
+        runs: &[sweep::Job],
+        causes: &sweep::Causes,
+        registry: &Registry,
+    ) -> Result<(), Error> {
+        let mut rows =
+            vec![["run", "iterations", "return before", "after adapting"].map(String::from).to_vec()];
         let mut failures = Vec::new();
         for job in runs {
             let state = Run::open(&job.folder, registry).and_then(|run| Ok((run.progress()?.pop(), run)));
@@ -115,15 +133,20 @@ impl Sweep {
                 Err(cause) => failures.push((job, cause.to_string())),
             }
         }
-        let report = format!("{} report {} --out report.html", console::program(), console::argument(&self.out));
+        let report =
+            format!("{} report {} --out report.html", console::program(), console::argument(&self.out));
         if rows.len() > 1 {
             console::print(format!("{}\n\nTry next:\n  {report}", console::table(&rows, 1)))?;
         }
         if failures.is_empty() {
             return Ok(());
         }
-        let list: String = failures.iter().map(|(job, cause)| format!("\n  {}: {cause}", job.name())).collect();
+        let list: String =
+            failures.iter().map(|(job, cause)| format!("\n  {}: {cause}", job.name())).collect();
         let failed = failures.len();
-        Err(Error::Failed(format!("{failed} of {} runs failed; the same command tries them again{list}", runs.len())))
+        Err(Error::Failed(format!(
+            "{failed} of {} runs failed; the same command tries them again{list}",
+            runs.len()
+        )))
     }
 }

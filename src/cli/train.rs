@@ -57,7 +57,9 @@ enum Device {
 impl Train {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         if self.device == Device::Cuda {
-            return Err(Error::Input("--device cuda: this release has no CUDA learner; use --device cpu".into()));
+            return Err(Error::Input(
+                "--device cuda: this release has no CUDA learner; use --device cpu".into(),
+            ));
         }
         let (mut training, folder) = match &self.resume {
             Some(folder) => {
@@ -66,7 +68,8 @@ impl Train {
             None => self.create(self.config.as_deref().unwrap_or(Path::new("")), registry)?,
         };
         let (config, done) = (training.config().clone(), training.history().rows.len());
-        let resume = format!("go on with: {} train --resume {}", console::program(), console::argument(&folder));
+        let resume =
+            format!("go on with: {} train --resume {}", console::program(), console::argument(&folder));
         interrupt::watch(format!("interrupted; {resume}"));
         training.notes.iter().for_each(|note| console::note(format!("note: {note}")));
         if training.is_finished() {
@@ -84,7 +87,8 @@ impl Train {
             if interrupt::is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         meter.bar.finish_and_clear();
-        outcome.map_err(|cause| Error::Failed(format!("{cause}\nThe last checkpoint is intact; {resume}")))?;
+        outcome
+            .map_err(|cause| Error::Failed(format!("{cause}\nThe last checkpoint is intact; {resume}")))?;
         if !training.is_finished() {
             let done = training.history().rows.len();
             return Err(Error::Failed(format!("interrupted after iteration {done}; {resume}")));
@@ -116,7 +120,9 @@ impl Train {
     fn new_length(&self) -> Result<Option<usize>, Error> {
         let length = |assignment: &String| match split_assignment(assignment)? {
             ("iterations", value) => value.replace('_', "").parse().map_err(|_| {
-                Error::Input(format!("`iterations` is {value}: expected a whole number up to {MAX_ITERATIONS}"))
+                Error::Input(format!(
+                    "`iterations` is {value}: expected a whole number up to {MAX_ITERATIONS}"
+                ))
             }),
             (key, _) => Err(Error::Input(format!(
                 "--resume can change only `iterations`, not `{key}`; --init RUN starts a new run from a policy"
@@ -138,15 +144,17 @@ struct Meter {
 
 impl Meter {
     fn new(done: usize, total: usize) -> Self {
-        let style = ProgressStyle::with_template("{wide_bar:.blue} {pos}/{len}  {msg}").expect("a valid template");
+        let style =
+            ProgressStyle::with_template("{wide_bar:.blue} {pos}/{len}  {msg}").expect("a valid template");
         let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
         bar.tick();
         Self { bar, span: (done, total), started: Instant::now(), last_line: None, warned: vec![] }
     }
 
     fn show(&mut self, progress: &Progress) {
-        let (Progress { iteration, return_pre, return_post, .. }, (before, total)) = (*progress, self.span);
-        let left = self.started.elapsed().as_secs_f64() * (total - iteration) as f64 / (iteration - before) as f64;
+        let (&Progress { iteration, return_pre, return_post, .. }, (before, total)) = (progress, self.span);
+        let left =
+            self.started.elapsed().as_secs_f64() * (total - iteration) as f64 / (iteration - before) as f64;
         let left = console::duration(left);
         let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
         if !self.bar.is_hidden() {
@@ -175,7 +183,8 @@ impl Meter {
 fn summary(training: &Training, folder: &Path) -> String {
     let (config, history) = (training.config(), training.history());
     let mut lines = vec![format!("{} on {}", config.method(), config.env_label())];
-    if let Some(Progress { iteration, env_steps, wall_s, return_pre, return_post, .. }) = history.rows.last() {
+    if let Some(Progress { iteration, env_steps, wall_s, return_pre, return_post, .. }) = history.rows.last()
+    {
         let (iterations, time) = (console::count(*iteration, "iteration"), console::duration(*wall_s));
         lines.push(format!("{iterations}, {env_steps} environment steps, {time}"));
         lines.push(format!("Final return: {return_pre:.1} before adapting, {return_post:.1} after one step"));

@@ -87,7 +87,9 @@ impl Draft {
     pub fn set(&mut self, key: &str, value: Value) -> Result<(), Error> {
         let parts: Vec<_> = key.split('.').map(str::trim).collect();
         if parts.len() > MAX_DEPTH || parts.contains(&"") {
-            return Err(Error::Input(format!("expected a key of 1 to {MAX_DEPTH} names joined by dots: `{key:.80}`")));
+            return Err(Error::Input(format!(
+                "expected a key of 1 to {MAX_DEPTH} names joined by dots: `{key:.80}`"
+            )));
         }
         let (last, mut table) = (parts[parts.len() - 1], &mut self.table);
         for part in &parts[..parts.len() - 1] {

@@ -64,8 +64,9 @@ impl Config {
             .map(|(key, value)| format!("{key}={}", typed(value)))
             .collect();
 
-        let mut protocol: Table =
-            defaults.parse().map_err(|error| Error::Failed(format!("the environment's defaults: {error}")))?;
+        let mut protocol: Table = defaults
+            .parse()
+            .map_err(|error| Error::Failed(format!("the environment's defaults: {error}")))?;
         let agent = protocol.remove("agent").and_then(|agent| agent.try_into().ok()).unwrap_or_default();
         let iterations = Settings::new("", protocol).count("iterations", 500, 0..=MAX_ITERATIONS)?;
         let iterations = top.count("iterations", iterations, 0..=MAX_ITERATIONS)?;
@@ -76,7 +77,16 @@ impl Config {
         let mut resolved = top.finish()?;
         resolved.get_mut("agent").and_then(Value::as_table_mut).map(hoist);
         let init = (!init.is_empty()).then(|| files::parent(&draft.origin).join(init));
-        Ok(Self { seed, iterations, keep_every, init, family: family.into(), learner, env_overrides, resolved })
+        Ok(Self {
+            seed,
+            iterations,
+            keep_every,
+            init,
+            family: family.into(),
+            learner,
+            env_overrides,
+            resolved,
+        })
     }
 
     pub(crate) fn with_seed(&self, seed: u64) -> Self {
@@ -114,7 +124,8 @@ impl Config {
 
     /// The settings that decide the run's numbers.
     pub(crate) fn identity(&self) -> Flat {
-        let unused = LearnerSettings::methods().into_iter().filter(|name| Some(*name) != self.text("agent", "kind"));
+        let unused =
+            LearnerSettings::methods().into_iter().filter(|name| Some(*name) != self.text("agent", "kind"));
         let unused: Vec<_> = unused.map(|name| format!("agent.{name}.")).collect();
         Flat::of(&self.resolved)
             .only(|key| !BOOKKEEPING.contains(&key) && !unused.iter().any(|table| key.starts_with(table)))
@@ -167,7 +178,8 @@ mod tests {
         for (name, _) in BUILT_IN {
             for (kind, other) in [("dams", "maml"), ("maml", "dams")] {
                 let config = load(name, &[&format!("agent.kind={kind}")]);
-                let saved = Draft { table: config.resolved.to_string().parse().unwrap(), origin: name.into() };
+                let saved =
+                    Draft { table: config.resolved.to_string().parse().unwrap(), origin: name.into() };
                 let again = Config::resolve(&saved, &Registry::builtin()).unwrap();
                 assert_eq!((&again.resolved, &again.learner), (&config.resolved, &config.learner));
 
@@ -180,7 +192,8 @@ mod tests {
 
     #[test]
     fn an_assignment_beats_the_protocol_and_the_methods_table() {
-        let rate = |assignments: &[&str]| load("navigation", assignments).resolved["agent"]["inner_lr"].clone();
+        let rate =
+            |assignments: &[&str]| load("navigation", assignments).resolved["agent"]["inner_lr"].clone();
         assert_eq!(rate(&["agent.kind=maml"]), 0.5.into());
         assert_eq!(rate(&["agent.kind=maml", "agent.maml.inner_lr=0.3"]), 0.3.into());
         assert_eq!(rate(&["agent.kind=maml", "agent.maml.inner_lr=0.3", "agent.inner_lr = 1"]), 1.0.into());

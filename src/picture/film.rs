@@ -25,24 +25,28 @@ const WHITE: Colour = [0xff; 3];
 const INK: Colour = [0x22; 3];
 const SOIL: Colour = [0xe8, 0xe4, 0xdc];
 /// The trunk and the limbs, in each panel.
-const ROBOTS: [[Colour; 2]; 2] = [[[0x66, 0x6e, 0x78], [0x9a, 0xa2, 0xac]], [[0xd5, 0x5e, 0x00], [0xe6, 0x9f, 0x00]]];
+const ROBOTS: [[Colour; 2]; 2] =
+    [[[0x66, 0x6e, 0x78], [0x9a, 0xa2, 0xac]], [[0xd5, 0x5e, 0x00], [0xe6, 0x9f, 0x00]]];
 
 /// Each film has a heading and at least one scene. One that ends early stays on its last.
 pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, Error> {
     let (steps, step_seconds) = (films[0].1.len().max(films[1].1.len()), films[0].1[0].step_seconds);
-    let stride = ((LEAST_FRAME_SECONDS / step_seconds - 1e-6).ceil() as usize).max(steps.div_ceil(MAX_FRAMES));
+    let stride =
+        ((LEAST_FRAME_SECONDS / step_seconds - 1e-6).ceil() as usize).max(steps.div_ceil(MAX_FRAMES));
     let top = |segment: &Segment| segment.ends[0][1].max(segment.ends[1][1]) + segment.radius;
     let scale = PIXELS_PER_METRE.min(HEADROOM / films[0].1[0].segments.iter().map(top).fold(0.01, f64::max));
 
     let (mut palette, mut bytes) = (Palette::new(), Vec::new());
     let (width, height) = (2 * WIDTH as u16, HEIGHT as u16);
-    let mut encoder = gif::Encoder::new(&mut bytes, width, height, palette.colours.as_flattened()).map_err(cannot_draw)?;
+    let mut encoder =
+        gif::Encoder::new(&mut bytes, width, height, palette.colours.as_flattened()).map_err(cannot_draw)?;
     encoder.set_repeat(gif::Repeat::Infinite).map_err(cannot_draw)?;
     for step in (0..steps).step_by(stride) {
         let panels = [0, 1].map(|side| panel(side, films[side].0, &films[side].1, step, scale)).concat();
         let divider = format!("<path d=\"M{WIDTH} 0V{HEIGHT}\" stroke=\"#222\" stroke-width=\"2\"/>");
         let pixels = rasterise(&svg(2.0 * WIDTH, HEIGHT, "", &(panels + &divider)), 1.0)?;
-        let indexes = pixels.pixels().iter().map(|pixel| palette.nearest([pixel.red(), pixel.green(), pixel.blue()]));
+        let indexes =
+            pixels.pixels().iter().map(|pixel| palette.nearest([pixel.red(), pixel.green(), pixel.blue()]));
         let mut frame = gif::Frame::from_indexed_pixels(width, height, indexes.collect::<Vec<_>>(), None);
         // In hundredths of a second, rounded so that the errors do not add up.
         let clock = |step: usize| (100.0 * step as f64 * step_seconds).round();
@@ -58,10 +62,12 @@ fn panel(side: usize, heading: &str, scenes: &[Scene], step: usize, scale: f64) 
     let (is_over, step) = (step >= scenes.len(), step.min(scenes.len() - 1));
     let scene = &scenes[step];
     let x = |metres: f64| WIDTH / 2.0 + (metres - scene.position) * scale;
-    let mut body = format!("<rect y=\"{GROUND}\" width=\"{WIDTH}\" height=\"{HEIGHT}\" fill=\"{}\"/>", hex(SOIL));
+    let mut body =
+        format!("<rect y=\"{GROUND}\" width=\"{WIDTH}\" height=\"{HEIGHT}\" fill=\"{}\"/>", hex(SOIL));
 
     let spacing = (60.0 / scale).ceil();
-    let (nearest, reach) = ((scene.position / spacing).round(), (WIDTH / 2.0 / scale / spacing).ceil() as i32 + 1);
+    let (nearest, reach) =
+        ((scene.position / spacing).round(), (WIDTH / 2.0 / scale / spacing).ceil() as i32 + 1);
     for mark in (-reach..=reach).map(|mark| (nearest + f64::from(mark)) * spacing + 0.0) {
         let at = x(mark).round();
         body += &format!(
@@ -107,19 +113,29 @@ struct Palette {
 
 impl Palette {
     fn new() -> Self {
-        let pairs = ROBOTS.as_flattened().iter().map(|colour| (*colour, WHITE)).chain([(INK, WHITE), (INK, SOIL)]);
+        let pairs =
+            ROBOTS.as_flattened().iter().map(|colour| (*colour, WHITE)).chain([(INK, WHITE), (INK, SOIL)]);
         let blends = pairs.flat_map(|(front, back)| {
             (1..=5).map(move |fifths| {
-                [0, 1, 2].map(|at| ((u16::from(front[at]) * fifths + u16::from(back[at]) * (5 - fifths)) / 5) as u8)
+                [0, 1, 2].map(|at| {
+                    ((u16::from(front[at]) * fifths + u16::from(back[at]) * (5 - fifths)) / 5) as u8
+                })
             })
         });
-        Self { colours: [WHITE, SOIL].into_iter().chain(blends).collect(), known: HashMap::new(), last: (WHITE, 0) }
+        Self {
+            colours: [WHITE, SOIL].into_iter().chain(blends).collect(),
+            known: HashMap::new(),
+            last: (WHITE, 0),
+        }
     }
 
     fn nearest(&mut self, colour: Colour) -> u8 {
         if colour != self.last.0 {
-            let distance = |other: Colour| (0..3).map(|at| u32::from(colour[at].abs_diff(other[at])).pow(2)).sum::<u32>();
-            let search = || (0..self.colours.len()).min_by_key(|&at| distance(self.colours[at])).unwrap_or(0) as u8;
+            let distance = |other: Colour| {
+                (0..3).map(|at| u32::from(colour[at].abs_diff(other[at])).pow(2)).sum::<u32>()
+            };
+            let search =
+                || (0..self.colours.len()).min_by_key(|&at| distance(self.colours[at])).unwrap_or(0) as u8;
             self.last = (colour, *self.known.entry(colour).or_insert_with(search));
         }
         self.last.1

@@ -2,10 +2,8 @@
 
 mod film;
 
-use std::sync::{Arc, LazyLock};
-
 use resvg::tiny_skia::{Pixmap, Transform};
-use resvg::usvg::{self, fontdb};
+use resvg::usvg::{self, Font, FontData, FontKey, FontResolver};
 
 pub(crate) use self::film::side_by_side;
 use crate::Error;
@@ -13,11 +11,21 @@ use crate::Error;
 /// Verdana has nearly DejaVu's widths, and the others are narrower.
 pub(crate) const FONT: &str = "DejaVu Sans, Verdana, Helvetica, Arial, sans-serif";
 
-static FONTS: LazyLock<Arc<fontdb::Database>> = LazyLock::new(|| {
-    let mut fonts = fontdb::Database::new();
-    fonts.load_font_source(fontdb::Source::Binary(Arc::new(dejavu::sans::regular())));
-    Arc::new(fonts)
-});
+struct DejaVu;
+
+impl FontResolver for DejaVu {
+    fn select_font(&self, _: &Font) -> Option<FontKey> {
+        Some(FontKey(0))
+    }
+
+    fn select_fallback(&self, _: char, _: &Font, _: &[FontKey]) -> Option<FontKey> {
+        None
+    }
+
+    fn load(&self, _: FontKey) -> Option<FontData> {
+        Some(FontData::new(dejavu::sans::regular(), 0))
+    }
+}
 
 /// `text` as the content of an element or of a quoted attribute, in XML or HTML.
 pub(crate) fn escape(text: &str) -> String {
@@ -44,9 +52,10 @@ pub(crate) fn svg(width: f64, height: f64, title: &str, body: &str) -> String {
 }
 
 fn rasterise(svg: &str, scale: f32) -> Result<Pixmap, Error> {
-    let options = usvg::Options { fontdb: FONTS.clone(), ..usvg::Options::default() };
-    let tree = usvg::Tree::from_str(svg, &options).map_err(cannot_draw)?;
-    let [width, height] = [tree.size().width(), tree.size().height()].map(|side| (side * scale).ceil() as u32);
+    let resolvers = usvg::Resolvers { font: &DejaVu, ..usvg::Resolvers::default() };
+    let tree = usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers).map_err(cannot_draw)?;
+    let [width, height] =
+        [tree.size().width(), tree.size().height()].map(|side| (side * scale).ceil() as u32);
     let mut pixels = Pixmap::new(width, height).ok_or_else(|| cannot_draw("it is too large"))?;
     resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
     Ok(pixels)

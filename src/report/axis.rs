@@ -20,9 +20,14 @@ impl Axis {
         }
         let rough = (high - low) / 7.0;
         let power = 10_f64.powf(rough.log10().floor());
-        let spacing = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|spacing| *spacing >= rough);
+        let spacing =
+            [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|spacing| *spacing >= rough);
         let margin = margin * (high - low);
-        Self { low: low - margin, high: high + margin, spacing: spacing.unwrap_or(10.0 * power).max(least_spacing) }
+        Self {
+            low: low - margin,
+            high: high + margin,
+            spacing: spacing.unwrap_or(10.0 * power).max(least_spacing),
+        }
     }
 
     /// From 0 at the low end to 1 at the high end.
@@ -32,7 +37,10 @@ impl Axis {
 
     /// Each tick's place and text.
     pub fn ticks(&self) -> Vec<(f64, String)> {
-        let (first, last) = ((self.low / self.spacing - 1e-9).ceil() as i64, (self.high / self.spacing + 1e-9).floor() as i64);
+        let (first, last) = (
+            (self.low / self.spacing - 1e-9).ceil() as i64,
+            (self.high / self.spacing + 1e-9).floor() as i64,
+        );
         let largest = self.low.abs().max(self.high.abs());
         let units = [(1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
         let (_, unit, suffix) = units.into_iter().find(|unit| largest >= unit.0).unwrap_or((0.0, 1.0, ""));

@@ -14,8 +14,8 @@ const LINE_HEIGHT: f64 = 19.0;
 const LETTER: f64 = 0.6;
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, and then some of Tol's.
 const COLOURS: [&str; 12] = [
-    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#882255", "#999933", "#332288",
-    "#44aa99", "#888888",
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#882255", "#999933",
+    "#332288", "#44aa99", "#888888",
 ];
 
 /// The figures as one picture, two to a row.
@@ -29,7 +29,12 @@ pub(super) fn svg(figures: &[Figure]) -> String {
         top += drawn.iter().map(|drawn| drawn.1).fold(0.0, f64::max);
     }
     let Figure { title, x_label, y_label, .. } = &figures[0];
-    picture::svg(WIDTH * figures.len().min(2) as f64, top, &format!("{title}: {y_label} against {x_label}"), &body)
+    picture::svg(
+        WIDTH * figures.len().min(2) as f64,
+        top,
+        &format!("{title}: {y_label} against {x_label}"),
+        &body,
+    )
 }
 
 /// A figure's elements, and their height.
@@ -84,16 +89,24 @@ impl Frame {
         for (place, text) in self.y.ticks() {
             let y = bottom - place * PLOT_HEIGHT;
             body += &format!("<path d=\"M{LEFT} {y:.1}H{RIGHT}\" stroke=\"#e6e6e6\"/>");
-            body += &format!("<text x=\"{}\" y=\"{:.1}\" text-anchor=\"end\">{text}</text>\n", LEFT - 7.0, y + 4.0);
+            body += &format!(
+                "<text x=\"{}\" y=\"{:.1}\" text-anchor=\"end\">{text}</text>\n",
+                LEFT - 7.0,
+                y + 4.0
+            );
         }
         for (place, text) in self.x.ticks() {
             let x = LEFT + place * (RIGHT - LEFT);
             body += &format!("<path d=\"M{x:.1} {bottom}v5\" stroke=\"#222\"/>");
-            body += &format!("<text x=\"{x:.1}\" y=\"{}\" text-anchor=\"middle\">{text}</text>\n", bottom + 19.0);
+            body +=
+                &format!("<text x=\"{x:.1}\" y=\"{}\" text-anchor=\"middle\">{text}</text>\n", bottom + 19.0);
         }
-        let (centre, middle, x_label) = ((LEFT + RIGHT) / 2.0, top + PLOT_HEIGHT / 2.0, escape(&figure.x_label));
+        let (centre, middle, x_label) =
+            ((LEFT + RIGHT) / 2.0, top + PLOT_HEIGHT / 2.0, escape(&figure.x_label));
         if figure.series.iter().all(|series| series.points.is_empty()) {
-            body += &format!("<text x=\"{centre}\" y=\"{middle}\" text-anchor=\"middle\">no iterations yet</text>\n");
+            body += &format!(
+                "<text x=\"{centre}\" y=\"{middle}\" text-anchor=\"middle\">no iterations yet</text>\n"
+            );
         }
         format!(
             "{body}<path d=\"M{LEFT} {top}V{bottom}H{RIGHT}\" stroke=\"#222\" fill=\"none\"/>\n\
@@ -118,7 +131,8 @@ impl Frame {
     fn marks(&self, plot: Plot, series: &Series) -> String {
         let (colour, mut body) = (colour(series.group), String::new());
         if plot != Plot::Goal {
-            body += &line(&self.path(series.points.iter().map(|(x, y)| (*x, y.value))), colour, series.is_before);
+            body +=
+                &line(&self.path(series.points.iter().map(|(x, y)| (*x, y.value))), colour, series.is_before);
         }
         if plot.needs_evaluation() || series.points.len() == 1 {
             for (x, y) in &series.points {
@@ -138,13 +152,18 @@ fn colour(group: usize) -> &'static str {
 }
 
 fn line(points: &str, colour: &str, is_before: bool) -> String {
-    let style = if is_before { "stroke-width=\"1.3\" stroke-dasharray=\"5 3\"" } else { "stroke-width=\"1.9\"" };
-    format!("<polyline points=\"{points}\" fill=\"none\" stroke=\"{colour}\" stroke-linejoin=\"round\" {style}/>\n")
+    let style =
+        if is_before { "stroke-width=\"1.3\" stroke-dasharray=\"5 3\"" } else { "stroke-width=\"1.9\"" };
+    format!(
+        "<polyline points=\"{points}\" fill=\"none\" stroke=\"{colour}\" stroke-linejoin=\"round\" {style}/>\n"
+    )
 }
 
 fn dot((x, y): (f64, f64), colour: &str, is_before: bool) -> String {
     let fill = if is_before { "#fff" } else { colour };
-    format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.2\" fill=\"{fill}\" stroke=\"{colour}\" stroke-width=\"1.3\"/>\n")
+    format!(
+        "<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.2\" fill=\"{fill}\" stroke=\"{colour}\" stroke-width=\"1.3\"/>\n"
+    )
 }
 
 /// The groups' colours, then the line styles, flowing from `top`. Also returns the last line's place.
@@ -156,7 +175,9 @@ fn legend(figure: &Figure, top: f64) -> (String, f64) {
     };
     let rows: Vec<Vec<_>> = match *groups {
         [only @ [_, _, ..]] => {
-            let entry = |series: &Series| (format!("{}, {}", name(series), series.quantity), colour(0), series.is_before);
+            let entry = |series: &Series| {
+                (format!("{}, {}", name(series), series.quantity), colour(0), series.is_before)
+            };
             vec![only.iter().rev().map(entry).collect()]
         }
         _ => {

@@ -66,7 +66,9 @@ impl Plot {
         let figure = |x_label: &str, y_label, lines: &dyn Fn(&Group) -> Vec<Line>| {
             let series = section.groups.iter().enumerate().flat_map(|(index, group)| {
                 lines(group).into_iter().map(move |(quantity, is_before, mut points)| {
-                    points.retain(|(x, y)| [*x, y.value, y.low, y.high].iter().all(|number| number.is_finite()));
+                    points.retain(|(x, y)| {
+                        [*x, y.value, y.low, y.high].iter().all(|number| number.is_finite())
+                    });
                     let (label, runs) = (group.label.clone(), group.histories.len());
                     Series { group: index, label, runs, quantity, is_before, points }
                 })
@@ -92,22 +94,33 @@ impl Plot {
             Self::Kl => figure("environment steps", "KL divergence of the update", &diagnostic),
             Self::Entropy => figure("environment steps", "entropy of the policy (nats)", &diagnostic),
             Self::Adaptation => figure("adaptation steps", "return", &|group| by_step(group, false)),
-            Self::Experience => figure("environment steps of adaptation, per task", "return", &|group| by_step(group, true)),
+            Self::Experience => {
+                figure("environment steps of adaptation, per task", "return", &|group| by_step(group, true))
+            }
             Self::Goal => {
                 let tasks = section.groups.iter().flat_map(|group| &group.evaluations[0].per_task);
                 let names: BTreeSet<_> = tasks.flat_map(|task| task.task.values.keys()).collect();
-                return names.into_iter().map(|name| figure(name, "return", &|group| by_task(group, name))).collect();
+                return names
+                    .into_iter()
+                    .map(|name| figure(name, "return", &|group| by_task(group, name)))
+                    .collect();
             }
         }]
     }
 }
 
 /// `y` by iteration, as a trailing mean over `smooth` of them, at the runs' mean `x`.
-fn curve(group: &Group, x: &dyn Fn(&Progress) -> f64, y: &dyn Fn(&Progress) -> f64, smooth: usize) -> Vec<(f64, Estimate)> {
+fn curve(
+    group: &Group,
+    x: &dyn Fn(&Progress) -> f64,
+    y: &dyn Fn(&Progress) -> f64,
+    smooth: usize,
+) -> Vec<(f64, Estimate)> {
     let length = group.histories[0].len();
     let point = |at: usize| {
         let window = (at + 1).saturating_sub(smooth)..=at;
-        let sample: Vec<_> = group.histories.iter().map(|rows| mean(rows[window.clone()].iter().map(y))).collect();
+        let sample: Vec<_> =
+            group.histories.iter().map(|rows| mean(rows[window.clone()].iter().map(y))).collect();
         (mean(group.histories.iter().map(|rows| x(&rows[at]))), Estimate::bootstrap(&sample))
     };
     // Counted from the end, so that the last iteration is among them.
@@ -118,7 +131,11 @@ fn curve(group: &Group, x: &dyn Fn(&Progress) -> f64, y: &dyn Fn(&Progress) -> f
 fn by_step(group: &Group, against_experience: bool) -> Vec<Line> {
     let point = |step: usize| {
         let returns: Vec<_> = group.evaluations.iter().map(|evaluation| &evaluation.steps[step]).collect();
-        let x = if against_experience { mean(returns.iter().map(|one| one.adapt_env_steps)) } else { step as f64 };
+        let x = if against_experience {
+            mean(returns.iter().map(|one| one.adapt_env_steps))
+        } else {
+            step as f64
+        };
         match *returns {
             [one] => (x, Estimate { value: one.mean, low: one.low, high: one.high }),
             _ => (x, Estimate::bootstrap(&returns.iter().map(|one| one.mean).collect::<Vec<_>>())),
@@ -135,8 +152,9 @@ fn by_task(group: &Group, name: &str) -> Vec<Line> {
     tasks.sort_by(|a, b| a.0.total_cmp(&b.0));
     let points = |step: usize| {
         let point = |alike: &[(f64, usize)]| {
-            let of_run =
-                |run: &Evaluation| mean(alike.iter().flat_map(|(_, at)| &run.per_task[*at].returns[step]).copied());
+            let of_run = |run: &Evaluation| {
+                mean(alike.iter().flat_map(|(_, at)| &run.per_task[*at].returns[step]).copied())
+            };
             (alike[0].0, Estimate::bootstrap(&group.evaluations.iter().map(of_run).collect::<Vec<_>>()))
         };
         tasks.chunk_by(|a, b| a.0 == b.0).map(point).collect()

@@ -29,10 +29,15 @@ pub(super) fn sections<'a>(runs: &'a [Run], labels: &[String]) -> Result<Vec<Sec
     let seeds = in_order_of_appearance(runs, |run| serde_json::json!(run.config.experiment()).to_string());
     if !labels.is_empty() && labels.len() != seeds.len() {
         let (given, groups) = (labels.len(), seeds.len());
-        return Err(Error::Input(format!("--label: found {given}, expected {groups}: one for each group of seeds")));
+        return Err(Error::Input(format!(
+            "--label: found {given}, expected {groups}: one for each group of seeds"
+        )));
     }
     let labelled = seeds.into_iter().enumerate().map(|(at, runs)| (runs, labels.get(at)));
-    in_order_of_appearance(labelled, |(runs, _)| runs[0].config.env_id().to_owned()).into_iter().map(section).collect()
+    in_order_of_appearance(labelled, |(runs, _)| runs[0].config.env_id().to_owned())
+        .into_iter()
+        .map(section)
+        .collect()
 }
 
 fn in_order_of_appearance<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String) -> Vec<Vec<T>> {
@@ -50,9 +55,11 @@ fn section<'a>(members: Vec<(Vec<&'a Run>, Option<&String>)>) -> Result<Section<
     let settings: Vec<_> = configs.iter().map(|config| config.experiment()).collect();
     let mut shared = configs[0].env_notes();
     shared.retain(|note| configs.iter().all(|config| config.env_notes().contains(note)));
-    let own_notes = configs.iter().map(|config| config.env_notes().into_iter().filter(|note| !shared.contains(note)));
+    let own_notes =
+        configs.iter().map(|config| config.env_notes().into_iter().filter(|note| !shared.contains(note)));
     let own_notes: Vec<Vec<_>> = own_notes.map(Iterator::collect).collect();
-    let stems = configs.iter().zip(&own_notes).map(|(config, notes)| [vec![config.method()], notes.clone()].concat());
+    let stems =
+        configs.iter().zip(&own_notes).map(|(config, notes)| [vec![config.method()], notes.clone()].concat());
     let names = tell_apart(stems.map(|parts| parts.join(", ")).collect(), &settings);
 
     let (env, mut notes, mut groups) = (configs[0].env_id(), Vec::new(), Vec::new());
@@ -62,12 +69,17 @@ fn section<'a>(members: Vec<(Vec<&'a Run>, Option<&String>)>) -> Result<Section<
         let mut histories = runs.iter().map(|run| run.progress()).collect::<Result<Vec<_>, _>>()?;
         let shortest = histories.iter().map(Vec::len).min().unwrap_or(0);
         if histories.iter().any(|rows| rows.len() > shortest) {
-            notes.push(format!("{label}: the training curves end with the shortest run, at iteration {shortest}"));
+            notes.push(format!(
+                "{label}: the training curves end with the shortest run, at iteration {shortest}"
+            ));
             histories.iter_mut().for_each(|rows| rows.truncate(shortest));
         }
         if let Some(run) = runs.iter().find(|run| !run.is_finished()) {
             let (done, total) = (run.iteration(), run.config.iterations);
-            notes.push(format!("{label}: seed {} is unfinished, at iteration {done} of {total}", run.config.seed));
+            notes.push(format!(
+                "{label}: seed {} is unfinished, at iteration {done} of {total}",
+                run.config.seed
+            ));
         }
         if runs.iter().map(|run| run.config.seed).collect::<HashSet<_>>().len() < runs.len() {
             notes.push(format!("{label}: some runs have the same seed, so the interval is too narrow"));
@@ -110,8 +122,12 @@ mod tests {
 
     #[test]
     fn a_name_has_only_the_settings_that_tell_groups_apart() {
-        let settings = ["a.lr=1\nb=1\nc=1", "a.lr=2\nb=2\nc=1", "a.lr=1\nb=1\nc=3"].map(|text| Flat::of(&text.parse().unwrap()));
-        assert_eq!(tell_apart(["X", "X", "Y"].map(String::from).into(), &settings), ["X, lr=1", "X, lr=2", "Y, lr=1"]);
+        let settings = ["a.lr=1\nb=1\nc=1", "a.lr=2\nb=2\nc=1", "a.lr=1\nb=1\nc=3"]
+            .map(|text| Flat::of(&text.parse().unwrap()));
+        assert_eq!(
+            tell_apart(["X", "X", "Y"].map(String::from).into(), &settings),
+            ["X, lr=1", "X, lr=2", "Y, lr=1"]
+        );
         assert_eq!(tell_apart(["X", "Y", "Z"].map(String::from).into(), &settings), ["X", "Y", "Z"]);
     }
 }

@@ -51,7 +51,12 @@ pub(crate) struct Request {
 }
 
 /// The contents of a report's file.
-pub(crate) fn make(runs: &[Run], request: &Request, format: Format, note: &dyn Fn(String)) -> Result<Vec<u8>, Error> {
+pub(crate) fn make(
+    runs: &[Run],
+    request: &Request,
+    format: Format,
+    note: &dyn Fn(String),
+) -> Result<Vec<u8>, Error> {
     let mut plots = match (&*request.plots, format) {
         ([], Format::Svg | Format::Png) => vec![Plot::Returns],
         ([], Format::Html | Format::Csv) => <Plot as clap::ValueEnum>::value_variants().to_vec(),
@@ -79,7 +84,8 @@ pub(crate) fn make(runs: &[Run], request: &Request, format: Format, note: &dyn F
             if let Some(title) = &request.title {
                 let is_alone = sections.len() == 1;
                 for figure in figures.iter_mut().flatten() {
-                    figure.title = if is_alone { title.clone() } else { format!("{title}: {}", figure.title) };
+                    figure.title =
+                        if is_alone { title.clone() } else { format!("{title}: {}", figure.title) };
                 }
             }
             let figures: Vec<_> = figures.into_iter().flatten().collect();
@@ -94,7 +100,9 @@ pub(crate) fn make(runs: &[Run], request: &Request, format: Format, note: &dyn F
 
 /// A run's `curves.svg`.
 pub(crate) fn learning_curve(config: &Config, rows: &[Progress]) -> String {
-    let group = Group { label: config.method(), runs: vec![], histories: vec![rows.into()], evaluations: vec![] };
-    let section = Section { env: config.env_id(), title: config.env_label(), groups: vec![group], notes: vec![] };
+    let group =
+        Group { label: config.method(), runs: vec![], histories: vec![rows.into()], evaluations: vec![] };
+    let section =
+        Section { env: config.env_id(), title: config.env_label(), groups: vec![group], notes: vec![] };
     chart::svg(&Plot::Returns.figures(&section, 1))
 }

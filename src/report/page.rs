@@ -51,7 +51,8 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Figure>], request: &Requ
 fn caption(plot: Plot, request: &Request) -> String {
     let (tasks, seed, checkpoint) = (request.evaluation.tasks, request.evaluation.seed, request.checkpoint);
     let evaluation = format!("Checkpoint {checkpoint}, on {tasks} new tasks of evaluation seed {seed}.");
-    let smoothing = if request.smooth > 1 { format!(" Means of {} iterations.", request.smooth) } else { String::new() };
+    let smoothing =
+        if request.smooth > 1 { format!(" Means of {} iterations.", request.smooth) } else { String::new() };
     match plot {
         Plot::Returns => format!("Training: return before and after adaptation.{smoothing}"),
         Plot::Time => format!("The same returns against the time spent training.{smoothing}"),
@@ -73,7 +74,9 @@ fn results(groups: &[Group]) -> String {
                 Estimate { value, low, high } => format!("{value:.1} ({low:.1} to {high:.1})"),
             }
         };
-        let name = |run: &&crate::Run| run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string();
+        let name = |run: &&crate::Run| {
+            run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string()
+        };
         let names = group.runs.iter().map(name).collect::<Vec<_>>().join(", ");
         let iterations = group.histories[0].len().to_string();
         vec![group.label.clone(), iterations, last(|row| row.return_pre), last(|row| row.return_post), names]

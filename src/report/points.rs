@@ -3,7 +3,8 @@
 use super::figure::Figure;
 use crate::Error;
 
-const HEADER: [&str; 11] = ["plot", "env", "setting", "group", "runs", "quantity", "x_name", "x", "y", "low", "high"];
+const HEADER: [&str; 11] =
+    ["plot", "env", "setting", "group", "runs", "quantity", "x_name", "x", "y", "low", "high"];
 
 pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Figure>) -> Result<Vec<u8>, Error> {
     let failed = |cause: csv::Error| Error::Failed(format!("cannot make the table: {cause}"));
@@ -13,7 +14,9 @@ pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Figure>) -> Result<Vec<u
         let setting = figure.title.strip_prefix(&figure.env).unwrap_or_default().trim_start_matches(", ");
         for series in &figure.series {
             let (plot, runs) = (figure.plot.name(), series.runs.to_string());
-            let texts = [&plot, &figure.env, setting, &series.label, &runs, &series.quantity, &figure.x_label].map(as_text);
+            let texts =
+                [&plot, &figure.env, setting, &series.label, &runs, &series.quantity, &figure.x_label]
+                    .map(as_text);
             for (x, y) in &series.points {
                 let numbers = [*x, y.value, y.low, y.high].map(|number| number.to_string());
                 writer.write_record(texts.iter().chain(&numbers)).map_err(failed)?;

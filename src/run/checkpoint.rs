@@ -71,7 +71,9 @@ impl Checkpoint {
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let mut tensors = self.last.tensors.clone();
         if self.best.iteration != self.last.iteration {
-            tensors.extend(self.best.tensors.iter().map(|(name, tensor)| (format!("{BEST}{name}"), tensor.clone())));
+            tensors.extend(
+                self.best.tensors.iter().map(|(name, tensor)| (format!("{BEST}{name}"), tensor.clone())),
+            );
         }
         let metadata = [
             ("iteration", self.last.iteration.to_string()),

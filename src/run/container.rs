@@ -65,12 +65,14 @@ impl Container {
             ("version", VERSION.to_owned()),
             ("checksum", self.checksum()),
         ];
-        let metadata = self.metadata.clone().into_iter().chain(general.map(|(key, value)| (key.to_owned(), value)));
+        let metadata =
+            self.metadata.clone().into_iter().chain(general.map(|(key, value)| (key.to_owned(), value)));
         let data: Vec<_> = self.tensors.values().map(bytes_of).collect();
         let views = self.tensors.iter().zip(&data).map(|((name, tensor), data)| {
             TensorView::new(Dtype::F32, tensor.shape.into(), data).map(|view| (name, view))
         });
-        let mut bytes = safetensors::serialize(views.collect::<Result<Vec<_>, _>>()?, Some(metadata.collect()))?;
+        let mut bytes =
+            safetensors::serialize(views.collect::<Result<Vec<_>, _>>()?, Some(metadata.collect()))?;
 
         // The library writes metadata in the order of a hash map, but equal states must be equal files.
         let length = SafeTensors::read_metadata(&bytes)?.0;
@@ -88,7 +90,8 @@ impl Container {
     fn decode(format: Format, bytes: &[u8]) -> Result<Self, String> {
         let damaged = |cause| format!("damaged, or not a safetensors file: {cause}");
         let metadata = SafeTensors::read_metadata(bytes).map_err(damaged)?.1.metadata().clone();
-        let mut container = Self { metadata: metadata.into_iter().flatten().collect(), tensors: Tensors::new() };
+        let mut container =
+            Self { metadata: metadata.into_iter().flatten().collect(), tensors: Tensors::new() };
         match container.field::<String>("format") {
             Ok(name) if name == format.name => {}
             Ok(name) => return Err(format!("not a {}: its format is {name:.80}", format.name)),
@@ -123,7 +126,10 @@ mod tests {
 
     fn sample() -> Container {
         let tensor = Tensor { shape: [2, 2], values: vec![1.0, -2.0, 0.5, 3.0] };
-        Container::new([("note", "\"ü\"\n".to_owned()), ("count", "7".to_owned())], [("w".to_owned(), tensor)].into())
+        Container::new(
+            [("note", "\"ü\"\n".to_owned()), ("count", "7".to_owned())],
+            [("w".to_owned(), tensor)].into(),
+        )
     }
 
     #[test]

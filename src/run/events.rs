@@ -33,7 +33,8 @@ struct Scalar {
 
 /// A length and a message, each followed by its masked CRC-32C.
 fn frame(event: &Event) -> Vec<u8> {
-    let masked = |bytes: &[u8]| crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes();
+    let masked =
+        |bytes: &[u8]| crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes();
     let message = event.encode_to_vec();
     let length = (message.len() as u64).to_le_bytes();
     [&length[..], &masked(&length), &message, &masked(&message)].concat()
@@ -52,8 +53,10 @@ pub(super) fn record(started: f64, row: &Progress) -> Vec<u8> {
         ("return_pre", row.return_pre),
         ("return_post", row.return_post),
     ];
-    let scalars = fixed.into_iter().chain(row.diagnostics.iter().map(|(name, value)| (name.as_str(), *value)));
-    let values = scalars.map(|(name, value)| Scalar { tag: name.to_owned(), simple_value: Some(value as f32) });
+    let scalars =
+        fixed.into_iter().chain(row.diagnostics.iter().map(|(name, value)| (name.as_str(), *value)));
+    let values =
+        scalars.map(|(name, value)| Scalar { tag: name.to_owned(), simple_value: Some(value as f32) });
     let summary = Some(Summary { values: values.collect() });
     frame(&Event { wall_time: started + row.wall_s, step: row.iteration as i64, file_version: None, summary })
 }

@@ -59,20 +59,32 @@ impl History {
     }
 
     fn parse(bytes: &[u8], iterations: usize) -> Result<Self, String> {
-        let mut reader = csv::ReaderBuilder::new().has_headers(false).flexible(true).trim(csv::Trim::All).from_reader(bytes);
-        let mut records =
-            reader.records().filter(|record| !record.as_ref().is_ok_and(|cells| cells.iter().all(str::is_empty)));
+        let mut reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .trim(csv::Trim::All)
+            .from_reader(bytes);
+        let mut records = reader
+            .records()
+            .filter(|record| !record.as_ref().is_ok_and(|cells| cells.iter().all(str::is_empty)));
         let header = records.next().transpose().map_err(|cause| cause.to_string())?.unwrap_or_default();
         let names: Vec<_> = header.iter().map(str::to_lowercase).collect();
-        if !names.iter().take(FIXED.len()).eq(FIXED) || names.iter().any(|name| name.contains([',', '"', '\n'])) {
+        if !names.iter().take(FIXED.len()).eq(FIXED)
+            || names.iter().any(|name| name.contains([',', '"', '\n']))
+        {
             let found = header.iter().collect::<Vec<_>>().join(",");
-            return Err(format!("expected a header that starts with `{}`, found `{found:.80}`", FIXED.join(",")));
+            return Err(format!(
+                "expected a header that starts with `{}`, found `{found:.80}`",
+                FIXED.join(",")
+            ));
         }
         let mut history = Self { diagnostics: names[FIXED.len()..].to_vec(), rows: vec![] };
         for iteration in 1..=iterations {
-            let missing = || format!("has no row for iteration {iteration}, though the checkpoint is at {iterations}");
+            let missing =
+                || format!("has no row for iteration {iteration}, though the checkpoint is at {iterations}");
             let record = records.next().ok_or_else(missing)?.map_err(|cause| cause.to_string())?;
-            let row = parse_row(&names, &record).map_err(|cause| format!("the row of iteration {iteration} {cause}"))?;
+            let row = parse_row(&names, &record)
+                .map_err(|cause| format!("the row of iteration {iteration} {cause}"))?;
             if row.iteration != iteration {
                 return Err(missing());
             }

@@ -51,7 +51,9 @@ impl Run {
     pub fn with(self, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
         let is_for_tests = |text: &&&str| ["env", "agent"].iter().any(|table| text.trim().starts_with(table));
         if let Some(idle) = assignments.iter().find(|text| !is_for_tests(text)) {
-            return Err(Error::Input(format!("`{idle}` has no effect on a trained run: expected a key of env or agent")));
+            return Err(Error::Input(format!(
+                "`{idle}` has no effect on a trained run: expected a key of env or agent"
+            )));
         }
         if assignments.is_empty() {
             return Ok(self);
@@ -115,7 +117,8 @@ impl Run {
         let (mut runs, mut seen) = (Vec::new(), HashSet::new());
         for path in paths {
             let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
+            let is_hidden =
+                |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
             let mut folders: Vec<_> = inside.filter(|path| is_run(path) && !is_hidden(path)).collect();
             folders.sort();
             if is_run(path) || folders.is_empty() {
@@ -137,7 +140,9 @@ pub(crate) fn is_run(folder: &Path) -> bool {
 pub(crate) fn check_output(path: &Path) -> Result<(), Error> {
     files::check_destination(path)?;
     let (folder, name) = (files::parent(path), path.file_name().unwrap_or_default());
-    let is_own = [CONFIG, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS].iter().any(|own| name.eq_ignore_ascii_case(own));
+    let is_own = [CONFIG, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS]
+        .iter()
+        .any(|own| name.eq_ignore_ascii_case(own));
     let is_snapshot = path.exists() && folder.ends_with(SNAPSHOTS) && is_run(&folder.join(".."));
     if is_snapshot || is_own && is_run(folder) && folder.join(CHECKPOINT).exists() {
         return Err(files::bad_input(path)("is a part of a run: choose another name"));
@@ -167,10 +172,13 @@ fn read_own(path: &Path, config: &Config) -> Result<Checkpoint, Error> {
 }
 
 fn foreign(path: &Path, contrast: &str) -> Error {
-    files::bad_input(path)(format!("belongs to another run, or {CONFIG} was edited: in the checkpoint, {contrast}"))
+    files::bad_input(path)(format!(
+        "belongs to another run, or {CONFIG} was edited: in the checkpoint, {contrast}"
+    ))
 }
 
 fn restore(agent: &mut dyn Agent, state: &State, source: &Path) -> Result<(), Error> {
-    let misfit = |cause| files::bad_input(source)(format!("the checkpoint does not fit these settings: {cause}"));
+    let misfit =
+        |cause| files::bad_input(source)(format!("the checkpoint does not fit these settings: {cause}"));
     agent.restore(&state.tensors).map_err(misfit)
 }

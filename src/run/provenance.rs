@@ -38,12 +38,16 @@ impl Provenance {
 
     /// A sentence for each difference from `now` that can change a result.
     pub fn changes(&self, now: &Self) -> Vec<String> {
-        let pairs =
-            [("version", &self.version, &now.version), ("instruction set", &self.instruction_set, &now.instruction_set)];
+        let pairs = [
+            ("version", &self.version, &now.version),
+            ("instruction set", &self.instruction_set, &now.instruction_set),
+        ];
         let changed = pairs.into_iter().filter(|(_, then, now)| then != now);
         changed
             .map(|(what, then, now)| {
-                format!("the {what} has changed from {then} to {now}, so the run may differ from an unbroken one")
+                format!(
+                    "the {what} has changed from {then} to {now}, so the run may differ from an unbroken one"
+                )
             })
             .collect()
     }

@@ -13,7 +13,9 @@ use quickpaw_agents::Workers;
 
 use super::checkpoint::{Checkpoint, State};
 use super::provenance::Provenance;
-use super::{CHECKPOINT, CONFIG, CURVES, EVENTS, History, INIT, PROGRESS, PROVENANCE, Run, SNAPSHOTS, events};
+use super::{
+    CHECKPOINT, CONFIG, CURVES, EVENTS, History, INIT, PROGRESS, PROVENANCE, Run, SNAPSHOTS, events,
+};
 use crate::config::{Draft, Flat};
 use crate::trainer::Trainer;
 use crate::{Config, Error, Progress, Registry, files, report};
@@ -58,12 +60,14 @@ impl Training {
             return Self::fill(folder, trainer, lock);
         }
         let parent = files::parent(folder);
-        let scratch = fs::create_dir_all(parent).and_then(|()| tempfile::TempDir::with_prefix_in(".new-", parent));
+        let scratch =
+            fs::create_dir_all(parent).and_then(|()| tempfile::TempDir::with_prefix_in(".new-", parent));
         let scratch = scratch.map_err(files::cannot_write(folder))?;
         let hidden = scratch.path().join("run");
         fs::create_dir(&hidden).map_err(files::cannot_write(folder))?;
         let training = Self::fill(&hidden, trainer, files::lock(&hidden)?)?;
-        fs::rename(hidden, folder).map_err(|cause| require_free(folder).err().unwrap_or(files::cannot_write(folder)(cause)))?;
+        fs::rename(hidden, folder)
+            .map_err(|cause| require_free(folder).err().unwrap_or(files::cannot_write(folder)(cause)))?;
         Ok(Self { folder: folder.to_owned(), ..training })
     }
 
@@ -73,9 +77,12 @@ impl Training {
         let mut trainer = Trainer::new(config, Workers::new(threads));
         if let Some(init) = &config.init {
             let source = Checkpoint::read(&if init.is_dir() { init.join(CHECKPOINT) } else { init.clone() })?;
-            let shape = source.settings.only(|key| ["agent.kind", "agent.hidden", "agent.activation"].contains(&key));
+            let shape =
+                source.settings.only(|key| ["agent.kind", "agent.hidden", "agent.activation"].contains(&key));
             if let Some(contrast) = shape.contrast(&config.identity()) {
-                return Err(files::bad_input(init)(format!("cannot start from this policy: there, {contrast}")));
+                return Err(files::bad_input(init)(format!(
+                    "cannot start from this policy: there, {contrast}"
+                )));
             }
             super::restore(&mut *trainer.agent, &source.last, init)?;
             trainer.config.resolved["init"] = INIT.into();
@@ -84,10 +91,12 @@ impl Training {
     }
 
     fn fill(folder: &Path, trainer: Trainer, lock: File) -> Result<Self, Error> {
-        let (provenance, best) = (Provenance::here_and_now(), State { iteration: 0, tensors: trainer.agent.state() });
+        let (provenance, best) =
+            (Provenance::here_and_now(), State { iteration: 0, tensors: trainer.agent.state() });
         provenance.write(&folder.join(PROVENANCE))?;
         let (folder, started) = (folder.to_owned(), provenance.started as f64);
-        let training = Self { folder, trainer, history: History::new(), best, started, notes: vec![], _lock: lock };
+        let training =
+            Self { folder, trainer, history: History::new(), best, started, notes: vec![], _lock: lock };
         if training.config().init.is_some() {
             training.write_alone(&training.folder.join(INIT))?;
         }
@@ -112,7 +121,9 @@ impl Training {
         if let Some(iterations) = iterations {
             if iterations < run.iteration() {
                 let done = run.iteration();
-                return Err(Error::Input(format!("`iterations` is {iterations}: expected at least the {done} that are done")));
+                return Err(Error::Input(format!(
+                    "`iterations` is {iterations}: expected at least the {done} that are done"
+                )));
             }
             let draft = Draft { table: run.config.resolved, origin: folder.join(CONFIG) };
             run.config = Config::resolve(&draft.with(&[format!("iterations={iterations}")])?, registry)?;
@@ -125,7 +136,9 @@ impl Training {
         let now = Provenance::here_and_now();
         let (started, notes) = match Provenance::read(&folder.join(PROVENANCE)) {
             Ok(then) => (then.started, then.changes(&now)),
-            Err(cause) => (now.started, vec![format!("cannot tell whether the version has changed: {cause}")]),
+            Err(cause) => {
+                (now.started, vec![format!("cannot tell whether the version has changed: {cause}")])
+            }
         };
         let (folder, best, started) = (run.folder, run.checkpoint.best, started as f64);
         let training = Self { folder, trainer, history, best, started, notes, _lock: lock };
@@ -197,7 +210,8 @@ impl Training {
     fn save(&self) -> Result<(), Error> {
         files::sync(&self.folder.join(PROGRESS))?;
         files::write(&self.folder.join(CURVES), report::learning_curve(self.config(), &self.history.rows))?;
-        let checkpoint = Checkpoint { settings: self.settings(), last: self.state(), best: self.best.clone() };
+        let checkpoint =
+            Checkpoint { settings: self.settings(), last: self.state(), best: self.best.clone() };
         checkpoint.write(&self.folder.join(CHECKPOINT))
     }
 
@@ -220,6 +234,11 @@ fn require_free(folder: &Path) -> Result<(), Error> {
     if files::is_free(folder) {
         return Ok(());
     }
-    let resume = format!("already holds a run: choose another folder, or use --resume {}", files::quoted(folder));
-    Err(files::bad_input(folder)(if super::is_run(folder) { &resume } else { "exists, and is not an empty folder" }))
+    let resume =
+        format!("already holds a run: choose another folder, or use --resume {}", files::quoted(folder));
+    Err(files::bad_input(folder)(if super::is_run(folder) {
+        &resume
+    } else {
+        "exists, and is not an empty folder"
+    }))
 }

@@ -43,12 +43,15 @@ impl Folder {
         }
         fs::create_dir_all(path).map_err(files::cannot_write(path))?;
         let lock = files::lock(path)?;
-        let variants = plan.variants.iter().map(|variant| (variant.name.clone(), variant.settings())).collect();
+        let variants =
+            plan.variants.iter().map(|variant| (variant.name.clone(), variant.settings())).collect();
         let mut record = Record { format: FORMAT, variants, runs: vec![] };
         if file.exists() {
             let earlier = Record::read(&file)?;
             if let Some(change) = earlier.change(&record) {
-                return Err(files::bad_input(path)(format!("holds another sweep: {change}; choose another --out")));
+                return Err(files::bad_input(path)(format!(
+                    "holds another sweep: {change}; choose another --out"
+                )));
             }
             record = earlier;
         }
@@ -56,7 +59,9 @@ impl Folder {
         let mut places: HashMap<_, _> = record.runs.iter().cloned().zip(0..).collect();
         let mut runs = Vec::new();
         // Seed by seed, so that a sweep that is cut short has some runs of every variant.
-        for (seed, variant) in plan.seeds.iter().flat_map(|seed| plan.variants.iter().map(move |one| (*seed, one))) {
+        for (seed, variant) in
+            plan.seeds.iter().flat_map(|seed| plan.variants.iter().map(move |one| (*seed, one)))
+        {
             let name = format!("{}seed={seed}", variant.name);
             let index = *places.entry(name.clone()).or_insert_with(|| {
                 record.runs.push(name.clone());
@@ -75,9 +80,13 @@ impl Folder {
 
 impl Record {
     fn read(path: &Path) -> Result<Self, Error> {
-        let record: Self = serde_json::from_slice(&files::read(path, MAX_BYTES)?).map_err(files::bad_input(path))?;
+        let record: Self =
+            serde_json::from_slice(&files::read(path, MAX_BYTES)?).map_err(files::bad_input(path))?;
         if record.format != FORMAT {
-            return Err(files::bad_input(path)(format!("has format {}: this release reads {FORMAT}", record.format)));
+            return Err(files::bad_input(path)(format!(
+                "has format {}: this release reads {FORMAT}",
+                record.format
+            )));
         }
         Ok(record)
     }

@@ -30,13 +30,15 @@ pub(crate) fn train_here(
     let next = AtomicUsize::new(0);
     let lane = || {
         let mut causes = Causes::new();
-        while let Some(job) = jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !(observer.is_stopped)()) {
+        while let Some(job) =
+            jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !(observer.is_stopped)())
+        {
             // The last runs take over the cores of lanes that are about to fall idle.
             let is_last_round = next.load(Ordering::Relaxed) > jobs.len() / lanes * lanes;
             let sharing = if is_last_round { (jobs.len() % lanes).max(1) } else { lanes };
             let share = NonZeroUsize::new(threads.get() / sharing).unwrap_or(NonZeroUsize::MIN);
             let outcome = catch_unwind(AssertUnwindSafe(|| train(job, share, registry, observer)));
-            if let Err(cause) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(panic))) {
+            if let Err(cause) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
                 (observer.note)(format!("{}: failed: {cause}", job.name()));
                 causes.insert(job.index, cause.to_string());
             }

@@ -40,7 +40,8 @@ impl Plan {
 
         let mut drafts = vec![(String::new(), base.clone())];
         for (key, values) in &axes {
-            let pairs = drafts.iter().flat_map(|draft| values.iter().map(move |value| (draft.clone(), value)));
+            let pairs =
+                drafts.iter().flat_map(|draft| values.iter().map(move |value| (draft.clone(), value)));
             let varied = pairs.map(|((name, mut draft), value)| {
                 draft.set(key, parse_value(value))?;
                 Ok((format!("{name}{key}={value}_"), draft))
@@ -53,7 +54,9 @@ impl Plan {
             Training::first_trainer(&config, NonZeroUsize::MIN)?;
             if !tables.insert(config.resolved.to_string()) {
                 let typed = typed.trim_end_matches('_');
-                return Err(Error::Input(format!("--vary: `{typed}` has the same settings as an earlier variant")));
+                return Err(Error::Input(format!(
+                    "--vary: `{typed}` has the same settings as an earlier variant"
+                )));
             }
             let mut name = folder_name(&typed);
             // Some file systems ignore case.
@@ -67,7 +70,10 @@ impl Plan {
 
     /// The most bytes that one run needs on one thread.
     pub fn memory(&self) -> f64 {
-        self.variants.iter().map(|variant| variant.config.training_memory(NonZeroUsize::MIN)).fold(0.0, f64::max)
+        self.variants
+            .iter()
+            .map(|variant| variant.config.training_memory(NonZeroUsize::MIN))
+            .fold(0.0, f64::max)
     }
 }
 
@@ -78,7 +84,9 @@ fn axes(vary: &[String]) -> Result<Vec<(&str, Vec<&str>)>, Error> {
         let values = split_values(list);
         let fault = match key {
             "seed" => "seeds go in --seeds",
-            _ if axes.iter().any(|(earlier, _)| *earlier == key) => "given twice: list its values in one flag",
+            _ if axes.iter().any(|(earlier, _)| *earlier == key) => {
+                "given twice: list its values in one flag"
+            }
             _ if values.is_empty() => "expected values, as in KEY=A,B",
             _ => {
                 axes.push((key, values));

@@ -17,7 +17,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub(crate) fn require() -> Result<(), Error> {
-    call(Command::new("sbatch").arg("--version")).map(drop).map_err(|cause| Error::Input(format!("--slurm: {cause}")))
+    call(Command::new("sbatch").arg("--version"))
+        .map(drop)
+        .map_err(|cause| Error::Input(format!("--slurm: {cause}")))
 }
 
 /// One sweep's jobs.
@@ -38,7 +40,9 @@ impl Queue {
         let mut squeue = Command::new("squeue");
         squeue.args(["--all", "--noheader", "--array", "--format=%K", "--name", &self.job_name]);
         // The user's defaults for squeue would hide jobs, or show ended ones.
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_")) {
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_"))
+        {
             squeue.env_remove(name);
         }
         Ok(call(&mut squeue)?.lines().filter_map(|line| line.trim().parse().ok()).collect())
@@ -47,7 +51,8 @@ impl Queue {
     /// Submits those of `jobs` that are not in the queue, and says what it did.
     pub fn submit(&self, folder: &Folder, jobs: &[Job], options: &[String]) -> Result<String, Error> {
         let queued = self.indexes()?;
-        let mut new: Vec<_> = jobs.iter().map(|job| job.index).filter(|index| !queued.contains(index)).collect();
+        let mut new: Vec<_> =
+            jobs.iter().map(|job| job.index).filter(|index| !queued.contains(index)).collect();
         new.sort_unstable();
         let waiting = jobs.len() - new.len();
         if new.is_empty() {
@@ -55,7 +60,8 @@ impl Queue {
         }
         let script = self.folder.join(SCRIPT);
         files::write(&folder.path.join(SCRIPT), self.script(&folder.names)?)?;
-        let ranges = new.chunk_by(|a, b| a + 1 == *b).map(|span| format!("{}-{}", span[0], span[span.len() - 1]));
+        let ranges =
+            new.chunk_by(|a, b| a + 1 == *b).map(|span| format!("{}-{}", span[0], span[span.len() - 1]));
         let mut sbatch = Command::new("sbatch");
         sbatch.args(["--requeue", "--output=/dev/null"]).args(options);
         sbatch.arg(format!("--array={}", ranges.collect::<Vec<_>>().join(",")));
@@ -64,7 +70,8 @@ impl Queue {
     }
 
     fn script(&self, names: &[String]) -> Result<String, Error> {
-        let program = std::env::current_exe().map_err(|cause| Error::Failed(format!("cannot find this program: {cause}")))?;
+        let program = std::env::current_exe()
+            .map_err(|cause| Error::Failed(format!("cannot find this program: {cause}")))?;
         let case = |(index, name)| format!("  {index}) run={} ;;\n", files::quoted(name));
         let cases: String = names.iter().enumerate().map(case).collect();
         let (folder, program) = (files::quoted(&self.folder), files::quoted(program));
@@ -109,7 +116,10 @@ fn call(command: &mut Command) -> Result<String, Error> {
     let name = command.get_program().to_string_lossy().into_owned();
     let output = command.output().map_err(|cause| Error::Failed(format!("cannot run {name}: {cause}")))?;
     if !output.status.success() {
-        return Err(Error::Failed(format!("{name} failed: {}", String::from_utf8_lossy(&output.stderr).trim())));
+        return Err(Error::Failed(format!(
+            "{name} failed: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
