@@ -1,0 +1,27 @@
+//! What a release has saved opens in every later one. The fixtures are never made again.
+
+use crate::{Desk, in_repository};
+
+#[test]
+fn runs_sweeps_and_policies_of_format_1_open_whole() {
+    let desk = Desk::new();
+    desk.copy(&in_repository("tests/fixtures/format-1"), ".");
+    let expected: serde_json::Value = serde_json::from_str(&desk.read("expected.json")).unwrap();
+    let numbers = |key: &str| serde_json::from_value::<Vec<f64>>(expected[key].clone()).unwrap();
+    let assert_near = |found: Vec<f64>, key: &str| {
+        assert_eq!(found.len(), numbers(key).len());
+        assert!(found.iter().zip(numbers(key)).all(|(a, b)| (a - b).abs() < 1e-3), "{key}: {found:?}");
+    };
+    let action = quickpaw::load_policy(desk.path("policy.safetensors")).unwrap().act(&[0.3, -0.2]).unwrap();
+    assert_near(action.into_iter().map(f64::from).collect(), "action");
+
+    let sweep = "sweep tiny.toml --out sweep --seeds 0 --vary agent.kind=dams,maml";
+    assert!(desk.ends(0, sweep).1.contains("2 runs, of which 0 unfinished"));
+    for kind in ["dams", "maml"] {
+        let run = format!("sweep/agent.kind={kind}_seed=0");
+        assert_near(desk.means(&format!("{run} --tasks 2")), kind);
+        let rows = desk.column(&run, "return_post");
+        desk.run(&format!("train --resume {run} --set iterations=3"));
+        assert_eq!(desk.column(&run, "return_post").split_last().unwrap().1, rows);
+    }
+}

@@ -1,0 +1,31 @@
+//! Both agents learn the real tasks.
+
+use crate::Desk;
+
+const SMALL: &str = "--set agent.hidden=[32,32] --set agent.activation=tanh --set trpo.fisher_fraction=0.2";
+
+/// The return on new tasks before adapting, and after one step.
+fn learned(config: &str, kind: &str, more: &str) -> (f64, f64) {
+    let desk = Desk::new();
+    desk.run(&format!(
+        "train {config} --out run --set agent.kind={kind} {SMALL} --set batch.tasks=10 {more}"
+    ));
+    let means = desk.means("run --steps 1");
+    (means[0], means[1])
+}
+
+#[test]
+fn the_cheetah_learns_to_run_either_way() {
+    for kind in ["dams", "maml"] {
+        let (before, after) = learned("cheetah-dir", kind, "--engine planar --set iterations=50");
+        assert!(after > 60.0 && after > before + 60.0, "{kind}: {before} and {after}");
+    }
+}
+
+#[test]
+fn the_point_learns_to_find_its_goal() {
+    for kind in ["dams", "maml"] {
+        let (before, after) = learned("navigation", kind, "--set iterations=60");
+        assert!(after > -25.0 && after > before + 10.0, "{kind}: {before} and {after}");
+    }
+}

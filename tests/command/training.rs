@@ -1,0 +1,118 @@
+//! `train`, and the run folder that it leaves.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::{Desk, TINY};
+
+#[test]
+fn a_run_has_its_files_and_says_what_to_try_next() {
+    let desk = Desk::new();
+    let (stdout, stderr) = desk.ends(0, "train tiny.toml");
+    assert!(stdout.contains("Final return") && stdout.contains("eval runs/tiny\n"), "{stdout}");
+    assert!(stderr.contains("iteration 4/4") && !stderr.contains('\r'), "{stderr}");
+    let header = "iteration,env_steps,wall_s,return_pre,return_post,kl,";
+    assert!(desk.read("runs/tiny/progress.csv").starts_with(header));
+    assert_eq!(desk.column("runs/tiny", "env_steps"), [800.0, 1600.0, 2400.0, 3200.0]);
+    assert!(desk.column("runs/tiny", "kl").iter().all(|kl| (1e-4..=0.01).contains(kl)));
+    roxmltree::Document::parse(&desk.read("runs/tiny/curves.svg")).unwrap();
+    let provenance: serde_json::Value = serde_json::from_str(&desk.read("runs/tiny/run.json")).unwrap();
+    assert_eq!(provenance["command"][2], "tiny.toml");
+
+    desk.run("train tiny.toml");
+    desk.assert_same_run("runs/tiny", "runs/tiny-2");
+    desk.refuses("train tiny.toml --out runs/tiny", "--resume runs/tiny");
+}
+
+#[test]
+fn threads_change_nothing_and_the_saved_config_repeats_the_run() {
+    for variant in ["", "--set agent.kind=maml", "--engine rapier --set iterations=2"] {
+        let desk = Desk::new();
+        for threads in [1, 2, 5] {
+            desk.run(&format!("train tiny.toml --seed 7 --out {threads} --threads {threads} {variant}"));
+        }
+        desk.run("train 1/config.toml --out again");
+        for other in ["2", "5", "again"] {
+            desk.assert_same_run("1", other);
+        }
+        desk.run("train 1/config.toml --out other --seed 8");
+        assert_ne!(desk.column("1", "return_pre"), desk.column("other", "return_pre"));
+    }
+}
+
+#[test]
+fn every_built_in_config_trains_with_either_agent() {
+    let desk = Desk::new();
+    let listed = desk.run("env list");
+    for entry in crate::in_repository("configs").read_dir().unwrap() {
+        let name = entry.unwrap().path().file_stem().unwrap().display().to_string();
+        assert!(listed.contains(&name), "{name}");
+        for kind in ["dams", "maml"] {
+            let small = "--set iterations=1 --set batch.tasks=2 --set batch.episodes=2 --set env.horizon=5";
+            desk.run(&format!("train {name} --out {name}-{kind} --set agent.kind={kind} {small}"));
+            assert_eq!(desk.column(&format!("{name}-{kind}"), "env_steps"), [40.0]);
+        }
+    }
+}
+
+#[test]
+fn a_config_reads_the_same_however_it_was_saved() {
+    let desk = Desk::new();
+    desk.write("windows.toml", format!("\u{feff}# A title\n\n{TINY}\n\n").replace('\n', "\r\n"));
+    desk.write("typed.toml", TINY.replace("'planar'", "\"Planar\"").replace("= 4\n", "=\t4.0  \n"));
+    for name in ["tiny", "windows", "typed"] {
+        desk.run(&format!("train {name}.toml --out {name}"));
+        desk.assert_same_run("tiny", name);
+    }
+}
+
+#[test]
+fn a_run_can_start_from_another_and_no_longer_needs_it() {
+    let desk = Desk::new();
+    desk.run("train tiny.toml --out first");
+    desk.run("train tiny.toml --out copy --init first --seed 3 --set iterations=0");
+    assert_eq!(desk.means("copy --tasks 3"), desk.means("first --tasks 3"));
+    desk.refuses("train tiny.toml --init first --set agent.hidden=[4,4]", "`agent.hidden` is [8, 8]");
+
+    desk.run("train tiny.toml --out second --init first");
+    std::fs::remove_dir_all(desk.path("first")).unwrap();
+    desk.run("train second/config.toml --out repeated");
+    desk.assert_same_run("second", "repeated");
+}
+
+#[test]
+fn replay_answers_each_line_in_mujocos_order() {
+    let desk = Desk::new();
+    for engine in ["rapier", "planar"] {
+        let mut command = desk.command(&format!("env replay cheetah-dir --engine {engine}"));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let state = r#""qpos": [5,1,0,0,0,0,0,0,0], "qvel": [2,0,0,0,0,0,0,0,0]"#;
+        writeln!(child.stdin.take().unwrap(), "{{{state}, \"actions\": [[0,0,0,0,0,0], [0,0,0,0,0,0]]}}")
+            .unwrap();
+        let answer: serde_json::Value =
+            serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
+        let near =
+            |value: &serde_json::Value, expected: f64| (value.as_f64().unwrap() - expected).abs() < 1e-4;
+        assert!(near(&answer["qpos"][1][0], 5.04) && near(&answer["qvel"][1][1], -0.1962), "{answer}");
+    }
+}
+
+#[test]
+fn help_has_examples_and_completions_know_the_flags() {
+    let desk = Desk::new();
+    for command in ["", "train", "eval", "report", "render", "export", "sweep", "env replay", "bench"] {
+        assert!(
+            desk.run(&format!("{command} --help")).contains(&format!("  quickpaw {command}")),
+            "{command}"
+        );
+    }
+    assert!(desk.run("completions bash").contains("--adapt-episodes"));
+}
+
+#[test]
+fn bench_accounts_for_a_whole_iteration() {
+    let case = &Desk::new().json("bench tiny.toml")["iterations"][0];
+    let names = case["phases"].as_array().unwrap().iter().map(|phase| phase["name"].as_str().unwrap());
+    assert!(names.eq(["rollout", "adaptation", "gradient", "fisher", "line_search"]));
+    assert_eq!(case["env_steps"], 800.0);
+}
