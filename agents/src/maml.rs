@@ -18,6 +18,7 @@ pub(crate) struct Maml {
     network: Network,
     backend: Box<dyn Backend>,
     workers: Workers,
+    adapts_in_training: bool,
     pub weights: Vec<f64>,
 }
 
@@ -31,7 +32,13 @@ impl Maml {
             backend: settings.backend(&network),
             network,
             workers,
+            adapts_in_training: true,
         }
+    }
+
+    /// The paper's "pretrained" reference: plain TRPO on one batch of every task.
+    pub fn without_meta_learning(self) -> Self {
+        Self { adapts_in_training: false, ..self }
     }
 
     fn prior(&self, tasks: usize) -> Actor {
@@ -54,12 +61,17 @@ impl Maml {
     /// Collects an iteration's batches, and hands the problem that they pose to `solve`.
     pub fn pose<T>(&self, arena: &mut Arena, solve: impl FnOnce(&MetaProblem) -> T) -> Result<T, Error> {
         let prior = self.prior(arena.tasks());
-        let (first, adapted) = self.adapt_once(arena, &prior, self.settings.step)?;
+        let (step, (first, adapted)) = if self.adapts_in_training {
+            (self.settings.step, self.adapt_once(arena, &prior, self.settings.step)?)
+        } else {
+            let no_samples = vec![Samples::default(); arena.tasks()];
+            (InnerStep { rate: 0.0, ..self.settings.step }, (no_samples, self.prior(arena.tasks())))
+        };
         let second = arena.collect(&adapted, self.settings.discount, self.settings.gae_lambda)?;
         let problem = MetaProblem {
             backend: &*self.backend,
             workers: &self.workers,
-            step: self.settings.step,
+            step,
             particles: None,
             before: Round { actor: &prior, samples: &first },
             after: Round { actor: &adapted, samples: &second },

@@ -15,7 +15,7 @@ use crate::{Agent, Workers};
 
 const MAX_WIDTH: usize = 4096;
 const MAX_LAYERS: usize = 16;
-const KINDS: [(&str, Kind); 2] = [("dams", Kind::Dams), ("maml", Kind::Maml)];
+const KINDS: [(&str, Kind); 3] = [("dams", Kind::Dams), ("maml", Kind::Maml), ("multitask", Kind::Multitask)];
 const OBJECTIVES: [(&str, Objective); 2] =
     [("log-likelihood", Objective::LogLikelihood), ("ratio", Objective::Ratio)];
 
@@ -23,6 +23,8 @@ const OBJECTIVES: [(&str, Objective); 2] =
 enum Kind {
     Dams,
     Maml,
+    /// Trains one policy on all tasks, and adapts only when it is tested.
+    Multitask,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,7 +48,7 @@ impl Shared {
     fn defaults(kind: Kind) -> Self {
         let (rate, inner_gae_lambda) = match kind {
             Kind::Dams => (0.0, 0.9),
-            Kind::Maml => (0.1, 1.0),
+            Kind::Maml | Kind::Multitask => (0.1, 1.0),
         };
         let step = InnerStep { rate, objective: Objective::LogLikelihood, first_order: false };
         Self {
@@ -100,8 +102,8 @@ pub struct LearnerSettings {
 
 impl LearnerSettings {
     /// The names of the methods, which are also the names of their tables under `[agent]`.
-    pub fn methods() -> [&'static str; 2] {
-        KINDS.map(|kind| kind.0)
+    pub fn methods() -> impl Iterator<Item = &'static str> {
+        KINDS.iter().map(|kind| kind.0)
     }
 
     /// Reads the learner's tables from `config`. For each method, later wins among: its defaults,
@@ -161,6 +163,7 @@ impl LearnerSettings {
         match self.kind {
             Kind::Dams => Box::new(Dams::new(self, spaces, stream, workers)),
             Kind::Maml => Box::new(Maml::new(self, spaces, stream, workers)),
+            Kind::Multitask => Box::new(Maml::new(self, spaces, stream, workers).without_meta_learning()),
         }
     }
 

@@ -8,6 +8,7 @@ mod error;
 mod family;
 mod locomotion;
 mod navigation;
+mod oracle;
 mod registry;
 mod robot;
 mod scene;

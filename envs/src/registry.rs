@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::oracle::Oracle;
 use crate::{Error, Family, Settings, locomotion, navigation};
 
 type Build = dyn Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync;
@@ -31,7 +32,8 @@ impl Entry {
 
     /// Makes the family from the `[env]` table.
     pub fn build(&self, env: &mut Settings) -> Result<Box<dyn Family>, Error> {
-        (self.build)(env)
+        let family = (self.build)(env)?;
+        Ok(if env.flag("oracle", false)? { Box::new(Oracle::new(family)?) } else { family })
     }
 }
 

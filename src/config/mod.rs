@@ -124,8 +124,7 @@ impl Config {
 
     /// The settings that decide the run's numbers.
     pub(crate) fn identity(&self) -> Flat {
-        let unused =
-            LearnerSettings::methods().into_iter().filter(|name| Some(*name) != self.text("agent", "kind"));
+        let unused = LearnerSettings::methods().filter(|name| Some(*name) != self.text("agent", "kind"));
         let unused: Vec<_> = unused.map(|name| format!("agent.{name}.")).collect();
         Flat::of(&self.resolved)
             .only(|key| !BOOKKEEPING.contains(&key) && !unused.iter().any(|table| key.starts_with(table)))

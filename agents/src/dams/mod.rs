@@ -4,6 +4,7 @@
 
 mod context;
 mod elbo;
+mod flow;
 mod particles;
 mod settings;
 

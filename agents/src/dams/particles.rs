@@ -5,12 +5,13 @@
 //! The last two terms are the adapter's step (eq. 4–8), and stand behind a stop-gradient.
 
 use nalgebra::{DMatrix, DMatrixView};
-use quickpaw_bayes::{Adapter, Niaf};
+use quickpaw_bayes::Adapter;
 use quickpaw_envs::Stream;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use super::settings::{DamsSettings, SamplerKind};
+use super::flow::Flow;
+use super::settings::DamsSettings;
 use crate::backend::{Backend, Sampler};
 use crate::meta::{ParticleMap, Particles};
 use crate::vector::{add_scaled, mean, scaled};
@@ -23,7 +24,7 @@ const GROUP: usize = 100;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Proposal {
     pub settings: DamsSettings,
-    pub flow: Niaf,
+    pub flow: Flow,
 }
 
 /// What is held fixed of one task's particles.
@@ -37,15 +38,11 @@ pub(super) struct Cloud {
 impl Proposal {
     pub fn new(settings: DamsSettings, dimensions: usize) -> Option<Self> {
         // The last number of Γ is the mean return.
-        (settings.sampler == SamplerKind::Niaf)
-            .then_some(Self { settings, flow: Niaf::new(dimensions, dimensions + 1) })
+        Some(Self { settings, flow: Flow::new(settings.sampler, dimensions, dimensions + 1)? })
     }
 
     pub fn blocks(&self) -> Vec<(String, [usize; 2])> {
-        let flow =
-            ["hidden.weight", "hidden.bias", "features.weight", "features.bias", "flow.weight", "flow.bias"];
-        let flow =
-            flow.iter().zip(self.flow.shapes()).map(|(name, shape)| (format!("sampler.{name}"), shape));
+        let flow = self.flow.blocks().into_iter().map(|(name, shape)| (format!("sampler.{name}"), shape));
         let shift = ("sampler.shift".to_owned(), [self.flow.context(), self.flow.dimensions()]);
         let auxiliary = ["probe", "mean", "spread"]
             .map(|name| (format!("auxiliary.{name}"), [1, self.flow.dimensions()]));
@@ -62,13 +59,12 @@ impl Proposal {
 
     /// The flow's parameters, and `B` with a column for each number of Γ.
     fn split<'a>(&self, parameters: &'a [f64]) -> (&'a [f64], DMatrixView<'a, f64>) {
-        let (flow, rest) =
-            parameters.split_at(self.flow.shapes().iter().map(|shape| shape[0] * shape[1]).sum());
+        let (flow, rest) = parameters.split_at(self.flow.parameter_count());
         (flow, DMatrixView::from_slice(rest, self.flow.dimensions(), self.flow.context()))
     }
 
     pub fn sampler(&self, backend: &dyn Backend, parameters: &[f64]) -> Box<dyn Sampler> {
-        backend.sampler(self.flow, self.split(parameters).0)
+        self.flow.sampler(backend, self.split(parameters).0)
     }
 
     fn context<'a>(&self, cloud: &'a Cloud) -> DMatrixView<'a, f64> {
@@ -98,7 +94,10 @@ impl Proposal {
         let mut context = context.unwrap_or_else(|| vec![0.0; self.flow.context()]);
         context[dimensions] *= self.settings.return_weight;
         let mut cloud = Cloud { inputs: Vec::new(), offsets: vec![1.0; count * dimensions] };
-        for offset in cloud.offsets.chunks_exact_mut(dimensions) {
+        for (index, offset) in cloud.offsets.chunks_exact_mut(dimensions).enumerate() {
+            if index % self.settings.max_particles == 0 {
+                rng = stream.rng();
+            }
             cloud.inputs.extend((0..dimensions).map(|_| rng.sample::<f64, _>(StandardNormal)));
             cloud.inputs.extend(&context);
             add_scaled(offset, self.settings.score_step, &context);

@@ -2,15 +2,20 @@
 
 use quickpaw_envs::{Error, Settings};
 
+use crate::LearnerSettings;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum SamplerKind {
     Niaf,
+    Affine,
     None,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct DamsSettings {
     pub(super) sampler: SamplerKind,
+    /// For a task. Further episodes take them in turn.
+    pub(super) max_particles: usize,
     /// Particles start as `1 + particle_std · ε`.
     pub(super) particle_std: f64,
     /// The adapter's step along the standardised score.
@@ -29,6 +34,7 @@ impl Default for DamsSettings {
     fn default() -> Self {
         Self {
             sampler: SamplerKind::Niaf,
+            max_particles: LearnerSettings::MAX_EPISODES,
             particle_std: 0.1,
             score_step: 0.1,
             repulsion: 0.01,
@@ -47,7 +53,12 @@ impl DamsSettings {
             sampler: table.choice(
                 "sampler",
                 Some(self.sampler),
-                &[("niaf", SamplerKind::Niaf), ("none", SamplerKind::None)],
+                &[("niaf", SamplerKind::Niaf), ("affine", SamplerKind::Affine), ("none", SamplerKind::None)],
+            )?,
+            max_particles: table.count(
+                "max_particles",
+                self.max_particles,
+                1..=LearnerSettings::MAX_EPISODES,
             )?,
             particle_std: table.number("particle_std", self.particle_std, 1e-6..=10.0)?,
             score_step: table.number("score_step", self.score_step, 0.0..=10.0)?,

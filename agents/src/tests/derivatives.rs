@@ -36,7 +36,8 @@ fn direction(seed: u64, size: usize) -> Vec<f64> {
     widen(&normals(seed, size, 1.0))
 }
 
-const EXACT: [&str; 5] = [
+const EXACT: [&str; 6] = [
+    "agent.dams = { sampler = 'affine', max_particles = 3, elbo_weight = 0.01 }",
     "agent.kind = 'maml'",
     "agent.kind = 'maml'\nagent.inner_objective = 'ratio'\nagent.inner_lr = 0.3",
     "agent.dams.elbo_weight = 0.01",

@@ -1,0 +1,88 @@
+//! Any family, with the task's values appended to every observation: what an agent that had
+//! nothing to infer would see.
+
+use crate::{Batch, Error, Family, Replay, Scene, Spaces, Step, Task};
+
+pub(crate) struct Oracle {
+    family: Box<dyn Family>,
+    spaces: Spaces,
+    names: Vec<String>,
+}
+
+impl Oracle {
+    pub fn new(family: Box<dyn Family>) -> Result<Self, Error> {
+        let (mut spaces, names) =
+            (family.spaces().clone(), Vec::from_iter(family.task(0).values.into_keys()));
+        if names.is_empty() {
+            return Err(Error::Input(
+                "`env.oracle` is true, but the tasks have no named values to show".into(),
+            ));
+        }
+        spaces.observation_size += names.len();
+        Ok(Self { family, spaces, names })
+    }
+}
+
+impl Family for Oracle {
+    fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    fn task(&self, seed: u64) -> Task {
+        self.family.task(seed)
+    }
+
+    fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
+        let size = self.family.spaces().observation_size;
+        Ok(Box::new(Revealing {
+            batch: self.family.batch(slots)?,
+            names: self.names.clone(),
+            size,
+            observations: vec![0.0; slots * size],
+            values: vec![vec![]; slots],
+        }))
+    }
+
+    fn replay(&self) -> Option<Replay> {
+        self.family.replay()
+    }
+}
+
+struct Revealing {
+    batch: Box<dyn Batch>,
+    names: Vec<String>,
+    /// Of the family's own observations, which follow.
+    size: usize,
+    observations: Vec<f32>,
+    values: Vec<Vec<f32>>,
+}
+
+impl Revealing {
+    fn observe(&self, slot: usize, observation: &mut [f32]) {
+        let (own, values) = observation.split_at_mut(self.size);
+        own.copy_from_slice(&self.observations[slot * self.size..][..self.size]);
+        values.copy_from_slice(&self.values[slot]);
+    }
+}
+
+impl Batch for Revealing {
+    fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
+        self.values[slot] =
+            self.names.iter().map(|name| Ok(task.value(name)? as f32)).collect::<Result<_, Error>>()?;
+        self.batch.reset(slot, task, seed, &mut self.observations[slot * self.size..][..self.size])?;
+        self.observe(slot, observation);
+        Ok(())
+    }
+
+    fn step(&mut self, actions: &[f32], observations: &mut [f32], steps: &mut [Step]) -> Result<(), Error> {
+        self.batch.step(actions, &mut self.observations[..steps.len() * self.size], steps)?;
+        for (slot, observation) in observations.chunks_exact_mut(self.size + self.names.len()).enumerate() {
+            self.observe(slot, observation);
+        }
+        Ok(())
+    }
+
+    fn scene(&self, slot: usize) -> Option<Scene> {
+        self.batch.scene(slot)
+    }
+}
