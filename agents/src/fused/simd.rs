@@ -31,24 +31,31 @@ pub fn instruction_set() -> &'static str {
     }
 }
 
+/// The bound makes `body` a closure that is only `FnOnce`. Any other kind is called through a shim
+/// that is not always inlined, and then runs fifty times slower.
+#[inline(always)]
+pub(super) fn vectorize<S: Simd, T>(simd: S, body: impl FnOnce() -> T) -> T {
+    simd.vectorize(body)
+}
+
 /// Compiles `body` once for each instruction set, and runs the best one.
 macro_rules! with_simd {
     (|$simd:ident| $body:expr) => {
         match $crate::fused::simd::arch() {
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V4($simd) => pulp::Simd::vectorize(
+            pulp::Arch::V4($simd) => $crate::fused::simd::vectorize(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3($simd) => pulp::Simd::vectorize(
+            pulp::Arch::V3($simd) => $crate::fused::simd::vectorize(
                 $simd,
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "aarch64")]
-            pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
+            pulp::Arch::Neon($simd) => $crate::fused::simd::vectorize(
                 $simd,
                 #[inline(always)]
                 || $body,
