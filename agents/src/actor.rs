@@ -24,7 +24,7 @@ impl Actor {
 
     pub(crate) fn job<'a>(&'a self, task: usize, samples: &'a Samples) -> Job<'a> {
         let Point { weights, particles } = &self.points[task];
-        Job { weights, particles, noise: &self.noise[task], samples }
+        Job { weights, particles, noise: &self.noise[task], samples, memo: None }
     }
 
     pub(crate) fn log_std(&self, task: usize) -> &[f64] {

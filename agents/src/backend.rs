@@ -1,7 +1,10 @@
 //! The network passes that the learner needs, whoever computes them.
 
+use std::sync::OnceLock;
+
 use quickpaw_bayes::Niaf;
 
+use crate::fused::{Linearised, Memo};
 use crate::samples::Samples;
 
 /// The parameters of one task's policy. Tangents and gradients have the same form.
@@ -21,6 +24,8 @@ pub(crate) struct Job<'a> {
     /// Standard normal `ξ` in `W = z·μ + σ·ξ`, or nothing without weight noise.
     pub noise: &'a [f32],
     pub samples: &'a Samples,
+    /// For a job that is run many times: Hessian products alone, or gradients and Fisher products.
+    pub memo: Option<&'a Memo>,
 }
 
 /// A mean over samples. At the policy that collected them, the two have equal gradients and
@@ -48,14 +53,29 @@ pub(crate) trait Backend: Send + Sync {
     fn hessian_product(&self, job: Job, objective: Objective, tangent: &Point) -> Point;
     /// With the policy's Fisher information, averaged over the samples' observations.
     fn fisher_product(&self, job: Job, tangent: &Point) -> Point;
+    fn memo(&self) -> Option<Memo> {
+        None
+    }
     fn sampler(&self, flow: Niaf, parameters: &[f64]) -> Box<dyn Sampler>;
+}
+
+/// The inputs of many products with one sampler.
+pub(crate) struct Draws {
+    pub inputs: Vec<f64>,
+    pub memo: OnceLock<Linearised>,
+}
+
+impl Draws {
+    pub fn new(inputs: Vec<f64>) -> Self {
+        Self { inputs, memo: OnceLock::new() }
+    }
 }
 
 /// A NIAF at fixed parameters ψ. `inputs` has a row `[ε, Γ]` for each sample.
 pub(crate) trait Sampler: Sync {
     fn sample(&self, inputs: &[f64]) -> Vec<f64>;
     /// `∂z/∂ψ · tangent`.
-    fn push_forward(&self, inputs: &[f64], tangent: &[f64]) -> Vec<f64>;
+    fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64>;
     /// `(∂z/∂ψ)ᵀ · cotangent`.
-    fn pull_back(&self, inputs: &[f64], cotangent: &[f64]) -> Vec<f64>;
+    fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64>;
 }

@@ -1,12 +1,11 @@
-//! The diagonal Gaussian over actions, and its derivatives in output space: with respect to the
-//! mean `m` and the log-std `s`. Below, `u = (a − m) / eˢ`.
+//! The diagonal Gaussian over actions.
 
 /// `ln 1e-6`. Below it the log-std is held, and has no gradient.
 pub(crate) const MIN_LOG_STD: f64 = -13.815_510_557_964_274;
 
 pub(crate) struct Gaussian {
     log_std: Vec<f32>,
-    inverse_std: Vec<f32>,
+    pub inverse_std: Vec<f32>,
 }
 
 impl Gaussian {
@@ -53,27 +52,6 @@ impl Gaussian {
         let shifts =
             old_mean.iter().zip(mean).zip(&self.inverse_std).map(|((old, new), scale)| (new - old) * scale);
         shifts.map(|shift| 0.5 * shift * shift).sum()
-    }
-
-    /// `[∂/∂m, ∂/∂s]` of `ln π(a)` in dimension `index`: `[u / eˢ, u² − 1]`.
-    #[inline]
-    pub fn score(&self, index: usize, mean: f32, action: f32) -> [f32; 2] {
-        let u = (action - mean) * self.inverse_std[index];
-        [u * self.inverse_std[index], u * u - 1.0]
-    }
-
-    /// The derivative of [`Self::score`] along `[ṁ, ṡ]`.
-    #[inline]
-    pub fn score_tangent(&self, index: usize, mean: f32, action: f32, [dm, ds]: [f32; 2]) -> [f32; 2] {
-        let scale = self.inverse_std[index];
-        let u = (action - mean) * scale;
-        let du = -dm * scale - u * ds;
-        [(du - u * ds) * scale, 2.0 * u * du]
-    }
-
-    /// The diagonal of the Fisher information, which is all of it: `[1 / e²ˢ, 2]`.
-    pub fn fisher_information(&self) -> [Vec<f32>; 2] {
-        [self.inverse_std.iter().map(|scale| scale * scale).collect(), vec![2.0; self.log_std.len()]]
     }
 }
 

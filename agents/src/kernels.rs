@@ -7,7 +7,7 @@ use quickpaw_envs::Stream;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::backend::{Backend, Job, Objective, Point};
+use crate::backend::{Backend, Draws, Job, Objective, Point};
 use crate::fused::{Fused, Inference};
 use crate::network::{Activation, Network};
 use crate::samples::Samples;
@@ -65,6 +65,7 @@ impl Inputs {
             particles: &self.point.particles,
             noise: &self.noise,
             samples: &self.samples,
+            memo: None,
         }
     }
 }
@@ -86,9 +87,11 @@ pub fn each(mut measure: impl FnMut(&str, &mut dyn FnMut())) {
         };
         measure(&name("change"), &mut || _ = black_box(backend.change(job)));
         measure(&name("gradient"), &mut || _ = black_box(backend.gradient(job, objective)));
-        measure(&name("fisher"), &mut || _ = black_box(backend.fisher_product(job, &inputs.tangent)));
+        let memos = [backend.memo(), backend.memo()];
+        let [after, before] = memos.each_ref().map(|memo| Job { memo: memo.as_ref(), ..job });
+        measure(&name("fisher"), &mut || _ = black_box(backend.fisher_product(after, &inputs.tangent)));
         measure(&name("hessian"), &mut || {
-            _ = black_box(backend.hessian_product(job, objective, &inputs.tangent))
+            _ = black_box(backend.hessian_product(before, objective, &inputs.tangent))
         });
         let (mut inference, mut means) =
             (Inference::new(network, job.weights, job.particles, job.noise, 20), [0.0; 20 * 6]);
@@ -100,9 +103,10 @@ pub fn each(mut measure: impl FnMut(&str, &mut dyn FnMut())) {
             let parameters = flow.initial(&mut Stream::new(0).rng());
             let (sampler, rows) =
                 (backend.sampler(flow, &parameters), widen(&normals(0, 100 * (2 * width + 1), 1.0)));
+            let draws = Draws::new(rows.clone());
             measure("flow/sample", &mut || _ = black_box(sampler.sample(&rows)));
-            measure("flow/push-forward", &mut || _ = black_box(sampler.push_forward(&rows, &parameters)));
-            measure("flow/pull-back", &mut || _ = black_box(sampler.pull_back(&rows, &rows[..100 * width])));
+            measure("flow/push-forward", &mut || _ = black_box(sampler.push_forward(&draws, &parameters)));
+            measure("flow/pull-back", &mut || _ = black_box(sampler.pull_back(&draws, &rows[..100 * width])));
         }
     }
 }

@@ -75,7 +75,7 @@ impl Maml {
             particles: None,
             before: Round { actor: &prior, samples: &first },
             after: Round { actor: &adapted, samples: &second },
-            subsets: vec![],
+            fisher: vec![],
         };
         Ok(solve(&problem.subsampled(self.trpo.fisher_fraction, arena)))
     }

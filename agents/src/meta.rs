@@ -11,9 +11,10 @@
 //! `Jᵀ`. θ is the network's weights `w`, followed by whatever produces the particles `z`.
 
 use crate::backend::{Backend, Change, Job, Objective, Point};
+use crate::fused::Memo;
 use crate::samples::Samples;
 use crate::trpo::Problem;
-use crate::vector::{add_scaled, scaled};
+use crate::vector::{add_scaled, dot, mean, scaled};
 use crate::{Actor, Arena, Phase, Workers};
 
 /// The gradient step on a task's first batch.
@@ -71,9 +72,22 @@ pub(crate) struct MetaProblem<'a> {
     pub particles: Option<&'a dyn ParticleMap>,
     pub before: Round<'a>,
     pub after: Round<'a>,
-    /// For each task, the rows of both rounds that serve all Fisher products, so that the operator
-    /// stays fixed and symmetric. Empty to use every row.
-    pub subsets: Vec<[Samples; 2]>,
+    /// For each task. Empty until [`Self::subsampled`].
+    pub fisher: Vec<FisherRows>,
+}
+
+/// The rows of both rounds that serve all Fisher products, so that the operator stays fixed and
+/// symmetric.
+pub(crate) struct FisherRows {
+    /// Without it, every row.
+    subsets: Option<[Samples; 2]>,
+    memos: [Option<Memo>; 2],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rows {
+    All,
+    Fisher,
 }
 
 impl MetaProblem<'_> {
@@ -82,13 +96,13 @@ impl MetaProblem<'_> {
         let of_task = |task: usize| {
             let subset =
                 |round: Round, name| round.samples[task].subset(fraction, arena.stream(task).named(name));
-            let before =
-                if self.step.is_curved() { subset(self.before, "first subset") } else { Samples::default() };
-            [before, subset(self.after, "second subset")]
+            let before = || {
+                if self.step.is_curved() { subset(self.before, "first subset") } else { Samples::default() }
+            };
+            let subsets = (fraction < 1.0).then(|| [before(), subset(self.after, "second subset")]);
+            FisherRows { subsets, memos: [self.backend.memo(), self.backend.memo()] }
         };
-        if fraction < 1.0 {
-            self.subsets = self.workers.during(Phase::Fisher, || self.workers.map(self.tasks(), of_task));
-        }
+        self.fisher = self.workers.during(Phase::Fisher, || self.workers.map(self.tasks(), of_task));
         self
     }
 
@@ -100,21 +114,32 @@ impl MetaProblem<'_> {
         self.after.actor.network.parameter_count()
     }
 
-    /// The policies before and after adaptation, on a subset if there is one.
-    fn jobs<'a>(&'a self, task: usize, subsets: &'a [[Samples; 2]]) -> [Job<'a>; 2] {
-        let all = [&self.before.samples[task], &self.after.samples[task]];
-        let [before, after] = subsets.get(task).map_or(all, |subsets| subsets.each_ref());
-        [self.before.actor.job(task, before), self.after.actor.job(task, after)]
+    /// The policies before and after adaptation.
+    fn jobs(&self, task: usize, rows: Rows) -> [Job<'_>; 2] {
+        let FisherRows { subsets, memos } = &self.fisher[task];
+        [(0, self.before), (1, self.after)].map(|(at, Round { actor, samples })| match (subsets, rows) {
+            (Some(_), Rows::All) => actor.job(task, &samples[task]),
+            (Some(subsets), Rows::Fisher) => {
+                Job { memo: memos[at].as_ref(), ..actor.job(task, &subsets[at]) }
+            }
+            (None, _) => Job { memo: memos[at].as_ref(), ..actor.job(task, &samples[task]) },
+        })
+    }
+
+    /// One task's `J v`, for the tangent `weights` and that of its particles.
+    fn push_forward(&self, before: Job, weights: &[f64], particles: &Particles) -> Point {
+        let mut point = Point { weights: weights.to_vec(), particles: particles.prior.clone() };
+        if self.step.is_curved() {
+            let product = self.backend.hessian_product(before, self.step.objective, &point);
+            add_scaled(&mut point.weights, self.step.rate, &product.weights);
+        }
+        Point { particles: particles.adapted.clone(), ..point }
     }
 
     /// The mean over tasks of `Jᵀ cotangent(task)`.
-    fn pull_back(
-        &self,
-        subsets: &[[Samples; 2]],
-        cotangent: impl Fn(usize, [Job; 2]) -> Point + Sync,
-    ) -> Vec<f64> {
+    fn pull_back(&self, rows: Rows, cotangent: impl Fn(usize, [Job; 2]) -> Point + Sync) -> Vec<f64> {
         let through_inner_step = |task| {
-            let jobs = self.jobs(task, subsets);
+            let jobs = self.jobs(task, rows);
             let Point { weights, particles: adapted } = cotangent(task, jobs);
             let mut point = Point { weights, particles: vec![0.0; jobs[0].particles.len()] };
             if self.step.is_curved() {
@@ -140,21 +165,27 @@ impl MetaProblem<'_> {
 
 impl Problem for MetaProblem<'_> {
     fn gradient(&self) -> Vec<f64> {
-        self.pull_back(&[], |_, [_, after]| self.backend.gradient(after, Objective::Ratio))
+        self.pull_back(Rows::All, |_, [_, after]| self.backend.gradient(after, Objective::Ratio))
     }
 
     fn fisher_product(&self, tangent: &[f64]) -> Vec<f64> {
         let (weights, rest) = tangent.split_at(self.weight_count());
         let particles = self.each_task(|map| map.push_forward(rest));
-        self.pull_back(&self.subsets, |task, [before, after]| {
-            let mut point = Point { weights: weights.to_vec(), particles: particles[task].prior.clone() };
-            if self.step.is_curved() {
-                let product = self.backend.hessian_product(before, self.step.objective, &point);
-                add_scaled(&mut point.weights, self.step.rate, &product.weights);
-            }
-            point.particles.clone_from(&particles[task].adapted);
-            self.backend.fisher_product(after, &point)
+        self.pull_back(Rows::Fisher, |task, [before, after]| {
+            self.backend.fisher_product(after, &self.push_forward(before, weights, &particles[task]))
         })
+    }
+
+    fn curvature(&self, tangent: &[f64]) -> f64 {
+        let (weights, rest) = tangent.split_at(self.weight_count());
+        let particles = self.each_task(|map| map.push_forward(rest));
+        let of_task = |task: usize| {
+            let [before, after] = self.jobs(task, Rows::Fisher);
+            let point = self.push_forward(before, weights, &particles[task]);
+            let product = self.backend.fisher_product(after, &point);
+            dot(&point.weights, &product.weights) + dot(&point.particles, &product.particles)
+        };
+        mean(self.workers.map(self.tasks(), of_task).into_iter())
     }
 
     /// Adapts anew from `parameters`, on the same first batches.
@@ -162,7 +193,7 @@ impl Problem for MetaProblem<'_> {
         let (weights, rest) = parameters.split_at(self.weight_count());
         let particles = self.each_task(|map| map.at(rest));
         let of_task = |task: usize| {
-            let [before, after] = self.jobs(task, &[]);
+            let [before, after] = self.jobs(task, Rows::All).map(|job| Job { memo: None, ..job });
             let adapted =
                 self.step.take(self.backend, Job { weights, particles: &particles[task].prior, ..before });
             self.backend.change(Job { weights: &adapted, particles: &particles[task].adapted, ..after })

@@ -2,7 +2,7 @@
 
 use quickpaw_bayes::{Graph, Niaf, Var};
 
-use crate::backend::{Backend, Change, Job, Objective, Point, Sampler};
+use crate::backend::{Backend, Change, Draws, Job, Objective, Point, Sampler};
 use crate::gaussian::MIN_LOG_STD;
 use crate::network::{Activation, MULTIPLICATIVE, Network};
 use crate::vector::widen;
@@ -192,12 +192,12 @@ impl Sampler for ReferenceSampler {
         self.run(inputs, None, |_, samples, _| samples.values())
     }
 
-    fn push_forward(&self, inputs: &[f64], tangent: &[f64]) -> Vec<f64> {
-        self.run(inputs, Some(tangent), |_, samples, _| samples.tangent().values())
+    fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64> {
+        self.run(&draws.inputs, Some(tangent), |_, samples, _| samples.tangent().values())
     }
 
-    fn pull_back(&self, inputs: &[f64], cotangent: &[f64]) -> Vec<f64> {
-        self.run(inputs, None, |graph, samples, leaves| {
+    fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64> {
+        self.run(&draws.inputs, None, |graph, samples, leaves| {
             graph.gradient(samples * graph.matrix(cotangent, samples.shape()), leaves)
         })
     }

@@ -5,7 +5,7 @@ use toml::Table;
 
 use crate::backend::{Backend, Objective};
 use crate::dams::{Dams, DamsSettings};
-use crate::fused::Fused;
+use crate::fused::{Fused, MEMO_BUDGET};
 use crate::maml::Maml;
 use crate::meta::InnerStep;
 use crate::network::{Activation, Network};
@@ -182,7 +182,12 @@ impl LearnerSettings {
             BackendKind::Dfdx => 250.0 * steps * network.widths.iter().sum::<usize>() as f64,
         };
         let scratch = 12.0 * policy + 12.0 * episodes * episodes + tape;
-        (rounds + 1.0) * tasks * (steps * step + policy) + (threads + 2.0) * scratch
+        let traces =
+            (16 * network.widths.iter().map(|width| width + 16).sum::<usize>()) as f64 * tasks * steps;
+        let slopes =
+            if self.kind == Kind::Dams { 1000.0 * (network.particle_size() + 16) as f64 } else { 0.0 };
+        let kept = traces.min(MEMO_BUDGET as f64) + tasks * episodes * slopes;
+        (rounds + 1.0) * tasks * (steps * step + policy) + (threads + 2.0) * scratch + kept
     }
 
     pub(crate) fn backend(&self, network: &Network) -> Box<dyn Backend> {

@@ -3,7 +3,7 @@
 use quickpaw_envs::{Error, Settings};
 
 use crate::backend::Change;
-use crate::vector::{add_scaled, dot, scaled, storable};
+use crate::vector::{add_scaled, dot, storable};
 use crate::{Diagnostics, Phase, Workers};
 
 /// An objective to raise, and the KL that says how far a step goes, both at fixed old parameters.
@@ -11,6 +11,10 @@ pub(crate) trait Problem {
     fn gradient(&self) -> Vec<f64>;
     /// The Hessian of the KL times `tangent`.
     fn fisher_product(&self, tangent: &[f64]) -> Vec<f64>;
+    /// `tangent` times that product, which can cost less.
+    fn curvature(&self, tangent: &[f64]) -> f64 {
+        dot(tangent, &self.fisher_product(tangent))
+    }
     fn change(&self, parameters: &[f64]) -> Change;
 }
 
@@ -40,13 +44,8 @@ impl Trpo {
     /// Moves `parameters`, or leaves them if no trial both gains and stays within the KL.
     pub fn step(&self, problem: &dyn Problem, parameters: &mut Vec<f64>, workers: &Workers) -> Diagnostics {
         let gradient = workers.during(Phase::Gradient, || problem.gradient());
-        let damped = |tangent: &[f64]| {
-            let mut product = problem.fisher_product(tangent);
-            add_scaled(&mut product, self.cg_damping, tangent);
-            product
-        };
-        let (direction, curvature) =
-            workers.during(Phase::Fisher, || conjugate_gradient(damped, &gradient, self.cg_steps));
+        let solve = || conjugate_gradient(problem, self.cg_damping, &gradient, self.cg_steps);
+        let (direction, curvature) = workers.during(Phase::Fisher, solve);
         let length = (2.0 * self.max_kl / curvature).sqrt();
 
         let attempt = |backtracks: usize| {
@@ -72,29 +71,36 @@ impl Trpo {
     }
 }
 
-/// An approximate solution of `A x = target` for a positive definite `A`, and `xᵀ A x`.
-fn conjugate_gradient(apply: impl Fn(&[f64]) -> Vec<f64>, target: &[f64], steps: usize) -> (Vec<f64>, f64) {
+/// An approximate solution of `A x = target`, for the Fisher matrix plus `damping`, and `xᵀ A x`.
+fn conjugate_gradient(problem: &dyn Problem, damping: f64, target: &[f64], steps: usize) -> (Vec<f64>, f64) {
     let (mut solution, mut residual, mut search) =
         (vec![0.0; target.len()], target.to_vec(), target.to_vec());
-    let mut norm = dot(target, target);
+    let (mut norm, mut curvature) = (dot(target, target), 0.0);
     let solved = norm * 1e-14;
-    for _ in 0..steps {
+    for left in (0..steps).rev() {
         if norm <= solved {
             break;
         }
-        let product = apply(&search);
-        let length = norm / dot(&search, &product);
+        // The last step needs its length, and no new residual.
+        let product = (left > 0).then(|| problem.fisher_product(&search));
+        let along =
+            product.as_ref().map_or_else(|| problem.curvature(&search), |product| dot(&search, product));
+        let length = norm / (along + damping * dot(&search, &search));
         if !(length.is_finite() && length > 0.0) {
             break;
         }
         add_scaled(&mut solution, length, &search);
+        // The directions are conjugate, so their curvatures add up.
+        curvature += length * norm;
+        let Some(product) = product else { break };
         add_scaled(&mut residual, -length, &product);
+        add_scaled(&mut residual, -length * damping, &search);
         let previous = std::mem::replace(&mut norm, dot(&residual, &residual));
-        search = scaled(norm / previous, &search);
-        add_scaled(&mut search, 1.0, &residual);
+        search
+            .iter_mut()
+            .zip(&residual)
+            .for_each(|(search, residual)| *search = residual + norm / previous * *search);
     }
-    // A x = target − residual, which saves a product.
-    let curvature = dot(&solution, target) - dot(&solution, &residual);
     (solution, curvature)
 }
 
@@ -136,7 +142,8 @@ mod tests {
 
     #[test]
     fn conjugate_gradient_solves_a_small_system() {
-        let (x, curvature) = conjugate_gradient(matrix, &[1.0, 2.0], 10);
+        let (x, curvature) =
+            conjugate_gradient(&Quadratic { gradient: [0.0; 2], stretch: 1.0 }, 0.0, &[1.0, 2.0], 2);
         assert!(
             (x[0] - 1.0 / 11.0).abs() + (x[1] - 7.0 / 11.0).abs() + (curvature - 15.0 / 11.0).abs() < 1e-12
         );

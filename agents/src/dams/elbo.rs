@@ -95,6 +95,10 @@ impl Problem for Regularised<'_> {
         self.problem.fisher_product(tangent)
     }
 
+    fn curvature(&self, tangent: &[f64]) -> f64 {
+        self.problem.curvature(tangent)
+    }
+
     fn change(&self, parameters: &[f64]) -> Change {
         let change = self.problem.change(parameters);
         let terms = self.terms(parameters, |_, terms, _| terms.values()[0]);

@@ -4,7 +4,7 @@ use quickpaw_bayes::{Graph, Niaf, Var};
 use rand::Rng;
 
 use super::settings::SamplerKind;
-use crate::backend::{Backend, Sampler};
+use crate::backend::{Backend, Draws, Sampler};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Flow {
@@ -89,14 +89,14 @@ impl Sampler for Affine {
         self.scaled_noise(inputs).map(|(at, scaled)| scaled + self.offsets[at]).collect()
     }
 
-    fn push_forward(&self, inputs: &[f64], tangent: &[f64]) -> Vec<f64> {
+    fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64> {
         let (log_scales, offsets) = tangent.split_at(self.scales.len());
-        self.scaled_noise(inputs).map(|(at, scaled)| scaled * log_scales[at] + offsets[at]).collect()
+        self.scaled_noise(&draws.inputs).map(|(at, scaled)| scaled * log_scales[at] + offsets[at]).collect()
     }
 
-    fn pull_back(&self, inputs: &[f64], cotangent: &[f64]) -> Vec<f64> {
+    fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64> {
         let mut gradient = vec![0.0; 2 * self.scales.len()];
-        for ((at, scaled), cotangent) in self.scaled_noise(inputs).zip(cotangent) {
+        for ((at, scaled), cotangent) in self.scaled_noise(&draws.inputs).zip(cotangent) {
             gradient[at] += scaled * cotangent;
             gradient[self.scales.len() + at] += cotangent;
         }

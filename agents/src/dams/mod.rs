@@ -133,7 +133,7 @@ impl Dams {
             particles: map.as_ref().map(|map| map as &dyn ParticleMap),
             before: Round { actor: &prior, samples: &first },
             after: Round { actor: &adapted, samples: &second },
-            subsets: vec![],
+            fisher: vec![],
         }
         .subsampled(self.trpo.fisher_fraction, arena);
         let result = match self.proposal.filter(|proposal| proposal.settings.elbo_weight > 0.0) {

@@ -12,7 +12,7 @@ use rand_distr::StandardNormal;
 
 use super::flow::Flow;
 use super::settings::DamsSettings;
-use crate::backend::{Backend, Sampler};
+use crate::backend::{Backend, Draws, Sampler};
 use crate::meta::{ParticleMap, Particles};
 use crate::vector::{add_scaled, mean, scaled};
 use crate::{Actor, Workers};
@@ -137,6 +137,9 @@ pub(super) struct Clouds<'a> {
     tasks: usize,
     /// Every task's adapted cloud, then every task's prior one if an inner step needs them.
     clouds: Vec<&'a Cloud>,
+    /// Clouds to a group, and each group's inputs.
+    size: usize,
+    groups: Vec<Draws>,
 }
 
 impl<'a> Clouds<'a> {
@@ -148,8 +151,11 @@ impl<'a> Clouds<'a> {
         prior: &'a [Cloud],
         adapted: &'a [Cloud],
     ) -> Self {
-        let (sampler, clouds) =
+        let (sampler, clouds): (_, Vec<_>) =
             (proposal.sampler(backend, parameters), adapted.iter().chain(prior).collect());
+        let size = GROUP.div_ceil(adapted[0].offsets.len() / proposal.flow.dimensions());
+        let inputs =
+            |group: &[&Cloud]| group.iter().map(|cloud| &cloud.inputs[..]).collect::<Vec<_>>().concat();
         Self {
             proposal,
             backend,
@@ -157,6 +163,8 @@ impl<'a> Clouds<'a> {
             sampler,
             parameter_count: parameters.len(),
             tasks: adapted.len(),
+            groups: clouds.chunks(size).map(inputs).map(Draws::new).collect(),
+            size,
             clouds,
         }
     }
@@ -164,27 +172,23 @@ impl<'a> Clouds<'a> {
     /// Runs `work` on groups of clouds: it gets the first one's index, the clouds and their inputs.
     fn in_groups<T: Send>(
         &self,
-        work: impl Fn(usize, &[&Cloud], &[f64]) -> T + Sync,
+        work: impl Fn(usize, &[&Cloud], &Draws) -> T + Sync,
         take: impl FnMut(T) + Send,
     ) {
-        let size = GROUP.div_ceil(self.clouds[0].offsets.len() / self.proposal.flow.dimensions());
-        let groups: Vec<_> = self.clouds.chunks(size).collect();
-        let of_group = |index: usize| {
-            let inputs: Vec<_> = groups[index].iter().map(|cloud| &cloud.inputs[..]).collect();
-            work(index * size, groups[index], &inputs.concat())
-        };
+        let groups: Vec<_> = self.clouds.chunks(self.size).collect();
+        let of_group = |index: usize| work(index * self.size, groups[index], &self.groups[index]);
         self.workers.run(groups.len(), of_group, take);
     }
 
     /// `finish` turns each cloud's share of what `flow` gives into particles or their tangents.
     fn each(
         &self,
-        flow: impl Fn(&[f64]) -> Vec<f64> + Sync,
+        flow: impl Fn(&Draws) -> Vec<f64> + Sync,
         finish: impl Fn(&Cloud, &[f64]) -> Vec<f64> + Sync,
     ) -> Vec<Particles> {
         let mut all = Vec::new();
-        let of_group = |_, clouds: &[&Cloud], inputs: &[f64]| {
-            let flowed = flow(inputs);
+        let of_group = |_, clouds: &[&Cloud], draws: &Draws| {
+            let flowed = flow(draws);
             clouds
                 .iter()
                 .zip(flowed.chunks(clouds[0].offsets.len()))
@@ -203,7 +207,7 @@ impl ParticleMap for Clouds<'_> {
     fn at(&self, parameters: &[f64]) -> Vec<Particles> {
         let sampler = self.proposal.sampler(self.backend, parameters);
         self.each(
-            |inputs| sampler.sample(inputs),
+            |draws| sampler.sample(&draws.inputs),
             |cloud, flowed| {
                 let mut particles = self.proposal.combine(cloud, flowed, parameters);
                 add_scaled(&mut particles, 1.0, &cloud.offsets);
@@ -215,7 +219,7 @@ impl ParticleMap for Clouds<'_> {
     fn push_forward(&self, tangent: &[f64]) -> Vec<Particles> {
         let flow = self.proposal.split(tangent).0;
         self.each(
-            |inputs| self.sampler.push_forward(inputs, flow),
+            |draws| self.sampler.push_forward(draws, flow),
             |cloud, flowed| self.proposal.combine(cloud, flowed, tangent),
         )
     }
@@ -225,7 +229,7 @@ impl ParticleMap for Clouds<'_> {
         let adapted = cotangents.iter().map(|particles| &particles.adapted[..]);
         let cotangents: Vec<_> =
             adapted.chain(cotangents.iter().map(|particles| &particles.prior[..])).collect();
-        let of_group = |first: usize, clouds: &[&Cloud], inputs: &[f64]| {
+        let of_group = |first: usize, clouds: &[&Cloud], draws: &Draws| {
             let cotangents = &cotangents[first..][..clouds.len()];
             let mut shift = DMatrix::zeros(flow.dimensions(), flow.context());
             for (cloud, cotangent) in clouds.iter().zip(cotangents) {
@@ -237,7 +241,7 @@ impl ParticleMap for Clouds<'_> {
                 .column_sum();
                 shift.ger(settings.learned_step, &total, &self.proposal.context(cloud).column(0), 1.0);
             }
-            (self.sampler.pull_back(inputs, &cotangents.concat()), shift)
+            (self.sampler.pull_back(draws, &cotangents.concat()), shift)
         };
         let mut sum = vec![0.0; self.parameter_count];
         self.in_groups(of_group, |(flowed, shift)| {

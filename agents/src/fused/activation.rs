@@ -1,60 +1,63 @@
-//! The nonlinearity and its first two derivatives, in place, as functions of its output `h`.
+//! What follows a product while its rows are still in cache: the nonlinearity, or its derivatives
+//! as functions of its output `h`.
+
+use std::ops::Range;
 
 use pulp::Simd;
 
 use super::matrix::Matrix;
-use super::simd::{Register, with_simd};
+use super::simd::Register;
 use crate::Activation;
 
-impl Activation {
-    pub(super) fn apply(self, values: &mut Matrix, rows: usize) {
-        with_simd!(|simd| for cell in values.cells_mut(simd, 0..rows) {
-            let x = Register(simd, *cell);
-            *cell = match self {
-                Self::Relu => x.all(0.0).max(x).1,
-                Self::Tanh => x.tanh().1,
-            };
-        });
-    }
+#[derive(Clone, Copy)]
+pub(super) enum Finish<'a> {
+    Nothing,
+    Apply(Activation),
+    /// Multiplies a tangent or a gradient by the slope at `h`.
+    Chain(Activation, &'a Matrix),
+    /// Multiplies by `−2h`: the slope of tanh, `1 − h²`, has the tangent `−2h · ḣ`.
+    Curve(&'a Matrix),
+    /// `Chain` for tanh, plus what `Curve` gave times the tangent: takes `[h, curve, ḣ]`.
+    Bend([&'a Matrix; 3]),
+}
 
+impl Finish<'_> {
     #[inline(always)]
-    fn times_slope<S: Simd>(self, output: Register<S>, value: Register<S>) -> Register<S> {
+    pub fn run<S: Simd>(self, simd: S, values: &mut Matrix, rows: Range<usize>) {
+        let cells = values.cells_mut(simd, rows.clone()).iter_mut();
         match self {
-            Self::Relu => output.where_positive(value, value.all(0.0)),
-            Self::Tanh => value - value * output * output,
-        }
-    }
-
-    /// Multiplies tangents or gradients by the slope.
-    pub(super) fn chain(self, outputs: &Matrix, values: &mut Matrix, rows: usize) {
-        with_simd!(|simd| for (cell, &output) in
-            values.cells_mut(simd, 0..rows).iter_mut().zip(outputs.cells(simd, 0..rows))
-        {
-            *cell = self.times_slope(Register(simd, output), Register(simd, *cell)).1;
-        });
-    }
-
-    /// [`Self::chain`] on a gradient `g` and its tangent `ġ`, given `[h, ḣ]`. The slope of tanh,
-    /// `1 − h²`, has the tangent `−2hḣ`.
-    pub(super) fn chain_twice(
-        self,
-        [outputs, tangents]: [&Matrix; 2],
-        [gradient, moved]: [&mut Matrix; 2],
-        rows: usize,
-    ) {
-        if self == Self::Relu {
-            self.chain(outputs, gradient, rows);
-            return self.chain(outputs, moved, rows);
-        }
-        with_simd!(|simd| {
-            let forward = outputs.cells(simd, 0..rows).iter().zip(tangents.cells(simd, 0..rows));
-            let backward = gradient.cells_mut(simd, 0..rows).iter_mut().zip(moved.cells_mut(simd, 0..rows));
-            for ((&h, &dh), (g, dg)) in forward.zip(backward) {
-                let (h, dh, old) = (Register(simd, h), Register(simd, dh), Register(simd, *g));
-                let slope = h.all(1.0) - h * h;
-                *g = (old * slope).1;
-                *dg = (h * dh * -2.0).fma(old, Register(simd, *dg) * slope).1;
+            Self::Nothing => {}
+            Self::Apply(Activation::Relu) => {
+                for cell in cells {
+                    *cell = Register::splat(simd, 0.0).max(Register(simd, *cell)).1;
+                }
             }
-        });
+            Self::Apply(Activation::Tanh) => {
+                for cell in cells {
+                    *cell = Register(simd, *cell).tanh().1;
+                }
+            }
+            Self::Chain(activation, outputs) => {
+                for (cell, &h) in cells.zip(outputs.cells(simd, rows)) {
+                    let (x, h) = (Register(simd, *cell), Register(simd, h));
+                    *cell = match activation {
+                        Activation::Relu => h.where_positive(x, x.all(0.0)).1,
+                        Activation::Tanh => (x * h.tanh_slope()).1,
+                    };
+                }
+            }
+            Self::Curve(outputs) => {
+                for (cell, &h) in cells.zip(outputs.cells(simd, rows)) {
+                    *cell = (Register(simd, *cell) * Register(simd, h) * -2.0).1;
+                }
+            }
+            Self::Bend([outputs, curves, tangents]) => {
+                let bends = curves.cells(simd, rows.clone()).iter().zip(tangents.cells(simd, rows.clone()));
+                for ((cell, &h), (&curve, &tangent)) in cells.zip(outputs.cells(simd, rows)).zip(bends) {
+                    let bend = Register(simd, curve) * Register(simd, tangent);
+                    *cell = Register(simd, *cell).fma(Register(simd, h).tanh_slope(), bend).1;
+                }
+            }
+        }
     }
 }

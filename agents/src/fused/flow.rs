@@ -2,21 +2,21 @@
 
 use quickpaw_bayes::Niaf;
 
+use super::activation::Finish;
 use super::matrix::{Matrix, View};
 use super::product::Start;
 use super::sigmoidal;
 use super::simd::{Register, with_simd};
 use crate::Activation;
-use crate::backend::Sampler;
+use crate::backend::{Draws, Sampler};
 use crate::vector::narrow;
 
 /// The three affine maps of [`Niaf::shapes`], each with its biases as a last row, or a tangent.
 struct Maps([Matrix; 3]);
 
 impl Maps {
-    fn new(flow: Niaf, mask: &[f64], parameters: &[f64]) -> Self {
-        let masked: Vec<_> = parameters.iter().zip(mask).map(|(value, mask)| value * mask).collect();
-        let (shapes, mut rest) = (flow.shapes(), &masked[..]);
+    fn new(flow: Niaf, parameters: &[f64]) -> Self {
+        let (shapes, mut rest) = (flow.shapes(), parameters);
         Self([0, 2, 4].map(|block| {
             let [inputs, outputs] = shapes[block];
             let map;
@@ -25,38 +25,41 @@ impl Maps {
         }))
     }
 
-    /// The last map as the left factor of one sample's features.
-    fn to_flow(&self) -> View<'_> {
-        self.0[2].view(Niaf::FEATURES + 1).transposed()
+    fn masked(mut self, mask: &Self) -> Self {
+        self.0.iter_mut().zip(&mask.0).for_each(|(map, mask)| map.scale_cells(mask));
+        self
     }
 }
 
 pub(super) struct FusedSampler {
     flow: Niaf,
-    mask: Vec<f64>,
+    mask: Maps,
     maps: Maps,
     /// The second map without its biases, transposed.
     from_features: Matrix,
 }
 
-/// The MADE's activations for some samples, and room for one sample's flow.
-struct Pass {
+/// The flow's derivatives at some draws, which all products of a step share.
+pub(crate) struct Linearised {
     inputs: Vec<f32>,
     hidden: Matrix,
+    samples: Vec<Slopes>,
+}
+
+/// Of one sample. Each has a column for every dimension.
+struct Slopes {
+    /// A row for each feature, then a row of ones.
     features: Matrix,
-    /// The current sample's: a row for each feature, then a row of ones.
-    own_features: Matrix,
-    parameters: Matrix,
-    /// One row.
-    x: Matrix,
-    /// One row, of ones at first.
-    scale: Matrix,
+    /// `∂z/∂(flow parameters)`.
+    by_parameters: Matrix,
+    /// `∂z/∂features`.
+    by_features: Matrix,
 }
 
 impl FusedSampler {
     pub fn new(flow: Niaf, parameters: &[f64]) -> Self {
-        let mask = flow.mask();
-        let maps = Maps::new(flow, &mask, parameters);
+        let mask = Maps::new(flow, &flow.mask());
+        let maps = Maps::new(flow, parameters).masked(&mask);
         let mut from_features = Matrix::zeros(maps.0[1].columns, Niaf::HIDDEN);
         from_features.transpose(&maps.0[1]);
         Self { flow, mask, maps, from_features }
@@ -66,33 +69,43 @@ impl FusedSampler {
         View::dense(inputs, self.flow.dimensions() + self.flow.context())
     }
 
-    fn condition(&self, inputs: &[f64]) -> Pass {
-        let (inputs, [first, second, _], dimensions) = (narrow(inputs), &self.maps.0, self.flow.dimensions());
-        let count = self.view(&inputs).shape[0];
-        let (mut hidden, mut features) =
-            (Matrix::zeros(count, first.columns), Matrix::zeros(count, second.columns));
-        hidden.multiply(Start::Bias(first), &[(self.view(&inputs), first)]);
-        Activation::Tanh.apply(&mut hidden, count);
-        features.multiply(Start::Bias(second), &[(hidden.view(count), second)]);
-        let ones = |rows: usize| Matrix::from_rows(&vec![1.0; rows * dimensions], dimensions);
-        let parameters = Matrix::zeros(Niaf::FLOW_PARAMETERS, dimensions);
-        Pass {
-            inputs,
-            hidden,
-            features,
-            own_features: ones(Niaf::FEATURES + 1),
-            parameters,
-            x: ones(1),
-            scale: ones(1),
-        }
+    fn rows(&self, rows: usize) -> Matrix {
+        Matrix::zeros(rows, self.flow.dimensions())
     }
 
-    /// Loads one sample's noise, features and flow parameters.
-    fn select(&self, pass: &mut Pass, sample: usize) {
-        let start = sample * (self.flow.dimensions() + self.flow.context());
-        pass.x.row_mut(0).copy_from_slice(&pass.inputs[start..][..self.flow.dimensions()]);
-        unfold(pass.features.row(sample), &mut pass.own_features);
-        pass.parameters.multiply(Start::Zero, &[(self.maps.to_flow(), &pass.own_features)]);
+    /// Runs the MADE, and returns its hidden units. `each` gets every sample's features, flow
+    /// parameters and noise.
+    fn condition(&self, inputs: &[f32], mut each: impl FnMut(&Matrix, &mut Matrix, &mut Matrix)) -> Matrix {
+        let ([first, second, last], view) = (&self.maps.0, self.view(inputs));
+        let [mut hidden, mut features] = [first, second].map(|map| Matrix::zeros(view.shape[0], map.columns));
+        hidden.multiply_then(Start::Bias(first), &[(view, first)], Finish::Apply(Activation::Tanh));
+        features.multiply(Start::Bias(second), &[(hidden.view(hidden.rows), second)]);
+        let [mut own, mut parameters, mut noise] = [last.rows, last.columns, 1].map(|rows| self.rows(rows));
+        own.row_mut(Niaf::FEATURES).fill(1.0);
+        for (sample, input) in inputs.chunks_exact(view.shape[1]).enumerate() {
+            noise.row_mut(0).copy_from_slice(&input[..self.flow.dimensions()]);
+            unfold(features.row(sample), &mut own);
+            parameters.multiply(Start::Zero, &[(last.view(last.rows).transposed(), &own)]);
+            each(&own, &mut parameters, &mut noise);
+        }
+        hidden
+    }
+
+    fn linearised<'a>(&self, draws: &'a Draws) -> &'a Linearised {
+        draws.memo.get_or_init(|| {
+            let (inputs, mut samples) = (narrow(&draws.inputs), Vec::new());
+            let hidden = self.condition(&inputs, |features, parameters, noise| {
+                sigmoidal::differentiate(parameters, noise);
+                let mut by_features = self.rows(Niaf::FEATURES);
+                by_features.multiply(Start::Zero, &[(self.maps.0[2].view(Niaf::FEATURES), parameters)]);
+                samples.push(Slopes {
+                    features: features.clone(),
+                    by_parameters: parameters.clone(),
+                    by_features,
+                });
+            });
+            Linearised { inputs, hidden, samples }
+        })
     }
 }
 
@@ -105,88 +118,83 @@ fn unfold(features: &[f32], rows: &mut Matrix) {
 
 impl Sampler for FusedSampler {
     fn sample(&self, inputs: &[f64]) -> Vec<f64> {
-        let (mut pass, dimensions) = (self.condition(inputs), self.flow.dimensions());
-        let mut samples = vec![0.0; pass.hidden.rows * dimensions];
-        for (index, sample) in samples.chunks_exact_mut(dimensions).enumerate() {
-            self.select(&mut pass, index);
-            sigmoidal::transform(&pass.parameters, &mut pass.x);
-            pass.x.store(sample);
-        }
+        let mut samples = Vec::new();
+        self.condition(&narrow(inputs), |_, parameters, x| {
+            sigmoidal::transform(parameters, x);
+            samples.extend(x.row(0).iter().map(|&z| f64::from(z)));
+        });
         samples
     }
 
-    fn push_forward(&self, inputs: &[f64], tangent: &[f64]) -> Vec<f64> {
-        let (mut pass, tangent) = (self.condition(inputs), Maps::new(self.flow, &self.mask, tangent));
-        let (count, dimensions, [first, second, _]) = (pass.hidden.rows, self.flow.dimensions(), &tangent.0);
-        let (mut hidden, mut features) = (pass.hidden.clone(), pass.features.clone());
-        hidden.multiply(Start::Bias(first), &[(self.view(&pass.inputs), first)]);
-        Activation::Tanh.chain(&pass.hidden, &mut hidden, count);
+    fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64> {
+        let Linearised { inputs, hidden, samples } = self.linearised(draws);
+        let (count, [first, second, last]) =
+            (samples.len(), &Maps::new(self.flow, tangent).masked(&self.mask).0);
+        let [mut moved, mut features] = [first, second].map(|map| Matrix::zeros(count, map.columns));
+        let chain = Finish::Chain(Activation::Tanh, hidden);
+        moved.multiply_then(Start::Bias(first), &[(self.view(inputs), first)], chain);
         features.multiply(
             Start::Bias(second),
-            &[(pass.hidden.view(count), second), (hidden.view(count), &self.maps.0[1])],
+            &[(hidden.view(count), second), (moved.view(count), &self.maps.0[1])],
         );
 
-        let (mut own_features, mut parameters) =
-            (Matrix::zeros(Niaf::FEATURES + 1, dimensions), pass.parameters.clone());
-        let mut samples = vec![0.0; count * dimensions];
-        for (index, sample) in samples.chunks_exact_mut(dimensions).enumerate() {
-            self.select(&mut pass, index);
-            unfold(features.row(index), &mut own_features);
-            parameters.multiply(
-                Start::Zero,
-                &[(tangent.to_flow(), &pass.own_features), (self.maps.to_flow(), &own_features)],
-            );
-            sigmoidal::differentiate(&mut pass.parameters, &pass.x, &pass.scale);
-            with_simd!(|simd| for register in 0..parameters.width(simd) {
+        let [mut own, mut by_map, mut z] = [Niaf::FEATURES, last.rows, count].map(|rows| self.rows(rows));
+        for (index, slopes) in samples.iter().enumerate() {
+            unfold(features.row(index), &mut own);
+            by_map.multiply(Start::Zero, &[(last.view(last.rows), &slopes.by_parameters)]);
+            with_simd!(|simd| for register in 0..z.width(simd) {
                 let mut sum = Register::splat(simd, 0.0);
-                for row in 0..Niaf::FLOW_PARAMETERS {
-                    sum = parameters
-                        .get(simd, row, register)
-                        .fma(pass.parameters.get(simd, row, register), sum);
+                for (left, right) in [(&own, &slopes.by_features), (&by_map, &slopes.features)] {
+                    for row in 0..left.rows {
+                        sum = left.get(simd, row, register).fma(right.get(simd, row, register), sum);
+                    }
                 }
-                pass.x.set(0, register, sum);
+                z.set(index, register, sum);
             });
-            pass.x.store(sample);
         }
-        samples
+        let mut tangents = vec![0.0; count * z.columns];
+        z.store(&mut tangents);
+        tangents
     }
 
-    fn pull_back(&self, inputs: &[f64], cotangent: &[f64]) -> Vec<f64> {
-        let (mut pass, dimensions) = (self.condition(inputs), self.flow.dimensions());
-        let (count, mut hidden, mut features) =
-            (pass.hidden.rows, pass.hidden.clone(), pass.features.clone());
-        let mut own_features = Matrix::zeros(Niaf::FEATURES, dimensions);
-        let mut by_dimension = Matrix::zeros(dimensions, Niaf::FEATURES + 1);
-        let mut last_transposed = Matrix::zeros(Niaf::FLOW_PARAMETERS, Niaf::FEATURES + 1);
-        for (index, cotangent) in cotangent.chunks_exact(dimensions).enumerate() {
-            self.select(&mut pass, index);
-            pass.scale.load(cotangent);
-            sigmoidal::differentiate(&mut pass.parameters, &pass.x, &pass.scale);
-            by_dimension.transpose(&pass.own_features);
-            last_transposed
-                .multiply(Start::Keep, &[(pass.parameters.view(Niaf::FLOW_PARAMETERS), &by_dimension)]);
-            own_features.multiply(Start::Zero, &[(self.maps.0[2].view(Niaf::FEATURES), &pass.parameters)]);
-            for (feature, values) in features.row_mut(index).chunks_exact_mut(dimensions).enumerate() {
-                values.copy_from_slice(own_features.row(feature));
+    fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64> {
+        let (Linearised { inputs, hidden, samples }, dimensions) =
+            (self.linearised(draws), self.flow.dimensions());
+        let (count, mut sums) =
+            (samples.len(), self.maps.0.each_ref().map(|map| Matrix::zeros(map.rows, map.columns)));
+        let [mut by_hidden, mut by_features] = [0, 1].map(|map| Matrix::zeros(count, sums[map].columns));
+        let [mut weighted, mut last] =
+            [dimensions, Niaf::FLOW_PARAMETERS].map(|rows| Matrix::zeros(rows, sums[2].rows));
+        let mut scaled = self.rows(sums[2].rows);
+        for (index, (slopes, cotangent)) in
+            samples.iter().zip(narrow(cotangent).chunks_exact(dimensions)).enumerate()
+        {
+            let scale = |target: &mut [f32], values: &[f32]| {
+                target.iter_mut().zip(values).zip(cotangent).for_each(|((target, a), b)| *target = a * b);
+            };
+            for (feature, target) in by_features.row_mut(index).chunks_exact_mut(dimensions).enumerate() {
+                scale(target, slopes.by_features.row(feature));
             }
+            (0..scaled.rows).for_each(|feature| scale(scaled.row_mut(feature), slopes.features.row(feature)));
+            weighted.transpose(&scaled);
+            last.multiply(Start::Keep, &[(slopes.by_parameters.view(last.rows), &weighted)]);
         }
-        hidden.multiply(Start::Zero, &[(features.view(count), &self.from_features)]);
-        Activation::Tanh.chain(&pass.hidden, &mut hidden, count);
-
-        let mut sums = self.maps.0.each_ref().map(|map| Matrix::zeros(map.rows, map.columns));
+        let chain = Finish::Chain(Activation::Tanh, hidden);
+        by_hidden.multiply_then(Start::Zero, &[(by_features.view(count), &self.from_features)], chain);
         for (sum, (inputs, gradient)) in
-            sums.iter_mut().zip([(self.view(&pass.inputs), &hidden), (pass.hidden.view(count), &features)])
+            sums.iter_mut().zip([(self.view(inputs), &by_hidden), (hidden.view(count), &by_features)])
         {
             sum.multiply(Start::Zero, &[(inputs.transposed(), gradient)]);
             sum.add_to_last_row(gradient, count);
         }
-        sums[2].transpose(&last_transposed);
-        let (mut gradient, mut start) = (vec![0.0; self.mask.len()], 0);
-        for sum in sums {
-            sum.store(&mut gradient[start..][..sum.rows * sum.columns]);
-            start += sum.rows * sum.columns;
+        sums[2].transpose(&last);
+
+        let mut gradient = Vec::new();
+        for sum in Maps(sums).masked(&self.mask).0 {
+            let start = gradient.len();
+            gradient.resize(start + sum.rows * sum.columns, 0.0);
+            sum.store(&mut gradient[start..]);
         }
-        gradient.iter_mut().zip(&self.mask).for_each(|(value, mask)| *value *= mask);
         gradient
     }
 }

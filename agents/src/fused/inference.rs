@@ -1,5 +1,6 @@
 //! The forward pass for acting: a few rows at a time, each from another episode.
 
+use super::activation::Finish;
 use super::layer::{Factors, Layer};
 use super::matrix::{Matrix, View};
 use super::product::Start;
@@ -45,17 +46,17 @@ impl Inference {
             let (below, rest) = self.outputs.split_at_mut(index);
             let (inputs, start) =
                 (below.last().map_or(observations, |below| below.view(rows)), Start::Bias(weights));
+            let finish = if index < last { Finish::Apply(self.activation) } else { Finish::Nothing };
             if let (MULTIPLICATIVE, Some([particles, scaled])) = (index, &mut self.particles) {
                 scaled.multiply_cells(particles, &below[index - 1]);
                 match &self.noise {
-                    Some(noise) => rest[0].multiply(start, &[(scaled.view(rows), weights), (inputs, noise)]),
-                    None => rest[0].multiply(start, &[(scaled.view(rows), weights)]),
+                    Some(noise) => {
+                        rest[0].multiply_then(start, &[(scaled.view(rows), weights), (inputs, noise)], finish)
+                    }
+                    None => rest[0].multiply_then(start, &[(scaled.view(rows), weights)], finish),
                 }
             } else {
-                rest[0].multiply(start, &[(inputs, weights)]);
-            }
-            if index < last {
-                self.activation.apply(&mut rest[0], rows);
+                rest[0].multiply_then(start, &[(inputs, weights)], finish);
             }
         }
         for (row, mean) in means.chunks_exact_mut(self.outputs[last].columns).enumerate() {

@@ -143,17 +143,50 @@ impl Matrix {
         });
     }
 
+    /// Multiplies by `other`, cell by cell.
+    pub fn scale_cells(&mut self, other: &Self) {
+        let rows = self.rows;
+        with_simd!(|simd| for (cell, &factor) in
+            self.cells_mut(simd, 0..rows).iter_mut().zip(other.cells(simd, 0..rows))
+        {
+            *cell = simd.mul_f32s(*cell, factor);
+        });
+    }
+
+    /// Adds the transpose of `other` to the leading rows.
+    pub fn add_transposed(&mut self, other: &Self) {
+        let stride = self.stride();
+        let cells: &mut [f32] = bytemuck::cast_slice_mut(&mut self.lines);
+        for column in 0..other.rows {
+            let targets = cells.chunks_exact_mut(stride).zip(other.row(column));
+            targets.for_each(|(row, value)| row[column] += value);
+        }
+    }
+
     /// Adds the sum of the first `rows` rows of `other` to the last row.
     pub fn add_to_last_row(&mut self, other: &Self, rows: usize) {
         with_simd!(|simd| {
             let (width, cells) = (other.width(simd), other.cells(simd, 0..rows));
             for register in 0..width {
-                let mut sum = self.get(simd, self.rows - 1, register);
-                for row in 0..rows {
-                    sum = sum + Register(simd, cells[row * width + register]);
+                // Four sums, so that an addition need not wait for the one before.
+                let mut sums = [Register::splat(simd, 0.0); 4];
+                let fours = cells.chunks_exact(4 * width);
+                for row in fours.remainder().chunks_exact(width) {
+                    sums[0] = sums[0] + Register(simd, row[register]);
                 }
-                self.set(self.rows - 1, register, sum);
+                for four in fours {
+                    for (row, sum) in sums.iter_mut().enumerate() {
+                        *sum = *sum + Register(simd, four[row * width + register]);
+                    }
+                }
+                let old = self.get(simd, self.rows - 1, register);
+                self.set(self.rows - 1, register, old + (sums[0] + sums[1]) + (sums[2] + sums[3]));
             }
         });
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        let pointers = self.lines.as_ptr_range();
+        pointers.start.addr()..pointers.end.addr()
     }
 }

@@ -3,9 +3,12 @@
 
 mod activation;
 mod flow;
+mod head;
 mod inference;
 mod layer;
 mod matrix;
+mod memo;
+mod prefetch;
 mod product;
 mod sigmoidal;
 mod simd;
@@ -14,181 +17,69 @@ mod sweep;
 mod tests;
 mod tile;
 
-use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use quickpaw_bayes::Niaf;
 
+pub(crate) use self::flow::Linearised;
+use self::head::Head;
 pub(crate) use self::inference::Inference;
+use self::memo::Pool;
+pub(crate) use self::memo::{MEMO_BUDGET, Memo};
 pub(crate) use self::product::flops_on_this_thread;
 pub use self::simd::instruction_set;
 use self::sweep::{Passes, Sweep};
-use self::tile::Tile;
 use crate::backend::{Backend, Change, Job, Objective, Point, Sampler};
-use crate::gaussian::Gaussian;
 use crate::network::Network;
-use crate::vector::narrow;
 use crate::workers::lock;
 
 pub(crate) struct Fused {
     network: Network,
     /// Buffers that no job is using. There are never more than threads.
     idle: Mutex<Vec<Sweep>>,
-}
-
-/// A job's distribution over actions, next to the one that its samples came from.
-struct Head<'a> {
-    job: Job<'a>,
-    new: Gaussian,
-    old: Gaussian,
-    size: usize,
-}
-
-impl Head<'_> {
-    #[inline]
-    fn action(&self, row: usize) -> &[f32] {
-        &self.job.samples.actions[row * self.size..][..self.size]
-    }
-
-    #[inline]
-    fn old_mean(&self, row: usize) -> &[f32] {
-        &self.job.samples.means[row * self.size..][..self.size]
-    }
-
-    #[inline]
-    fn log_ratio(&self, row: usize, mean: &[f32]) -> f32 {
-        self.new.log_ratio(mean, &self.old, self.old_mean(row), self.action(row))
-    }
-
-    /// The factor of `∇ ln π` in the objective's gradient.
-    #[inline]
-    fn weight(&self, objective: Objective, row: usize, mean: &[f32]) -> f32 {
-        let weight = self.job.samples.advantages[row] / self.job.samples.rows() as f32;
-        match objective {
-            Objective::LogLikelihood => weight,
-            Objective::Ratio => weight * self.log_ratio(row, mean).exp(),
-        }
-    }
+    pool: Arc<Mutex<Pool>>,
 }
 
 impl Fused {
     pub fn new(network: Network) -> Self {
-        Self { network, idle: Mutex::default() }
+        Self { network, idle: Mutex::default(), pool: Arc::default() }
     }
 
-    fn head<'a>(&self, job: Job<'a>) -> Head<'a> {
-        let (new, old) =
-            (Gaussian::new(&job.weights[self.network.log_std()]), Gaussian::new(&job.samples.log_std));
-        Head { job, new, old, size: self.network.action_size() }
-    }
-
-    fn sweep(&self, job: Job, passes: Passes, head: impl FnMut(&mut Tile, Range<usize>)) -> Point {
+    fn sweep<'a>(&self, job: Job<'a>, passes: Passes) -> (Point, Head<'a>) {
+        let mut head = Head::new(&self.network, job, passes.tangent().map(|tangent| &tangent.weights[..]));
         let idle = lock(&self.idle).pop();
         let mut sweep = idle.unwrap_or_else(|| Sweep::new(&self.network));
-        let point = sweep.run(job, passes, head);
+        let point = sweep.run(job, passes, &mut head);
         lock(&self.idle).push(sweep);
-        point
+        (point, head)
     }
 
-    /// `values` for the log-std, where it is free to move.
-    fn free(&self, job: Job, values: &[f64]) -> Vec<f64> {
-        Gaussian::where_free(&job.weights[self.network.log_std()], values)
-    }
-
-    fn with_log_std(&self, job: Job, mut point: Point, gradient: &[f64]) -> Point {
-        point.weights[self.network.log_std()].copy_from_slice(&self.free(job, gradient));
+    fn differentiate(&self, job: Job, passes: Passes) -> Point {
+        let (mut point, head) = self.sweep(job, passes);
+        point.weights[self.network.log_std()].copy_from_slice(&head.log_std_gradient());
         point
     }
 }
 
 impl Backend for Fused {
     fn change(&self, job: Job) -> Change {
-        let (head, last, mut sum) = (self.head(job), self.network.layers() - 1, Change::default());
-        self.sweep(job, Passes::None, |tile, rows| {
-            for (at, row) in rows.enumerate() {
-                let mean = tile.outputs[last].row(at);
-                sum.gain += f64::from((head.log_ratio(row, mean).exp() - 1.0) * job.samples.advantages[row]);
-                sum.kl += f64::from(head.new.mean_divergence(mean, head.old_mean(row)));
-            }
-        });
-        let rows = job.samples.rows() as f64;
-        Change { gain: sum.gain / rows, kl: sum.kl / rows + head.new.spread_divergence(&head.old) }
+        self.sweep(job, Passes::None).1.change()
     }
 
     fn gradient(&self, job: Job, objective: Objective) -> Point {
-        let (head, last) = (self.head(job), self.network.layers() - 1);
-        let mut log_std = vec![0.0; head.size];
-        let point = self.sweep(job, Passes::Backward, |tile, rows| {
-            for (at, row) in rows.enumerate() {
-                let (mean, action) = (tile.outputs[last].row(at), head.action(row));
-                let weight = head.weight(objective, row, mean);
-                for (index, gradient) in tile.gradients[last].row_mut(at).iter_mut().enumerate() {
-                    let score = head.new.score(index, mean[index], action[index]);
-                    *gradient = weight * score[0];
-                    log_std[index] += f64::from(weight * score[1]);
-                }
-            }
-        });
-        self.with_log_std(job, point, &log_std)
+        self.differentiate(job, Passes::Backward(objective))
     }
 
     fn hessian_product(&self, job: Job, objective: Objective, tangent: &Point) -> Point {
-        let (head, last) = (self.head(job), self.network.layers() - 1);
-        let (spread, mut log_std) =
-            (narrow(&self.free(job, &tangent.weights[self.network.log_std()])), vec![0.0; head.size]);
-        let point = self.sweep(job, Passes::Hessian(tangent), |tile, rows| {
-            for (at, row) in rows.enumerate() {
-                let (mean, shift, action) =
-                    (tile.outputs[last].row(at), tile.tangents[last].row(at), head.action(row));
-                let score = |index: usize| head.new.score(index, mean[index], action[index]);
-                let weight = head.weight(objective, row, mean);
-                let weight_tangent = match objective {
-                    Objective::LogLikelihood => 0.0,
-                    Objective::Ratio => {
-                        weight
-                            * (0..head.size)
-                                .map(|i| score(i)[0] * shift[i] + score(i)[1] * spread[i])
-                                .sum::<f32>()
-                    }
-                };
-                let (gradient, moved) =
-                    (tile.gradients[last].row_mut(at), tile.gradient_tangents[last].row_mut(at));
-                for index in 0..head.size {
-                    let score_tangent = head.new.score_tangent(
-                        index,
-                        mean[index],
-                        action[index],
-                        [shift[index], spread[index]],
-                    );
-                    gradient[index] = weight * score(index)[0];
-                    moved[index] = weight * score_tangent[0] + weight_tangent * score(index)[0];
-                    log_std[index] += f64::from(weight * score_tangent[1] + weight_tangent * score(index)[1]);
-                }
-            }
-        });
-        self.with_log_std(job, point, &log_std)
+        self.differentiate(job, Passes::Hessian(objective, tangent))
     }
 
     fn fisher_product(&self, job: Job, tangent: &Point) -> Point {
-        let (head, last, share) =
-            (self.head(job), self.network.layers() - 1, 1.0 / job.samples.rows() as f32);
-        let [of_mean, of_log_std] = head.new.fisher_information();
-        let point = self.sweep(job, Passes::Fisher(tangent), |tile, rows| {
-            for at in 0..rows.len() {
-                let factors = tile.tangents[last].row(at).iter().zip(&of_mean);
-                for (gradient, (shift, information)) in
-                    tile.gradients[last].row_mut(at).iter_mut().zip(factors)
-                {
-                    *gradient = share * information * shift;
-                }
-            }
-        });
-        let spread = tangent.weights[self.network.log_std()].iter().zip(of_log_std);
-        self.with_log_std(
-            job,
-            point,
-            &spread.map(|(spread, information)| spread * f64::from(information)).collect::<Vec<_>>(),
-        )
+        self.differentiate(job, Passes::Fisher(tangent))
+    }
+
+    fn memo(&self) -> Option<Memo> {
+        Some(Memo::new(&self.pool))
     }
 
     fn sampler(&self, flow: Niaf, parameters: &[f64]) -> Box<dyn Sampler> {

@@ -2,11 +2,20 @@
 //! it saves: a block of the result stays in registers while the factors stream from cache.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use pulp::Simd;
 
+use super::activation::Finish;
 use super::matrix::{Matrix, View};
+use super::prefetch;
 use super::simd::with_simd;
+
+/// Rows that are finished together, in the first-level cache: a multiple of every block's height.
+const PANEL: usize = 24;
+
+/// Lines asked for before each block: about what a core can have on their way at once.
+const PREFETCH: usize = 12;
 
 thread_local!(static FLOPS: Cell<u64> = const { Cell::new(0) });
 
@@ -31,6 +40,10 @@ pub(super) type Term<'a> = (View<'a>, &'a Matrix);
 impl Matrix {
     /// Sets the leading rows to `start + Σ left · right`.
     pub fn multiply(&mut self, start: Start, terms: &[Term]) {
+        self.multiply_then(start, terms, Finish::Nothing);
+    }
+
+    pub fn multiply_then(&mut self, start: Start, terms: &[Term], finish: Finish) {
         let rows = terms[0].0.shape[0];
         // The kernel's reads and writes rely on these.
         assert!(rows <= self.rows && !matches!(start, Start::Bias(bias) if bias.columns != self.columns));
@@ -43,7 +56,12 @@ impl Matrix {
             );
             FLOPS.set(FLOPS.get() + 2 * (rows * shape[1] * self.columns) as u64);
         }
-        with_simd!(|simd| Kernel { simd, result: self, start, terms }.run(rows));
+        let panel = if matches!(finish, Finish::Nothing) { rows } else { PANEL };
+        with_simd!(|simd| for first in (0..rows).step_by(panel) {
+            let rows = first..rows.min(first + panel);
+            Kernel { simd, result: self, start, terms }.run(&rows);
+            finish.run(simd, self, rows);
+        });
     }
 }
 
@@ -57,11 +75,11 @@ struct Kernel<'a, S> {
 impl<S: Simd> Kernel<'_, S> {
     /// Covers the result with strips, each as wide as the registers allow.
     #[inline(always)]
-    fn run(mut self, rows: usize) {
+    fn run(mut self, rows: &Range<usize>) {
         let (registers, mut first) = (self.result.columns.div_ceil(S::F32_LANES), 0);
         while first < registers {
             first += match (registers - first, S::REGISTER_COUNT >= 32) {
-                (1, _) => self.strip::<10, 1>(rows, first),
+                (1, _) => self.strip::<8, 1>(rows, first),
                 (2, true) => self.strip::<8, 2>(rows, first),
                 (3 | 5 | 6, true) => self.strip::<8, 3>(rows, first),
                 (_, true) => self.strip::<6, 4>(rows, first),
@@ -72,10 +90,10 @@ impl<S: Simd> Kernel<'_, S> {
     }
 
     #[inline(always)]
-    fn strip<const ROWS: usize, const WIDTH: usize>(&mut self, rows: usize, first: usize) -> usize {
-        let mut row = 0;
-        while row < rows {
-            row += match rows - row {
+    fn strip<const ROWS: usize, const WIDTH: usize>(&mut self, rows: &Range<usize>, first: usize) -> usize {
+        let mut row = rows.start;
+        while row < rows.end {
+            row += match rows.end - row {
                 left if left >= ROWS && (left != ROWS + 2 || ROWS != 6) => {
                     self.block::<ROWS, WIDTH>(row, first)
                 }
@@ -115,6 +133,7 @@ impl<S: Simd> Kernel<'_, S> {
                     values.as_ptr().add(row * strides[0]),
                     right.cells(simd, 0..shape[1]).as_ptr().add(first),
                 );
+                prefetch::advance(PREFETCH);
                 for k in 0..shape[1] {
                     let right: [S::f32s; WIDTH] = *right.add(k * width).cast();
                     for i in 0..ROWS {

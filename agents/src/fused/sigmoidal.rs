@@ -22,14 +22,13 @@ pub(super) fn transform(parameters: &Matrix, x: &mut Matrix) {
     });
 }
 
-/// Overwrites `parameters` with the derivative of each dimension's output with respect to them,
-/// times the one row of `scale`.
-pub(super) fn differentiate(parameters: &mut Matrix, x: &Matrix, scale: &Matrix) {
+/// Overwrites `parameters` with the derivative of each dimension's output with respect to them.
+pub(super) fn differentiate(parameters: &mut Matrix, x: &Matrix) {
     const { assert!(Niaf::LAYERS == 2) };
     with_simd!(|simd| for register in 0..x.width(simd) {
         let first = Mixture::new(parameters, 0, register, x.get(simd, 0, register));
         let second = Mixture::new(parameters, 1, register, first.output());
-        let scale = second.differentiate(parameters, 1, register, scale.get(simd, 0, register));
+        let scale = second.differentiate(parameters, 1, register, Register::splat(simd, 1.0));
         first.differentiate(parameters, 0, register, scale);
     });
 }

@@ -167,6 +167,12 @@ impl<S: Simd> Register<S> {
         self.all(1.0) - self.all(2.0) / fraction.fma(power, self.all(1.0))
     }
 
+    /// The slope of tanh where it gives `self`.
+    #[inline(always)]
+    pub fn tanh_slope(self) -> Self {
+        self.all(1.0) - self * self
+    }
+
     /// For positive normal numbers: `x = 2ᵏ·m` with `m` near 1, and `ln m = 2 artanh((m − 1)/(m + 1))`.
     #[inline(always)]
     pub fn ln(self) -> Self {

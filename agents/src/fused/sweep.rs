@@ -5,21 +5,37 @@
 
 use std::ops::Range;
 
+use super::head::Head;
 use super::layer::{Factors, Layer};
 use super::matrix::{Matrix, View};
-use super::tile::Tile;
-use crate::backend::{Job, Point};
+use super::prefetch;
+use super::tile::{Tile, Trace};
+use crate::backend::{Job, Objective, Point};
 use crate::network::{MULTIPLICATIVE, Network};
+use crate::workers::lock;
 
 /// The passes that follow the forward one.
 #[derive(Clone, Copy)]
 pub(super) enum Passes<'a> {
     None,
-    Backward,
+    Backward(Objective),
     /// Along a tangent, then backward.
     Fisher(&'a Point),
     /// Along a tangent, then backward with the tangent of that.
-    Hessian(&'a Point),
+    Hessian(Objective, &'a Point),
+}
+
+impl<'a> Passes<'a> {
+    pub fn tangent(self) -> Option<&'a Point> {
+        match self {
+            Self::Fisher(tangent) | Self::Hessian(_, tangent) => Some(tangent),
+            Self::None | Self::Backward(_) => None,
+        }
+    }
+
+    fn is_hessian(self) -> bool {
+        matches!(self, Self::Hessian(..))
+    }
 }
 
 /// A network's parameters, or a tangent of them.
@@ -48,6 +64,8 @@ impl Unpacked {
 pub(super) struct Sweep {
     network: Network,
     tile: Tile,
+    /// Tiles of the current job so far.
+    walked: usize,
     values: Unpacked,
     tangents: Unpacked,
     /// Each layer's gradient. With particles, the multiplicative layer's is the current episode's.
@@ -67,6 +85,7 @@ impl Sweep {
         Self {
             network: network.clone(),
             tile: Tile::new(network),
+            walked: 0,
             values,
             tangents: Unpacked::zeros(network),
             sums,
@@ -75,18 +94,17 @@ impl Sweep {
         }
     }
 
-    /// Runs the passes. Between the forward and the backward ones, `head` gets the tile and its
-    /// rows, and writes the last layer's gradients. The log-std's gradient is left at zero.
-    pub fn run(&mut self, job: Job, passes: Passes, mut head: impl FnMut(&mut Tile, Range<usize>)) -> Point {
+    /// The log-std's gradient stays with `head`.
+    pub fn run(&mut self, job: Job, passes: Passes, head: &mut Head) -> Point {
         self.begin(job, passes);
         let mut particles = vec![0.0; job.particles.len()];
         if particles.is_empty() {
-            self.walk(job, passes, 0..job.samples.rows(), &mut head);
+            self.walk(job, passes, 0..job.samples.rows(), head);
         }
         let size = self.network.particle_size();
         for (episode, gradient) in particles.chunks_exact_mut(size).enumerate() {
             self.begin_episode(job, passes, episode * size..(episode + 1) * size);
-            self.walk(job, passes, job.samples.episodes[episode].clone(), &mut head);
+            self.walk(job, passes, job.samples.episodes[episode].clone(), head);
             self.end_episode(passes, gradient);
         }
         if matches!(passes, Passes::None) {
@@ -103,7 +121,7 @@ impl Sweep {
 
     fn begin(&mut self, job: Job, passes: Passes) {
         let Self { network, values, tangents, .. } = self;
-        let (backward, is_hessian) = (!matches!(passes, Passes::None), matches!(passes, Passes::Hessian(_)));
+        let (backward, is_hessian) = (!matches!(passes, Passes::None), passes.is_hessian());
         values.load(network, job.weights, backward);
         if !job.particles.is_empty() {
             values.factors.load(&values.layers[MULTIPLICATIVE]);
@@ -112,7 +130,7 @@ impl Sweep {
             values.factors.load_noise(&job.weights[network.log_sigma()], job.noise);
             values.factors.noise.update_transposed();
         }
-        if let Passes::Fisher(tangent) | Passes::Hessian(tangent) = passes {
+        if let Some(tangent) = passes.tangent() {
             tangents.load(network, &tangent.weights, is_hessian);
             if !job.particles.is_empty() {
                 tangents.factors.load(&tangents.layers[MULTIPLICATIVE]);
@@ -124,6 +142,7 @@ impl Sweep {
                 tangents.factors.noise.update_transposed();
             }
         }
+        self.walked = 0;
         self.sums.iter_mut().chain(&mut self.totals).for_each(Matrix::clear);
     }
 
@@ -135,44 +154,73 @@ impl Sweep {
             [(&factors.particle, &factors.means)],
             !matches!(passes, Passes::None),
         );
-        if let Passes::Fisher(tangent) | Passes::Hessian(tangent) = passes {
+        if let Some(tangent) = passes.tangent() {
             let Unpacked { layers, factors: moved } = &mut self.tangents;
             moved.particle.load(&tangent.particles[particle]);
             let terms = [(&moved.particle, &factors.means), (&factors.particle, &moved.means)];
-            layers[MULTIPLICATIVE].compose(&moved.noise, terms, matches!(passes, Passes::Hessian(_)));
+            layers[MULTIPLICATIVE].compose(&moved.noise, terms, passes.is_hessian());
         }
     }
 
-    fn walk(
-        &mut self,
-        job: Job,
-        passes: Passes,
-        rows: Range<usize>,
-        head: &mut impl FnMut(&mut Tile, Range<usize>),
-    ) {
-        let (tile, layers, tangents) = (&mut self.tile, &self.values.layers, &self.tangents.layers);
-        let size = self.network.observation_size();
+    /// Gives each tile the trace that the job's memo has for it, or can make room for.
+    fn walk(&mut self, job: Job, passes: Passes, rows: Range<usize>, head: &mut Head) {
         for first in rows.clone().step_by(Tile::ROWS) {
             let rows = first..rows.end.min(first + Tile::ROWS);
-            let observations =
-                View::dense(&job.samples.observations[rows.start * size..rows.end * size], size);
-            // A Gaussian's Fisher information does not depend on its mean.
-            tile.forward(
-                observations,
-                &layers[..layers.len() - usize::from(matches!(passes, Passes::Fisher(_)))],
-            );
-            if let Passes::Fisher(_) | Passes::Hessian(_) = passes {
-                tile.push_forward(observations, layers, tangents);
+            let Some(memo) = job.memo else {
+                self.pass(job, passes, rows, head, false);
+                continue;
+            };
+            let mut traces = lock(&memo.traces);
+            let is_new = traces.len() == self.walked;
+            if is_new {
+                traces.push(memo.lease(&self.network, rows.len(), passes.is_hessian()));
             }
-            head(tile, rows.clone());
-            match passes {
-                Passes::None => {}
-                Passes::Backward | Passes::Fisher(_) => tile.pull_back(observations, layers, &mut self.sums),
-                Passes::Hessian(_) => {
-                    tile.pull_back_tangent(observations, layers, tangents, &mut self.sums);
-                    if !job.particles.is_empty() {
-                        tile.add_multiplicative_gradient(rows.len(), &mut self.first_order);
-                    }
+            prefetch::queue(traces.get(self.walked + 1).into_iter().flatten().flat_map(Trace::matrices));
+            match &mut traces[self.walked] {
+                None => self.pass(job, passes, rows, head, false),
+                Some(trace) => {
+                    std::mem::swap(trace, &mut self.tile.trace);
+                    self.pass(job, passes, rows, head, !is_new);
+                    std::mem::swap(trace, &mut self.tile.trace);
+                }
+            }
+            self.walked += 1;
+        }
+    }
+
+    fn pass(&mut self, job: Job, passes: Passes, rows: Range<usize>, head: &mut Head, is_traced: bool) {
+        let (tile, layers, tangents) = (&mut self.tile, &self.values.layers, &self.tangents.layers);
+        let (size, count) = (self.network.observation_size(), rows.len());
+        let observations = View::dense(&job.samples.observations[rows.start * size..rows.end * size], size);
+        if !is_traced {
+            tile.forward(observations, layers);
+        }
+        match passes {
+            Passes::None => {
+                tile.conclude(count, layers);
+                head.measure(tile, rows);
+            }
+            Passes::Backward(objective) => {
+                tile.conclude(count, layers);
+                head.score(objective, tile, rows);
+                tile.pull_back(observations, layers, None, &mut self.sums);
+            }
+            Passes::Fisher(_) => {
+                tile.push_forward(observations, layers, tangents);
+                head.inform(tile, count);
+                tile.pull_back(observations, layers, None, &mut self.sums);
+            }
+            Passes::Hessian(objective, _) => {
+                if !is_traced {
+                    tile.conclude(count, layers);
+                    head.trace(objective, tile, rows);
+                    tile.curve(count, layers);
+                }
+                tile.push_forward(observations, layers, tangents);
+                head.score_tangent(objective, tile, count);
+                tile.pull_back(observations, layers, Some(tangents), &mut self.sums);
+                if !job.particles.is_empty() {
+                    tile.add_multiplicative_gradient(count, &mut self.first_order);
                 }
             }
         }
@@ -186,7 +234,7 @@ impl Sweep {
         self.values.factors.distribute(sum, self.totals.each_mut(), particle);
         self.totals[0].row_mut(biases).iter_mut().zip(sum.row(biases)).for_each(|(total, sum)| *total += sum);
         sum.clear();
-        if let Passes::Hessian(_) = passes {
+        if passes.is_hessian() {
             self.tangents.factors.distribute(&self.first_order, self.totals.each_mut(), particle);
             self.first_order.clear();
         }

@@ -5,7 +5,7 @@ use quickpaw_bayes::Niaf;
 
 use super::simd::FORCED;
 use super::{Fused, Inference};
-use crate::backend::{Backend, Objective};
+use crate::backend::{Backend, Draws, Job, Objective};
 use crate::kernels::{Inputs, normals};
 use crate::network::{Activation, Network};
 use crate::reference::Reference;
@@ -63,6 +63,25 @@ fn passes_match_dfdx() {
 }
 
 #[test]
+fn a_memo_changes_no_bit_whether_new_filled_or_reused() {
+    for inputs in cases() {
+        let (backend, job, tangent) = (Fused::new(inputs.network.clone()), inputs.job(), &inputs.tangent);
+        for objective in [Objective::LogLikelihood, Objective::Ratio] {
+            let all = |before, after| {
+                let products = [
+                    backend.hessian_product(before, objective, tangent),
+                    backend.fisher_product(after, tangent),
+                ];
+                (products, backend.gradient(after, objective))
+            };
+            let memos = [backend.memo(), backend.memo()];
+            let [before, after] = memos.each_ref().map(|memo| Job { memo: memo.as_ref(), ..job });
+            assert!((0..2).all(|_| all(before, after) == all(job, job)));
+        }
+    }
+}
+
+#[test]
 fn acting_uses_the_policy_that_the_learner_sees() {
     for mut inputs in cases() {
         let (network, job) = (inputs.network.clone(), inputs.job());
@@ -88,11 +107,11 @@ fn the_sampler_matches_dfdx() {
         let (inputs, cotangent) =
             (widen(&normals(3, 11 * (dimensions + 3), 1.5)), widen(&normals(4, 11 * dimensions, 1.0)));
         let all = |backend: &dyn Backend| {
-            let sampler = backend.sampler(flow, &parameters);
+            let (sampler, draws) = (backend.sampler(flow, &parameters), Draws::new(inputs.clone()));
             [
                 sampler.sample(&inputs),
-                sampler.push_forward(&inputs, &tangent),
-                sampler.pull_back(&inputs, &cotangent),
+                sampler.push_forward(&draws, &tangent),
+                sampler.pull_back(&draws, &cotangent),
             ]
         };
         let expected = all(&Reference::new(network.clone()));

@@ -3,21 +3,61 @@
 //! Buffer `l` belongs to the output of layer `l`. A dot marks a tangent, and `d` is the gradient
 //! with respect to what a layer computes before its nonlinearity.
 
+use super::activation::Finish;
 use super::layer::Layer;
 use super::matrix::{Matrix, View};
-use super::product::Start;
+use super::product::{Start, Term};
 use crate::network::{Activation, MULTIPLICATIVE, Network};
+
+/// What a tile's passes need that no tangent changes. Only Hessian products need more than `outputs`.
+pub(super) struct Trace {
+    /// `h`, of the hidden layers.
+    pub outputs: Vec<Matrix>,
+    /// `d`, from the second layer on. The head writes the last.
+    pub gradients: Vec<Matrix>,
+    /// What [`Finish::Curve`] gives. The last is the head's own.
+    pub curves: Vec<Matrix>,
+    /// The factor of each row's `∇ ln π` in the gradient.
+    pub weights: Vec<f32>,
+}
+
+impl Trace {
+    pub fn new(network: &Network, rows: usize, is_curved: bool) -> Self {
+        let last = network.layers() - 1;
+        let buffers = |is_used: &dyn Fn(usize) -> bool| -> Vec<_> {
+            let buffer =
+                |layer| Matrix::zeros(if is_used(layer) { rows } else { 0 }, network.widths[layer + 1]);
+            (0..=last).map(buffer).collect()
+        };
+        Self {
+            outputs: buffers(&|layer| layer < last),
+            gradients: buffers(&|layer| is_curved && layer > 0),
+            curves: buffers(&|layer| is_curved && (layer == last || network.activation == Activation::Tanh)),
+            weights: vec![0.0; if is_curved { rows } else { 0 }],
+        }
+    }
+
+    /// The last two arguments of [`Self::new`].
+    pub fn kind(&self) -> (usize, bool) {
+        (self.outputs[0].rows, !self.weights.is_empty())
+    }
+
+    pub fn matrices(&self) -> impl Iterator<Item = &Matrix> {
+        self.outputs.iter().chain(&self.gradients).chain(&self.curves)
+    }
+}
 
 pub(super) struct Tile {
     activation: Activation,
-    /// `h`; the last is the actions' mean.
-    pub outputs: Vec<Matrix>,
+    pub trace: Trace,
+    /// What the last layer gives.
+    pub means: Matrix,
     /// `ḣ`.
     pub tangents: Vec<Matrix>,
-    /// `d`. The caller writes the last.
-    pub gradients: Vec<Matrix>,
-    /// `ḋ`. The caller writes the last.
-    pub gradient_tangents: Vec<Matrix>,
+    /// What goes backward: `d`, or in a Hessian product `ḋ`. The head writes the last.
+    pub pulled: Vec<Matrix>,
+    /// The last layer's gradient, transposed.
+    narrow: Matrix,
 }
 
 impl Tile {
@@ -26,105 +66,123 @@ impl Tile {
 
     pub fn new(network: &Network) -> Self {
         let buffers = || network.widths[1..].iter().map(|&width| Matrix::zeros(Self::ROWS, width)).collect();
+        let [inputs, outputs] = network.layer_shape(network.layers() - 1);
         Self {
             activation: network.activation,
-            outputs: buffers(),
+            trace: Trace::new(network, Self::ROWS, true),
+            means: Matrix::zeros(Self::ROWS, outputs),
             tangents: buffers(),
-            gradients: buffers(),
-            gradient_tangents: buffers(),
+            pulled: buffers(),
+            narrow: Matrix::zeros(outputs, inputs),
         }
     }
 
-    fn is_hidden(&self, layer: usize) -> bool {
-        layer + 1 < self.outputs.len()
+    pub fn last(&self) -> usize {
+        self.pulled.len() - 1
     }
 
-    /// `h = f(x W + b)`, through as many `layers` as are given.
+    /// `h = f(x W + b)`, through the hidden layers.
     pub fn forward(&mut self, observations: View, layers: &[Layer]) {
-        for (index, Layer { weights, .. }) in layers.iter().enumerate() {
-            let (below, rest) = self.outputs.split_at_mut(index);
-            rest[0].multiply(Start::Bias(weights), &[(input(observations, below), weights)]);
-            if self.is_hidden(index) {
-                self.activation.apply(&mut self.outputs[index], observations.shape[0]);
+        for (index, Layer { weights, .. }) in layers[..self.last()].iter().enumerate() {
+            let (below, rest) = self.trace.outputs.split_at_mut(index);
+            let terms = [(input(observations, below), weights)];
+            rest[0].multiply_then(Start::Bias(weights), &terms, Finish::Apply(self.activation));
+        }
+    }
+
+    /// The last layer.
+    pub fn conclude(&mut self, rows: usize, layers: &[Layer]) {
+        let (inputs, weights) =
+            (self.trace.outputs[self.last() - 1].view(rows), &layers[self.last()].weights);
+        self.means.multiply(Start::Bias(weights), &[(inputs, weights)]);
+    }
+
+    /// Completes the trace from the last layer's gradient.
+    pub fn curve(&mut self, rows: usize, layers: &[Layer]) {
+        let Trace { outputs, gradients, curves, .. } = &mut self.trace;
+        for index in (0..layers.len() - 1).rev() {
+            let [gradient, above] = gradients.get_disjoint_mut([index, index + 1]).expect("two layers");
+            let terms = [(above.view(rows), &layers[index + 1].transposed)];
+            if index > 0 {
+                gradient.multiply_then(Start::Zero, &terms, Finish::Chain(self.activation, &outputs[index]));
+            }
+            if self.activation == Activation::Tanh {
+                curves[index].multiply_then(Start::Zero, &terms, Finish::Curve(&outputs[index]));
             }
         }
     }
 
     /// `ḣ = f′ ∘ (x Ẇ + ḃ + ẋ W)`.
     pub fn push_forward(&mut self, observations: View, layers: &[Layer], tangents: &[Layer]) {
-        let rows = observations.shape[0];
+        let (rows, last, outputs) = (observations.shape[0], self.last(), &self.trace.outputs);
         for (index, (layer, tangent)) in layers.iter().zip(tangents).enumerate() {
             let (below, rest) = self.tangents.split_at_mut(index);
-            let (start, direct) = (
-                Start::Bias(&tangent.weights),
-                (input(observations, &self.outputs[..index]), &tangent.weights),
-            );
-            match below.last() {
-                None => rest[0].multiply(start, &[direct]),
-                Some(below) => rest[0].multiply(start, &[direct, (below.view(rows), &layer.weights)]),
-            }
-            if self.is_hidden(index) {
-                self.activation.chain(&self.outputs[index], &mut self.tangents[index], rows);
-            }
+            let direct = (input(observations, &outputs[..index]), &tangent.weights);
+            let terms = Terms::new(direct, below.last().map(|below| (below.view(rows), &layer.weights)));
+            let finish =
+                if index < last { Finish::Chain(self.activation, &outputs[index]) } else { Finish::Nothing };
+            rest[0].multiply_then(Start::Bias(&tangent.weights), terms.all(), finish);
         }
     }
 
-    /// Adds `xᵀ d` to each layer's `sums`, and passes `f′ ∘ d Wᵀ` down.
-    pub fn pull_back(&mut self, observations: View, layers: &[Layer], sums: &mut [Matrix]) {
-        let rows = observations.shape[0];
-        for (index, (layer, sum)) in layers.iter().zip(sums).enumerate().rev() {
-            let (below, rest) = self.gradients.split_at_mut(index);
-            sum.multiply(
-                Start::Keep,
-                &[(input(observations, &self.outputs[..index]).transposed(), &rest[0])],
-            );
-            sum.add_to_last_row(&rest[0], rows);
-            if let Some(below) = below.last_mut() {
-                below.multiply(Start::Zero, &[(rest[0].view(rows), &layer.transposed)]);
-                self.activation.chain(&self.outputs[index - 1], below, rows);
-            }
-        }
-    }
-
-    /// The tangent of [`Self::pull_back`]: adds `xᵀ ḋ + ẋᵀ d` to `sums`.
-    pub fn pull_back_tangent(
+    /// Adds `xᵀ d` to each layer's `sums`, and passes `f′ ∘ d Wᵀ` down. With `tangents` of the layers
+    /// it is the tangent of that pass, and adds `xᵀ ḋ + ẋᵀ d`.
+    pub fn pull_back(
         &mut self,
         observations: View,
         layers: &[Layer],
-        tangents: &[Layer],
+        tangents: Option<&[Layer]>,
         sums: &mut [Matrix],
     ) {
-        let rows = observations.shape[0];
-        for index in (1..layers.len()).rev() {
-            let [below, gradient] = self.gradients.get_disjoint_mut([index - 1, index]).expect("two layers");
-            let [moved_below, moved] =
-                self.gradient_tangents.get_disjoint_mut([index - 1, index]).expect("two layers");
-            let (inputs, input_tangents) = (&self.outputs[index - 1], &self.tangents[index - 1]);
-            let terms = [
-                (inputs.view(rows).transposed(), &*moved),
-                (input_tangents.view(rows).transposed(), &*gradient),
-            ];
-            sums[index].multiply(Start::Keep, &terms);
-            sums[index].add_to_last_row(moved, rows);
-
-            let (weights, tangent) = (&layers[index].transposed, &tangents[index].transposed);
-            moved_below.multiply(Start::Zero, &[(moved.view(rows), weights), (gradient.view(rows), tangent)]);
-            if index == 1 && self.activation == Activation::Relu {
-                // Without curvature nothing reads the first layer's own gradient.
-                self.activation.chain(inputs, moved_below, rows);
+        let (rows, last, Trace { outputs, gradients, curves, .. }) =
+            (observations.shape[0], self.last(), &self.trace);
+        for (index, sum) in sums.iter_mut().enumerate().rev() {
+            let (below, rest) = self.pulled.split_at_mut(index);
+            let (pulled, tangents) = (&rest[0], tangents.filter(|_| index > 0));
+            let moved = tangents.map(|_| (&self.tangents[index - 1], &gradients[index]));
+            if index == last {
+                // A few actions would fill little of a register, and the layer's inputs fill them all.
+                let second = moved.map(|(inputs, gradient)| (gradient.view(rows).transposed(), inputs));
+                let terms = Terms::new((pulled.view(rows).transposed(), &outputs[index - 1]), second);
+                self.narrow.multiply(Start::Zero, terms.all());
+                sum.add_transposed(&self.narrow);
             } else {
-                below.multiply(Start::Zero, &[(gradient.view(rows), weights)]);
-                self.activation.chain_twice([inputs, input_tangents], [below, moved_below], rows);
+                let second = moved.map(|(inputs, gradient)| (inputs.view(rows).transposed(), gradient));
+                let terms = Terms::new((input(observations, &outputs[..index]).transposed(), pulled), second);
+                sum.multiply(Start::Keep, terms.all());
             }
+            sum.add_to_last_row(pulled, rows);
+
+            let Some(below) = below.last_mut() else { break };
+            let second = tangents.map(|tangents| (gradients[index].view(rows), &tangents[index].transposed));
+            let terms = Terms::new((pulled.view(rows), &layers[index].transposed), second);
+            let finish = match (self.activation, tangents) {
+                (Activation::Tanh, Some(_)) => {
+                    Finish::Bend([outputs, curves, &self.tangents].map(|all| &all[index - 1]))
+                }
+                _ => Finish::Chain(self.activation, &outputs[index - 1]),
+            };
+            below.multiply_then(Start::Zero, terms.all(), finish);
         }
-        sums[0].multiply(Start::Keep, &[(observations.transposed(), &self.gradient_tangents[0])]);
-        sums[0].add_to_last_row(&self.gradient_tangents[0], rows);
     }
 
-    /// After [`Self::pull_back_tangent`], adds the multiplicative layer's plain gradient to `sum`.
+    /// After [`Self::curve`], adds the multiplicative layer's plain gradient to `sum`.
     pub fn add_multiplicative_gradient(&self, rows: usize, sum: &mut Matrix) {
-        let inputs = self.outputs[MULTIPLICATIVE - 1].view(rows);
-        sum.multiply(Start::Keep, &[(inputs.transposed(), &self.gradients[MULTIPLICATIVE])]);
+        let inputs = self.trace.outputs[MULTIPLICATIVE - 1].view(rows);
+        sum.multiply(Start::Keep, &[(inputs.transposed(), &self.trace.gradients[MULTIPLICATIVE])]);
+    }
+}
+
+/// One term of a product, or two.
+struct Terms<'a>([Term<'a>; 2], usize);
+
+impl<'a> Terms<'a> {
+    fn new(first: Term<'a>, second: Option<Term<'a>>) -> Self {
+        Self([first, second.unwrap_or(first)], 1 + usize::from(second.is_some()))
+    }
+
+    fn all(&self) -> &[Term<'a>] {
+        &self.0[..self.1]
     }
 }
 

@@ -103,6 +103,7 @@ fn first_order_leaves_out_the_hessian_and_a_subset_stays_symmetric() {
     for config in EXACT {
         pose(&format!("{config}\ntrpo.fisher_fraction = 0.3"), |problem, parameters| {
             let (u, v) = (direction(1, parameters.len()), direction(2, parameters.len()));
+            assert_close(&[problem.curvature(&u)], &[dot(&u, &problem.fisher_product(&u))], 1e-4);
             assert_close(
                 &[dot(&u, &problem.fisher_product(&v))],
                 &[dot(&v, &problem.fisher_product(&u))],

@@ -65,6 +65,11 @@ pub(super) struct Inertia<L> {
 }
 
 impl<L: Lanes> Inertia<L> {
+    #[inline(always)]
+    pub fn none(zero: L) -> Self {
+        Self { turn: Spatial::all(zero), xx: zero, xz: zero, zz: zero }
+    }
+
     /// Of a point at `[x, z]` whose mass depends on the direction, as the matrix `xx, xz, zz`.
     #[inline(always)]
     pub fn of_point([x, z]: [L; 2], xx: L, xz: L, zz: L) -> Self {

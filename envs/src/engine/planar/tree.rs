@@ -48,6 +48,7 @@ pub(super) struct Solution<L> {
 pub(super) struct Tree<L> {
     pub zero: L,
     pub coordinates: Vec<Coordinate<L>>,
+    world: Frame<L>,
     pub frames: Vec<Frame<L>>,
     /// Of the robot with nothing touching it.
     pub loads: Vec<Load<L>>,
@@ -92,15 +93,11 @@ impl<L: Lanes> Frame<L> {
 impl<L: Lanes> Tree<L> {
     pub fn new(model: &Model, zero: L) -> Self {
         let (links, still) = (model.links.len(), Spatial::all(zero));
-        let load = Load {
-            inertia: Inertia::of_body([zero; 2], zero, zero),
-            force: still,
-            armature: zero,
-            torque: zero,
-        };
+        let load = Load { inertia: Inertia::none(zero), force: still, armature: zero, torque: zero };
         Self {
             zero,
             coordinates: vec![Coordinate { position: zero, velocity: zero, motor: zero }; links],
+            world: Frame::world(zero),
             frames: vec![Frame::world(zero); links],
             loads: vec![load; links],
             system: vec![load; links],
@@ -117,20 +114,25 @@ impl<L: Lanes> Tree<L> {
         (self.centre, self.centre_velocity) = ([zero; 2], zero);
         for (index, link) in model.links.iter().enumerate() {
             let Coordinate { position, velocity, .. } = self.coordinates[index];
-            let mut frame = match link.parent {
-                Some(parent) => self.frames[parent],
-                None => Frame::world(zero),
+            // Here and in `begin_solve`, copying a whole struct would become a call to memcpy.
+            let (above, frame) = match link.parent {
+                Some(parent) => {
+                    let (before, rest) = self.frames.split_at_mut(index);
+                    (&before[parent], &mut rest[0])
+                }
+                None => (&self.world, &mut self.frames[index]),
             };
-            frame.origin = frame.point(link.origin);
+            frame.origin = above.point(link.origin);
             match link.axis {
                 Axis::Hinge(sign) => {
                     let sign = zero.splat(sign);
-                    frame.angle = sign.mul_add(position, frame.angle);
+                    frame.angle = sign.mul_add(position, above.angle);
                     (frame.sin, frame.cos) = frame.angle.sin_cos();
                     frame.axis =
                         Spatial { turn: sign, x: -(sign * frame.origin[1]), z: sign * frame.origin[0] };
                 }
                 Axis::Slide(direction) => {
+                    (frame.angle, frame.sin, frame.cos) = (above.angle, above.sin, above.cos);
                     let [x, z] = frame.direction(direction);
                     frame.origin =
                         [x.mul_add(position, frame.origin[0]), z.mul_add(position, frame.origin[1])];
@@ -138,13 +140,12 @@ impl<L: Lanes> Tree<L> {
                 }
             }
             // The joint's axis is carried along by the parent: drift += parent × own.
-            let (parent, own) = (frame.velocity, frame.axis.times(velocity));
+            let (parent, own) = (above.velocity, frame.axis.times(velocity));
             frame.drift = [
-                parent.turn.mul_add(own.z, frame.drift[0]) - own.turn * parent.z,
-                own.turn.mul_add(parent.x, frame.drift[1]) - parent.turn * own.x,
+                parent.turn.mul_add(own.z, above.drift[0]) - own.turn * parent.z,
+                own.turn.mul_add(parent.x, above.drift[1]) - parent.turn * own.x,
             ];
             frame.velocity = parent.plus(own);
-            self.frames[index] = frame;
 
             let (centre, mass) = (frame.point(link.centre), zero.splat(link.mass));
             let ([vx, vz], spin) = (frame.velocity.at(centre), frame.velocity.turn);
@@ -168,7 +169,10 @@ impl<L: Lanes> Tree<L> {
     #[inline(always)]
     pub fn begin_solve(&mut self) {
         for ((system, load), coordinate) in self.system.iter_mut().zip(&self.loads).zip(&self.coordinates) {
-            *system = Load { torque: load.torque + coordinate.motor, ..*load };
+            let still = Spatial::all(self.zero);
+            system.inertia = load.inertia.plus(Inertia::none(self.zero));
+            system.force = load.force.plus(still);
+            (system.armature, system.torque) = (load.armature, load.torque + coordinate.motor);
         }
     }
 
