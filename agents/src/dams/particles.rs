@@ -14,7 +14,7 @@ use super::flow::Flow;
 use super::settings::DamsSettings;
 use crate::backend::{Backend, Draws, Sampler};
 use crate::meta::{ParticleMap, Particles};
-use crate::vector::{add_scaled, mean, scaled};
+use crate::vector::{add_scaled, dot, mean, scaled};
 use crate::{Actor, Workers};
 
 /// Particles that go through the flow together: enough to pay for unpacking its parameters.
@@ -107,7 +107,11 @@ impl Proposal {
             // All particles share one score, so only the kernel terms are left to compute.
             let repulsion =
                 Adapter::new(1.0, 1e-4).velocities(&particles, &vec![0.0; particles.len()], dimensions);
-            add_scaled(&mut cloud.offsets, self.settings.repulsion, &repulsion);
+            // The kernel's push grows as particles near one another. A step never outruns their spread.
+            let reach = (variance(&particles, dimensions) * particles.len() as f64
+                / dot(&repulsion, &repulsion))
+            .sqrt();
+            add_scaled(&mut cloud.offsets, self.settings.repulsion.min(reach), &repulsion);
         }
         add_scaled(&mut particles, 1.0, &cloud.offsets);
         (cloud, particles)
@@ -115,15 +119,17 @@ impl Proposal {
 
     /// The root of the mean variance among a task's particles.
     pub fn spread(&self, actor: &Actor) -> f64 {
-        let dimensions = self.flow.dimensions();
-        let variance = |particles: &[f64], dimension: usize| {
-            let values = || particles[dimension..].iter().step_by(dimensions).copied();
-            let centre = mean(values());
-            mean(values().map(|value| (value - centre).powi(2)))
-        };
-        mean(actor.points.iter().map(|point| mean((0..dimensions).map(|at| variance(&point.particles, at)))))
-            .sqrt()
+        mean(actor.points.iter().map(|point| variance(&point.particles, self.flow.dimensions()))).sqrt()
     }
+}
+
+/// Among particles, as a mean over their dimensions.
+fn variance(particles: &[f64], dimensions: usize) -> f64 {
+    mean((0..dimensions).map(|dimension| {
+        let values = || particles[dimension..].iter().step_by(dimensions).copied();
+        let centre = mean(values());
+        mean(values().map(|value| (value - centre).powi(2)))
+    }))
 }
 
 /// The particles of an iteration as a function of the proposal's parameters.

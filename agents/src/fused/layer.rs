@@ -81,6 +81,7 @@ impl Factors {
             }
             for (input, draws) in draws.chunks_exact(noise.columns).enumerate() {
                 noise.row_mut(input).iter_mut().zip(draws).for_each(|(cell, draw)| *cell *= draw);
+                noise.clear_padding(input);
             }
         });
     }

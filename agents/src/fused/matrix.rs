@@ -14,7 +14,7 @@ const LINE: usize = 16;
 #[repr(C, align(64))]
 struct Line([f32; LINE]);
 
-/// Rows are padded to whole lines. Passes may compute in the padding, and never read it as data.
+/// Rows are padded to whole lines. Sums across a row include the padding, so weights keep theirs at 0.
 #[derive(Clone, Default)]
 pub(super) struct Matrix {
     lines: Vec<Line>,
@@ -109,10 +109,17 @@ impl Matrix {
         self.lines.fill(Line::zeroed());
     }
 
-    /// Overwrites the leading rows.
+    #[inline(always)]
+    pub fn clear_padding(&mut self, row: usize) {
+        let (stride, cells) = (self.stride(), bytemuck::cast_slice_mut(&mut self.lines));
+        cells[row * stride..][self.columns..stride].fill(0.0f32);
+    }
+
+    /// Overwrites the leading rows, with their padding: a job that overflowed may have left NaN there.
     pub fn load(&mut self, values: &[f64]) {
         with_simd!(|_simd| for (row, values) in values.chunks_exact(self.columns).enumerate() {
             self.row_mut(row).iter_mut().zip(values).for_each(|(cell, &value)| *cell = value as f32);
+            self.clear_padding(row);
         });
     }
 

@@ -10,7 +10,7 @@ use crate::kernels::{Inputs, normals};
 use crate::network::{Activation, Network};
 use crate::reference::Reference;
 use crate::tests::assert_close;
-use crate::vector::{add_scaled, widen};
+use crate::vector::{add_scaled, scaled, widen};
 
 fn on_each_instruction_set(check: impl Fn()) {
     let mut all = vec![Arch::new(), Arch::Scalar];
@@ -77,6 +77,23 @@ fn a_memo_changes_no_bit_whether_new_filled_or_reused() {
             let memos = [backend.memo(), backend.memo()];
             let [before, after] = memos.each_ref().map(|memo| Job { memo: memo.as_ref(), ..job });
             assert!((0..2).all(|_| all(before, after) == all(job, job)));
+        }
+    }
+}
+
+#[test]
+fn no_job_leaves_a_trace_in_the_next() {
+    for inputs in cases() {
+        let (backend, job, tangent) = (Fused::new(inputs.network.clone()), inputs.job(), &inputs.tangent);
+        let all = |job: Job| {
+            let product = backend.hessian_product(job, Objective::Ratio, tangent);
+            [product, backend.gradient(job, Objective::Ratio), backend.fisher_product(job, tangent)]
+        };
+        let first = all(job);
+        for wild in [1e3, 1e30, f64::NAN] {
+            let [weights, particles] = [job.weights, job.particles].map(|values| scaled(wild, values));
+            all(Job { weights: &weights, particles: &particles, ..job });
+            assert!(all(job) == first, "after {wild}");
         }
     }
 }

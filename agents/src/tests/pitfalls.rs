@@ -116,6 +116,16 @@ fn degenerate_rewards_and_batches_stay_finite() {
 }
 
 #[test]
+fn repulsion_at_most_doubles_the_spread_of_particles() {
+    for (spread, more) in [(1e-6, ""), (0.1, ", repulsion = 10"), (1e-3, ", max_particles = 2")] {
+        let config = format!("{SMALL}\nagent.dams = {{ particle_std = {spread:e}{more} }}");
+        let row = Toy::signs().train(&config, 1, 1).unwrap().1.remove(0);
+        let found = row.iter().find(|(name, _)| *name == "particle_std").unwrap().1;
+        assert!(0.5 * spread < found && found < 2.2 * spread, "{found} from {spread}");
+    }
+}
+
+#[test]
 fn actions_are_clipped_to_their_own_bounds_and_stored_unclipped() {
     let all = episodes(&Toy::new(vec![(-0.1, 0.3), (-5.0, 1.5)], |_, _, action| {
         Step::new(action[0] + action[1], Outcome::Continues)
