@@ -139,7 +139,9 @@ impl Settings {
 
     fn wrong(&self, key: &str, given: &Value, expected: &str) -> Error {
         let shown: String = given.to_string().chars().take(80).collect();
-        Error::Input(format!("`{}` is {shown}: expected {expected}", self.name(key)))
+        let is_quoted = given.as_str().is_some_and(|text| text.parse::<Value>().is_ok());
+        let hint = if is_quoted { "; in quotes, it is text" } else { "" };
+        Error::Input(format!("`{}` is {shown}: expected {expected}{hint}", self.name(key)))
     }
 }
 
@@ -185,6 +187,7 @@ mod tests {
             ("trpo.max_kl = nan", "`trpo.max_kl` is nan: expected a number from 0.0 to 1.0"),
             ("steps = -1", "`steps` is -1: expected a whole number from 1 to 1000"),
             ("steps = 2.5", "`steps` is 2.5"),
+            ("steps = '3'", "in quotes, it is text"),
             ("trpo = 1", "expected a table, [trpo]"),
         ] {
             let message = read(text).unwrap_err().to_string();

@@ -60,6 +60,17 @@ fn the_task_reaches_the_reward_after_every_reset() {
 }
 
 #[test]
+fn the_oracle_adds_the_goal_to_each_observation_and_changes_nothing_else() {
+    let [plain, oracle] = ["", "oracle = true"].map(|more| {
+        let family = family("cheetah-vel-v1", &format!("engine = 'planar'\n{more}"));
+        episode(&*family, &mut *family.batch(5).unwrap(), 3, &Task::new(0).with("goal", 1.25), 3)
+    });
+    for ((reward, observation), revealed) in plain.into_iter().zip(oracle) {
+        assert_eq!((reward, [observation, vec![1.25]].concat()), revealed);
+    }
+}
+
+#[test]
 fn rewards_follow_each_protocol() {
     // id, action, the control that it gives, seconds per step, horizon
     for (id, action, control, seconds, horizon) in [

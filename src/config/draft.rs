@@ -62,6 +62,8 @@ impl Draft {
     }
 
     fn parse(text: &str, origin: &Path) -> Result<Self, Error> {
+        // TOML has no use for a lone carriage return, so it can only be a line end.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let table = text.parse().map_err(|mut error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = before.matches('\n').count();

@@ -204,7 +204,7 @@ fn legend(figure: &Figure, top: f64) -> (String, f64) {
                 y += if number > 0 { LINE_HEIGHT } else { 0.0 };
                 body += &format!("<text x=\"{:.1}\" y=\"{y}\">{}</text>\n", x + 30.0, escape(part));
             }
-            x += width + 10.0;
+            x += width + 20.0;
         }
     }
     (body, y)

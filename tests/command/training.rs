@@ -56,11 +56,24 @@ fn every_built_in_config_trains_with_either_agent() {
 }
 
 #[test]
+fn the_multitask_reference_collects_one_batch_and_adapts_only_in_tests() {
+    let desk = Desk::new();
+    desk.run("train tiny.toml --out run --set agent.kind=multitask --set env.oracle=true");
+    assert_eq!(desk.column("run", "env_steps"), [400.0, 800.0, 1200.0, 1600.0]);
+    assert_eq!(desk.column("run", "return_pre"), desk.column("run", "return_post"));
+    assert!(desk.column("run", "gain").iter().all(|gain| *gain > 0.0));
+    let output = desk.json("eval run --tasks 2");
+    assert_ne!(output["steps"][0]["mean"], output["steps"][1]["mean"]);
+    assert_eq!(output["overrides"][1], "env.oracle=true");
+}
+
+#[test]
 fn a_config_reads_the_same_however_it_was_saved() {
     let desk = Desk::new();
     desk.write("windows.toml", format!("\u{feff}# A title\n\n{TINY}\n\n").replace('\n', "\r\n"));
     desk.write("typed.toml", TINY.replace("'planar'", "\"Planar\"").replace("= 4\n", "=\t4.0  \n"));
-    for name in ["tiny", "windows", "typed"] {
+    desk.write("mac.toml", format!("# A title\n{TINY}").replace('\n', "\r"));
+    for name in ["tiny", "windows", "typed", "mac"] {
         desk.run(&format!("train {name}.toml --out {name}"));
         desk.assert_same_run("tiny", name);
     }

@@ -116,6 +116,18 @@ fn degenerate_rewards_and_batches_stay_finite() {
 }
 
 #[test]
+fn episodes_take_a_limited_number_of_particles_in_turn() {
+    let (toy, config) = (Toy::signs(), format!("{SMALL}\nagent.dams.max_particles = 3"));
+    let mut arena = toy.arena(1, 7);
+    arena.set_tasks(toy.tasks(0, 1));
+    for actor in toy.train(&config, 1, 1).unwrap().0.adapt(&mut arena, 1, 7).unwrap() {
+        let particles: Vec<_> = actor.points[0].particles.chunks(8).collect();
+        assert_close(&particles[3..].concat(), &particles[..4].concat(), 1e-12);
+        assert!(particles[0] != particles[1] && particles[1] != particles[2]);
+    }
+}
+
+#[test]
 fn repulsion_at_most_doubles_the_spread_of_particles() {
     for (spread, more) in [(1e-6, ""), (0.1, ", repulsion = 10"), (1e-3, ", max_particles = 2")] {
         let config = format!("{SMALL}\nagent.dams = {{ particle_std = {spread:e}{more} }}");

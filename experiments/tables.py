@@ -1,0 +1,90 @@
+"""Prints the tables of docs/results.md from runs/results: `python3 experiments/tables.py STAGE`."""
+
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+RESULTS = Path("runs/results")
+TASKS = ("dir", "vel")
+
+
+def evaluate(folder: Path, flags: str = "") -> Any:
+    command = ["quickpaw", "eval", str(folder), "--json", "--tasks", "100", "--episodes", "10", *flags.split()]
+    return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+
+
+def cell(evaluation: Any, step: int) -> str:
+    """The mean, and half the width of its 95% interval."""
+    found = evaluation["steps"][step]
+    return f"{found['mean']:.1f} ± {found['high'] - found['mean']:.1f}".replace("-", "−")
+
+
+def column(folder: Path, name: str) -> list[float]:
+    """By iteration, the mean over a sweep's runs."""
+    tables = [csv.DictReader(path.read_text().splitlines()) for path in folder.glob("*/progress.csv")]
+    return [mean(float(row[name]) for row in rows) for rows in zip(*tables, strict=True)]
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def reproduce() -> None:
+    for task in (*TASKS, "navigation"):
+        found = evaluate(RESULTS / f"reproduce-{task}", "--adapt-episodes 40" if task == "navigation" else "")
+        seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
+        row(task, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
+
+
+def tune() -> None:
+    for setting in sorted(path.name for path in (RESULTS / "tune-vel").iterdir()):
+        curves = [column(RESULTS / f"tune-{task}" / setting, "return_post") for task in TASKS]
+        row(setting, *(f"{mean(curve[100:]):.1f}" for curve in curves))
+
+
+def leads_from(ours: list[float], theirs: list[float]) -> object:
+    """The iteration from which the mean over ten iterations is always the higher one."""
+    behind = [end for end in range(10, len(ours) + 1) if sum(ours[end - 10 : end]) <= sum(theirs[end - 10 : end])]
+    return "never" if len(ours) in behind else max(behind, default=9) + 1
+
+
+def compare() -> None:
+    for task in TASKS:
+        for activation in ("tanh", "relu"):
+            folders = {kind: RESULTS / f"compare-{task}" / f"{kind}-{activation}" for kind in ("dams", "maml")}
+            lead = leads_from(*(column(folder, "return_post") for folder in folders.values()))
+            for kind, folder in folders.items():
+                early, last = evaluate(folder, "--checkpoint 100 --steps 1"), evaluate(folder)
+                row(task, activation, kind, cell(early, 1), cell(last, 1), cell(last, 3), f"DAMS leads from {lead}")
+
+
+def references() -> None:
+    for task in TASKS:
+        for name in ("oracle", "multitask"):
+            found = evaluate(RESULTS / f"references-{task}" / name)
+            row(task, name, *(cell(found, step) for step in (0, 1, 3)))
+
+
+def ablate() -> None:
+    for name in sorted(path.name for path in (RESULTS / "ablate-vel").iterdir()):
+        row(name, *(cell(evaluate(RESULTS / f"ablate-{task}" / name, "--steps 1"), 1) for task in TASKS))
+
+
+def engines() -> None:
+    for folder in sorted(RESULTS.glob("engines-*/*")):
+        found = [evaluate(folder, f"--steps 1 --engine {engine}") for engine in ("planar", "rapier")]
+        row(folder.parent.name, folder.name, *(cell(one, 1) for one in found))
+
+
+def fisher() -> None:
+    for folder in sorted(RESULTS.glob("fisher/*")):
+        row(folder.name, cell(evaluate(folder, "--steps 1"), 1))
+
+
+if __name__ == "__main__":
+    stages = {stage.__name__: stage for stage in (reproduce, tune, compare, references, ablate, engines, fisher)}
+    stages[sys.argv[1]]()
