@@ -14,17 +14,17 @@ sweep() {
 }
 
 tune() {
-  local task=$1 env=env.id=cheetah-$1-v1 number=0 a b c d
-  while read -r a b c d; do
+  local task=$1 env=env.id=cheetah-$1-v1 number=0 a b c d e
+  while read -r a b c d e; do
     sweep tune "tune-$task/dams-$((++number))" 100 "$env" agent.dams.{elbo_weight=0,weight_noise=false} \
-      agent.dams.{particle_std="$a",score_step="$b",learned_step="$c",return_weight="$d"}
+      agent.dams.{particle_std="$a",score_step="$b",learned_step="$c",return_weight="$d",product_weight="$e"}
   done <<'GRID'
-0.1  0.1  0.1 0
-0.02 0.1  0.3 0
-0.02 0.1  0.1 2
-0.02 0.03 0.2 2
-0.02 0.03 0.2 4
-0.02 0.03 0.4 1
+0.1  0.1  0.1 0 0
+0.02 0.1  0.3 0 0
+0.02 0.03 0.2 2 0
+0.02 0.03 0.2 4 0
+0.02 0.03 0.2 4 0.5
+0.02 0.1  0.2 2 1
 GRID
   number=0
   while read -r a b c d; do

@@ -37,8 +37,9 @@ pub(super) struct Cloud {
 
 impl Proposal {
     pub fn new(settings: DamsSettings, dimensions: usize) -> Option<Self> {
-        // The last number of Γ is the mean return.
-        Some(Self { settings, flow: Flow::new(settings.sampler, dimensions, dimensions + 1)? })
+        // Γ is the score, the mean return, and their product if it has any weight.
+        let context = dimensions + 1 + if settings.product_weight > 0.0 { dimensions } else { 0 };
+        Some(Self { settings, flow: Flow::new(settings.sampler, dimensions, context)? })
     }
 
     pub fn blocks(&self) -> Vec<(String, [usize; 2])> {
@@ -91,7 +92,9 @@ impl Proposal {
         context: Option<Vec<f64>>,
     ) -> (Cloud, Vec<f64>) {
         let (dimensions, is_adapting, mut rng) = (self.flow.dimensions(), context.is_some(), stream.rng());
-        let mut context = context.unwrap_or_else(|| vec![0.0; self.flow.context()]);
+        let mut context = context.unwrap_or_else(|| vec![0.0; dimensions + 1]);
+        context.extend(scaled(self.settings.product_weight * context[dimensions], &context[..dimensions]));
+        context.truncate(self.flow.context());
         context[dimensions] *= self.settings.return_weight;
         let mut cloud = Cloud { inputs: Vec::new(), offsets: vec![1.0; count * dimensions] };
         for (index, offset) in cloud.offsets.chunks_exact_mut(dimensions).enumerate() {

@@ -26,6 +26,8 @@ pub(crate) struct DamsSettings {
     pub(super) learned_step: f64,
     /// The weight of the first batch's mean return in Γ. The paper has none.
     pub(super) return_weight: f64,
+    /// The weight in Γ of the score times that return: which way the goal lies, times how far.
+    pub(super) product_weight: f64,
     pub(super) elbo_weight: f64,
     weight_noise: bool,
 }
@@ -40,6 +42,7 @@ impl Default for DamsSettings {
             repulsion: 0.01,
             learned_step: 0.1,
             return_weight: 0.0,
+            product_weight: 0.0,
             elbo_weight: 1e-5,
             weight_noise: true,
         }
@@ -65,6 +68,7 @@ impl DamsSettings {
             repulsion: table.number("repulsion", self.repulsion, 0.0..=10.0)?,
             learned_step: table.number("learned_step", self.learned_step, 0.0..=10.0)?,
             return_weight: table.number("return_weight", self.return_weight, 0.0..=100.0)?,
+            product_weight: table.number("product_weight", self.product_weight, 0.0..=100.0)?,
             elbo_weight: table.number("elbo_weight", self.elbo_weight, 0.0..=1.0)?,
             weight_noise: table.flag("weight_noise", self.weight_noise)?,
         })

@@ -42,7 +42,7 @@ const EXACT: [&str; 6] = [
     "agent.kind = 'maml'\nagent.inner_objective = 'ratio'\nagent.inner_lr = 0.3",
     "agent.dams.elbo_weight = 0.01",
     "agent.dams = { elbo_weight = 0, weight_noise = false }",
-    "agent.dams = { inner_lr = 0.3, elbo_weight = 0.01, return_weight = 1 }",
+    "agent.dams = { inner_lr = 0.3, elbo_weight = 0.01, return_weight = 1, product_weight = 1 }",
 ];
 
 #[test]
