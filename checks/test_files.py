@@ -35,4 +35,6 @@ def test_the_manuals_numpy_lines_act_as_rust_does(quickpaw, config, kind):
     exec(re.search("```python\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.DOTALL)[1], names)
     for observation in np.random.default_rng(0).normal(0, 3, (5, 20)):
         command = [ROOT / "target/release/examples/act", "policy.safetensors", *map(str, observation)]
-        assert names["act"](observation) == pytest.approx(json.loads(subprocess.check_output(command)), abs=1e-4)
+        assert names["act"](observation) == pytest.approx(
+            json.loads(subprocess.check_output(command)), abs=1e-4
+        )

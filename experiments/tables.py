@@ -13,7 +13,17 @@ TASKS = ("dir", "vel")
 
 
 def evaluate(folder: Path, flags: str = "") -> Any:
-    command = ["quickpaw", "eval", str(folder), "--json", "--tasks", "100", "--episodes", "10", *flags.split()]
+    command = [
+        "quickpaw",
+        "eval",
+        str(folder),
+        "--json",
+        "--tasks",
+        "100",
+        "--episodes",
+        "10",
+        *flags.split(),
+    ]
     return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
 
@@ -48,18 +58,30 @@ def tune() -> None:
 
 def leads_from(ours: list[float], theirs: list[float]) -> object:
     """The iteration from which the mean over ten iterations is always the higher one."""
-    behind = [end for end in range(10, len(ours) + 1) if sum(ours[end - 10 : end]) <= sum(theirs[end - 10 : end])]
+    behind = [
+        end for end in range(10, len(ours) + 1) if sum(ours[end - 10 : end]) <= sum(theirs[end - 10 : end])
+    ]
     return "never" if len(ours) in behind else max(behind, default=9) + 1
 
 
 def compare() -> None:
     for task in TASKS:
         for activation in ("tanh", "relu"):
-            folders = {kind: RESULTS / f"compare-{task}" / f"{kind}-{activation}" for kind in ("dams", "maml")}
+            folders = {
+                kind: RESULTS / f"compare-{task}" / f"{kind}-{activation}" for kind in ("dams", "maml")
+            }
             lead = leads_from(*(column(folder, "return_post") for folder in folders.values()))
             for kind, folder in folders.items():
                 early, last = evaluate(folder, "--checkpoint 100 --steps 1"), evaluate(folder)
-                row(task, activation, kind, cell(early, 1), cell(last, 1), cell(last, 3), f"DAMS leads from {lead}")
+                row(
+                    task,
+                    activation,
+                    kind,
+                    cell(early, 1),
+                    cell(last, 1),
+                    cell(last, 3),
+                    f"DAMS leads from {lead}",
+                )
 
 
 def references() -> None:
@@ -86,5 +108,7 @@ def fisher() -> None:
 
 
 if __name__ == "__main__":
-    stages = {stage.__name__: stage for stage in (reproduce, tune, compare, references, ablate, engines, fisher)}
+    stages = {
+        stage.__name__: stage for stage in (reproduce, tune, compare, references, ablate, engines, fisher)
+    }
     stages[sys.argv[1]]()

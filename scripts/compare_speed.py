@@ -39,7 +39,10 @@ def baseline_seconds(script: str) -> float:
 def mujoco_steps_per_second(deviation: float) -> float:
     """Bare `mj_step`, under the random controls of `quickpaw bench`."""
     model = mujoco.MjModel.from_xml_path(str(files("gymnasium") / "envs/mujoco/assets/half_cheetah.xml"))
-    world, episodes = mujoco.MjData(model), np.random.default_rng(0).normal(0, deviation, (100, 100, model.nu))
+    world, episodes = (
+        mujoco.MjData(model),
+        np.random.default_rng(0).normal(0, deviation, (100, 100, model.nu)),
+    )
     start = time.process_time()
     for controls in episodes:
         mujoco.mj_resetData(model, world)

@@ -79,8 +79,10 @@ struct Subject {
     overrides: Overrides,
 }
 
+type TaskValues<'a> = Vec<(&'a str, f64)>;
+
 impl Subject {
-    fn open(&self, out: &Path, registry: &Registry) -> Result<(Run, Vec<(&str, f64)>), Error> {
+    fn open(&self, out: &Path, registry: &Registry) -> Result<(Run, TaskValues<'_>), Error> {
         check_output(out)?;
         let values = self.task.iter().map(|assignment| {
             let (name, text) = split_assignment(assignment)?;
