@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -31,8 +32,9 @@ def test_tensorboard_shows_every_column_once_after_a_resume(quickpaw):
 def test_the_manuals_numpy_lines_act_as_rust_does(quickpaw, config, kind):
     quickpaw(f"train {config} --out run {SMALL} --set agent.kind={kind}")
     quickpaw("export run --out policy.safetensors --task goal=1.5")
-    names = {}
-    exec(re.search("```python\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.DOTALL)[1], names)
+    lines = re.search("```python\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.DOTALL)[1]
+    Path("manual.py").write_text(lines)
+    names = runpy.run_path("manual.py")
     for observation in np.random.default_rng(0).normal(0, 3, (5, 20)):
         command = [ROOT / "target/release/examples/act", "policy.safetensors", *map(str, observation)]
         assert names["act"](observation) == pytest.approx(

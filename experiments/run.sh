@@ -16,7 +16,7 @@ sweep() {
 tune() {
   local task=$1 env=env.id=cheetah-$1-v1 number=0 a b c d e
   while read -r a b c d e; do
-    sweep tune "tune-$task/dams-$((++number))" 100 "$env" agent.dams.{elbo_weight=0,weight_noise=false} \
+    sweep tune "tune-$task/dams-$((++number))" 100 "$env" \
       agent.dams.{particle_std="$a",score_step="$b",learned_step="$c",return_weight="$d",product_weight="$e"}
   done <<'GRID'
 0.1  0.1  0.1 0 0
@@ -40,8 +40,51 @@ true  log-likelihood 0.03 0.9
 GRID
 }
 
+compare() {
+  for activation in tanh relu; do
+    for kind in dams maml; do
+      sweep compare "compare-$1/$kind-$activation" 0,1,2,3,4 "env.id=cheetah-$1-v1" \
+        agent.{kind=$kind,activation=$activation}
+    done
+  done
+}
+
+# These collect one batch in an iteration, so twice the iterations are the same environment steps.
+references() {
+  local shared=("env.id=cheetah-$1-v1" agent.kind=multitask iterations=400 keep_every=200)
+  sweep compare "references-$1/oracle" 0,1,2 "${shared[@]}" env.oracle=true
+  sweep compare "references-$1/multitask" 0 "${shared[@]}"
+}
+
+ablate() {
+  local name settings
+  while read -r name settings; do
+    read -ra settings <<<"$settings"
+    sweep compare "ablate-$1/$name" 0,1,2 "env.id=cheetah-$1-v1" "iterations=$2" "${settings[@]/#/agent.dams.}"
+  done <<'VARIANTS'
+no-adapter     score_step=0 repulsion=0
+affine         sampler=affine
+one-particle   max_particles=1
+with-elbo      elbo_weight=1e-5 weight_noise=true
+no-product     product_weight=0
+no-return      product_weight=0 return_weight=0
+no-learned-map learned_step=0
+VARIANTS
+}
+
 case $stage in
   reproduce) for task in dir navigation vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2; done ;;
   tune) for task in vel dir; do tune $task; done ;;
+  compare) for task in dir vel; do compare $task; done ;;
+  references) for task in dir vel; do references $task; done ;;
+  ablate) ablate vel 120 && ablate dir 60 ;;
+  engines)
+    sweep ../configs/quickstart engines-dir 0,1,2
+    sweep compare engines-vel 0 env.id=cheetah-vel-v1 env.engine=rapier iterations=100
+    ;;
+  fisher) for fraction in 1 0.2; do
+    sweep ../configs/cheetah-dir-gym "fisher/$fraction" 0,1,2 env.engine=planar agent.kind=maml iterations=60 \
+      trpo.fisher_fraction=$fraction
+  done ;;
   *) echo "unknown stage: $stage" >&2 && exit 2 ;;
 esac

@@ -10,20 +10,12 @@ from typing import Any
 
 RESULTS = Path("runs/results")
 TASKS = ("dir", "vel")
+ABLATED = (("dir", 60), ("vel", 120))
 
 
-def evaluate(folder: Path, flags: str = "") -> Any:
-    command = [
-        "quickpaw",
-        "eval",
-        str(folder),
-        "--json",
-        "--tasks",
-        "100",
-        "--episodes",
-        "10",
-        *flags.split(),
-    ]
+def evaluate(folders: list[Path], flags: str = "") -> Any:
+    flags += "" if "--tasks" in flags else " --tasks 100 --episodes 10"
+    command = ["quickpaw", "eval", *map(str, folders), "--json", *flags.split()]
     return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
 
@@ -45,7 +37,9 @@ def row(*cells: object) -> None:
 
 def reproduce() -> None:
     for task in (*TASKS, "navigation"):
-        found = evaluate(RESULTS / f"reproduce-{task}", "--adapt-episodes 40" if task == "navigation" else "")
+        found = evaluate(
+            [RESULTS / f"reproduce-{task}"], "--adapt-episodes 40" if task == "navigation" else ""
+        )
         seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
         row(task, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
 
@@ -72,7 +66,7 @@ def compare() -> None:
             }
             lead = leads_from(*(column(folder, "return_post") for folder in folders.values()))
             for kind, folder in folders.items():
-                early, last = evaluate(folder, "--checkpoint 100 --steps 1"), evaluate(folder)
+                early, last = evaluate([folder], "--checkpoint 100 --steps 1"), evaluate([folder])
                 row(
                     task,
                     activation,
@@ -87,24 +81,34 @@ def compare() -> None:
 def references() -> None:
     for task in TASKS:
         for name in ("oracle", "multitask"):
-            found = evaluate(RESULTS / f"references-{task}" / name)
+            found = evaluate([RESULTS / f"references-{task}" / name])
             row(task, name, *(cell(found, step) for step in (0, 1, 3)))
 
 
 def ablate() -> None:
+    def full(task: str) -> list[Path]:
+        return [RESULTS / f"compare-{task}/dams-tanh/seed={seed}" for seed in range(3)]
+
+    row("full", *(cell(evaluate(full(task), f"--steps 1 --checkpoint {at}"), 1) for task, at in ABLATED))
     for name in sorted(path.name for path in (RESULTS / "ablate-vel").iterdir()):
-        row(name, *(cell(evaluate(RESULTS / f"ablate-{task}" / name, "--steps 1"), 1) for task in TASKS))
+        row(name, *(cell(evaluate([RESULTS / f"ablate-{task}" / name], "--steps 1"), 1) for task in TASKS))
 
 
 def engines() -> None:
-    for folder in sorted(RESULTS.glob("engines-*/*")):
-        found = [evaluate(folder, f"--steps 1 --engine {engine}") for engine in ("planar", "rapier")]
-        row(folder.parent.name, folder.name, *(cell(one, 1) for one in found))
+    for task, iteration in (("dir", 60), ("vel", 100)):
+        for run in sorted(RESULTS.glob(f"engines-{task}/seed=*")):
+            for trained, folder in (
+                ("rapier", run),
+                ("planar", RESULTS / f"compare-{task}/dams-tanh" / run.name),
+            ):
+                flags = f"--steps 1 --checkpoint {iteration} --episodes 2 --tasks 40 --engine"
+                found = [evaluate([folder], f"{flags} {engine}") for engine in ("rapier", "planar")]
+                row(task, run.name, trained, *(f"{one['steps'][1]['mean']:.1f}" for one in found))
 
 
 def fisher() -> None:
     for folder in sorted(RESULTS.glob("fisher/*")):
-        row(folder.name, cell(evaluate(folder, "--steps 1"), 1))
+        row(folder.name, cell(evaluate([folder], "--steps 1"), 1))
 
 
 if __name__ == "__main__":

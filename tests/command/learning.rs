@@ -25,7 +25,7 @@ fn the_cheetah_learns_to_run_either_way() {
 #[test]
 fn the_point_learns_to_find_its_goal() {
     for kind in ["dams", "maml"] {
-        let (before, after) = learned("navigation", kind, "--set iterations=60");
+        let (before, after) = learned("navigation", kind, "--set iterations=40 --set agent.activation=relu");
         assert!(after > -25.0 && after > before + 10.0, "{kind}: {before} and {after}");
     }
 }

@@ -37,14 +37,14 @@ impl Default for DamsSettings {
         Self {
             sampler: SamplerKind::Niaf,
             max_particles: LearnerSettings::MAX_EPISODES,
-            particle_std: 0.1,
+            particle_std: 0.02,
             score_step: 0.1,
             repulsion: 0.01,
-            learned_step: 0.1,
-            return_weight: 0.0,
-            product_weight: 0.0,
-            elbo_weight: 1e-5,
-            weight_noise: true,
+            learned_step: 0.2,
+            return_weight: 2.0,
+            product_weight: 1.0,
+            elbo_weight: 0.0,
+            weight_noise: false,
         }
     }
 }

@@ -40,9 +40,9 @@ const EXACT: [&str; 6] = [
     "agent.dams = { sampler = 'affine', max_particles = 3, elbo_weight = 0.01 }",
     "agent.kind = 'maml'",
     "agent.kind = 'maml'\nagent.inner_objective = 'ratio'\nagent.inner_lr = 0.3",
-    "agent.dams.elbo_weight = 0.01",
-    "agent.dams = { elbo_weight = 0, weight_noise = false }",
-    "agent.dams = { inner_lr = 0.3, elbo_weight = 0.01, return_weight = 1, product_weight = 1 }",
+    "agent.dams = { particle_std = 0.1, elbo_weight = 0.01, weight_noise = true, product_weight = 0 }",
+    "agent.kind = 'dams'",
+    "agent.dams = { inner_lr = 0.3, elbo_weight = 0.01, weight_noise = true, particle_std = 0.1 }",
 ];
 
 #[test]
