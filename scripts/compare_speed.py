@@ -64,7 +64,7 @@ def training_cost(arguments: str) -> tuple[float, float]:
 
 
 def speed_round(script: str) -> dict[str, float]:
-    torch, usual = baseline_seconds(script), bench("--iterations 3")
+    torch, usual = baseline_seconds(script), bench("--iterations 2")
     exact, fifth, dams, dams_fifth, rapier = usual["iterations"]
     rates = {(row["engine"], row["control_deviation"] > 0.5): row["steps_per_s"] for row in usual["physics"]}
     steps = rapier["env_steps"] * FRAME_SKIP
@@ -91,7 +91,9 @@ def speed_round(script: str) -> dict[str, float]:
 def growth_round() -> dict[str, float]:
     figures = {}
     for kind in ("dams", "maml"):
-        full = f"cheetah-dir --engine planar --set agent.kind={kind} --set trpo.fisher_fraction=0.2"
+        exact = f"cheetah-dir --engine planar --set agent.kind={kind}"
+        figures[f"{kind}: peak MB, exact"] = training_cost(f"{exact} --set iterations=2")[1]
+        full = f"{exact} --set trpo.fisher_fraction=0.2"
         for iterations in (2, 12):
             peak = training_cost(f"{full} --set iterations={iterations}")[1]
             figures[f"{kind}: peak MB after {iterations} iterations"] = peak

@@ -92,7 +92,7 @@ fn panel(side: usize, heading: &str, scenes: &[Scene], step: usize, scale: f64) 
     let (heading, goal, right) = (escape(heading), escape(&scene.goal), WIDTH - 12.0);
     format!(
         "<svg x=\"{}\" width=\"{WIDTH}\" height=\"{HEIGHT}\">{body}\
-         <text x=\"12\" y=\"24\" font-size=\"15\">{heading}</text><text x=\"12\" y=\"44\">{goal}</text>\
+         <text x=\"12\" y=\"24\" font-size=\"15\">{heading}</text><text x=\"12\" y=\"44\">Goal: {goal}</text>\
          <text x=\"{right}\" y=\"24\" font-size=\"15\" text-anchor=\"end\">{speed}</text>\
          <text x=\"{right}\" y=\"44\" text-anchor=\"end\">{:.1} s</text></svg>",
         side as f64 * WIDTH,

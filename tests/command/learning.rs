@@ -29,3 +29,12 @@ fn the_point_learns_to_find_its_goal() {
         assert!(after > -25.0 && after > before + 10.0, "{kind}: {before} and {after}");
     }
 }
+
+#[test]
+fn the_pretrained_cheetahs_beat_the_published_maml() {
+    let desk = Desk::new();
+    desk.copy(&crate::in_repository("pretrained"), ".");
+    for (run, published) in [("cheetah-dir", 293.2), ("cheetah-vel", -78.6)] {
+        assert!(desk.means(&format!("{run} --steps 1"))[1] > published, "{run}");
+    }
+}
