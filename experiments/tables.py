@@ -5,11 +5,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from statistics import mean
+from statistics import mean, stdev
 from typing import Any
 
 RESULTS = Path("runs/results")
 TASKS = ("dir", "vel")
+# Of a 95% interval over five seeds.
+STUDENT_FIVE = 2.776
 ABLATED = (("dir", 60), ("vel", 120))
 
 
@@ -65,17 +67,14 @@ def compare() -> None:
                 kind: RESULTS / f"compare-{task}" / f"{kind}-{activation}" for kind in ("dams", "maml")
             }
             lead = leads_from(*(column(folder, "return_post") for folder in folders.values()))
+            finals = []
             for kind, folder in folders.items():
                 early, last = evaluate([folder], "--checkpoint 100 --steps 1"), evaluate([folder])
-                row(
-                    task,
-                    activation,
-                    kind,
-                    cell(early, 1),
-                    cell(last, 1),
-                    cell(last, 3),
-                    f"DAMS leads from {lead}",
-                )
+                row(task, activation, kind, cell(early, 1), cell(last, 1), cell(last, 3))
+                finals.append([run["means"][1] for run in last["runs"]])
+            gaps = [ours - theirs for ours, theirs in zip(*finals, strict=True)]
+            margin = STUDENT_FIVE * stdev(gaps) / len(gaps) ** 0.5
+            row(task, activation, f"{mean(gaps):.1f} ± {margin:.1f}", sum(gap > 0 for gap in gaps), lead)
 
 
 def references() -> None:
