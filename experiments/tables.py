@@ -10,8 +10,8 @@ from typing import Any
 
 RESULTS = Path("runs/results")
 TASKS = ("dir", "vel")
-# Of a 95% interval over five seeds.
-STUDENT_FIVE = 2.776
+# The factor of a 95% interval, by the number of seeds.
+STUDENT = {3: 4.303, 5: 2.776}
 ABLATED = (("dir", 60), ("vel", 120))
 
 
@@ -25,6 +25,16 @@ def cell(evaluation: Any, step: int) -> str:
     """The mean, and half the width of its 95% interval."""
     found = evaluation["steps"][step]
     return f"{found['mean']:.1f} ± {found['high'] - found['mean']:.1f}".replace("-", "−")
+
+
+def gaps(ours: Any, theirs: Any) -> list[float]:
+    """Seed by seed, after one step."""
+    return [a["means"][1] - b["means"][1] for a, b in zip(ours["runs"], theirs["runs"], strict=True)]
+
+
+def paired(differences: list[float]) -> str:
+    margin = STUDENT[len(differences)] * stdev(differences) / len(differences) ** 0.5
+    return f"{mean(differences):+.1f} ± {margin:.1f}".replace("-", "−")
 
 
 def column(folder: Path, name: str) -> list[float]:
@@ -71,10 +81,9 @@ def compare() -> None:
             for kind, folder in folders.items():
                 early, last = evaluate([folder], "--checkpoint 100 --steps 1"), evaluate([folder])
                 row(task, activation, kind, cell(early, 1), cell(last, 1), cell(last, 3))
-                finals.append([run["means"][1] for run in last["runs"]])
-            gaps = [ours - theirs for ours, theirs in zip(*finals, strict=True)]
-            margin = STUDENT_FIVE * stdev(gaps) / len(gaps) ** 0.5
-            row(task, activation, f"{mean(gaps):.1f} ± {margin:.1f}", sum(gap > 0 for gap in gaps), lead)
+                finals.append(last)
+            differences = gaps(*finals)
+            row(task, activation, paired(differences), sum(gap > 0 for gap in differences), lead)
 
 
 def references() -> None:
@@ -85,12 +94,14 @@ def references() -> None:
 
 
 def ablate() -> None:
-    def full(task: str) -> list[Path]:
-        return [RESULTS / f"compare-{task}/dams-tanh/seed={seed}" for seed in range(3)]
+    def runs(folder: str, iteration: int) -> Any:
+        seeds = [RESULTS / folder / f"seed={seed}" for seed in range(3)]
+        return evaluate(seeds, f"--steps 1 --checkpoint {iteration}")
 
-    row("full", *(cell(evaluate(full(task), f"--steps 1 --checkpoint {at}"), 1) for task, at in ABLATED))
+    full = {task: runs(f"compare-{task}/dams-tanh", at) for task, at in ABLATED}
+    row("full", *(cell(found, 1) for found in full.values()))
     for name in sorted(path.name for path in (RESULTS / "ablate-vel").iterdir()):
-        row(name, *(cell(evaluate([RESULTS / f"ablate-{task}" / name], "--steps 1"), 1) for task in TASKS))
+        row(name, *(paired(gaps(runs(f"ablate-{task}/{name}", at), full[task])) for task, at in ABLATED))
 
 
 def engines() -> None:
