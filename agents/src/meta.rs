@@ -193,7 +193,8 @@ impl Problem for MetaProblem<'_> {
         let (weights, rest) = parameters.split_at(self.weight_count());
         let particles = self.each_task(|map| map.at(rest));
         let of_task = |task: usize| {
-            let [before, after] = self.jobs(task, Rows::All).map(|job| Job { memo: None, ..job });
+            let [before, after] =
+                [self.before, self.after].map(|round| round.actor.job(task, &round.samples[task]));
             let adapted =
                 self.step.take(self.backend, Job { weights, particles: &particles[task].prior, ..before });
             self.backend.change(Job { weights: &adapted, particles: &particles[task].adapted, ..after })

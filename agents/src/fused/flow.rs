@@ -26,7 +26,7 @@ impl Maps {
     }
 
     fn masked(mut self, mask: &Self) -> Self {
-        self.0.iter_mut().zip(&mask.0).for_each(|(map, mask)| map.scale_cells(mask));
+        self.0.iter_mut().zip(&mask.0).for_each(|(map, mask)| map.scale_cells(mask, mask.rows));
         self
     }
 }

@@ -90,11 +90,7 @@ impl Factors {
     pub fn load_noise_tangent(&mut self, tangent: &[f64], values: &Self) {
         let (inputs, noise) = (self.noise.inputs(), &mut self.noise.weights);
         noise.load(tangent);
-        with_simd!(|simd| for (cell, &value) in
-            noise.cells_mut(simd, 0..inputs).iter_mut().zip(values.noise.weights.cells(simd, 0..inputs))
-        {
-            *cell = (Register(simd, *cell) * Register(simd, value)).1;
-        });
+        noise.scale_cells(&values.noise.weights, inputs);
     }
 
     /// The chain rule from one episode's gradient `G` of `W`: adds `z ∘ G` to the gradient of `μ`,

@@ -150,9 +150,8 @@ impl Matrix {
         });
     }
 
-    /// Multiplies by `other`, cell by cell.
-    pub fn scale_cells(&mut self, other: &Self) {
-        let rows = self.rows;
+    /// Multiplies the first `rows` rows by `other`, cell by cell.
+    pub fn scale_cells(&mut self, other: &Self, rows: usize) {
         with_simd!(|simd| for (cell, &factor) in
             self.cells_mut(simd, 0..rows).iter_mut().zip(other.cells(simd, 0..rows))
         {
