@@ -5,7 +5,7 @@ use rand_distr::StandardNormal;
 
 use crate::Stream;
 use crate::engine::EngineKind;
-use crate::robot::Robot;
+use crate::robot::{Robot, Scales};
 
 const SLOTS: usize = 16;
 const ACTIONS: usize = 100;
@@ -17,7 +17,7 @@ pub const STEPS: usize = SLOTS * ACTIONS * SUBSTEPS;
 /// cheetah episodes. An untrained policy's controls have 0.1 under the gym protocol, and 1 otherwise.
 pub fn each(mut measure: impl FnMut(&str, f32, &mut dyn FnMut())) {
     let robot = Robot::cheetah();
-    let (joints, row) = (robot.joints.len(), SLOTS * robot.motors.len());
+    let (joints, row) = (robot.links.len(), SLOTS * robot.motors.len());
     for (name, kind) in EngineKind::NAMES {
         for deviation in [0.1, 1.0] {
             let mut engine = kind.build(&robot, SLOTS).expect("both engines take the cheetah");
@@ -27,7 +27,7 @@ pub fn each(mut measure: impl FnMut(&str, f32, &mut dyn FnMut())) {
             let controls: Vec<_> = (0..ACTIONS * row).map(control).collect();
             measure(name, deviation, &mut || {
                 for (slot, start) in starts.chunks(2 * joints).enumerate() {
-                    engine.place(slot, &start[..joints], &start[joints..]);
+                    engine.place(slot, &start[..joints], &start[joints..], Scales::NONE);
                 }
                 controls.chunks(row).for_each(|controls| engine.step(controls, SUBSTEPS));
             });

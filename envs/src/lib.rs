@@ -1,31 +1,39 @@
 //! What a quickpaw agent acts in: task families, robots and physics engines.
 //!
 //! A [`Family`] draws [`Task`]s and builds a [`Batch`] that steps many episodes at once. The
-//! [`Registry`] makes families from their id and their `[env]` settings.
+//! [`Registry`] makes families from their id and their `[env]` settings. To add your own, implement
+//! [`Environment`], and hand it to [`family_of`] in an [`Entry`]. [`check`] tests the result.
 
+mod check;
+mod described;
 mod engine;
 mod error;
 mod family;
 mod locomotion;
 mod navigation;
-mod oracle;
+mod python;
 mod registry;
+mod replay;
 mod robot;
 mod scene;
 mod settings;
 mod single;
 mod stream;
 mod task;
+mod wrapped;
 
+pub use check::{Checkup, Finding, check};
 pub use error::Error;
 pub use family::{Batch, Family, Outcome, Spaces, Step};
-pub use locomotion::Replay;
+#[doc(hidden)]
+pub use python::serve;
 pub use registry::{Entry, Registry};
-pub use scene::{Scene, Segment};
+pub use replay::Replay;
+pub use scene::{Face, Scene, Segment};
 pub use settings::{Settings, suggestion};
-pub use single::{Environment, batch_of};
+pub use single::{Environment, batch_of, family_of};
 pub use stream::Stream;
-pub use task::Task;
+pub use task::{Draw, Task, Tasks};
 
 #[doc(hidden)]
 pub mod kernels;

@@ -1,8 +1,8 @@
 //! 2D navigation (Finn et al. 2017): a point looks for a goal that only the reward reveals.
 
 use crate::registry::read_horizon;
-use crate::task::{Draw, TaskDistribution};
-use crate::{Batch, Entry, Environment, Error, Family, Outcome, Spaces, Step, Task, batch_of};
+use crate::task::{Draw, Tasks};
+use crate::{Entry, Environment, Error, Outcome, Spaces, Step, Task, family_of};
 
 const STRIDE: f32 = 0.1;
 /// The episode terminates this close to the goal.
@@ -12,30 +12,11 @@ pub(crate) fn entry() -> Entry {
     let mut entry = Entry::new("navigation-v1", "a point moves to a goal in the plane", |env| {
         let spaces = Spaces::new(2, vec![(-1.0, 1.0); 2], read_horizon(env, 100)?);
         let side = Draw::Uniform(vec![-0.5, 0.5]);
-        let tasks = TaskDistribution::read(env, vec![("goal_x", side.clone()), ("goal_y", side)])?;
-        Ok(Box::new(Navigation { spaces, tasks }))
+        let tasks = Tasks::read(env, vec![("goal_x", side.clone()), ("goal_y", side)])?;
+        Ok(family_of(spaces, tasks, Point::default))
     });
     entry.defaults = "iterations = 100\nagent.maml.inner_lr = 0.5";
     entry
-}
-
-struct Navigation {
-    spaces: Spaces,
-    tasks: TaskDistribution,
-}
-
-impl Family for Navigation {
-    fn spaces(&self) -> &Spaces {
-        &self.spaces
-    }
-
-    fn task(&self, seed: u64) -> Task {
-        self.tasks.task(seed)
-    }
-
-    fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
-        Ok(batch_of(slots, Point::default))
-    }
 }
 
 #[derive(Default)]

@@ -1,9 +1,10 @@
 //! The families that a config can name.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use crate::oracle::Oracle;
-use crate::{Error, Family, Settings, locomotion, navigation};
+use crate::wrapped::Wrapped;
+use crate::{Error, Family, Settings, described, locomotion, navigation, python};
 
 type Build = dyn Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync;
 
@@ -32,8 +33,7 @@ impl Entry {
 
     /// Makes the family from the `[env]` table.
     pub fn build(&self, env: &mut Settings) -> Result<Box<dyn Family>, Error> {
-        let family = (self.build)(env)?;
-        Ok(if env.flag("oracle", false)? { Box::new(Oracle::new(family)?) } else { family })
+        Ok(Box::new(Wrapped::read((self.build)(env)?, env)?))
     }
 }
 
@@ -41,12 +41,29 @@ impl Entry {
 #[derive(Clone)]
 pub struct Registry {
     entries: Vec<Entry>,
+    /// Those that a key of their name selects, in place of an id.
+    keyed: [Entry; 2],
+    attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Registry {
-    /// The cheetahs and 2D navigation.
+    /// The built-in ids, robot files and Python environments.
     pub fn builtin() -> Self {
-        Self { entries: locomotion::entries().chain([navigation::entry()]).collect() }
+        let entries =
+            locomotion::entries().chain([navigation::entry()]).chain(described::presets()).collect();
+        Self { entries, keyed: [described::entry(), python::entry()], attachments: vec![] }
+    }
+
+    /// Carries something that this crate cannot name: quickpaw-agents keeps users' methods here.
+    #[doc(hidden)]
+    pub fn attach(mut self, attachment: impl Any + Send + Sync) -> Self {
+        self.attachments.push(Arc::new(attachment));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn attached<T: Any>(&self) -> impl Iterator<Item = &T> {
+        self.attachments.iter().filter_map(|attachment| attachment.downcast_ref())
     }
 
     /// Adds `entry`, in place of any other with its id.
@@ -61,8 +78,21 @@ impl Registry {
         &self.entries
     }
 
-    /// The entry that the `id` key of the `[env]` table names.
+    /// The entry that the `[env]` table asks for, by its `id`, `robot` or `python` key.
     pub fn select(&self, env: &mut Settings) -> Result<&Entry, Error> {
+        let given: Vec<_> = ["id", "robot", "python"].into_iter().filter(|key| env.has(key)).collect();
+        if given.len() != 1 {
+            let found = match &given[..] {
+                [] => "`env.id` is missing".to_owned(),
+                _ => format!("[env] has {}", given.join(" and ")),
+            };
+            return Err(Error::Input(format!(
+                "{found}: expected one of `id` (see `env list`), `robot` (an MJCF file) and `python` (module:name)"
+            )));
+        }
+        if let Some(entry) = self.keyed.iter().find(|entry| entry.id == given[0]) {
+            return Ok(entry);
+        }
         let options: Vec<_> = self.entries.iter().map(|entry| entry.id).zip(0..).collect();
         Ok(&self.entries[env.choice::<usize>("id", None, &options)?])
     }

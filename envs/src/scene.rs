@@ -12,12 +12,24 @@ pub struct Segment {
     pub body: usize,
 }
 
+/// A side of a box, seen from the side.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Face {
+    /// `[x, z]` of its corners, in order around it.
+    pub corners: [[f64; 2]; 4],
+    /// The body that it belongs to. The root is 0.
+    pub body: usize,
+}
+
 /// One moment of an episode.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Scene {
     /// The robot, over the ground at z = 0.
     pub segments: Vec<Segment>,
+    /// Its boxes.
+    pub faces: Vec<Face>,
     /// The x of the root body.
     pub position: f64,
     /// The forward velocity that the last reward was computed from.

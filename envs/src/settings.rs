@@ -1,6 +1,7 @@
 //! Reads one table of a config into typed values, and remembers what each key resolved to.
 
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
 use serde::{Serialize, de::DeserializeOwned};
 use toml::{Table, Value};
@@ -11,6 +12,7 @@ use crate::Error;
 #[derive(Debug, Clone)]
 pub struct Settings {
     path: String,
+    folder: PathBuf,
     given: Table,
     resolved: Table,
     overrides: Vec<(String, Value)>,
@@ -19,7 +21,39 @@ pub struct Settings {
 impl Settings {
     /// Starts on `given`, which stands at the dotted `path` of its config (empty at the top).
     pub fn new(path: &str, given: Table) -> Self {
-        Self { path: path.to_owned(), given, resolved: Table::new(), overrides: vec![] }
+        Self { path: path.to_owned(), folder: ".".into(), given, resolved: Table::new(), overrides: vec![] }
+    }
+
+    /// The same, for a config whose file is in `folder`.
+    pub fn in_folder(self, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..self }
+    }
+
+    /// What paths in the config are relative to.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Whether `key` is given, and has not been read yet.
+    pub fn has(&self, key: &str) -> bool {
+        self.given.contains_key(key)
+    }
+
+    pub(crate) fn unread(&self) -> Vec<String> {
+        self.given.keys().cloned().collect()
+    }
+
+    /// Changes what a key that was read resolves to.
+    pub(crate) fn resolve_as(&mut self, key: &str, value: String) {
+        self.resolved.insert(key.to_owned(), value.into());
+    }
+
+    /// Text. With no default, the key is required, and `expected` says what for.
+    pub(crate) fn text(&mut self, key: &str, default: Option<&str>, expected: &str) -> Result<String, Error> {
+        if default.is_none() && !self.has(key) {
+            return Err(Error::Input(format!("`{}` is missing: expected {expected}", self.name(key))));
+        }
+        self.checked(key, default.unwrap_or_default().to_owned(), &format!("{expected}, in quotes"), |_| true)
     }
 
     /// Any value that passes `is_valid`. `expected` describes such values in the error.
@@ -99,7 +133,7 @@ impl Settings {
             Some(Value::Table(table)) => table,
             Some(other) => return Err(self.wrong(key, &other, &format!("a table, [{}]", self.name(key)))),
         };
-        let mut section = Self::new(&self.name(key), given);
+        let mut section = Self::new(&self.name(key), given).in_folder(&self.folder);
         let value = read(&mut section)?;
         self.overrides.append(&mut section.overrides);
         self.resolved.insert(key.to_owned(), section.finish()?.into());

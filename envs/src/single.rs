@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::{Batch, Error, Outcome, Step, Task};
+use crate::{Batch, Error, Family, Outcome, Spaces, Step, Task, Tasks};
 
 /// An environment that runs one episode at a time.
 pub trait Environment: Send {
@@ -16,6 +16,35 @@ pub trait Environment: Send {
 /// A [`Batch`] of `slots` environments from `make`.
 pub fn batch_of<E: Environment + 'static>(slots: usize, make: impl FnMut() -> E) -> Box<dyn Batch> {
     Box::new(Singles(std::iter::repeat_with(make).take(slots).collect()))
+}
+
+/// The family whose episodes run in environments from `make`.
+pub fn family_of<E: Environment + 'static>(
+    spaces: Spaces,
+    tasks: Tasks,
+    make: impl Fn() -> E + Send + Sync + 'static,
+) -> Box<dyn Family> {
+    Box::new(Simple { spaces, tasks, make })
+}
+
+struct Simple<F> {
+    spaces: Spaces,
+    tasks: Tasks,
+    make: F,
+}
+
+impl<E: Environment + 'static, F: Fn() -> E + Send + Sync> Family for Simple<F> {
+    fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    fn task(&self, seed: u64) -> Task {
+        self.tasks.task(seed)
+    }
+
+    fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
+        Ok(batch_of(slots, &self.make))
+    }
 }
 
 struct Singles<E>(Vec<E>);

@@ -51,8 +51,11 @@ impl fmt::Display for Task {
 /// Where one value of a task comes from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Draw {
+#[non_exhaustive]
+pub enum Draw {
+    /// Anywhere within `[low, high]`.
     Uniform(Vec<f64>),
+    /// One of these.
     Choice(Vec<f64>),
 }
 
@@ -76,20 +79,50 @@ impl Draw {
     }
 }
 
-/// The `[env.task]` table: a distribution for each named value.
-#[derive(Debug, Clone)]
-pub(crate) struct TaskDistribution(Vec<(&'static str, Draw)>);
+/// A distribution for each named value of a task.
+#[derive(Debug, Clone, Default)]
+pub struct Tasks(Vec<(String, Draw)>);
 
-impl TaskDistribution {
-    pub fn read(env: &mut Settings, mut draws: Vec<(&'static str, Draw)>) -> Result<Self, Error> {
+impl Tasks {
+    /// `draws`, or what the `[env.task]` table gives in their place.
+    pub fn read(env: &mut Settings, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
+        env.section("task", |task| Self::read_named(task, draws))
+    }
+
+    /// The same, with any further values that the table names.
+    pub(crate) fn read_open(env: &mut Settings, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
         env.section("task", |task| {
-            for (name, draw) in &mut draws {
-                *draw = task.checked(name, draw.clone(), Draw::EXPECTED, Draw::is_valid)?;
-            }
-            Ok(Self(draws))
+            let (mut tasks, names) = (Self::read_named(task, draws)?, task.unread());
+            let more = names.iter().map(|name| (&**name, Draw::Choice(vec![]))).collect();
+            tasks.0.extend(Self::read_named(task, more)?.0);
+            Ok(tasks)
         })
     }
 
+    fn read_named(task: &mut Settings, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
+        let read = |(name, draw): (&str, Draw)| {
+            let draw = task.checked(name, draw, Draw::EXPECTED, Draw::is_valid)?;
+            match name {
+                "seed" => Err(Error::Input(
+                    "`env.task.seed`: every task has a `seed` already; choose another name".into(),
+                )),
+                _ if !draw.is_valid() => {
+                    Err(Error::Failed(format!("the draw of `{name}` is not {}", Draw::EXPECTED)))
+                }
+                _ => Ok((name.to_owned(), draw)),
+            }
+        };
+        draws.into_iter().map(read).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Each value's name, and the least that it can be.
+    pub(crate) fn least(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.iter().map(|(name, Draw::Uniform(values) | Draw::Choice(values))| {
+            (&**name, values.iter().copied().fold(f64::INFINITY, f64::min))
+        })
+    }
+
+    /// The task that belongs to `seed`.
     pub fn task(&self, seed: u64) -> Task {
         self.0.iter().fold(Task::new(seed), |task, (name, draw)| {
             task.with(name, draw.sample(Stream::new(seed).named(name)))

@@ -4,7 +4,7 @@ mod planar;
 mod rapier;
 
 use crate::Error;
-use crate::robot::Robot;
+use crate::robot::{Robot, Scales};
 
 /// The state of one robot, in MuJoCo's order, signs and frames.
 #[derive(Debug, Clone, Default)]
@@ -21,19 +21,21 @@ pub(crate) struct State {
 
 impl State {
     pub fn at_rest(robot: &Robot) -> Self {
-        let zeros = vec![0.0; robot.joints.len()];
-        Self { qpos: zeros.clone(), qvel: zeros, ..Self::default() }
+        Self { qpos: robot.rest(), qvel: vec![0.0; robot.sizes()[1]], ..Self::default() }
     }
 }
 
 /// Copies of one robot, each in a slot of its own.
 pub(crate) trait Engine: Send {
     /// Puts `slot` at a state, and forgets everything that happened there before.
-    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64]);
+    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales);
 
     /// Holds `controls`, a row per slot from slot 0 on, for `substeps` time steps. Slots without a
     /// row are left in no particular state.
     fn step(&mut self, controls: &[f32], substeps: usize);
+
+    /// Says that nobody reads `slot` before it is placed again.
+    fn retire(&mut self, _slot: usize) {}
 
     fn read(&self, slot: usize, state: &mut State);
 }
@@ -49,8 +51,17 @@ impl EngineKind {
 
     pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
         match self {
-            Self::Rapier => Ok(Box::new(rapier::Rapier::new(robot, slots)?)),
+            Self::Rapier => Ok(Box::new(rapier::Rapier::new(robot, slots))),
             Self::Planar => planar::build(robot, slots),
         }
+    }
+
+    /// What this engine only approximates of `robot`, or why it cannot take it.
+    pub fn warnings(self, robot: &Robot) -> Result<Vec<String>, Error> {
+        let own = match self {
+            Self::Rapier => rapier::warnings(robot),
+            Self::Planar => planar::warnings(robot)?,
+        };
+        Ok([robot.warnings.clone(), own].concat())
     }
 }

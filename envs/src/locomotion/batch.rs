@@ -5,6 +5,7 @@ use rand_distr::StandardNormal;
 
 use super::{Goal, Locomotion, Noise, Tracked};
 use crate::engine::{Engine, State};
+use crate::robot::Scales;
 use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
 
 const VELOCITY_NOISE: Noise = Noise::Normal(0.1);
@@ -60,7 +61,7 @@ impl Batch for Runners {
         (runner.goal, runner.velocity) = (task.value("goal")?, 0.0);
         runner.state.qpos.fill_with(|| protocol.position_noise.sample(&mut rng));
         runner.state.qvel.fill_with(|| VELOCITY_NOISE.sample(&mut rng));
-        self.engine.place(slot, &runner.state.qpos, &runner.state.qvel);
+        self.engine.place(slot, &runner.state.qpos, &runner.state.qvel, Scales::NONE);
         self.engine.read(slot, &mut runner.state);
         observe(&runner.state, protocol.tracked, observation);
         Ok(())
@@ -76,6 +77,7 @@ impl Batch for Runners {
         let observations = observations.chunks_exact_mut(family.spaces.observation_size);
         for (slot, (controls, observation)) in controls.zip(observations).enumerate() {
             if steps[slot].outcome != Outcome::Continues {
+                self.engine.retire(slot);
                 continue;
             }
             let runner = &mut self.runners[slot];
@@ -98,8 +100,10 @@ impl Batch for Runners {
 
     fn scene(&self, slot: usize) -> Option<Scene> {
         let Runner { state, goal, velocity } = &self.runners[slot];
+        let (segments, faces) = self.family.robot.side_view(&state.qpos);
         Some(Scene {
-            segments: self.family.robot.side_view(&state.qpos),
+            segments,
+            faces,
             position: state.root[0],
             velocity: *velocity,
             goal: match self.family.goal {

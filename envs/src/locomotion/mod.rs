@@ -1,17 +1,15 @@
-//! Families in which a robot runs in a given direction or at a given speed.
+//! Families in which the cheetah runs in a given direction or at a given speed.
 
 mod batch;
 mod protocols;
-mod replay;
 
 pub(crate) use self::protocols::entries;
-pub use self::replay::Replay;
 
 use crate::engine::EngineKind;
 use crate::registry::read_horizon;
 use crate::robot::Robot;
-use crate::task::{Draw, TaskDistribution};
-use crate::{Batch, Error, Family, Settings, Spaces, Task};
+use crate::task::{Draw, Tasks};
+use crate::{Batch, Error, Family, Replay, Settings, Spaces, Task};
 
 /// Everything but the goal that decides what a return means.
 #[derive(Clone, Copy)]
@@ -60,7 +58,7 @@ struct Locomotion {
     protocol: Protocol,
     goal: Goal,
     spaces: Spaces,
-    tasks: TaskDistribution,
+    tasks: Tasks,
 }
 
 impl Locomotion {
@@ -73,10 +71,10 @@ impl Locomotion {
     ) -> Result<Self, Error> {
         let engine = env.choice("engine", Some(EngineKind::Rapier), &EngineKind::NAMES)?;
         // qpos without x, then qvel, then the tracked point.
-        let observation_size = 2 * robot.joints.len() - 1 + 3;
+        let observation_size = 2 * robot.links.len() - 1 + 3;
         let bounds = vec![(-protocol.action_limit, protocol.action_limit); robot.motors.len()];
         let spaces = Spaces::new(observation_size, bounds, read_horizon(env, protocol.horizon)?);
-        let tasks = TaskDistribution::read(env, vec![("goal", draw)])?;
+        let tasks = Tasks::read(env, vec![("goal", draw)])?;
         Ok(Self { robot, engine, protocol, goal, spaces, tasks })
     }
 
@@ -103,6 +101,6 @@ impl Family for Locomotion {
     }
 
     fn replay(&self) -> Option<Replay> {
-        Replay::new(self.clone()).ok()
+        Replay::new(&self.robot, self.engine, self.protocol.substeps, self.protocol.action_limit).ok()
     }
 }

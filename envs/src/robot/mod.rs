@@ -1,35 +1,49 @@
-//! An engine-neutral robot: a tree of bodies over flat ground, in MuJoCo's conventions.
+//! An engine-neutral robot: a tree of links with one joint each, in MuJoCo's conventions.
+//!
+//! With the robot at rest, each link's frame has the world's axes and its origin at its joint. So
+//! the engines never meet a body's orientation, a joint's offset or a body without a joint.
 
-mod element;
+mod inertia;
 mod mjcf;
+mod pose;
+mod surface;
 
-use std::f64::consts::PI;
+use nalgebra::{Isometry3, UnitQuaternion, UnitVector3, Vector3};
 
-use nalgebra::{Isometry3, Matrix3, Point3, Translation3, UnitQuaternion, UnitVector3, Vector3};
+pub(crate) use self::inertia::Inertia;
+pub(crate) use self::mjcf::Source;
+pub(crate) use self::surface::{Softness, Surface};
+use crate::Error;
 
-use crate::Segment;
-
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Robot {
     /// Seconds per substep.
     pub timestep: f64,
     /// Downward acceleration, m/s².
     pub gravity: f64,
-    /// Parents come before their children.
-    pub bodies: Vec<Body>,
-    /// In the order of `qpos`.
-    pub joints: Vec<Joint>,
+    /// In the order of `qpos`, so parents come before their children.
+    pub links: Vec<Link>,
+    pub geoms: Vec<Geom>,
+    /// The height of the ground, if there is any.
+    pub ground: Option<f64>,
+    /// The geoms that can touch each other.
+    pub pairs: Vec<([usize; 2], Surface)>,
     pub motors: Vec<Motor>,
+    /// The last link of the first body that moves, and that body's origin in it.
+    pub root: (usize, Vector3<f64>),
+    /// What the file asks for and every engine only approximates.
+    pub warnings: Vec<String>,
+    /// For the built-in cheetah, whose softness on rapier3d was fitted by hand.
+    pub is_fitted: bool,
 }
 
+/// A body with several joints is a chain of links, of which the last has the mass.
 #[derive(Debug, Clone)]
-pub(crate) struct Body {
+pub(crate) struct Link {
     pub parent: Option<usize>,
-    /// In the parent's frame, with all joints at zero.
+    /// In the parent's frame.
     pub origin: Vector3<f64>,
-    /// Indices into `Robot::joints`, applied in order, all through the body's origin.
-    pub joints: std::ops::Range<usize>,
-    pub capsules: Vec<Capsule>,
+    pub joint: Joint,
     pub inertia: Inertia,
 }
 
@@ -37,6 +51,8 @@ pub(crate) struct Body {
 pub(crate) enum JointKind {
     Hinge,
     Slide,
+    /// With the body's orientation at rest, which `qpos` includes and the link's frame does not.
+    Free(UnitQuaternion<f64>),
 }
 
 #[derive(Debug, Clone)]
@@ -44,8 +60,13 @@ pub(crate) struct Joint {
     pub name: String,
     pub kind: JointKind,
     pub axis: UnitVector3<f64>,
+    /// Where its numbers start in `qpos` and in `qvel`.
+    pub position_index: usize,
+    pub velocity_index: usize,
+    /// Its `qpos` at rest. The range and the spring count from here.
+    pub reference: f64,
     pub range: Option<[f64; 2]>,
-    /// Of a spring that pulls to zero.
+    pub spring_rest: f64,
     pub stiffness: f64,
     pub damping: f64,
     pub armature: f64,
@@ -53,101 +74,127 @@ pub(crate) struct Joint {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Capsule {
-    /// Of the axis, in the body's frame.
-    pub ends: [Vector3<f64>; 2],
-    pub radius: f64,
-    /// Against the ground, which is all that it touches.
-    pub friction: f64,
-    pub softness: Softness,
+pub(crate) struct Geom {
+    /// For messages.
+    pub name: String,
+    /// Without one, it is fixed in the world.
+    pub link: Option<usize>,
+    pub shape: Shape,
+    /// The centre of mass of its MJCF body, where MuJoCo measures how heavy a contact is.
+    pub body_centre: Vector3<f64>,
+    /// If it can touch the ground.
+    pub on_ground: Option<Surface>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Shape {
+    /// A sphere has both ends at its centre.
+    Capsule {
+        ends: [Vector3<f64>; 2],
+        radius: f64,
+    },
+    Box {
+        pose: Isometry3<f64>,
+        half_sizes: Vector3<f64>,
+    },
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Motor {
-    pub joint: usize,
+    pub link: usize,
     /// Force or torque per unit of control.
     pub gear: f64,
+    pub control_range: [f64; 2],
+    /// Before the gear.
+    pub force_range: [f64; 2],
 }
 
-/// MuJoCo's `solref` and `solimp`: how a contact or a limit gives way.
+/// How a task changes the physics.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Softness {
-    pub time_constant: f64,
-    pub damping_ratio: f64,
-    /// At first touch, and from a depth of `width` on.
-    pub impedance: [f64; 2],
-    pub width: f64,
-}
-
-/// Mass, its centre, and the inertia tensor about that centre, in the body's frame.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Inertia {
+pub(crate) struct Scales {
+    /// Of masses, inertias and armatures.
     pub mass: f64,
-    pub centre: Vector3<f64>,
-    pub tensor: Matrix3<f64>,
+    pub friction: f64,
+    pub motor: f64,
 }
 
-impl Capsule {
-    /// The inertia at a density of 1: a cylinder and two half balls.
-    fn inertia(&self) -> Inertia {
-        let (span, r) = (self.ends[1] - self.ends[0], self.radius);
-        let (axis, length) = (span.normalize(), span.norm());
-        let (cylinder, ball) = (PI * r * r * length, 4.0 / 3.0 * PI * r.powi(3));
-        let along = (cylinder / 2.0 + 0.4 * ball) * r * r;
-        let across = cylinder * (3.0 * r * r + length * length) / 12.0
-            + ball * (0.4 * r * r + 0.375 * r * length + length * length / 4.0);
-        Inertia {
-            mass: cylinder + ball,
-            centre: (self.ends[0] + self.ends[1]) / 2.0,
-            tensor: Matrix3::identity() * across + axis * axis.transpose() * (along - across),
+impl Scales {
+    pub const NONE: Self = Self { mass: 1.0, friction: 1.0, motor: 1.0 };
+}
+
+impl Motor {
+    /// For a control within the range.
+    #[inline(always)]
+    pub fn force(&self, control: f32) -> f64 {
+        self.gear * f64::from(control).max(self.force_range[0]).min(self.force_range[1])
+    }
+}
+
+impl Joint {
+    /// Its numbers in `qpos` and in `qvel`.
+    pub fn sizes(&self) -> [usize; 2] {
+        if matches!(self.kind, JointKind::Free(_)) { [7, 6] } else { [1, 1] }
+    }
+
+    pub fn is_planar(&self) -> bool {
+        match self.kind {
+            JointKind::Hinge => self.axis.xz().norm() < 1e-6,
+            JointKind::Slide => self.axis.y.abs() < 1e-6,
+            JointKind::Free(_) => false,
         }
     }
 }
 
-impl Inertia {
-    /// The capsules as one rigid body, by the parallel-axis theorem.
-    fn of(capsules: &[Capsule], density: f64) -> Self {
-        let parts: Vec<_> = capsules.iter().map(Capsule::inertia).collect();
-        let volume: f64 = parts.iter().map(|part| part.mass).sum();
-        let centre = parts.iter().map(|part| part.centre * part.mass).sum::<Vector3<f64>>() / volume;
-        let tensors = parts.iter().map(|part| {
-            let arm = part.centre - centre;
-            part.tensor + (Matrix3::identity() * arm.norm_squared() - arm * arm.transpose()) * part.mass
-        });
-        Self { mass: density * volume, centre, tensor: tensors.sum::<Matrix3<f64>>() * density }
+impl Shape {
+    /// The points that touch the ground first, and the radius around them.
+    pub fn extremes(&self) -> (Vec<Vector3<f64>>, f64) {
+        match *self {
+            Self::Capsule { ends: [a, b], radius } => (if a == b { vec![a] } else { vec![a, b] }, radius),
+            Self::Box { pose, half_sizes } => {
+                let corner = |bits: usize| {
+                    let signs = Vector3::from_fn(|axis, _| if bits >> axis & 1 == 1 { 1.0 } else { -1.0 });
+                    pose.translation.vector + pose.rotation * half_sizes.component_mul(&signs)
+                };
+                ((0..8).map(corner).collect(), 0.0)
+            }
+        }
     }
 }
 
 impl Robot {
     pub fn mass(&self) -> f64 {
-        self.bodies.iter().map(|body| body.inertia.mass).sum()
+        self.links.iter().map(|link| link.inertia.mass).sum()
     }
 
-    /// Every capsule at `qpos`, seen from the side.
-    pub fn side_view(&self, qpos: &[f64]) -> Vec<Segment> {
-        let (mut poses, mut segments) = (Vec::<Isometry3<f64>>::new(), Vec::new());
-        for (index, body) in self.bodies.iter().enumerate() {
-            let mut pose = body.parent.map_or(Isometry3::identity(), |parent| poses[parent]);
-            pose *= Translation3::from(body.origin);
-            for (joint, &q) in self.joints[body.joints.clone()].iter().zip(&qpos[body.joints.clone()]) {
-                match joint.kind {
-                    JointKind::Hinge => pose *= UnitQuaternion::from_axis_angle(&joint.axis, q),
-                    JointKind::Slide => pose *= Translation3::from(*joint.axis * q),
-                }
-            }
-            segments.extend(body.capsules.iter().map(|capsule| Segment {
-                ends: capsule.ends.map(|end| pose * Point3::from(end)).map(|end| [end.x, end.z]),
-                radius: capsule.radius,
-                body: index,
-            }));
-            poses.push(pose);
-        }
-        segments
+    /// The lengths of `qpos` and `qvel`.
+    pub fn sizes(&self) -> [usize; 2] {
+        [0, 1].map(|which| self.links.iter().map(|link| link.joint.sizes()[which]).sum())
+    }
+
+    /// Whether nothing changes if it is all moved along the ground, so that an engine may keep the
+    /// distance from the origin out of its `f32` numbers.
+    pub fn can_travel(&self) -> bool {
+        let first = &self.links[0].joint;
+        let is_along_x = first.kind == JointKind::Slide && *first.axis == Vector3::x();
+        (is_along_x && first.stiffness == 0.0 && first.range.is_none() || first.sizes() != [1, 1])
+            && self.links[1..].iter().all(|link| link.parent.is_some())
+            && self.pairs.iter().all(|(geoms, _)| geoms.iter().all(|&geom| self.geoms[geom].link.is_some()))
+    }
+
+    /// One of the files in `envs/robots`.
+    pub fn built_in(text: &str) -> Self {
+        Source::of_text(text).and_then(|source| source.robot()).expect("a built-in robot is valid")
     }
 
     /// The built-in half-cheetah.
     pub fn cheetah() -> Self {
-        mjcf::parse(include_str!("../../robots/cheetah.xml")).expect("the built-in robot is valid")
+        Self { is_fitted: true, ..Self::built_in(include_str!("../../robots/cheetah.xml")) }
+    }
+
+    /// The robot in an MJCF file, and that file with its includes written out.
+    pub fn load(path: &std::path::Path) -> Result<(Self, String), Error> {
+        let source = Source::read(path)?;
+        Ok((source.robot()?, source.text))
     }
 }
 
@@ -157,18 +204,11 @@ mod tests {
 
     #[test]
     fn the_cheetah_has_mujocos_masses() {
-        let expected = [6.2502, 1.5435, 1.5874, 1.0954, 1.4381, 1.2008, 0.8845];
+        let expected = [0.0, 0.0, 6.2502, 1.5435, 1.5874, 1.0954, 1.4381, 1.2008, 0.8845];
         let robot = Robot::cheetah();
-        assert_eq!(robot.bodies.len(), expected.len());
-        for (body, mass) in robot.bodies.iter().zip(expected) {
-            assert!((body.inertia.mass - mass).abs() < 1e-4, "{} is not {mass}", body.inertia.mass);
+        assert_eq!(robot.links.len(), expected.len());
+        for (link, mass) in robot.links.iter().zip(expected) {
+            assert!((link.inertia.mass - mass).abs() < 1e-4, "{} is not {mass}", link.inertia.mass);
         }
-    }
-
-    #[test]
-    fn a_positive_pitch_lowers_the_nose() {
-        let qpos = [3.0, 0.1, PI / 2.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
-        let [x, z] = Robot::cheetah().side_view(&qpos)[0].ends[1];
-        assert!((x - 3.0).abs() < 1e-12 && (z - 0.3).abs() < 1e-12, "{x}, {z}");
     }
 }

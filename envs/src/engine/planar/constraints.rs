@@ -5,6 +5,7 @@
 //! A row with `Ja < a_ref` is active, and only adds inertia and force to its own link or joint.
 
 use super::lanes::Lanes;
+use super::meetings::Meetings;
 use super::model::{Model, Spring};
 use super::spatial::{Inertia, Spatial};
 use super::tree::Tree;
@@ -13,13 +14,13 @@ use super::tree::Tree;
 const MAX_STEPS: usize = 12;
 
 #[derive(Clone, Copy)]
-struct Row<L> {
+pub(super) struct Row<L> {
     /// `a_ref`.
-    reference: L,
+    pub reference: L,
     /// `D`, or 0 in lanes where the row is not active.
-    active: L,
+    pub active: L,
     /// `D · (a_ref − Ja)` at the last solution, where active.
-    force: L,
+    pub force: L,
 }
 
 struct Contact<L> {
@@ -45,18 +46,19 @@ struct Stop<L> {
 pub(super) struct Constraints<L> {
     contacts: Vec<Contact<L>>,
     stops: Vec<Stop<L>>,
+    meetings: Meetings<L>,
 }
 
 impl<L: Lanes> Row<L> {
     /// Guesses that the row will be active.
     #[inline(always)]
-    fn new(spring: &Spring, push: L, velocity: L, mass: L) -> Self {
+    pub fn new(spring: &Spring, push: L, velocity: L, mass: L) -> Self {
         Self { reference: push - push.splat(spring.damping) * velocity, active: mass, force: push.splat(0.0) }
     }
 
     /// Takes in `Ja`. The result is negative in lanes where the row switched on or off.
     #[inline(always)]
-    fn update(&mut self, acceleration: L, mass: L) -> L {
+    pub fn update(&mut self, acceleration: L, mass: L) -> L {
         let before = self.active;
         self.force = before * (self.reference - acceleration);
         self.active = acceleration.if_below(self.reference, mass, mass.splat(0.0));
@@ -66,13 +68,13 @@ impl<L: Lanes> Row<L> {
 
 /// The position term of `a_ref`, and `D`, at a `distance` that is negative when touching.
 #[inline(always)]
-fn press<L: Lanes>(spring: &Spring, distance: L) -> (L, L) {
+pub(super) fn press<L: Lanes>(spring: &Spring, mass: L, distance: L) -> (L, L) {
     let (zero, one, two) = (distance.splat(0.0), distance.splat(1.0), distance.splat(2.0));
     let x = (distance.abs() * zero.splat(spring.inverse_width)).min(one);
     let ramp = x.if_below(zero.splat(0.5), two * x * x, one - two * (one - x) * (one - x));
     let [touching, deep] = spring.impedance;
     let impedance = ramp.mul_add(zero.splat(deep - touching), zero.splat(touching));
-    let mass = zero.splat(spring.mass) * impedance / (one - impedance);
+    let mass = mass * impedance / (one - impedance);
     (zero.splat(-spring.stiffness) * impedance * distance, distance.if_below(zero, mass, zero))
 }
 
@@ -94,6 +96,7 @@ impl<L: Lanes> Constraints<L> {
         Self {
             contacts: Vec::with_capacity(model.points.len()),
             stops: Vec::with_capacity(model.limits.len()),
+            meetings: Meetings::new(),
         }
     }
 
@@ -102,22 +105,24 @@ impl<L: Lanes> Constraints<L> {
     pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
         let zero = tree.zero;
         self.contacts.clear();
-        for point in &model.points {
-            let frame = &tree.frames[point.link];
+        for (point, grip) in model.points.iter().zip(&tree.tuning.grips) {
+            let (frame, touch) = (&tree.frames[point.link], &point.touch);
             let [x, z] = frame.point(point.position);
-            let distance = z - zero.splat(point.radius);
+            let distance = z - zero.splat(model.ground + point.radius + touch.margin);
             if distance.any_negative() {
-                let (at, friction) = ([x, distance * zero.splat(0.5)], zero.splat(point.friction));
-                let (push, mass) = press(&point.spring, distance);
+                let midway = distance.mul_add(zero.splat(0.5), zero.splat(model.ground + touch.margin / 2.0));
+                let (at, friction) = ([x, midway], grip.friction);
+                let (push, mass) = press(&touch.spring, grip.mass, distance);
                 let [forward, backward, normal] = along_edges(frame.velocity.at(at), friction);
                 let rows = [
-                    Row::new(&point.spring, push, forward, mass),
-                    Row::new(&point.spring, push, backward, mass),
-                    Row::new(&point.spring, push, normal, mass + mass),
+                    Row::new(&touch.spring, push, forward, mass),
+                    Row::new(&touch.spring, push, backward, mass),
+                    Row::new(&touch.spring, push, normal, mass + mass),
                 ];
                 self.contacts.push(Contact { link: point.link, point: at, friction, mass, rows });
             }
         }
+        self.meetings.detect(model, tree);
         self.stops.clear();
         for limit in &model.limits {
             let joint = tree.coordinates[limit.link];
@@ -125,7 +130,7 @@ impl<L: Lanes> Constraints<L> {
                 (joint.position - zero.splat(limit.range[0]), zero.splat(limit.range[1]) - joint.position);
             if above.min(below).any_negative() {
                 let sign = above.if_below(below, zero.splat(1.0), zero.splat(-1.0));
-                let (push, mass) = press(&limit.spring, above.min(below));
+                let (push, mass) = press(&limit.spring, zero.splat(limit.mass), above.min(below));
                 let row = Row::new(&limit.spring, push, sign * joint.velocity, mass);
                 self.stops.push(Stop { link: limit.link, sign, mass, row });
             }
@@ -136,17 +141,35 @@ impl<L: Lanes> Constraints<L> {
     /// that has settled repeats the same solution while it waits for the others.
     #[inline(always)]
     pub fn settle(&mut self, model: &Model, tree: &mut Tree<L>) {
-        if self.contacts.is_empty() && self.stops.is_empty() {
+        if self.contacts.is_empty() && self.stops.is_empty() && self.meetings.len() == 0 {
             return;
         }
         for _ in 0..MAX_STEPS {
+            if self.meetings.len() > 0 {
+                self.resolve_meetings(model, tree);
+            }
             tree.begin_solve();
             self.add_active_rows(tree);
+            self.meetings.add_forces(tree);
             tree.solve(model);
             if !self.update_rows(tree).any_negative() {
                 break;
             }
         }
+    }
+
+    #[inline(always)]
+    fn resolve_meetings(&mut self, model: &Model, tree: &mut Tree<L>) {
+        for column in 0..=self.meetings.len() {
+            tree.begin_solve();
+            self.add_active_rows(tree);
+            if column < self.meetings.len() {
+                self.meetings.probe(column, tree);
+            }
+            tree.solve(model);
+            self.meetings.record(column, tree);
+        }
+        self.meetings.find_forces();
     }
 
     #[inline(always)]
@@ -169,7 +192,7 @@ impl<L: Lanes> Constraints<L> {
 
     #[inline(always)]
     fn update_rows(&mut self, tree: &Tree<L>) -> L {
-        let mut switched = tree.zero;
+        let mut switched = self.meetings.update_rows(tree);
         for Contact { link, point, friction, mass, rows } in &mut self.contacts {
             let [forward, backward, normal] = along_edges(tree.solution[*link].motion.at(*point), *friction);
             switched = switched + rows[0].update(forward, *mass) + rows[1].update(backward, *mass);
@@ -184,6 +207,7 @@ impl<L: Lanes> Constraints<L> {
     /// Adds the forces that `settle` found to the tree's system.
     #[inline(always)]
     pub fn add_forces(&self, tree: &mut Tree<L>) {
+        self.meetings.add_forces(tree);
         for contact in &self.contacts {
             let ([a, b, c], load) = (contact.rows, &mut tree.system[contact.link]);
             load.force = load.force.plus(contact.resultant([a.force, b.force, c.force]));

@@ -28,6 +28,7 @@ pub(super) trait Lanes:
     fn if_below(self, other: Self, yes: Self, no: Self) -> Self;
     fn any_negative(self) -> bool;
     fn sin_cos(self) -> (Self, Self);
+    fn sqrt(self) -> Self;
     fn get(&self, lane: usize) -> f64;
     fn set(&mut self, lane: usize, value: f64);
     /// Calls `work` with the lanes' instruction set enabled.
@@ -59,6 +60,9 @@ impl Lanes for f64 {
     }
     fn sin_cos(self) -> (Self, Self) {
         f64::sin_cos(self)
+    }
+    fn sqrt(self) -> Self {
+        f64::sqrt(self)
     }
     fn get(&self, _lane: usize) -> f64 {
         *self
@@ -155,6 +159,10 @@ impl<S: Simd> Lanes for Wide<S> {
         let odd = (k * self.splat(0.5)).round().mul_add(self.splat(-2.0), k).abs();
         let sign = odd.mul_add(self.splat(-2.0), self.splat(1.0));
         (sign * r * (r * r).alternating_series(2.0), sign * (r * r).alternating_series(1.0))
+    }
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(self.0, self.0.sqrt_f32s(self.1))
     }
     #[inline(always)]
     fn get(&self, lane: usize) -> f64 {

@@ -2,11 +2,13 @@
 
 mod constraints;
 mod lanes;
+mod meetings;
 mod model;
 mod spatial;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod tuning;
 
 use self::constraints::Constraints;
 use self::lanes::{Lanes, Wide};
@@ -14,7 +16,11 @@ use self::model::Model;
 use self::tree::Tree;
 use super::{Engine, State};
 use crate::Error;
-use crate::robot::Robot;
+use crate::robot::{Robot, Scales};
+
+pub(super) fn warnings(robot: &Robot) -> Result<Vec<String>, Error> {
+    Ok(Model::new(robot)?.warnings)
+}
 
 /// The engine on the widest registers that this processor has.
 pub(super) fn build(robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
@@ -65,8 +71,8 @@ fn substep<L: Lanes>(model: &Model, tree: &mut Tree<L>, constraints: &mut Constr
     // (M + dt · damping) a = f + the constraints' forces
     tree.begin_solve();
     constraints.add_forces(tree);
-    for (load, link) in tree.system.iter_mut().zip(&model.links) {
-        load.armature = tree.zero.splat(link.armature + model.timestep * link.damping);
+    for (load, passive) in tree.system.iter_mut().zip(&tree.tuning.joints) {
+        load.armature = passive.armature;
     }
     tree.solve(model);
 
@@ -78,14 +84,15 @@ fn substep<L: Lanes>(model: &Model, tree: &mut Tree<L>, constraints: &mut Constr
 }
 
 impl<L: Lanes> Engine for Planar<L> {
-    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64]) {
+    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales) {
         let (tree, lane) = (&mut self.trees[slot / L::COUNT], slot % L::COUNT);
+        tree.tuning.set(&self.model, lane, scales);
         for (index, joint) in tree.coordinates.iter_mut().enumerate() {
-            joint.position.set(lane, qpos[index]);
+            joint.position.set(lane, qpos[index] - self.model.links[index].reference);
             joint.velocity.set(lane, qvel[index]);
         }
         if let Some(link) = self.model.travel {
-            self.travelled[slot] = qpos[link];
+            self.travelled[slot] = qpos[link] - self.model.links[link].reference;
             tree.coordinates[link].position.set(lane, 0.0);
         }
         move_links(&self.model, tree);
@@ -98,9 +105,13 @@ impl<L: Lanes> Engine for Planar<L> {
             tree.zero.run(
                 #[inline(always)]
                 || {
+                    for coordinate in &mut tree.coordinates {
+                        coordinate.motor = tree.zero;
+                    }
                     for (lane, controls) in controls.chunks_exact(model.motors.len()).enumerate() {
                         for (motor, &control) in model.motors.iter().zip(controls) {
-                            tree.coordinates[motor.joint].motor.set(lane, motor.gear * f64::from(control));
+                            let sum = &mut tree.coordinates[motor.link].motor;
+                            sum.set(lane, sum.get(lane) + motor.force(control) * tree.tuning.motors[lane]);
                         }
                     }
                     for remaining in (0..substeps).rev() {
@@ -124,8 +135,9 @@ impl<L: Lanes> Engine for Planar<L> {
         if let Some(link) = self.model.travel {
             state.qpos[link] = self.travelled[slot];
         }
+        state.qpos.iter_mut().zip(&self.model.links).for_each(|(qpos, link)| *qpos += link.reference);
         let in_world = |[x, z]: &[L; 2]| [self.travelled[slot] + x.get(lane), 0.0, z.get(lane)];
-        state.root = in_world(&tree.frames[self.model.root].origin);
+        state.root = in_world(&tree.root);
         state.centre = in_world(&tree.centre);
         state.centre_velocity = tree.centre_velocity.get(lane);
     }

@@ -1,25 +1,32 @@
-//! A robot as the planar engine sees it: a tree of links with one joint each, and contact points.
+//! A robot as the planar engine sees it: links in the x–z plane, and the points where they touch.
 
 use nalgebra::Vector3;
 
 use super::spatial::Spatial;
 use super::tree::Tree;
 use crate::Error;
-use crate::robot::{Joint, JointKind, Motor, Robot, Softness};
+use crate::robot::{Geom, JointKind, Motor, Robot, Shape, Softness, Surface};
+
+/// Without friction MuJoCo's pyramid would be infinitely stiff, which `f32` cannot follow.
+const LEAST_PYRAMID_WEIGHT: f64 = 4e-3;
 
 pub(super) struct Model {
     pub timestep: f64,
     pub gravity: f64,
     pub mass: f64,
-    /// In the order of `qpos`. A body with several joints is a chain whose last link has the mass.
+    /// The height of the ground.
+    pub ground: f64,
+    /// In the order of `qpos`.
     pub links: Vec<Link>,
     pub limits: Vec<Limit>,
     pub points: Vec<Point>,
+    pub pairs: Vec<Pair>,
     pub motors: Vec<Motor>,
-    /// The link of the root body.
-    pub root: usize,
+    /// The link of the root body, and that body's origin in it.
+    pub root: (usize, [f64; 2]),
     /// A free slide along the world's x, whose coordinate can be kept apart in `f64`.
     pub travel: Option<usize>,
+    pub warnings: Vec<String>,
 }
 
 pub(super) struct Link {
@@ -27,6 +34,9 @@ pub(super) struct Link {
     /// `[x, z]` in the parent's frame.
     pub origin: [f64; 2],
     pub axis: Axis,
+    /// Its `qpos` when the engine's coordinate is 0.
+    pub reference: f64,
+    pub spring_rest: f64,
     pub stiffness: f64,
     pub damping: f64,
     pub armature: f64,
@@ -47,15 +57,32 @@ pub(super) struct Limit {
     pub link: usize,
     pub range: [f64; 2],
     pub spring: Spring,
+    /// The inverse of the joint's acceleration per unit of force, with the robot at rest.
+    pub mass: f64,
 }
 
-/// The centre of a capsule's end.
+/// The centre of a sphere or of a capsule's end, or a corner of a box, over the ground.
 pub(super) struct Point {
     pub link: usize,
     pub position: [f64; 2],
     pub radius: f64,
-    pub friction: f64,
+    pub touch: Touch,
+}
+
+/// Two capsules that can meet.
+pub(super) struct Pair {
+    /// Each one's link, the ends of its axis in that link, and its radius.
+    pub capsules: [(Option<usize>, [Vector3<f64>; 2], f64); 2],
+    pub touch: Touch,
+}
+
+/// A [`Surface`] in the form that the solver uses.
+pub(super) struct Touch {
     pub spring: Spring,
+    pub margin: f64,
+    friction: Option<f64>,
+    /// The acceleration of the bodies per unit of force, with the robot at rest.
+    weight: f64,
 }
 
 /// A [`Softness`] in the form that the solver uses.
@@ -64,59 +91,116 @@ pub(super) struct Spring {
     pub damping: f64,
     pub impedance: [f64; 2],
     pub inverse_width: f64,
-    /// The inverse of the row's acceleration per unit of force, with the robot at rest.
-    pub mass: f64,
 }
 
 impl Spring {
-    fn new(softness: Softness, timestep: f64, weight: f64) -> Self {
-        let Softness { damping_ratio, impedance, width, .. } = softness;
-        let time_constant = softness.time_constant.max(2.0 * timestep);
-        Self {
-            stiffness: 1.0 / (impedance[1] * time_constant * damping_ratio).powi(2),
-            damping: 2.0 / (impedance[1] * time_constant),
-            impedance,
-            inverse_width: 1.0 / width,
-            mass: 1.0 / weight,
-        }
+    fn new(softness: Softness, timestep: f64) -> Self {
+        let [stiffness, damping] = softness.gains(timestep);
+        Self { stiffness, damping, impedance: softness.impedance, inverse_width: 1.0 / softness.width }
+    }
+}
+
+impl Touch {
+    fn new(Surface { friction, margin, softness }: Surface, weight: f64, timestep: f64) -> Self {
+        Self { spring: Spring::new(softness, timestep), margin, friction, weight: weight.max(1e-9) }
+    }
+
+    /// The friction, and the mass of each of the pyramid's four edges. A contact without friction
+    /// is one row, which four equal edges share.
+    pub fn grip(&self, friction_scale: f64) -> [f64; 2] {
+        let Some(friction) = self.friction.map(|friction| friction * friction_scale) else {
+            return [0.0, 0.25 / self.weight];
+        };
+        let pyramid = (2.0 * friction.powi(2) * (1.0 + friction.powi(2))).max(LEAST_PYRAMID_WEIGHT);
+        [friction, 1.0 / (pyramid * self.weight)]
     }
 }
 
 impl Model {
     pub fn new(robot: &Robot) -> Result<Self, Error> {
-        let links = links(robot)?;
-        let is_free = links[0].stiffness == 0.0 && robot.joints[0].range.is_none();
         let mut model = Self {
             timestep: robot.timestep,
             gravity: robot.gravity,
             mass: robot.mass(),
-            travel: (is_free && links[0].axis == Axis::Slide([1.0, 0.0])).then_some(0),
-            links,
+            ground: robot.ground.unwrap_or(0.0),
+            links: robot.links.iter().map(link).collect::<Result<_, _>>()?,
             limits: vec![],
             points: vec![],
+            pairs: vec![],
             motors: robot.motors.clone(),
-            root: robot.bodies[0].joints.end - 1,
+            root: (robot.root.0, in_plane(robot.root.1)),
+            travel: robot.can_travel().then_some(0),
+            warnings: vec![],
         };
-        for (link, joint) in robot.joints.iter().enumerate() {
+        for (link, joint) in robot.links.iter().map(|link| &link.joint).enumerate() {
             if let Some(range) = joint.range {
-                let spring = Spring::new(joint.limit_softness, robot.timestep, model.joint_weight(link));
-                model.limits.push(Limit { link, range, spring });
+                let (spring, mass) =
+                    (Spring::new(joint.limit_softness, robot.timestep), 1.0 / model.joint_weight(link));
+                model.limits.push(Limit { link, range, spring, mass });
             }
         }
-        for body in &robot.bodies {
-            let link = body.joints.end - 1;
-            let body_weight = model.body_weight(link);
-            for capsule in &body.capsules {
-                let (radius, friction) = (capsule.radius, capsule.friction);
-                // MuJoCo's weight for each edge of the friction pyramid.
-                let weight = 2.0 * friction.powi(2) * (1.0 + friction.powi(2)) * body_weight;
-                for position in capsule.ends.map(in_plane) {
-                    let spring = Spring::new(capsule.softness, robot.timestep, weight);
-                    model.points.push(Point { link, position, radius, friction, spring });
-                }
-            }
+        let weights: Vec<_> = robot.geoms.iter().map(|geom| model.body_weight(geom)).collect();
+        for (geom, &weight) in robot.geoms.iter().zip(&weights) {
+            model.add_points(geom, weight);
+        }
+        for &([a, b], surface) in &robot.pairs {
+            let touch = Touch::new(surface, weights[a] + weights[b], robot.timestep);
+            model.add_pair([&robot.geoms[a], &robot.geoms[b]], touch)?;
         }
         Ok(model)
+    }
+
+    fn add_points(&mut self, geom: &Geom, weight: f64) {
+        let (Some(link), Some(surface), (extremes, radius)) =
+            (geom.link, geom.on_ground, geom.shape.extremes())
+        else {
+            return;
+        };
+        // MuJoCo turns the friction pyramid toward a capsule's axis.
+        if let [a, b] = extremes[..]
+            && (a - b).y.abs().min((a - b).xz().norm()) > 1e-6
+        {
+            let name = &geom.name;
+            self.warnings.push(format!(
+                "geom {name} is oblique to the x–z plane, so the planar engine approximates its friction"
+            ));
+        }
+        for position in extremes.into_iter().map(in_plane) {
+            self.points.push(Point {
+                link,
+                position,
+                radius,
+                touch: Touch::new(surface, weight, self.timestep),
+            });
+        }
+    }
+
+    fn add_pair(&mut self, geoms: [&Geom; 2], touch: Touch) -> Result<(), Error> {
+        let [a, b] = geoms.map(|geom| {
+            let (points, radius) = geom.shape.extremes();
+            let ys = || points.iter().map(|point| point.y);
+            (ys().fold(f64::MAX, f64::min) - radius, ys().fold(f64::MIN, f64::max) + radius)
+        });
+        if a.0.max(b.0) - a.1.min(b.1) > touch.margin {
+            return Ok(());
+        }
+        let capsule = |geom: &Geom| match geom.shape {
+            Shape::Capsule { ends, radius } => Some((geom.link, ends, radius)),
+            Shape::Box { .. } => None,
+        };
+        let both = format!("geoms {} and {}", geoms[0].name, geoms[1].name);
+        match geoms.map(capsule) {
+            [Some(a), Some(b)] => self.pairs.push(Pair { capsules: [a, b], touch }),
+            _ if geoms.iter().all(|geom| geom.link.is_some()) => self.warnings.push(format!(
+                "{both} pass through each other: on the planar engine a box touches only the ground"
+            )),
+            _ => {
+                return Err(Error::Input(format!(
+                    "{both} can meet, but on the planar engine a box touches only the ground: use the rapier engine"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The robot at rest, with no forces on it.
@@ -138,11 +222,12 @@ impl Model {
         tree.solution[link].acceleration
     }
 
-    /// `trace(J M⁻¹ Jᵀ) / 3` at the link's centre of mass.
-    fn body_weight(&self, link: usize) -> f64 {
+    /// `trace(J M⁻¹ Jᵀ) / 3` at the centre of mass of the geom's body.
+    fn body_weight(&self, geom: &Geom) -> f64 {
+        let Some(link) = geom.link else { return 0.0 };
         let along = |direction| {
             let mut tree = self.unloaded();
-            let force = Spatial::force_at(tree.frames[link].point(self.links[link].centre), direction);
+            let force = Spatial::force_at(tree.frames[link].point(in_plane(geom.body_centre)), direction);
             tree.loads[link].force = force;
             tree.begin_solve();
             tree.solve(self);
@@ -152,34 +237,41 @@ impl Model {
     }
 }
 
-fn links(robot: &Robot) -> Result<Vec<Link>, Error> {
-    let mut links = Vec::new();
-    for body in &robot.bodies {
-        for index in body.joints.clone() {
-            let (joint, inertia) = (&robot.joints[index], &body.inertia);
-            let (parent, origin) = if index == body.joints.start {
-                (body.parent.map(|parent| robot.bodies[parent].joints.end - 1), in_plane(body.origin))
-            } else {
-                (Some(index - 1), [0.0; 2])
+fn link(crate::robot::Link { parent, origin, joint, inertia }: &crate::robot::Link) -> Result<Link, Error> {
+    let axis = match joint.kind {
+        JointKind::Hinge if joint.is_planar() => Axis::Hinge(joint.axis.y.signum()),
+        JointKind::Slide if joint.is_planar() => Axis::Slide(in_plane(*joint.axis)),
+        kind => {
+            let why = match kind {
+                JointKind::Hinge => "it turns about an axis other than y",
+                JointKind::Slide => "it slides along y",
+                JointKind::Free(_) => "it is a free joint",
             };
-            let is_last = index + 1 == body.joints.end;
-            let (mass, moment) = if is_last { (inertia.mass, inertia.tensor.m22) } else { (0.0, 0.0) };
-            let Joint { stiffness, damping, armature, .. } = *joint;
-            let (axis, centre) = (axis(joint)?, in_plane(inertia.centre));
-            links.push(Link { parent, origin, axis, stiffness, damping, armature, mass, centre, moment });
+            let name = if joint.name.is_empty() {
+                format!("at qpos[{}]", joint.position_index)
+            } else {
+                format!("`{}`", joint.name)
+            };
+            return Err(Error::Input(format!(
+                "joint {name} leaves the x–z plane, since {why}: the planar engine cannot take it; use the rapier engine"
+            )));
         }
-    }
-    Ok(links)
+    };
+    Ok(Link {
+        parent: *parent,
+        origin: in_plane(*origin),
+        axis,
+        reference: joint.reference,
+        spring_rest: joint.spring_rest,
+        stiffness: joint.stiffness,
+        damping: joint.damping,
+        armature: joint.armature,
+        mass: inertia.mass,
+        centre: in_plane(inertia.centre),
+        moment: inertia.tensor.m22,
+    })
 }
 
-fn axis(joint: &Joint) -> Result<Axis, Error> {
-    match joint.kind {
-        JointKind::Hinge if joint.axis.y.abs() == 1.0 => Ok(Axis::Hinge(joint.axis.y)),
-        JointKind::Slide if joint.axis.y == 0.0 => Ok(Axis::Slide(in_plane(*joint.axis))),
-        _ => Err(Error::Input(format!("joint `{}` leaves the x–z plane: use the rapier engine", joint.name))),
-    }
-}
-
-fn in_plane(vector: Vector3<f64>) -> [f64; 2] {
+pub(super) fn in_plane(vector: Vector3<f64>) -> [f64; 2] {
     [vector.x, vector.z]
 }

@@ -23,12 +23,12 @@ fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
     let (mut oracle, mut rng) = (oracle(&Robot::cheetah()), Stream::new(1).rng());
     let mut state = read(&oracle, 0);
     state.qpos[0] = x;
-    oracle.place(0, &state.qpos, &state.qvel);
+    oracle.place(0, &state.qpos, &state.qvel, Scales::NONE);
     let mut errors: Vec<_> = (0..400)
         .map(|_| {
             let controls: Vec<f32> = (0..6).map(|_| rng.random_range(-1.0..1.0)).collect();
             let before = read(&oracle, 0);
-            engine.place(0, &before.qpos, &before.qvel);
+            engine.place(0, &before.qpos, &before.qvel, Scales::NONE);
             let placed = read(engine, 0);
             assert!(distance(&placed.centre, &before.centre) + distance(&placed.root, &before.root) < 1e-4);
             assert!((placed.centre_velocity - before.centre_velocity).abs() < 1e-4);
@@ -73,6 +73,7 @@ fn the_centre_of_mass_falls_freely_whatever_the_motors_do() {
         0,
         &[0.0, 5.0, 0.3, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
         &[1.0, 0.0, 2.0, 3.0, 0.0, 0.0, -1.0, 0.0, 0.0],
+        Scales::NONE,
     );
     let before = read(&engine, 0);
     engine.step(&[1.0, -1.0, 0.5, 0.2, -0.7, 1.0], 20_000);
@@ -84,6 +85,55 @@ fn the_centre_of_mass_falls_freely_whatever_the_motors_do() {
 #[test]
 fn a_robot_that_leaves_the_plane_is_refused() {
     let mut robot = Robot::cheetah();
-    robot.joints[3].axis = nalgebra::Vector3::x_axis();
+    robot.links[3].joint.axis = nalgebra::Vector3::x_axis();
     assert!(build(&robot, 1).err().unwrap().to_string().contains("`back_hip` leaves the x–z plane"));
+}
+
+/// The cheetah's velocities after a second of random controls.
+fn final_velocities(kind: EngineKind, robot: &Robot, scales: Scales) -> Vec<f64> {
+    let (mut engine, start, mut rng) =
+        (kind.build(robot, 1).unwrap(), State::at_rest(robot), Stream::new(2).rng());
+    engine.place(0, &start.qpos, &start.qvel, scales);
+    (0..8).for_each(|_| engine.step(&[(); 6].map(|()| rng.random_range(-0.5..0.5)), 5));
+    read(&*engine, 0).qvel
+}
+
+#[test]
+fn scales_act_as_a_robot_built_that_way_would() {
+    let mut changed = Robot::cheetah();
+    for link in &mut changed.links {
+        (link.inertia, link.joint.armature) = (link.inertia.scaled(1.7), 1.7 * link.joint.armature);
+    }
+    changed.motors.iter_mut().for_each(|motor| motor.gear *= 0.8);
+    changed.geoms.iter_mut().for_each(|geom| geom.on_ground.as_mut().unwrap().friction = Some(0.2));
+    for (_, kind) in EngineKind::NAMES {
+        let expected = final_velocities(kind, &changed, Scales::NONE);
+        let found =
+            |friction| final_velocities(kind, &Robot::cheetah(), Scales { mass: 1.7, friction, motor: 0.8 });
+        assert!(
+            distance(&found(0.5), &expected) < 1e-2 && distance(&found(1.0), &expected) > 0.1,
+            "{kind:?}"
+        );
+    }
+}
+
+#[test]
+fn limbs_that_meet_stop_each_other_in_every_lane_alike() {
+    let robot = Robot::built_in(
+        r#"<mujoco><option gravity="0 0 0"/><default><joint axis="0 1 0"/><geom type="capsule" size="0.05"/></default>
+        <worldbody><geom fromto="0.3 0 -0.5 0.6 0 -0.3"/>
+        <body><joint name="arm" damping="1"/><geom fromto="0 0 0 0.6 0 0"/></body></worldbody>
+        <actuator><motor joint="arm" gear="5"/></actuator></mujoco>"#,
+    );
+    let angle = |kind: EngineKind, controls: &[f32]| {
+        let (mut engine, mut state) = (kind.build(&robot, controls.len()).unwrap(), State::at_rest(&robot));
+        (0..controls.len()).for_each(|slot| engine.place(slot, &[0.0], &[0.0], Scales::NONE));
+        engine.step(controls, 1500);
+        engine.read(0, &mut state);
+        state.qpos[0]
+    };
+    for (_, kind) in EngineKind::NAMES {
+        assert!((0.3..0.5).contains(&angle(kind, &[1.0])), "{kind:?}: {}", angle(kind, &[1.0]));
+        assert_eq!(angle(kind, &[1.0]), angle(kind, &[1.0, -1.0, 0.3]));
+    }
 }

@@ -3,6 +3,7 @@
 use super::lanes::Lanes;
 use super::model::{Axis, Model};
 use super::spatial::{Inertia, Spatial};
+use super::tuning::Tuning;
 
 /// One joint's state and motor.
 #[derive(Clone, Copy)]
@@ -47,6 +48,7 @@ pub(super) struct Solution<L> {
 
 pub(super) struct Tree<L> {
     pub zero: L,
+    pub tuning: Tuning<L>,
     pub coordinates: Vec<Coordinate<L>>,
     world: Frame<L>,
     pub frames: Vec<Frame<L>>,
@@ -55,6 +57,8 @@ pub(super) struct Tree<L> {
     /// A copy of `loads` that constraints add to and that `solve` uses up.
     pub system: Vec<Load<L>>,
     pub solution: Vec<Solution<L>>,
+    /// The origin of the root body.
+    pub root: [L; 2],
     /// Of the whole robot's mass.
     pub centre: [L; 2],
     pub centre_velocity: L,
@@ -77,7 +81,7 @@ impl<L: Lanes> Frame<L> {
 
     /// A vector of the link in the world's axes.
     #[inline(always)]
-    fn direction(&self, [x, z]: [f64; 2]) -> [L; 2] {
+    pub fn direction(&self, [x, z]: [f64; 2]) -> [L; 2] {
         let (x, z) = (self.sin.splat(x), self.sin.splat(z));
         [self.cos.mul_add(x, self.sin * z), self.cos * z - self.sin * x]
     }
@@ -96,14 +100,25 @@ impl<L: Lanes> Tree<L> {
         let load = Load { inertia: Inertia::none(zero), force: still, armature: zero, torque: zero };
         Self {
             zero,
+            tuning: Tuning::new(model, zero),
             coordinates: vec![Coordinate { position: zero, velocity: zero, motor: zero }; links],
             world: Frame::world(zero),
             frames: vec![Frame::world(zero); links],
             loads: vec![load; links],
             system: vec![load; links],
             solution: vec![Solution { acceleration: zero, motion: still, coupling: still }; links],
+            root: [zero; 2],
             centre: [zero; 2],
             centre_velocity: zero,
+        }
+    }
+
+    /// Of a link, or of the world.
+    #[inline(always)]
+    pub fn frame(&self, link: Option<usize>) -> &Frame<L> {
+        match link {
+            Some(link) => &self.frames[link],
+            None => &self.world,
         }
     }
 
@@ -151,15 +166,17 @@ impl<L: Lanes> Tree<L> {
             let ([vx, vz], spin) = (frame.velocity.at(centre), frame.velocity.turn);
             let ax = spin.mul_add(vz, frame.drift[0]);
             let az = frame.drift[1] - spin * vx + zero.splat(model.gravity);
+            let (passive, stretch) = (&self.tuning.joints[index], position - zero.splat(link.spring_rest));
             self.loads[index] = Load {
                 inertia: Inertia::of_body(centre, mass, zero.splat(link.moment)),
                 force: Spatial::force_at(centre, [-mass * ax, -mass * az]),
                 armature: zero.splat(link.armature),
-                torque: -zero.splat(link.stiffness).mul_add(position, zero.splat(link.damping) * velocity),
+                torque: -passive.stiffness.mul_add(stretch, passive.damping * velocity),
             };
             self.centre = [mass.mul_add(centre[0], self.centre[0]), mass.mul_add(centre[1], self.centre[1])];
             self.centre_velocity = mass.mul_add(vx, self.centre_velocity);
         }
+        self.root = self.frames[model.root.0].point(model.root.1);
         let share = zero.splat(1.0 / model.mass);
         self.centre = [self.centre[0] * share, self.centre[1] * share];
         self.centre_velocity = self.centre_velocity * share;

@@ -1,29 +1,36 @@
-//! Any family, with the task's values appended to every observation: what an agent that had
-//! nothing to infer would see.
+//! The `[env]` keys that every family has: `scale_actions` and `oracle`.
 
-use crate::{Batch, Error, Family, Replay, Scene, Spaces, Step, Task};
+use crate::{Batch, Error, Family, Replay, Scene, Settings, Spaces, Step, Task};
 
-pub(crate) struct Oracle {
+pub(crate) struct Wrapped {
     family: Box<dyn Family>,
     spaces: Spaces,
+    /// The task's values that are appended to every observation: what an agent that had nothing to
+    /// infer would see.
     names: Vec<String>,
 }
 
-impl Oracle {
-    pub fn new(family: Box<dyn Family>) -> Result<Self, Error> {
-        let (mut spaces, names) =
-            (family.spaces().clone(), Vec::from_iter(family.task(0).values.into_keys()));
-        if names.is_empty() {
-            return Err(Error::Input(
-                "`env.oracle` is true, but the tasks have no named values to show".into(),
-            ));
+impl Wrapped {
+    pub fn read(family: Box<dyn Family>, env: &mut Settings) -> Result<Self, Error> {
+        let (mut spaces, mut names) = (family.spaces().clone(), Vec::new());
+        if let Some(fault) = spaces.fault() {
+            return Err(Error::Input(format!("the environment's spaces: {fault}")));
+        }
+        if env.flag("oracle", false)? {
+            names.extend(family.task(0).values.into_keys());
+            if names.is_empty() {
+                return Err(Error::Input(
+                    "`env.oracle` is true, but the tasks have no named values to show".into(),
+                ));
+            }
         }
         spaces.observation_size += names.len();
+        spaces.scales_actions = env.flag("scale_actions", spaces.scales_actions)?;
         Ok(Self { family, spaces, names })
     }
 }
 
-impl Family for Oracle {
+impl Family for Wrapped {
     fn spaces(&self) -> &Spaces {
         &self.spaces
     }
@@ -33,6 +40,9 @@ impl Family for Oracle {
     }
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
+        if self.names.is_empty() {
+            return self.family.batch(slots);
+        }
         let size = self.family.spaces().observation_size;
         Ok(Box::new(Revealing {
             batch: self.family.batch(slots)?,
@@ -45,6 +55,14 @@ impl Family for Oracle {
 
     fn replay(&self) -> Option<Replay> {
         self.family.replay()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.family.warnings()
+    }
+
+    fn files(&self) -> Vec<(String, String)> {
+        self.family.files()
     }
 }
 
@@ -80,6 +98,10 @@ impl Batch for Revealing {
             self.observe(slot, observation);
         }
         Ok(())
+    }
+
+    fn info(&mut self, slot: usize) -> Result<Vec<(String, f64)>, Error> {
+        self.batch.info(slot)
     }
 
     fn scene(&self, slot: usize) -> Option<Scene> {

@@ -1,0 +1,201 @@
+//! Contacts between two capsules. Such a row couples two links, so it cannot join a link's inertia
+//! as the ground's rows do. With `H` the system without these rows and `a₀` its solution, their
+//! forces solve `(I + D J H⁻¹ Jᵀ) f = D (a_ref − J a₀)`, at one more pass over the tree for each.
+
+use super::constraints::{Row, press};
+use super::lanes::Lanes;
+use super::model::{Model, Pair, in_plane};
+use super::spatial::Spatial;
+use super::tree::Tree;
+
+/// An edge of a friction pyramid.
+struct Edge<L> {
+    /// It pushes the second away from the first. `None` is the world.
+    links: [Option<usize>; 2],
+    /// A unit force along it.
+    unit: Spatial<L>,
+    /// `D`, or 0 in lanes that do not touch.
+    mass: L,
+    row: Row<L>,
+}
+
+/// The edges that touch in at least one lane.
+pub(super) struct Meetings<L> {
+    edges: Vec<Edge<L>>,
+    /// A row for each edge: its coefficients, then its right side.
+    equations: Vec<L>,
+}
+
+impl<L: Lanes> Edge<L> {
+    /// `J a`, for the tree's last solution.
+    #[inline(always)]
+    fn acceleration(&self, tree: &Tree<L>) -> L {
+        let mut sum = tree.zero;
+        if let Some(link) = self.links[0] {
+            sum = sum - tree.solution[link].motion.dot(self.unit);
+        }
+        if let Some(link) = self.links[1] {
+            sum = sum + tree.solution[link].motion.dot(self.unit);
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn push(&self, tree: &mut Tree<L>, force: L) {
+        if let Some(link) = self.links[0] {
+            tree.system[link].force = tree.system[link].force.plus_scaled(-force, self.unit);
+        }
+        if let Some(link) = self.links[1] {
+            tree.system[link].force = tree.system[link].force.plus_scaled(force, self.unit);
+        }
+    }
+}
+
+#[inline(always)]
+fn dot<L: Lanes>(a: [L; 3], b: [L; 3]) -> L {
+    a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
+}
+
+/// `a + factor · b`.
+#[inline(always)]
+fn along<L: Lanes>(a: [L; 3], factor: L, b: [L; 3]) -> [L; 3] {
+    [factor.mul_add(b[0], a[0]), factor.mul_add(b[1], a[1]), factor.mul_add(b[2], a[2])]
+}
+
+/// Within 0 and 1.
+#[inline(always)]
+fn share<L: Lanes>(value: L) -> L {
+    -(-value.min(value.splat(1.0))).min(value.splat(0.0))
+}
+
+/// The start of a capsule's axis in the world, and the way from there to its end.
+#[inline(always)]
+fn axis<L: Lanes>(pair: &Pair, which: usize, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
+    let ((link, [start, end], _), zero) = (pair.capsules[which], tree.zero);
+    let frame = tree.frame(link);
+    let ([x, z], [dx, dz]) = (frame.point(in_plane(start)), frame.direction(in_plane(end - start)));
+    ([x, zero.splat(start.y), z], [dx, zero.splat(end.y - start.y), dz])
+}
+
+/// The point of the first axis that is nearest to the second, and the way from there to the second.
+#[inline(always)]
+fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
+    let (((p, u), (q, v)), minus, tiny) =
+        ((axis(pair, 0, tree), axis(pair, 1, tree)), tree.zero.splat(-1.0), tree.zero.splat(1e-12));
+    let gap = along(q, minus, p);
+    let (uu, uv, vv, ug, vg) = (dot(u, u) + tiny, dot(u, v), dot(v, v) + tiny, dot(u, gap), dot(v, gap));
+    let s = share((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
+    let t = share((s * uv - vg) / vv);
+    let from = along(p, share((t * uv + ug) / uu), u);
+    (from, along(along(q, t, v), minus, from))
+}
+
+impl<L: Lanes> Meetings<L> {
+    pub fn new() -> Self {
+        Self { edges: vec![], equations: vec![] }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.edges.len()
+    }
+
+    #[inline(always)]
+    pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
+        let zero = tree.zero;
+        self.edges.clear();
+        for (pair, grip) in model.pairs.iter().zip(&tree.tuning.grips[model.points.len()..]) {
+            let ([(first, _, own_radius), (second, _, other_radius)], touch) = (pair.capsules, &pair.touch);
+            let (from, way) = nearest(pair, tree);
+            let length = (dot(way, way) + zero.splat(1e-20)).sqrt();
+            let distance = length - zero.splat(own_radius + other_radius + touch.margin);
+            if !distance.any_negative() {
+                continue;
+            }
+            let (x, z, reach) = (
+                way[0] / length,
+                way[2] / length,
+                (length + zero.splat(own_radius - other_radius)) * zero.splat(0.5),
+            );
+            let (point, (push, mass)) = (
+                [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])],
+                press(&touch.spring, grip.mass, distance),
+            );
+            let motion =
+                tree.frame(second).velocity.plus_scaled(zero.splat(-1.0), tree.frame(first).velocity);
+            // As on the ground, the two edges across the plane both reduce to the normal.
+            for (slant, mass) in [(grip.friction, mass), (-grip.friction, mass), (zero, mass + mass)] {
+                let unit = Spatial::force_at(point, [slant.mul_add(z, x), z - slant * x]);
+                let row = Row::new(&touch.spring, push, motion.dot(unit), mass);
+                self.edges.push(Edge { links: [first, second], unit, mass, row });
+            }
+        }
+        self.equations.resize(self.len() * (self.len() + 1), zero);
+    }
+
+    /// Turns the tree's system into a unit force along `edge`, and nothing else.
+    #[inline(always)]
+    pub fn probe(&self, edge: usize, tree: &mut Tree<L>) {
+        for load in &mut tree.system {
+            (load.force, load.torque) = (Spatial::all(tree.zero), tree.zero);
+        }
+        self.edges[edge].push(tree, tree.zero.splat(1.0));
+    }
+
+    /// Takes in the solution of the probe along `column`, or for the last column `a₀`.
+    #[inline(always)]
+    pub fn record(&mut self, column: usize, tree: &Tree<L>) {
+        let count = self.len();
+        for (index, edge) in self.edges.iter().enumerate() {
+            let (acceleration, one) = (edge.acceleration(tree), tree.zero.splat(f64::from(index == column)));
+            self.equations[index * (count + 1) + column] = if column == count {
+                edge.row.active * (edge.row.reference - acceleration)
+            } else {
+                edge.row.active.mul_add(acceleration, one)
+            };
+        }
+    }
+
+    /// Gauss–Jordan elimination. The matrix is a positive definite one with scaled rows, so it needs
+    /// no pivoting, and a row that is not active in a lane changes no bit there.
+    #[inline(always)]
+    pub fn find_forces(&mut self) {
+        let (count, width) = (self.len(), self.len() + 1);
+        for pivot in 0..count {
+            for row in 0..count {
+                if row == pivot {
+                    continue;
+                }
+                let factor = -(self.equations[row * width + pivot] / self.equations[pivot * width + pivot]);
+                for column in pivot..width {
+                    let at = row * width + column;
+                    self.equations[at] =
+                        factor.mul_add(self.equations[pivot * width + column], self.equations[at]);
+                }
+            }
+        }
+        for (index, edge) in self.edges.iter_mut().enumerate() {
+            edge.row.force = self.equations[index * width + count] / self.equations[index * width + index];
+        }
+    }
+
+    /// Adds what [`Self::find_forces`] found to the tree's system.
+    #[inline(always)]
+    pub fn add_forces(&self, tree: &mut Tree<L>) {
+        for edge in &self.edges {
+            edge.push(tree, edge.row.force);
+        }
+    }
+
+    /// As [`Row::update`], but the forces stay: those of the elimination are the more exact.
+    #[inline(always)]
+    pub fn update_rows(&mut self, tree: &Tree<L>) -> L {
+        let mut switched = tree.zero;
+        for edge in &mut self.edges {
+            let (force, acceleration) = (edge.row.force, edge.acceleration(tree));
+            switched = switched + edge.row.update(acceleration, edge.mass);
+            edge.row.force = force;
+        }
+        switched
+    }
+}

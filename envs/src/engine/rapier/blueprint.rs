@@ -1,0 +1,200 @@
+//! A robot as rapier3d's bodies, joints and colliders.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use rapier3d::prelude::*;
+
+use super::solver::{Contacts, empty_world, limit_softness};
+use crate::robot::{Geom, JointKind, Link, Robot, Scales, Shape, Surface};
+
+/// Index of the first angular axis among a rapier joint's six.
+pub(super) const ANGULAR: usize = 3;
+
+pub(super) struct Blueprint {
+    pub robot: Robot,
+    pub pieces: Vec<Piece>,
+    /// For each link, its piece, and which of the six axes of that piece's joint it is.
+    pub piece_of: Vec<usize>,
+    pub axes: Vec<usize>,
+    /// Whether a motor's axis can change within an action.
+    pub motors_turn: bool,
+    /// By the indices of both geoms, the lower first.
+    pairs: HashMap<[usize; 2], Surface>,
+}
+
+/// Links that share one rapier body and joint, which is faster than a chain. Such a joint slides
+/// along x, y and z in that order, and then turns about one of them.
+pub(super) struct Piece {
+    pub links: Range<usize>,
+    pub parent: Option<usize>,
+    /// Turns x onto an axis that is none of the three.
+    frame: Rotation,
+}
+
+pub(super) fn vector(v: nalgebra::Vector3<f64>) -> Vector {
+    Vector::new(v.x as f32, v.y as f32, v.z as f32)
+}
+
+pub(super) fn rotation(turn: nalgebra::UnitQuaternion<f64>) -> Rotation {
+    Rotation::from_xyzw(turn.i as f32, turn.j as f32, turn.k as f32, turn.w as f32)
+}
+
+impl Blueprint {
+    pub fn new(robot: &Robot) -> Self {
+        let (mut pieces, mut piece_of, mut axes) = (Vec::<Piece>::new(), Vec::new(), Vec::new());
+        for (index, Link { parent, origin, joint, .. }) in robot.links.iter().enumerate() {
+            let along = joint.axis.iter().position(|&part| part == 1.0);
+            let axis = along.unwrap_or(0) + if joint.kind == JointKind::Hinge { ANGULAR } else { 0 };
+            let follows_a_slide = index > 0
+                && robot.links[index - 1].inertia.mass == 0.0
+                && axes[index - 1] < axis.min(ANGULAR);
+            match pieces.last_mut() {
+                Some(last)
+                    if follows_a_slide
+                        && along.is_some()
+                        && last.frame == Rotation::IDENTITY
+                        && origin.norm() == 0.0 =>
+                {
+                    last.links.end += 1;
+                }
+                _ => pieces.push(Piece {
+                    links: index..index + 1,
+                    parent: parent.map(|parent| piece_of[parent]),
+                    frame: match along.is_some() || joint.sizes() != [1, 1] {
+                        true => Rotation::IDENTITY,
+                        false => Rotation::from_rotation_arc(Vector::X, vector(*joint.axis)),
+                    },
+                }),
+            }
+            piece_of.push(pieces.len() - 1);
+            axes.push(axis);
+        }
+        let motors_turn = !robot.links.iter().all(|link| link.joint.is_planar())
+            || robot.motors.iter().any(|motor| robot.links[motor.link].joint.kind != JointKind::Hinge);
+        Self {
+            robot: robot.clone(),
+            pieces,
+            piece_of,
+            axes,
+            motors_turn,
+            pairs: robot.pairs.iter().copied().collect(),
+        }
+    }
+
+    pub fn hooks(&self, scales: Scales) -> Contacts<'_> {
+        Contacts { robot: &self.robot, pairs: &self.pairs, friction_scale: scales.friction }
+    }
+
+    /// A world with the robot at rest, the body of each piece, and a joint of the multibody.
+    pub fn build(&self, scales: Scales) -> (PhysicsWorld, Vec<RigidBodyHandle>, MultibodyJointHandle) {
+        let (robot, mut world) = (&self.robot, empty_world(&self.robot));
+        if let Some(height) = robot.ground {
+            let ground =
+                ColliderBuilder::new(SharedShape::halfspace(Vector::Z)).friction(0.0).user_data(u128::MAX);
+            world.insert_collider(ground.translation(Vector::Z * height as f32), None);
+        }
+        self.insert_colliders(&mut world, None, scales);
+
+        let base = world.insert_body(RigidBodyBuilder::fixed());
+        let (mut bodies, mut handle) = (Vec::new(), None);
+        for piece in &self.pieces {
+            let inertia = robot.links[piece.links.end - 1].inertia.scaled(scales.mass);
+            let tensor = Matrix::from_cols_slice(inertia.tensor.cast::<f32>().as_slice());
+            let mass =
+                MassProperties::with_inertia_matrix(vector(inertia.centre), inertia.mass as f32, tensor);
+            let body = world
+                .insert_body(RigidBodyBuilder::dynamic().additional_mass_properties(mass).can_sleep(false));
+            self.insert_colliders(&mut world, Some((piece.links.end - 1, body)), scales);
+            world.bodies[body].recompute_mass_properties_from_colliders(&world.colliders);
+            let parent = piece.parent.map_or(base, |parent| bodies[parent]);
+            handle = world.insert_multibody_joint(parent, body, self.joint(piece));
+            bodies.push(body);
+        }
+        let handle = handle.expect("a robot is a tree with at least one link");
+
+        let (multibody, _) = world.multibody_joints.get_mut(handle).expect("it was just inserted");
+        multibody.set_self_contacts_enabled(!self.pairs.is_empty());
+        // Only this call drops the six degrees of freedom that the fixed base starts with.
+        multibody.forward_kinematics(&world.bodies, true);
+        for (moved, piece) in multibody.links_mut().skip(1).zip(&self.pieces) {
+            for index in piece.links.clone() {
+                let joint = &robot.links[index].joint;
+                moved.joint.set_spring(self.axes[index], joint.stiffness as f32, joint.spring_rest as f32);
+            }
+        }
+        for joint in robot.links.iter().map(|link| &link.joint) {
+            for index in (joint.velocity_index..).take(joint.sizes()[1]) {
+                // rapier's spring is implicit, which already damps by stiffness · dt.
+                multibody.damping_mut()[index] =
+                    (joint.damping - joint.stiffness * robot.timestep).max(0.0) as f32;
+                multibody.armature_mut()[index] = (joint.armature * scales.mass) as f32;
+            }
+        }
+        (world, bodies, handle)
+    }
+
+    /// Those of a link and its body, or those that are fixed in the world.
+    fn insert_colliders(
+        &self,
+        world: &mut PhysicsWorld,
+        owner: Option<(usize, RigidBodyHandle)>,
+        scales: Scales,
+    ) {
+        let own = |(_, geom): &(usize, &Geom)| geom.link == owner.map(|owner| owner.0);
+        for (index, geom) in self.robot.geoms.iter().enumerate().filter(own) {
+            let collider = match geom.shape {
+                Shape::Capsule { ends: [a, b], radius } if a == b => {
+                    ColliderBuilder::ball(radius as f32).translation(vector(a))
+                }
+                Shape::Capsule { ends: [a, b], radius } => {
+                    ColliderBuilder::capsule_from_endpoints(vector(a), vector(b), radius as f32)
+                }
+                Shape::Box { pose, half_sizes } => {
+                    let (half, place) = (vector(half_sizes), vector(pose.translation.vector));
+                    ColliderBuilder::cuboid(half.x, half.y, half.z)
+                        .position(Pose::from_parts(place, rotation(pose.rotation)))
+                }
+            };
+            let friction =
+                geom.on_ground.and_then(|surface| surface.friction).unwrap_or(0.0) * scales.friction;
+            let collider = (collider.density(0.0).user_data(index as u128))
+                .friction(friction as f32)
+                .friction_combine_rule(CoefficientCombineRule::Max)
+                .contact_skin(geom.on_ground.map_or(0.0, |surface| surface.margin as f32));
+            let collider = if self.pairs.is_empty() {
+                // The ground alone is in group 2. Groups cost less than hooks.
+                let partners = if geom.on_ground.is_some() { Group::GROUP_2 } else { Group::NONE };
+                collider.collision_groups(InteractionGroups::new(
+                    Group::GROUP_1,
+                    partners,
+                    InteractionTestMode::And,
+                ))
+            } else {
+                collider.active_hooks(ActiveHooks::FILTER_CONTACT_PAIRS | ActiveHooks::MODIFY_SOLVER_CONTACTS)
+            };
+            world.insert_collider(collider, owner.map(|owner| owner.1));
+        }
+    }
+
+    fn joint(&self, piece: &Piece) -> GenericJoint {
+        let (links, axes) = (&self.robot.links[piece.links.clone()], &self.axes[piece.links.clone()]);
+        let free = if links[0].joint.sizes() == [1, 1] {
+            axes.iter().fold(0, |bits, axis| bits | 1 << axis)
+        } else {
+            !0
+        };
+        let mut joint = GenericJointBuilder::new(JointAxesMask::from_bits_truncate(!free))
+            .local_frame1(Pose::from_parts(vector(links[0].origin), piece.frame))
+            .local_frame2(Pose::from_rotation(piece.frame));
+        for (link, &axis) in links.iter().zip(axes) {
+            if let Some(range) = link.joint.range {
+                use JointAxis::*;
+                joint = (joint
+                    .limits([LinX, LinY, LinZ, AngX, AngY, AngZ][axis], range.map(|end| end as f32)))
+                .softness(limit_softness(&self.robot, link.joint.limit_softness));
+            }
+        }
+        joint.build()
+    }
+}

@@ -1,0 +1,169 @@
+//! The general engine: each slot is a rapier3d world that holds the robot as one multibody.
+
+mod blueprint;
+mod solver;
+
+use rapier3d::prelude::*;
+
+use self::blueprint::{ANGULAR, Blueprint, rotation, vector};
+pub(super) use self::solver::warnings;
+use super::{Engine, State};
+use crate::robot::{JointKind, Robot, Scales};
+
+pub(super) struct Rapier {
+    blueprint: Blueprint,
+    /// Empty where retired.
+    slots: Vec<Option<Slot>>,
+}
+
+struct Slot {
+    world: PhysicsWorld,
+    /// Of each piece.
+    bodies: Vec<RigidBodyHandle>,
+    multibody: MultibodyJointHandle,
+    /// The part of the first joint's x and y that is kept out of the `f32` world.
+    travelled: [f64; 2],
+    scales: Scales,
+}
+
+impl Rapier {
+    pub fn new(robot: &Robot, slots: usize) -> Self {
+        Self { blueprint: Blueprint::new(robot), slots: (0..slots).map(|_| None).collect() }
+    }
+}
+
+impl Slot {
+    fn new(blueprint: &Blueprint, qpos: &[f64], qvel: &[f64], scales: Scales) -> Self {
+        let (robot, (mut world, bodies, handle)) = (&blueprint.robot, blueprint.build(scales));
+        let (mut displacements, mut velocities) = (Vec::new(), qvel.to_vec());
+        for link in &robot.links {
+            let (joint, at) = (&link.joint, link.joint.position_index);
+            let JointKind::Free(rest) = joint.kind else {
+                displacements.push(qpos[at] - joint.reference);
+                continue;
+            };
+            let orientation = joint.orientation(qpos);
+            displacements.extend((0..3).map(|axis| qpos[at + axis] - link.origin[axis]));
+            displacements.extend((orientation * rest.inverse()).scaled_axis().iter());
+            // MuJoCo has the spin in the body's frame, and rapier in the parent's.
+            let spin = &mut velocities[joint.velocity_index + 3..][..3];
+            let turned = orientation * nalgebra::Vector3::from_row_slice(spin);
+            spin.copy_from_slice(turned.as_slice());
+        }
+        let mut travelled = [0.0; 2];
+        for axis in 0..if robot.can_travel() { robot.links[0].joint.sizes()[1].min(2) } else { 0 } {
+            travelled[axis] = std::mem::take(&mut displacements[axis]);
+        }
+
+        let (multibody, _) = world.multibody_joints.get_mut(handle).expect("it was just inserted");
+        for (index, velocity) in velocities.into_iter().enumerate() {
+            multibody.generalized_velocity_mut()[index] = velocity as f32;
+        }
+        multibody.apply_displacements(&displacements.iter().map(|&part| part as f32).collect::<Vec<_>>());
+        multibody.forward_kinematics(&world.bodies, false);
+        multibody.update_rigid_bodies(&mut world.bodies, true);
+        Self { world, bodies, multibody: handle, travelled, scales }
+    }
+
+    /// Replaces the motors' forces: each acts on its joint's body, and back on the parent.
+    fn drive(&mut self, blueprint: &Blueprint, controls: &[f32]) {
+        for &handle in &self.bodies {
+            self.world.bodies[handle].reset_torques(false);
+            self.world.bodies[handle].reset_forces(false);
+        }
+        for (motor, &control) in blueprint.robot.motors.iter().zip(controls) {
+            let (joint, piece) = (&blueprint.robot.links[motor.link].joint, blueprint.piece_of[motor.link]);
+            let (child, parent) =
+                (self.bodies[piece], blueprint.pieces[piece].parent.map(|at| self.bodies[at]));
+            let (pose, size) =
+                (*self.world.bodies[child].position(), (motor.force(control) * self.scales.motor) as f32);
+            let sides = [(Some(child), 1.0), (parent, -1.0)]
+                .into_iter()
+                .filter_map(|(body, sign)| Some((body?, sign)));
+            if joint.kind == JointKind::Hinge {
+                let torque = pose.rotation * vector(*joint.axis) * size;
+                sides.for_each(|(body, sign)| self.world.bodies[body].add_torque(torque * sign, false));
+            } else {
+                // A piece slides before it turns, so the axis is fixed in the parent.
+                let carrier =
+                    parent.map_or(Rotation::IDENTITY, |parent| *self.world.bodies[parent].rotation());
+                let force = carrier * vector(*joint.axis) * size;
+                sides.for_each(|(body, sign)| {
+                    self.world.bodies[body].add_force_at_point(force * sign, pose.translation, false)
+                });
+            }
+        }
+    }
+}
+
+impl Engine for Rapier {
+    /// Builds a new world, because a used one carries solver state into the next episode.
+    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales) {
+        self.slots[slot] = Some(Slot::new(&self.blueprint, qpos, qvel, scales));
+    }
+
+    fn step(&mut self, controls: &[f32], substeps: usize) {
+        let blueprint = &self.blueprint;
+        for (slot, controls) in self.slots.iter_mut().zip(controls.chunks_exact(blueprint.robot.motors.len()))
+        {
+            let Some(slot) = slot else { continue };
+            for substep in 0..substeps {
+                if substep == 0 || blueprint.motors_turn {
+                    slot.drive(blueprint, controls);
+                }
+                slot.world.step_with_events(&blueprint.hooks(slot.scales), &());
+            }
+        }
+    }
+
+    fn retire(&mut self, slot: usize) {
+        self.slots[slot] = None;
+    }
+
+    fn read(&self, slot: usize, state: &mut State) {
+        let Slot { world, bodies, multibody, travelled, .. } =
+            self.slots[slot].as_ref().expect("the slot was placed");
+        let (Blueprint { robot, pieces, axes, piece_of, .. }, wide) = (&self.blueprint, f64::from);
+        let (multibody, _) = world.multibody_joints.get(*multibody).expect("the robot stays in its world");
+        let velocities = multibody.generalized_velocity();
+        // Each piece's pose, with its linear and angular velocity. rapier's own body velocities lag
+        // the joints' by a step.
+        let mut motions: Vec<(Pose, Vector, Vector)> = Vec::with_capacity(bodies.len());
+        let (mut moment, mut momentum) = (Vector::ZERO, Vector::ZERO);
+        for (moved, piece) in multibody.links().skip(1).zip(pieces) {
+            let pose = *moved.local_to_world();
+            let (above, linear, mut angular) =
+                piece.parent.map_or((Pose::IDENTITY, Vector::ZERO, Vector::ZERO), |parent| motions[parent]);
+            let mut linear = linear + angular.cross(pose.translation - above.translation);
+            let parent_rotation = pose.rotation * moved.local_to_parent().rotation.inverse();
+            for (link, &axis) in robot.links[piece.links.clone()].iter().zip(&axes[piece.links.clone()]) {
+                let (joint, at, first) = (&link.joint, link.joint.position_index, link.joint.velocity_index);
+                if let JointKind::Free(rest) = joint.kind {
+                    [linear, angular] =
+                        [first, first + 3].map(|at| Vector::from_slice(&velocities.as_slice()[at..]));
+                    let turn = (pose.rotation * rotation(rest)).normalize();
+                    let rates = [linear.to_array(), (turn.inverse() * angular).to_array()];
+                    state.qpos[at..][..3].copy_from_slice(&pose.translation.to_array().map(wide));
+                    state.qpos[at + 3..][..4].copy_from_slice(&[turn.w, turn.x, turn.y, turn.z].map(wide));
+                    state.qvel[first..][..6].copy_from_slice(rates.map(|rate| rate.map(wide)).as_flattened());
+                    continue;
+                }
+                state.qpos[at] = wide(moved.joint.coords()[axis]) + joint.reference;
+                state.qvel[first] = wide(velocities[first]);
+                let rate = parent_rotation * vector(*joint.axis) * velocities[first];
+                *(if axis < ANGULAR { &mut linear } else { &mut angular }) += rate;
+            }
+            let inertia = &robot.links[piece.links.end - 1].inertia;
+            let (arm, mass) = (pose.rotation * vector(inertia.centre), inertia.mass as f32);
+            moment += (pose.translation + arm) * mass;
+            momentum += (linear + angular.cross(arm)) * mass;
+            motions.push((pose, linear, angular));
+        }
+        let in_world =
+            |point: Vector| [wide(point.x) + travelled[0], wide(point.y) + travelled[1], wide(point.z)];
+        state.qpos.iter_mut().zip(travelled).for_each(|(coordinate, travelled)| *coordinate += travelled);
+        state.root = in_world(motions[piece_of[robot.root.0]].0 * vector(robot.root.1));
+        state.centre = in_world(moment / robot.mass() as f32);
+        state.centre_velocity = wide(momentum.x) / robot.mass();
+    }
+}

@@ -1,0 +1,97 @@
+//! Sets up rapier3d's solver to behave as much like MuJoCo's as it can.
+
+use std::collections::HashMap;
+
+use rapier3d::prelude::*;
+
+use crate::robot::{Robot, Softness, Surface};
+
+/// Frequency in hertz and damping ratio, fitted to the cheetah's `solref` and `solimp`.
+const FITTED_CONTACT: (f32, f32) = (26.0, 1.0);
+const FITTED_LIMIT: (f32, f32) = (32.0, 1.5);
+
+/// A step of rapier's constraint keeps `1 − c` of the velocity and adds `c · rate · depth`. MuJoCo's
+/// does the same with `c` its impedance, once the depth decays at its steady rate.
+fn spring(softness: Softness, timestep: f64) -> SpringCoefficients<f32> {
+    let ([stiffness, damping], impedance) = (softness.gains(timestep), softness.impedance[1]);
+    let rate = (stiffness * impedance / damping).min(0.9 / timestep).max(1e-3);
+    let frequency = (rate * impedance / (timestep * (1.0 - impedance))).sqrt();
+    let damping_ratio = frequency * (1.0 / rate - timestep) / 2.0;
+    SpringCoefficients::new((frequency / std::f64::consts::TAU) as f32, damping_ratio as f32)
+}
+
+pub(super) fn limit_softness(robot: &Robot, softness: Softness) -> SpringCoefficients<f32> {
+    if robot.is_fitted {
+        SpringCoefficients::new(FITTED_LIMIT.0, FITTED_LIMIT.1)
+    } else {
+        spring(softness, robot.timestep)
+    }
+}
+
+/// Of every contact that can happen, those with the ground first.
+fn softnesses(robot: &Robot) -> impl Iterator<Item = Softness> {
+    let on_ground = robot.geoms.iter().filter_map(|geom| geom.on_ground);
+    on_ground.chain(robot.pairs.iter().map(|pair| pair.1)).map(|surface| surface.softness)
+}
+
+pub(crate) fn warnings(robot: &Robot) -> Vec<String> {
+    let first = softnesses(robot).next();
+    let differ = softnesses(robot).any(|softness| Some(softness) != first);
+    Vec::from_iter(
+        differ
+            .then(|| "on the rapier engine all contacts share the `solref` and `solimp` of the first".into()),
+    )
+}
+
+pub(super) fn empty_world(robot: &Robot) -> PhysicsWorld {
+    let mut world = PhysicsWorld::new();
+    world.gravity = Vector::new(0.0, 0.0, -robot.gravity as f32);
+    world.physics_pipeline.counters.disable();
+    let parameters = &mut world.integration_parameters;
+    parameters.dt = robot.timestep as f32;
+    parameters.num_solver_iterations = 1;
+    parameters.num_internal_pgs_iterations = if robot.is_fitted { 2 } else { 4 };
+    parameters.num_internal_stabilization_iterations = 0;
+    parameters.normalized_prediction_distance = 0.0;
+    parameters.max_ccd_substeps = 0;
+    parameters.contact_recycling = false;
+    if robot.is_fitted {
+        parameters.contact_softness = SpringCoefficients::new(FITTED_CONTACT.0, FITTED_CONTACT.1);
+    } else if let Some(softness) = softnesses(robot).next() {
+        parameters.contact_softness = spring(softness, robot.timestep);
+    }
+    parameters.static_contact_softness = parameters.contact_softness;
+    world
+}
+
+/// Decides which colliders touch, and with what friction. A collider's user data is its geom's index.
+pub(super) struct Contacts<'a> {
+    pub robot: &'a Robot,
+    pub pairs: &'a HashMap<[usize; 2], Surface>,
+    pub friction_scale: f64,
+}
+
+impl Contacts<'_> {
+    fn surface(&self, colliders: &ColliderSet, handles: [ColliderHandle; 2]) -> Option<Surface> {
+        let [a, b] = handles.map(|handle| colliders[handle].user_data as usize);
+        match [a.min(b), a.max(b)] {
+            [geom, usize::MAX] => self.robot.geoms[geom].on_ground,
+            geoms => self.pairs.get(&geoms).copied(),
+        }
+    }
+}
+
+impl PhysicsHooks for Contacts<'_> {
+    fn filter_contact_pair(&self, context: &PairFilterContext) -> Option<SolverFlags> {
+        self.surface(context.colliders, [context.collider1, context.collider2])
+            .map(|_| SolverFlags::COMPUTE_RIGID_IMPULSES)
+    }
+
+    fn modify_solver_contacts(&self, context: &mut ContactModificationContext) {
+        let surface = self.surface(context.colliders, [context.collider1, context.collider2]);
+        if let ModifiableContacts::Rigid(manifold) = &mut context.contacts {
+            *manifold.friction =
+                (surface.and_then(|surface| surface.friction).unwrap_or(0.0) * self.friction_scale) as f32;
+        }
+    }
+}

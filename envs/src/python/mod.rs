@@ -1,0 +1,28 @@
+//! The bridge to Python, both ways: Gymnasium environments as families, and ours served to Python.
+
+#[cfg(unix)]
+mod family;
+mod frames;
+#[cfg(unix)]
+mod process;
+mod server;
+
+pub use self::server::serve;
+use crate::{Entry, Error};
+
+pub(crate) fn entry() -> Entry {
+    #[cfg(unix)]
+    let build = family::read;
+    #[cfg(not(unix))]
+    let build = |_: &mut crate::Settings| Err(Error::Input("`env.python` needs a Unix system".into()));
+    Entry::new("python", "a Gymnasium environment", build)
+}
+
+fn decode<T: serde::de::DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(json)
+        .map_err(|cause| Error::Failed(format!("a frame of the Python bridge is wrong: {cause}")))
+}
+
+fn encode(value: impl serde::Serialize) -> Vec<u8> {
+    serde_json::json!(value).to_string().into_bytes()
+}

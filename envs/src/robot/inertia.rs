@@ -1,0 +1,71 @@
+//! Mass and its distribution.
+
+use std::f64::consts::PI;
+
+use nalgebra::{Isometry3, Matrix3, Vector3};
+
+/// Mass, its centre, and the inertia tensor about that centre.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Inertia {
+    pub mass: f64,
+    pub centre: Vector3<f64>,
+    pub tensor: Matrix3<f64>,
+}
+
+impl Inertia {
+    fn principal(mass: f64, moments: Vector3<f64>) -> Self {
+        Self { mass, centre: Vector3::zeros(), tensor: Matrix3::from_diagonal(&moments) }
+    }
+
+    /// At a density of 1, as are the other solids. Its axis is z.
+    pub fn cylinder(radius: f64, half_length: f64) -> Self {
+        let mass = 2.0 * PI * radius * radius * half_length;
+        let across = radius * radius / 4.0 + half_length * half_length / 3.0;
+        Self::principal(mass, Vector3::new(across, across, radius * radius / 2.0) * mass)
+    }
+
+    /// A cylinder and two half balls.
+    pub fn capsule(radius: f64, half_length: f64) -> Self {
+        let (cylinder, ball) =
+            (Self::cylinder(radius, half_length), Self::ellipsoid(Vector3::repeat(radius)));
+        let moved = ball.mass * half_length * (0.75 * radius + half_length);
+        let moments = cylinder.tensor.diagonal() + ball.tensor.diagonal() + Vector3::new(moved, moved, 0.0);
+        Self::principal(cylinder.mass + ball.mass, moments)
+    }
+
+    pub fn ellipsoid(radii: Vector3<f64>) -> Self {
+        let mass = 4.0 / 3.0 * PI * radii.product();
+        Self::principal(mass, radii.map(|own| radii.norm_squared() - own * own) * mass / 5.0)
+    }
+
+    pub fn cuboid(half_sizes: Vector3<f64>) -> Self {
+        let mass = 8.0 * half_sizes.product();
+        Self::principal(mass, half_sizes.map(|own| half_sizes.norm_squared() - own * own) * mass / 3.0)
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { mass: factor * self.mass, tensor: factor * self.tensor, ..self }
+    }
+
+    /// As seen from the frame in which its own has this `pose`.
+    pub fn placed(self, pose: &Isometry3<f64>) -> Self {
+        let turn = pose.rotation.to_rotation_matrix().into_inner();
+        let centre = pose.translation.vector + turn * self.centre;
+        Self { centre, tensor: turn * self.tensor * turn.transpose(), ..self }
+    }
+
+    /// Both as one rigid body, by the parallel-axis theorem.
+    pub fn plus(self, other: Self) -> Self {
+        if self.mass == 0.0 || other.mass == 0.0 {
+            let heavy = if other.mass == 0.0 { self } else { other };
+            return Self { tensor: self.tensor + other.tensor, ..heavy };
+        }
+        let (mass, span) = (self.mass + other.mass, other.centre - self.centre);
+        let spread = Matrix3::identity() * span.norm_squared() - span * span.transpose();
+        Self {
+            mass,
+            centre: self.centre + span * (other.mass / mass),
+            tensor: self.tensor + other.tensor + spread * (self.mass * other.mass / mass),
+        }
+    }
+}

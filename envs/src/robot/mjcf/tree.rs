@@ -1,0 +1,252 @@
+//! `<worldbody>`: bodies and their joints, as links.
+
+use nalgebra::{Isometry3, Matrix3, Point3, Translation3, Vector3};
+
+use super::element::{Classes, Element, ORIENTATIONS};
+use super::geom::{self, Solid};
+use super::options::Options;
+use super::source::Tag;
+use crate::Error;
+use crate::robot::{Inertia, Joint, JointKind, Link, Robot};
+
+const MAX_JOINTS: usize = 200;
+const MAX_GEOMS: usize = 1000;
+const BODY: &[&str] = &["name childclass pos mocap gravcomp user", ORIENTATIONS];
+const JOINT: &[&str] = &[
+    "name class type pos axis limited range margin ref springref stiffness damping armature solreflimit solimplimit",
+    "frictionloss springdamper actuatorfrcrange actuatorfrclimited actuatorgravcomp",
+    "group user solreffriction solimpfriction",
+];
+/// They do nothing to the physics.
+const IDLE: [&str; 3] = ["site", "camera", "light"];
+
+/// The robot while it is being read. Until the end, positions are the world's.
+pub(super) struct Tree<'a> {
+    pub classes: Classes<'a>,
+    pub options: Options,
+    pub robot: Robot,
+    /// Of each link.
+    pub anchors: Vec<Vector3<f64>>,
+    /// The world comes first.
+    pub bodies: Vec<Body<'a>>,
+    /// Each with the index of its body.
+    pub solids: Vec<(usize, Solid)>,
+}
+
+pub(super) struct Body<'a> {
+    pub name: Option<&'a str>,
+    /// The link that it moves with, and the one that its joints hang from. A body without joints
+    /// has both from its parent.
+    pub link: Option<usize>,
+    pub hangs_from: Option<usize>,
+    pub inertia: Inertia,
+}
+
+/// An element of a body, with the pose and the class that the frames around it give.
+struct Part<'a> {
+    tag: &'a Tag,
+    frame: Isometry3<f64>,
+    class: &'a str,
+}
+
+impl<'a> Tree<'a> {
+    pub fn read(root: &'a Tag) -> Result<Self, Error> {
+        let mut robot = Robot::default();
+        let options = Options::read(root, &mut robot.warnings)?;
+        let world = Body { name: Some("world"), link: None, hangs_from: None, inertia: Inertia::default() };
+        let mut tree = Self {
+            classes: Classes::read(root)?,
+            options,
+            robot,
+            anchors: vec![],
+            bodies: vec![world],
+            solids: vec![],
+        };
+        for tag in root.named("worldbody") {
+            for part in tree.parts(tag, Isometry3::identity(), "main")? {
+                match &*part.tag.name {
+                    "geom" => drop(tree.add_solid(&part, 0)?),
+                    "body" => tree.add_body(&part, 0)?,
+                    _ => return Err(part.tag.error("this element is not supported here")),
+                }
+            }
+        }
+        Ok(tree)
+    }
+
+    fn parts(&self, parent: &'a Tag, frame: Isometry3<f64>, class: &'a str) -> Result<Vec<Part<'a>>, Error> {
+        let (mut parts, class) = (Vec::new(), parent.attribute("childclass").unwrap_or(class));
+        for tag in parent.children.iter().filter(|tag| !IDLE.contains(&&*tag.name)) {
+            if tag.name == "frame" {
+                let pose =
+                    Element::new(tag, &["name childclass pos", ORIENTATIONS])?.pose(self.options.angles)?;
+                parts.extend(self.parts(tag, frame * pose, class)?);
+            } else {
+                parts.push(Part { tag, frame, class });
+            }
+        }
+        Ok(parts)
+    }
+
+    fn add_body(&mut self, part: &Part<'a>, parent: usize) -> Result<(), Error> {
+        let element = Element::new(part.tag, BODY)?;
+        element.require_off("mocap gravcomp")?;
+        let pose = part.frame * element.pose(self.options.angles)?;
+        let parts = self.parts(part.tag, pose, part.class)?;
+        let (index, first_link, above) = (self.bodies.len(), self.anchors.len(), self.bodies[parent].link);
+
+        let (mut link, mut of_geoms, mut stated) = (above, Ok(Inertia::default()), None);
+        for part in &parts {
+            match &*part.tag.name {
+                "joint" | "freejoint" => link = Some(self.add_link(part, &pose, link)?),
+                "geom" => {
+                    let more = self.add_solid(part, index)?;
+                    of_geoms = of_geoms.and_then(|sum: Inertia| Ok(sum.plus(more?)));
+                }
+                "inertial" => stated = Some(self.inertial(part)?),
+                "body" => {}
+                _ => return Err(part.tag.error("this element is not supported here")),
+            }
+        }
+        let has_geoms = parts.iter().any(|part| part.tag.name == "geom");
+        let mut inertia = match (self.options.inertia_source, stated) {
+            ("true", _) if has_geoms => of_geoms?,
+            (_, Some(stated)) => stated,
+            ("false", None) => Inertia::default(),
+            (_, None) if link.is_none() => of_geoms.unwrap_or_default(),
+            (_, None) => of_geoms?,
+        };
+        if inertia.mass == 0.0 {
+            inertia.centre = pose.translation.vector;
+        }
+        let hangs_from = if link == above { self.bodies[parent].hangs_from } else { above };
+        self.bodies.push(Body {
+            name: element.text("name"),
+            link,
+            hangs_from,
+            inertia: self.floored(inertia),
+        });
+        if let (0, Some(link)) = (first_link, link) {
+            self.robot.root = (link, pose.translation.vector - self.anchors[link]);
+        }
+
+        let own = &self.robot.links[first_link..];
+        if own.iter().any(|link| link.joint.sizes() != [1, 1]) && (own.len() > 1 || above.is_some()) {
+            return Err(element.error("a free joint must be the only joint of a body in <worldbody>"));
+        }
+        parts
+            .iter()
+            .filter(|part| part.tag.name == "body")
+            .try_for_each(|child| self.add_body(child, index))?;
+        if link != above
+            && !self.bodies[index..].iter().any(|body| body.link == link && body.inertia.mass > 1e-12)
+        {
+            return Err(element.error("a body that moves needs mass: give it a geom or an <inertial>"));
+        }
+        Ok(())
+    }
+
+    fn floored(&self, inertia: Inertia) -> Inertia {
+        let [mass, moment] = self.options.floors;
+        if [mass, moment] == [0.0; 2] {
+            return inertia;
+        }
+        let mut principal = inertia.tensor.symmetric_eigen();
+        principal.eigenvalues.apply(|value| *value = value.max(moment));
+        Inertia { mass: inertia.mass.max(mass), tensor: principal.recompose(), ..inertia }
+    }
+
+    fn inertial(&self, part: &Part) -> Result<Inertia, Error> {
+        let element = Element::new(part.tag, &["pos mass diaginertia fullinertia", ORIENTATIONS])?;
+        let [xx, yy, zz] = element.numbers("diaginertia")?.unwrap_or_default();
+        let [xx, yy, zz, xy, xz, yz] = element.numbers("fullinertia")?.unwrap_or([xx, yy, zz, 0.0, 0.0, 0.0]);
+        let tensor = Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz);
+        if element.text("mass").is_none() || tensor.symmetric_eigenvalues().min() < 0.0 {
+            return Err(element.error("expected a `mass`, and an inertia with no negative principal moment"));
+        }
+        let inertia = Inertia { mass: element.amount("mass", 0.0)?, centre: Vector3::zeros(), tensor };
+        Ok(inertia.placed(&(part.frame * element.pose(self.options.angles)?)))
+    }
+
+    /// Returns the geom's inertia.
+    fn add_solid(&mut self, part: &Part<'a>, body: usize) -> Result<Result<Inertia, Error>, Error> {
+        let element = self.classes.element(part.tag, part.class, geom::KNOWN)?;
+        if self.solids.len() == MAX_GEOMS {
+            return Err(element.error(&format!("the robot has more geoms than the limit of {MAX_GEOMS}")));
+        }
+        let solid = Solid::read(&element, &part.frame, self.options.angles, &mut self.robot.warnings)?;
+        let inertia = solid.inertia.clone();
+        self.solids.push((body, solid));
+        Ok(inertia)
+    }
+
+    /// Adds a joint of the body at `pose`, and returns its link.
+    fn add_link(
+        &mut self,
+        part: &Part<'a>,
+        pose: &Isometry3<f64>,
+        parent: Option<usize>,
+    ) -> Result<usize, Error> {
+        let (element, kind) = if part.tag.name == "freejoint" {
+            (Element::new(part.tag, &["name group"])?, "free")
+        } else {
+            let element = self.classes.element(part.tag, part.class, JOINT)?;
+            let kind = element.word("type", &["hinge", "slide", "free"])?;
+            (element, kind)
+        };
+        let name = element.text("name").unwrap_or_default();
+        if self.anchors.len() == MAX_JOINTS {
+            return Err(element.error(&format!("the robot has more joints than the limit of {MAX_JOINTS}")));
+        } else if !name.is_empty() && self.robot.links.iter().any(|link| link.joint.name == name) {
+            return Err(element.error(&format!("there are two joints called `{name}`")));
+        }
+        element.require_off("frictionloss springdamper actuatorfrcrange")?;
+        let (kind, unit, anchor) = match kind {
+            "hinge" => {
+                let anchor = part.frame * Point3::from(element.numbers("pos")?.unwrap_or_default());
+                (JointKind::Hinge, self.options.angles.unit, anchor.coords)
+            }
+            "slide" => (JointKind::Slide, 1.0, pose.translation.vector),
+            _ => {
+                element.require_off("stiffness ref")?;
+                (JointKind::Free(pose.rotation), 1.0, pose.translation.vector)
+            }
+        };
+        let (reference, margin) = (unit * element.number("ref", 0.0)?, element.amount("margin", 0.0)?);
+        let is_limitable = !matches!(kind, JointKind::Free(_)) && self.options.has("limit");
+        let range = if is_limitable { element.range("range", "limited")? } else { None };
+        let axis = Vector3::from(element.numbers("axis")?.unwrap_or([0.0, 0.0, 1.0]));
+        // Rounding must not tip an axis out of its plane.
+        let axis =
+            (part.frame * *element.direction("axis", axis)?).map(|x| if x.abs() < 1e-12 { 0.0 } else { x });
+        let [position_index, velocity_index] = self.robot.sizes();
+        let joint = Joint {
+            name: name.to_owned(),
+            kind,
+            axis: element.direction("axis", axis)?,
+            position_index,
+            velocity_index,
+            reference,
+            range: range
+                .map(|[low, high]| [unit * low + margin - reference, unit * high - margin - reference]),
+            spring_rest: unit * element.number("springref", 0.0)? - reference,
+            stiffness: element.amount("stiffness", 0.0)?,
+            damping: element.amount("damping", 0.0)?,
+            armature: element.amount("armature", 0.0)?,
+            limit_softness: geom::softness(
+                &element,
+                ["solreflimit", "solimplimit"],
+                &mut self.robot.warnings,
+            )?,
+        };
+        let origin = anchor - parent.map_or(Vector3::zeros(), |parent| self.anchors[parent]);
+        self.robot.links.push(Link { parent, origin, joint, inertia: Inertia::default() });
+        self.anchors.push(anchor);
+        Ok(self.anchors.len() - 1)
+    }
+
+    /// From the world at rest to the frame of `link`.
+    pub fn to_link(&self, link: Option<usize>) -> Isometry3<f64> {
+        link.map_or(Isometry3::identity(), |link| Translation3::from(-self.anchors[link]).into())
+    }
+}

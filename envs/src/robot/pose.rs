@@ -1,0 +1,132 @@
+//! Where a robot's parts are, given its `qpos`.
+
+use nalgebra::{Isometry3, Point3, Quaternion, Translation3, UnitQuaternion, Vector3};
+
+use super::{JointKind, Robot, Shape};
+use crate::{Face, Segment};
+
+/// The corners of each side of a box, as indices into [`Shape::extremes`].
+const SIDES: [[usize; 4]; 6] =
+    [[0, 1, 3, 2], [4, 5, 7, 6], [0, 1, 5, 4], [2, 3, 7, 6], [0, 2, 6, 4], [1, 3, 7, 5]];
+
+impl super::Joint {
+    /// A free joint's orientation in `qpos`, which has it as `w x y z`.
+    pub fn orientation(&self, qpos: &[f64]) -> UnitQuaternion<f64> {
+        let [w, x, y, z] = std::array::from_fn(|at| qpos[self.position_index + 3 + at]);
+        UnitQuaternion::try_new(Quaternion::new(w, x, y, z), 1e-12).unwrap_or_default()
+    }
+}
+
+impl Robot {
+    /// `qpos` at rest.
+    pub fn rest(&self) -> Vec<f64> {
+        let of_link = |link: &super::Link| match link.joint.kind {
+            JointKind::Free(turn) => {
+                link.origin.iter().copied().chain([turn.w, turn.i, turn.j, turn.k]).collect()
+            }
+            _ => vec![link.joint.reference],
+        };
+        self.links.iter().flat_map(of_link).collect()
+    }
+
+    /// The indices in `qpos` that say where on the ground the root is.
+    pub fn horizontal_coordinates(&self) -> Vec<usize> {
+        let of_link = |link: &super::Link| match (link.joint.kind, link.joint.position_index) {
+            (JointKind::Free(_), first) => first..first + 2,
+            (JointKind::Slide, at) if link.joint.axis.z.abs() < 1e-6 => at..at + 1,
+            _ => 0..0,
+        };
+        self.links[..=self.root.0].iter().flat_map(of_link).collect()
+    }
+
+    /// Roll, pitch and yaw of the root, from its orientation at rest. Hinges count whole turns too.
+    pub fn root_angles(&self, qpos: &[f64]) -> [f64; 3] {
+        let mut angles = Vector3::zeros();
+        for joint in self.links[..=self.root.0].iter().map(|link| &link.joint) {
+            match joint.kind {
+                JointKind::Free(rest) => {
+                    return (joint.orientation(qpos) * rest.inverse()).euler_angles().into();
+                }
+                JointKind::Hinge => angles += *joint.axis * (qpos[joint.position_index] - joint.reference),
+                JointKind::Slide => {}
+            }
+        }
+        angles.into()
+    }
+
+    fn poses(&self, qpos: &[f64]) -> Vec<Isometry3<f64>> {
+        let mut poses: Vec<Isometry3<f64>> = Vec::new();
+        for super::Link { parent, origin, joint, .. } in &self.links {
+            let base =
+                parent.map_or(Isometry3::identity(), |parent| poses[parent]) * Translation3::from(*origin);
+            let coordinate = qpos[joint.position_index] - joint.reference;
+            poses.push(match joint.kind {
+                JointKind::Hinge => base * UnitQuaternion::from_axis_angle(&joint.axis, coordinate),
+                JointKind::Slide => base * Translation3::from(*joint.axis * coordinate),
+                JointKind::Free(rest) => Isometry3::from_parts(
+                    Vector3::from_row_slice(&qpos[joint.position_index..][..3]).into(),
+                    joint.orientation(qpos) * rest.inverse(),
+                ),
+            });
+        }
+        poses
+    }
+
+    /// The height that a picture takes for its floor: the ground, or the lowest that anything reaches.
+    fn floor(&self) -> f64 {
+        self.ground.unwrap_or_else(|| {
+            let mut lowest: Vec<f64> = Vec::new();
+            for link in &self.links {
+                lowest.push(link.parent.map_or(link.origin.z, |parent| lowest[parent] - link.origin.norm()));
+            }
+            let of_geom = |geom: &super::Geom| {
+                let (points, radius) = geom.shape.extremes();
+                let height =
+                    |point: &Vector3<f64>| geom.link.map_or(point.z, |link| lowest[link] - point.norm());
+                points.iter().map(height).fold(f64::INFINITY, f64::min) - radius
+            };
+            self.geoms.iter().map(of_geom).fold(0.0, f64::min)
+        })
+    }
+
+    /// Every geom at `qpos`, seen from the side.
+    pub fn side_view(&self, qpos: &[f64]) -> (Vec<Segment>, Vec<Face>) {
+        let (poses, floor, mut segments, mut faces) =
+            (self.poses(qpos), self.floor(), Vec::new(), Vec::new());
+        for geom in &self.geoms {
+            let pose = geom.link.map_or(Isometry3::identity(), |link| poses[link]);
+            let seen = |point: Vector3<f64>| {
+                let point = pose * Point3::from(point);
+                [point.x, point.z - floor]
+            };
+            let body = geom.link.map_or(0, |link| link.saturating_sub(self.root.0));
+            match geom.shape {
+                Shape::Capsule { ends, radius } => {
+                    segments.push(Segment { ends: ends.map(seen), radius, body })
+                }
+                Shape::Box { .. } => {
+                    let corners = geom.shape.extremes().0;
+                    faces.extend(SIDES.map(|side| Face { corners: side.map(|at| seen(corners[at])), body }));
+                }
+            }
+        }
+        (segments, faces)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_positive_pitch_lowers_the_nose() {
+        let (robot, quarter) = (Robot::cheetah(), std::f64::consts::FRAC_PI_2);
+        let qpos = [3.0, 0.1, quarter, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+        let [x, z] = robot.side_view(&qpos).0[0].ends[1];
+        assert!((x - 3.0).abs() < 1e-12 && (z - 0.3).abs() < 1e-12, "{x}, {z}");
+        assert_eq!(
+            (robot.root_angles(&qpos), robot.horizontal_coordinates()),
+            ([0.0, quarter, 0.0], vec![0])
+        );
+    }
+}

@@ -1,0 +1,45 @@
+//! How contacts and joint limits give way.
+
+/// MuJoCo's `solref` and `solimp`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Softness {
+    /// A time constant and a damping ratio or, if negative, a stiffness and a damping.
+    pub reference: [f64; 2],
+    /// At first touch, and from a depth of `width` on.
+    pub impedance: [f64; 2],
+    pub width: f64,
+}
+
+/// What holds where two geoms touch.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Surface {
+    /// Absent with `condim="1"`.
+    pub friction: Option<f64>,
+    /// The distance at which the contact starts to push.
+    pub margin: f64,
+    pub softness: Softness,
+}
+
+impl Softness {
+    /// `k` and `b` of the reference acceleration `−b·velocity − k·impedance·distance`.
+    pub fn gains(&self, timestep: f64) -> [f64; 2] {
+        let ([first, second], deep) = (self.reference, self.impedance[1]);
+        if first <= 0.0 {
+            return [-first / (deep * deep), -second / deep];
+        }
+        let time_constant = first.max(2.0 * timestep);
+        [1.0 / (deep * time_constant * second).powi(2), 2.0 / (deep * time_constant)]
+    }
+
+    /// `share` of `self`, and the rest of `other`.
+    pub fn mixed(&self, other: &Self, share: f64) -> Self {
+        let mix = |own: f64, theirs: f64| theirs + share * (own - theirs);
+        let is_direct = self.reference[0] <= 0.0 || other.reference[0] <= 0.0;
+        let pairs = [0, 1].map(|at| (self.reference[at], other.reference[at]));
+        Self {
+            reference: pairs.map(|(own, theirs)| if is_direct { own.min(theirs) } else { mix(own, theirs) }),
+            impedance: [0, 1].map(|at| mix(self.impedance[at], other.impedance[at])),
+            width: mix(self.width, other.width),
+        }
+    }
+}
