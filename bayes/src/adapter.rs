@@ -4,6 +4,8 @@
 
 /// Below this squared distance particles count as coinciding.
 const MIN_BANDWIDTH: f64 = 1e-12;
+/// Pairs this many bandwidths apart are left out: their kernel is below the rounding of an `f64`.
+const REACH: f64 = 40.0;
 
 /// The optimal-transport step, as SVGD plus a share of the blob method.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,16 +31,31 @@ impl Adapter {
         let rows: Vec<_> = particles.chunks_exact(dimensions).collect();
         let count = rows.len();
         let squared = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum::<f64>();
-        let mut kernel: Vec<_> = rows.iter().flat_map(|a| rows.iter().map(|b| squared(a, b))).collect();
-        let bandwidth = self.bandwidth(&kernel, count);
-        kernel.iter_mut().for_each(|entry| *entry = (-*entry / bandwidth).exp());
-        let sums: Vec<f64> = kernel.chunks_exact(count).map(|row| row.iter().sum()).collect();
+        let distances: Vec<_> = (0..count)
+            .flat_map(|i| (0..i).map(move |j| (i, j)))
+            .map(|(i, j)| squared(rows[i], rows[j]))
+            .collect();
+        let bandwidth = self.bandwidth(distances.clone(), count);
+        // Each particle's neighbours and their kernels, in order, itself among them.
+        let mut kernel = vec![Vec::new(); count];
+        for i in 0..count {
+            let row = distances[i * i.saturating_sub(1) / 2..][..i].iter().enumerate();
+            for (j, distance) in row.filter(|(_, distance)| **distance < REACH * bandwidth) {
+                let k = (-distance / bandwidth).exp();
+                kernel[i].push((j, k));
+                kernel[j].push((i, k));
+            }
+            kernel[i].push((i, 1.0));
+        }
+        let inverse_sums: Vec<_> =
+            kernel.iter().map(|row| 1.0 / row.iter().map(|entry| entry.1).sum::<f64>()).collect();
 
         let mut velocities: Vec<_> = scores.iter().map(|score| self.blob_weight * score).collect();
         for (i, velocity) in velocities.chunks_exact_mut(dimensions).enumerate() {
-            for (j, score) in scores.chunks_exact(dimensions).enumerate() {
-                let (k, share) = (kernel[i * count + j], 1.0 / count as f64);
-                let push = 2.0 / bandwidth * k * (share + self.blob_weight * (1.0 / sums[i] + 1.0 / sums[j]));
+            for &(j, k) in &kernel[i] {
+                let (score, share) = (&scores[j * dimensions..][..dimensions], 1.0 / count as f64);
+                let push =
+                    2.0 / bandwidth * k * (share + self.blob_weight * (inverse_sums[i] + inverse_sums[j]));
                 for ((velocity, score), (own, other)) in
                     velocity.iter_mut().zip(score).zip(rows[i].iter().zip(rows[j]))
                 {
@@ -49,9 +66,8 @@ impl Adapter {
         velocities
     }
 
-    fn bandwidth(&self, squared_distances: &[f64], count: usize) -> f64 {
-        let mut pairs: Vec<_> =
-            (0..count).flat_map(|i| &squared_distances[i * count..i * count + i]).copied().collect();
+    /// From the squared distance of each pair.
+    fn bandwidth(&self, mut pairs: Vec<f64>, count: usize) -> f64 {
         if pairs.is_empty() {
             return 1.0;
         }

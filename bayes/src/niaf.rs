@@ -101,25 +101,43 @@ impl Niaf {
         parameters: &[Var<'a>],
         inputs: Var<'a>,
     ) -> (Var<'a>, Var<'a>) {
+        let (samples, log_density) = self.flow(graph, parameters, inputs, true);
+        (samples, log_density.expect("it was asked for"))
+    }
+
+    /// The samples alone, which costs less.
+    pub fn transform<'a>(&self, graph: &'a Graph, parameters: &[Var<'a>], inputs: Var<'a>) -> Var<'a> {
+        self.flow(graph, parameters, inputs, false).0
+    }
+
+    fn flow<'a>(
+        &self,
+        graph: &'a Graph,
+        parameters: &[Var<'a>],
+        inputs: Var<'a>,
+        with_density: bool,
+    ) -> (Var<'a>, Option<Var<'a>>) {
         let ([count, _], dimensions) = (inputs.shape(), self.dimensions);
-        let masks = graph.matrices(&self.mask(), None, &self.shapes()[..3]);
+        let (mask, [first, _, second, ..]) = (self.mask(), self.shapes());
+        let masks = [(0, first), ((first[0] + 1) * first[1], second)]
+            .map(|(start, shape)| graph.constant(&mask[start..][..shape[0] * shape[1]], shape));
         let hidden = (inputs.matmul(parameters[0] * masks[0]) + parameters[1]).tanh();
-        let features = hidden.matmul(parameters[2] * masks[2]) + parameters[3];
+        let features = hidden.matmul(parameters[2] * masks[1]) + parameters[3];
 
         // From here on there is a row for each dimension and sample, samples changing fastest.
         let features = features.transpose().reshape([Self::FEATURES, dimensions * count]).transpose();
-        let flow = features.matmul(parameters[4]) + parameters[5];
         let mut x = inputs.columns(0..dimensions).transpose().reshape([dimensions * count, 1]);
-        let mut log_density = x.square() * -0.5 + -0.5 * std::f64::consts::TAU.ln();
+        let mut log_density = with_density.then(|| x.square() * -0.5 + -0.5 * std::f64::consts::TAU.ln());
         for layer in 0..Self::LAYERS {
             let [log_slopes, biases, logits] = [0, 1, 2]
                 .map(|part| (3 * layer + part) * Self::SIGMOIDS)
-                .map(|at| flow.columns(at..at + Self::SIGMOIDS));
+                .map(|at| [4, 5].map(|block| parameters[block].columns(at..at + Self::SIGMOIDS)))
+                .map(|[weights, biases]| features.matmul(weights) + biases);
             let (y, log_derivative) = sigmoidal_layer(x, log_slopes, biases, logits);
-            (x, log_density) = (y, log_density - log_derivative);
+            (x, log_density) = (y, log_density.map(|so_far| so_far - log_derivative()));
         }
         let by_sample = |column: Var<'a>| column.reshape([dimensions, count]).transpose();
-        (by_sample(x), by_sample(log_density).row_sums())
+        (by_sample(x), log_density.map(|log_density| by_sample(log_density).row_sums()))
     }
 }
 
@@ -129,13 +147,15 @@ fn sigmoidal_layer<'a>(
     log_slopes: Var<'a>,
     biases: Var<'a>,
     logits: Var<'a>,
-) -> (Var<'a>, Var<'a>) {
+) -> (Var<'a>, impl FnOnce() -> Var<'a>) {
     let arguments = log_slopes.exp() * x + biases;
     let log_on = arguments.log_sigmoid();
     let log_off = log_on - arguments;
-    let log_weights = logits - logits.log_sum_exp_rows();
-    let (on, off) = ((log_weights + log_on).log_sum_exp_rows(), (log_weights + log_off).log_sum_exp_rows());
-    (on - off, (log_weights + log_slopes + log_on + log_off).log_sum_exp_rows() - on - off)
+    // The weights' normaliser cancels in `y`.
+    let (on, off) = ((logits + log_on).log_sum_exp_rows(), (logits + log_off).log_sum_exp_rows());
+    (on - off, move || {
+        (logits + log_slopes + log_on + log_off).log_sum_exp_rows() + logits.log_sum_exp_rows() - on - off
+    })
 }
 
 #[cfg(test)]

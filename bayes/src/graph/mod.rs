@@ -3,33 +3,51 @@
 //! A [`Var`] may carry a tangent. Tangents are computed by ordinary operations on the tape, so the
 //! gradient of a tangent is an exact Hessian-vector product.
 
+mod device;
 mod tape;
 mod var;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
-use self::tape::{Dfdx, Recorder};
+pub use self::device::{Device, Stored};
+use self::tape::Recorder;
 pub use self::var::Var;
 
 /// Records operations on [`Var`]s for one backward pass.
 pub struct Graph {
-    tape: RefCell<Box<dyn Recorder>>,
+    tape: Rc<RefCell<dyn Recorder>>,
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        self.tape.borrow_mut().clear();
+    }
 }
 
 impl Graph {
-    /// Calls `work` with an empty graph in `f64`.
+    /// Calls `work` with an empty graph in `f64`. [`Device::run`] does so on any device.
     pub fn run<T: Send>(work: impl FnOnce(&Self) -> T + Send) -> T {
-        // dfdx spreads large products over the current rayon pool. A pool of one leaves the number
-        // of threads, and with it the order of sums, to the caller.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread can be started");
-        pool.install(|| {
-            work(&Self { tape: RefCell::new(Box::new(Dfdx::<f64, dfdx::tensor::Cpu>::default())) })
-        })
+        Device::exact().run(work)
+    }
+
+    fn var(&self, value: tape::Id) -> Var<'_> {
+        Var { graph: self, value, tangent: None }
     }
 
     /// A matrix of `[rows, columns]` from its rows in order.
-    pub fn matrix(&self, values: &[f64], shape: [usize; 2]) -> Var<'_> {
-        Var { graph: self, value: self.tape.borrow_mut().leaf(values, shape), tangent: None }
+    pub fn matrix(&self, values: &[f64], [rows, columns]: [usize; 2]) -> Var<'_> {
+        self.var(self.tape.borrow_mut().leaf(values, [1, rows, columns], false))
+    }
+
+    /// The same for one that needs no gradient, which saves work.
+    pub fn constant(&self, values: &[f64], [rows, columns]: [usize; 2]) -> Var<'_> {
+        self.var(self.tape.borrow_mut().leaf(values, [1, rows, columns], true))
+    }
+
+    /// A constant that this graph's device has stored.
+    pub fn stored(&self, stored: &Stored) -> Var<'_> {
+        self.var(self.tape.borrow_mut().stored(stored.key))
     }
 
     /// Cuts `values`, and the `tangent` that goes with them, into matrices of these shapes.
@@ -63,7 +81,11 @@ mod tests {
         let x = (leaves[0].matmul(leaves[1]) + leaves[2]).tanh();
         let y = (x.log_sigmoid() - x.relu() * x.exp()).log_sum_exp_rows();
         let z = (x.square() + 1.0).ln().transpose().reshape([2, 4]).columns(1..3);
-        (z * y - x.row_sums() * 0.3).square().sum()
+        // Overlapping slices, a repeated row, and a stack of two.
+        let mixed = x.columns(0..3).rows(&[1, 0, 1]).column_sums() * x.columns(1..4).transpose().sum();
+        let stack = x.restack([2, 2, 2]);
+        let stacked = (stack.matmul(stack.tanh() * z) + stack.row_sums()).restack([1, 1, 8]);
+        (z * y - x.row_sums() * 0.3).square().sum() + mixed.sum() + stacked.sum() * 0.1
     }
 
     fn at(step: f64) -> (f64, Vec<f64>) {
@@ -94,5 +116,22 @@ mod tests {
         for (index, product) in product.iter().enumerate() {
             assert!((product - (ahead.1[index] - behind.1[index]) / 2e-6).abs() < 1e-6);
         }
+    }
+
+    #[test]
+    fn stored_numbers_outlast_a_graph_and_a_panic() {
+        let device = Device::cpu();
+        let stored = device.store(&[1.0, 2.0, 3.0, 4.0], [2, 1, 2]);
+        let gradient = || {
+            device.run(|graph| {
+                let x = graph.matrix(&[1.0, -1.0], [1, 2]);
+                graph.gradient(graph.stored(&stored) * x * x.detach(), &[x])
+            })
+        };
+        assert_eq!(gradient(), [4.0, -6.0]);
+        let misfit =
+            || device.run(|graph| (graph.stored(&stored) + graph.matrix(&[0.0; 3], [1, 3])).values());
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(misfit)).is_err());
+        assert_eq!(gradient(), [4.0, -6.0]);
     }
 }

@@ -1,14 +1,26 @@
 //! dfdx behind an object-safe interface, so that models are written once for every number type
 //! and device.
+//!
+//! It uses only kernels that dfdx compiles when it is built. Its kernels that are compiled at run
+//! time, such as the one behind `contiguous`, need the build's folders on the machine that runs them.
+
+use std::collections::HashMap;
 
 use dfdx::dtypes::Dtype;
-use dfdx::prelude::*;
+use dfdx::prelude::{
+    Axes2, Axes3, Axis, Backward, BroadcastTo, ChooseFrom, GatherTo, HasShape, MaxTo, NoneTape,
+};
+use dfdx::prelude::{
+    OwnedTape, PermuteTo, PutTape, ReshapeTo, SplitTape, SumTo, Tape, Tensor, TryGt, TryMatMul,
+};
 
-/// A matrix on a tape.
+/// A stack of matrices on a tape.
 pub(super) type Id = usize;
+/// Matrices, rows and columns.
+pub(super) type Shape = [usize; 3];
 
 #[derive(Clone, Copy)]
-pub(super) enum Unary {
+pub(super) enum Unary<'a> {
     Scale(f64),
     Shift(f64),
     Exp,
@@ -17,18 +29,22 @@ pub(super) enum Unary {
     Relu,
     Square,
     Tanh,
-    /// 1 where positive and 0 elsewhere. It has no gradient.
+    /// The same values as a constant.
+    Detach,
+    /// 1 where positive and 0 elsewhere, as a constant.
     Step,
     /// Along each row, to one column.
     RowSums,
     /// The largest of each row, as a constant.
     RowMaxima,
-    Reshape([usize; 2]),
+    Reshape(Shape),
     Transpose,
     Columns {
         start: usize,
         end: usize,
     },
+    /// Of a single matrix, in this order.
+    Rows(&'a [usize]),
 }
 
 #[derive(Clone, Copy)]
@@ -41,122 +57,211 @@ pub(super) enum Binary {
 }
 
 pub(super) trait Recorder {
-    fn leaf(&mut self, values: &[f64], shape: [usize; 2]) -> Id;
+    /// A constant has no gradient.
+    fn leaf(&mut self, values: &[f64], shape: Shape, is_constant: bool) -> Id;
     fn unary(&mut self, operation: Unary, x: Id) -> Id;
     /// Elementwise operations repeat an operand along an axis of length 1.
     fn binary(&mut self, operation: Binary, a: Id, b: Id) -> Id;
-    fn shape(&self, x: Id) -> [usize; 2];
+    fn shape(&self, x: Id) -> Shape;
     fn values(&self, x: Id) -> Vec<f64>;
     /// The gradients of the sum of `x`, one after another. Uses up the tape.
     fn gradients(&mut self, x: Id, leaves: &[Id]) -> Vec<f64>;
+    /// Forgets every `Id`.
+    fn clear(&mut self);
+    fn store(&mut self, key: usize, values: &[f64], shape: Shape);
+    fn stored(&mut self, key: usize) -> Id;
+    fn release(&mut self, keys: &[usize]);
 }
 
-type Matrix<E, D, T = NoneTape> = Tensor<(usize, usize), E, D, T>;
+type Stack<E, D, T = NoneTape> = Tensor<(usize, usize, usize), E, D, T>;
 
 /// One tape that every operation borrows, in place of dfdx's tape per tensor: a value can then be
 /// used twice without losing a gradient.
-#[derive(Default)]
-pub(super) struct Dfdx<E: Dtype, D: Device<E>> {
+pub(super) struct Dfdx<E: Dtype, D: dfdx::prelude::Device<E>> {
     device: D,
     tape: OwnedTape<E, D>,
-    matrices: Vec<Matrix<E, D>>,
+    /// Each with whether it is constant.
+    stacks: Vec<(Stack<E, D>, bool)>,
+    /// For each stack, the first of those that dfdx takes for the same tensor: it and its views.
+    origins: Vec<Id>,
+    stored: HashMap<usize, Stack<E, D>>,
+    /// Graphs since dfdx's cache of buffers was emptied.
+    graphs: usize,
 }
 
-impl<E: Dtype, D: Device<E>> Dfdx<E, D> {
-    fn taped(&mut self, x: Id) -> Matrix<E, D, OwnedTape<E, D>> {
-        self.matrices[x].clone().put_tape(std::mem::take(&mut self.tape))
+/// The cache keeps a buffer of every size that was ever used, so it would grow with ragged batches.
+const GRAPHS_PER_CACHE: usize = 16;
+
+impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
+    pub fn new(device: D) -> Self {
+        device.enable_cache();
+        Self {
+            device,
+            tape: OwnedTape::default(),
+            stacks: vec![],
+            origins: vec![],
+            stored: HashMap::new(),
+            graphs: 0,
+        }
     }
 
-    fn keep(&mut self, result: Matrix<E, D, OwnedTape<E, D>>) -> Id {
-        let matrix;
-        (matrix, self.tape) = result.split_tape();
-        self.constant(matrix)
-    }
-
-    fn constant(&mut self, matrix: Matrix<E, D>) -> Id {
-        self.matrices.push(matrix);
-        self.matrices.len() - 1
-    }
-
-    fn repeated(&mut self, x: Id, shape: (usize, usize)) -> Id {
-        let result = match *self.matrices[x].shape() {
-            same if same == shape => return x,
-            (1, 1) => self.taped(x).reshape_like(&()).broadcast_like::<_, Axes2<0, 1>>(&shape),
-            (1, columns) => self.taped(x).reshape_like(&(columns,)).broadcast_like::<_, Axis<0>>(&shape),
-            (rows, _) => self.taped(x).reshape_like(&(rows,)).broadcast_like::<_, Axis<1>>(&shape),
-        };
-        self.keep(result)
-    }
-}
-
-impl<E: Dtype, D: Device<E>> Recorder for Dfdx<E, D> {
-    fn leaf(&mut self, values: &[f64], [rows, columns]: [usize; 2]) -> Id {
+    fn upload(&self, values: &[f64], shape: Shape) -> Stack<E, D> {
         let values = values.iter().map(|&value| E::from_f64(value).unwrap_or_default()).collect();
-        let matrix = self.device.tensor_from_vec(values, (rows, columns));
-        // An operation gives the leaf a gradient even if nothing else uses it.
-        self.tape.add_backward_op({
-            let matrix = matrix.clone();
-            move |gradients| gradients.get_or_alloc_mut(&matrix).map(|_| ())
-        });
-        self.constant(matrix)
+        self.device.tensor_from_vec(values, shape.into())
+    }
+
+    /// The result of an operation on constants is constant, and goes on a tape that is thrown away.
+    fn record(
+        &mut self,
+        x: Id,
+        is_constant: bool,
+        operation: impl FnOnce(Stack<E, D, OwnedTape<E, D>>) -> Stack<E, D, OwnedTape<E, D>>,
+    ) -> Id {
+        let tape = if is_constant { OwnedTape::default() } else { std::mem::take(&mut self.tape) };
+        let (result, tape) = operation(self.stacks[x].0.clone().put_tape(tape)).split_tape();
+        if !is_constant {
+            self.tape = tape;
+        }
+        self.keep(result, is_constant)
+    }
+
+    fn keep(&mut self, stack: Stack<E, D>, is_constant: bool) -> Id {
+        self.origins.push(self.stacks.len());
+        self.stacks.push((stack, is_constant));
+        self.stacks.len() - 1
+    }
+
+    /// A view, which shares the numbers and the gradient of `x`.
+    fn repeated(&self, x: Id, to: Shape) -> Stack<E, D> {
+        let (stack, [count, rows, columns], shape) =
+            (self.stacks[x].0.clone(), self.shape(x), (to[0], to[1], to[2]));
+        assert!(
+            (0..3).all(|axis| [1, to[axis]].contains(&self.shape(x)[axis])),
+            "{:?} does not fit {to:?}",
+            self.shape(x)
+        );
+        match [count == to[0], rows == to[1], columns == to[2]] {
+            [true, true, true] => stack,
+            [false, true, true] => stack.reshape_like(&(rows, columns)).broadcast_like::<_, Axis<0>>(&shape),
+            [true, false, true] => stack.reshape_like(&(count, columns)).broadcast_like::<_, Axis<1>>(&shape),
+            [true, true, false] => stack.reshape_like(&(count, rows)).broadcast_like::<_, Axis<2>>(&shape),
+            [false, false, true] => stack.reshape_like(&(columns,)).broadcast_like::<_, Axes2<0, 1>>(&shape),
+            [false, true, false] => stack.reshape_like(&(rows,)).broadcast_like::<_, Axes2<0, 2>>(&shape),
+            [true, false, false] => stack.reshape_like(&(count,)).broadcast_like::<_, Axes2<1, 2>>(&shape),
+            [false, false, false] => stack.reshape_like(&()).broadcast_like::<_, Axes3<0, 1, 2>>(&shape),
+        }
+    }
+}
+
+impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for Dfdx<E, D> {
+    fn leaf(&mut self, values: &[f64], shape: Shape, is_constant: bool) -> Id {
+        let stack = self.upload(values, shape);
+        if !is_constant {
+            // An operation gives the leaf a gradient even if nothing else uses it.
+            let stack = stack.clone();
+            self.tape.add_backward_op(move |gradients| gradients.get_or_alloc_mut(&stack).map(|_| ()));
+        }
+        self.keep(stack, is_constant)
     }
 
     fn unary(&mut self, operation: Unary, x: Id) -> Id {
         let number = |value| E::from_f64(value).unwrap_or_default();
-        let (rows, columns) = *self.matrices[x].shape();
-        let result = match operation {
-            Unary::Scale(factor) => self.taped(x) * number(factor),
-            Unary::Shift(term) => self.taped(x) + number(term),
-            Unary::Exp => self.taped(x).exp(),
-            Unary::Ln => self.taped(x).ln(),
-            Unary::Abs => self.taped(x).abs(),
-            Unary::Relu => self.taped(x).relu(),
-            Unary::Square => self.taped(x).square(),
-            Unary::Tanh => self.taped(x).tanh(),
+        let ([count, rows, columns], device) = (self.shape(x), self.device.clone());
+        let is_constant =
+            self.stacks[x].1 || matches!(operation, Unary::Detach | Unary::Step | Unary::RowMaxima);
+        let result = self.record(x, is_constant, |x| match operation {
+            Unary::Scale(factor) => x * number(factor),
+            Unary::Shift(term) => x + number(term),
+            Unary::Exp => x.exp(),
+            Unary::Ln => x.ln(),
+            Unary::Abs => x.abs(),
+            Unary::Relu => x.relu(),
+            Unary::Square => x.square(),
+            Unary::Tanh => x.tanh(),
+            Unary::Detach => x * number(1.0),
             Unary::Step => {
-                let shape = (rows, columns);
-                let (one, zero) = (self.device.ones_like(&shape), self.device.zeros_like(&shape));
-                return self.constant(self.matrices[x].gt(number(0.0)).choose(one, zero));
+                let (x, tape) = x.split_tape();
+                x.gt(number(0.0))
+                    .choose(device.ones_like(x.shape()), device.zeros_like(x.shape()))
+                    .put_tape(tape)
             }
-            Unary::RowSums => self.taped(x).sum::<_, Axis<1>>().reshape_like(&(rows, 1)),
-            Unary::RowMaxima => {
-                return self.constant(self.matrices[x].clone().max::<_, Axis<1>>().reshape_like(&(rows, 1)));
+            Unary::RowSums => x.sum::<(usize, usize), Axis<2>>().reshape_like(&(count, rows, 1)),
+            Unary::RowMaxima => x.max::<(usize, usize), Axis<2>>().reshape_like(&(count, rows, 1)),
+            Unary::Reshape(shape) => x.reshape_like(&(shape[0], shape[1], shape[2])),
+            // On the CPU, the backward pass of `slice` overwrites its input's gradient where it
+            // should add to it. So it gets a copy, which nothing else uses.
+            Unary::Transpose => {
+                (x * number(1.0)).permute::<_, Axes3<0, 2, 1>>().slice((0..count, 0..columns, 0..rows))
             }
-            Unary::Reshape([rows, columns]) => self.taped(x).reshape_like(&(rows, columns)),
-            Unary::Transpose => self.taped(x).permute::<_, Axes2<1, 0>>().contiguous(),
-            Unary::Columns { start, end } => self.taped(x).slice((0..rows, start..end)),
-        };
-        self.keep(result)
+            Unary::Columns { start, end } => (x * number(1.0)).slice((0..count, 0..rows, start..end)),
+            Unary::Rows(chosen) => {
+                assert!(chosen.iter().all(|&row| row < rows), "a row is out of range");
+                let indices = device.tensor_from_vec(chosen.to_vec(), (chosen.len(),));
+                x.reshape_like(&(rows, columns)).gather::<(usize, usize), _>(indices).reshape_like(&(
+                    1,
+                    chosen.len(),
+                    columns,
+                ))
+            }
+        });
+        if matches!(operation, Unary::Reshape(_)) {
+            self.origins[result] = self.origins[x];
+        }
+        result
     }
 
     fn binary(&mut self, operation: Binary, mut a: Id, mut b: Id) -> Id {
-        if !matches!(operation, Binary::Matmul) {
-            let (left, right) = (self.shape(a), self.shape(b));
-            let shape = (left[0].max(right[0]), left[1].max(right[1]));
-            (a, b) = (self.repeated(a, shape), self.repeated(b, shape));
+        // dfdx refuses one tensor on both sides.
+        if self.origins[a] == self.origins[b] {
+            b = self.unary(Unary::Scale(1.0), b);
         }
-        let (a, b) = (self.taped(a), self.matrices[b].clone());
-        let result = match operation {
-            Binary::Add => a + b,
-            Binary::Sub => a - b,
-            Binary::Mul => a * b,
-            Binary::Div => a / b,
-            Binary::Matmul => a.matmul(b),
-        };
-        self.keep(result)
+        let (is_constant, mut right) = (self.stacks[a].1 && self.stacks[b].1, self.stacks[b].0.clone());
+        if !matches!(operation, Binary::Matmul) {
+            let shape = [0, 1, 2].map(|axis| self.shape(a)[axis].max(self.shape(b)[axis]));
+            (a, right) = (self.keep(self.repeated(a, shape), is_constant), self.repeated(b, shape));
+        }
+        self.record(a, is_constant, |left| match operation {
+            Binary::Add => left + right,
+            Binary::Sub => left - right,
+            Binary::Mul => left * right,
+            Binary::Div => left / right,
+            Binary::Matmul => left.matmul(right),
+        })
     }
 
-    fn shape(&self, x: Id) -> [usize; 2] {
-        (*self.matrices[x].shape()).into()
+    fn shape(&self, x: Id) -> Shape {
+        (*self.stacks[x].0.shape()).into()
     }
 
     fn values(&self, x: Id) -> Vec<f64> {
-        self.matrices[x].as_vec().iter().map(|value| value.to_f64().unwrap_or(f64::NAN)).collect()
+        self.stacks[x].0.as_vec().iter().map(|value| value.to_f64().unwrap_or(f64::NAN)).collect()
     }
 
     fn gradients(&mut self, x: Id, leaves: &[Id]) -> Vec<f64> {
-        let gradients = self.taped(x).sum::<(), Axes2<0, 1>>().backward();
-        let values = leaves.iter().flat_map(|&leaf| gradients.get(&self.matrices[leaf]).as_vec());
+        let objective = self.stacks[x].0.clone().put_tape(std::mem::take(&mut self.tape));
+        let gradients = objective.sum::<(), Axes3<0, 1, 2>>().backward();
+        let values = leaves.iter().flat_map(|&leaf| gradients.get(&self.stacks[leaf].0).as_vec());
         values.map(|value| value.to_f64().unwrap_or(f64::NAN)).collect()
+    }
+
+    fn clear(&mut self) {
+        (self.tape, self.stacks, self.origins) = (OwnedTape::default(), vec![], vec![]);
+        self.graphs += 1;
+        if self.graphs.is_multiple_of(GRAPHS_PER_CACHE) {
+            // A device that has failed will say so at its next operation.
+            drop(self.device.try_empty_cache());
+        }
+    }
+
+    fn store(&mut self, key: usize, values: &[f64], shape: Shape) {
+        self.stored.insert(key, self.upload(values, shape));
+    }
+
+    fn stored(&mut self, key: usize) -> Id {
+        self.keep(self.stored[&key].clone(), true)
+    }
+
+    fn release(&mut self, keys: &[usize]) {
+        keys.iter().for_each(|key| drop(self.stored.remove(key)));
     }
 }

@@ -5,8 +5,7 @@ use std::ops::{Add, Mul, Range, Sub};
 use super::Graph;
 use super::tape::{Binary, Id, Unary};
 
-/// A matrix on a [`Graph`]. `+`, `-` and `*` are elementwise, and repeat an axis of length 1.
-/// dfdx refuses one `Var` on both sides of an operator: write [`Var::square`] for `x * x`.
+/// A matrix on a [`Graph`], or a stack of matrices on which every operation acts one by one. `+`, `-` and `*` are elementwise, and repeat an axis of length 1.
 #[derive(Clone, Copy)]
 pub struct Var<'a> {
     pub(super) graph: &'a Graph,
@@ -17,7 +16,17 @@ pub struct Var<'a> {
 impl Var<'_> {
     /// `[rows, columns]`.
     pub fn shape(self) -> [usize; 2] {
+        let [_, rows, columns] = self.stack_shape();
+        [rows, columns]
+    }
+
+    fn stack_shape(self) -> [usize; 3] {
         self.graph.tape.borrow().shape(self.value)
+    }
+
+    /// The same values, through which no gradient or tangent passes.
+    pub fn detach(self) -> Self {
+        self.unary(Unary::Detach)
     }
 
     /// The rows in order.
@@ -27,7 +36,7 @@ impl Var<'_> {
 
     /// The derivative along the leaves' tangents, as a matrix of its own.
     pub fn tangent(self) -> Self {
-        self.carried().unwrap_or_else(|| self.plain() * 0.0)
+        self.carried().unwrap_or_else(|| self.detach() * 0.0)
     }
 
     /// The matrix product.
@@ -84,8 +93,29 @@ impl Var<'_> {
     }
 
     /// The same elements in the same order.
-    pub fn reshape(self, shape: [usize; 2]) -> Self {
+    pub fn reshape(self, [rows, columns]: [usize; 2]) -> Self {
+        self.restack([self.stack_shape()[0], rows, columns])
+    }
+
+    /// The same elements in the same order, as `[matrices, rows, columns]`.
+    pub fn restack(self, shape: [usize; 3]) -> Self {
         self.linear(Unary::Reshape(shape))
+    }
+
+    /// The sum of each column of a single matrix, as a row.
+    pub(crate) fn column_sums(self) -> Self {
+        let [rows, _] = self.shape();
+        self.graph.constant(&vec![1.0; rows], [1, rows]).matmul(self)
+    }
+
+    /// The `chosen` rows of a single matrix, which may repeat.
+    pub(crate) fn rows(self, chosen: &[usize]) -> Self {
+        self.linear(Unary::Rows(chosen))
+    }
+
+    /// `x − ln Σ eˣ` along each row.
+    pub fn log_softmax_rows(self) -> Self {
+        self - self.log_sum_exp_rows()
     }
 
     /// Rows for columns.
@@ -132,9 +162,12 @@ impl Var<'_> {
     }
 
     fn additive(self, operation: Binary, other: Self) -> Self {
-        let tangent =
-            self.tangent.or(other.tangent).map(|_| self.tangent().binary(operation, other.tangent()));
-        self.binary(operation, other).carrying(tangent)
+        let result = self.binary(operation, other);
+        result.carrying(match (self.carried(), other.carried()) {
+            (None, None) => None,
+            (Some(tangent), None) if tangent.stack_shape() == result.stack_shape() => Some(tangent),
+            _ => Some(self.tangent().binary(operation, other.tangent())),
+        })
     }
 
     fn bilinear(self, operation: Binary, other: Self) -> Self {

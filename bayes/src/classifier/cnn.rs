@@ -1,0 +1,110 @@
+//! A convolutional network. dfdx's convolutions need nightly Rust, so it gathers patches and multiplies.
+
+use rand::Rng;
+
+use crate::{Graph, Var, normals};
+
+/// The shape of a network of 3 × 3 convolutions with stride 2 and ReLU, then dense layers.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Cnn {
+    /// Height, width and channels. An image has its channels side by side.
+    pub image: [usize; 3],
+    /// Of each convolution.
+    pub filters: Vec<usize>,
+    /// Of each dense layer before the last.
+    pub hidden: Vec<usize>,
+    /// Outputs.
+    pub classes: usize,
+    /// Whether each convolution's output is standardised over the batch at hand, in tests too.
+    pub normalises: bool,
+}
+
+impl Cnn {
+    /// One that does not normalise.
+    pub fn new(image: [usize; 3], filters: Vec<usize>, hidden: Vec<usize>, classes: usize) -> Self {
+        Self { image, filters, hidden, classes, normalises: false }
+    }
+
+    /// The weights and then the biases of each layer.
+    pub(super) fn shapes(&self) -> Vec<[usize; 2]> {
+        let ([mut height, mut width, mut channels], mut layers) = (self.image, Vec::new());
+        for &filters in &self.filters {
+            layers.push([9 * channels, filters]);
+            (height, width, channels) = (height.div_ceil(2), width.div_ceil(2), filters);
+        }
+        let widths = [&[height * width * channels], &self.hidden[..], &[self.classes]].concat();
+        layers.extend(widths.windows(2).map(|pair| [pair[0], pair[1]]));
+        layers.into_iter().flat_map(|shape| [shape, [1, shape[1]]]).collect()
+    }
+
+    /// He's weights, but small ones in the last layer.
+    pub(super) fn initial(&self, rng: &mut dyn Rng) -> Vec<f64> {
+        let (shapes, mut parameters) = (self.shapes(), Vec::new());
+        for (index, &[inputs, outputs]) in shapes.iter().enumerate().step_by(2) {
+            let gain = if index + 2 == shapes.len() { 0.1 } else { 2.0 };
+            parameters
+                .extend(normals(rng, inputs * outputs).iter().map(|x| x * (gain / inputs as f64).sqrt()));
+            parameters.resize(parameters.len() + outputs, 0.0);
+        }
+        parameters
+    }
+
+    /// What the last layer reads, a row for each of `images`.
+    pub(super) fn features<'a>(&self, graph: &'a Graph, parameters: &[Var<'a>], images: &[f64]) -> Var<'a> {
+        let [mut height, mut width, channels] = self.image;
+        let (count, mut layers) = (images.len() / (height * width * channels), parameters.chunks(2));
+        let mut x = graph.constant(images, [count * height * width, channels]);
+        for layer in layers.by_ref().take(self.filters.len()) {
+            let chosen = patches(count, height, width);
+            let product = x.rows(&chosen).reshape([chosen.len() / 9, 9 * x.shape()[1]]).matmul(layer[0]);
+            x = if self.normalises { standardised(product, layer[1]) } else { product + layer[1] }.relu();
+            (height, width) = (height.div_ceil(2), width.div_ceil(2));
+        }
+        x = x.reshape([count, height * width * x.shape()[1]]);
+        layers.take(self.hidden.len()).fold(x, |x, layer| (x.matmul(layer[0]) + layer[1]).relu())
+    }
+}
+
+/// The nine pixels under each position of the kernel. Beyond the border, the border repeats.
+fn patches(count: usize, height: usize, width: usize) -> Vec<usize> {
+    let around = |centre: usize, size: usize| [centre.saturating_sub(1), centre, (centre + 1).min(size - 1)];
+    let mut chosen = Vec::new();
+    for image in 0..count {
+        for row in (0..height).step_by(2) {
+            for column in (0..width).step_by(2) {
+                chosen.extend(
+                    around(row, height)
+                        .map(|y| around(column, width).map(|x| (image * height + y) * width + x))
+                        .as_flattened(),
+                );
+            }
+        }
+    }
+    chosen
+}
+
+/// Each column with deviation 1 and the mean `bias`.
+fn standardised<'a>(x: Var<'a>, bias: Var<'a>) -> Var<'a> {
+    let [mean, square] = [x, x.square()].map(|values| values.column_sums() * (1.0 / x.shape()[0] as f64));
+    let scale = (((square - mean.square()).relu() + 1e-5).ln() * -0.5).exp();
+    x * scale + (bias - mean * scale)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_convolution_sums_its_patch() {
+        let image: Vec<_> = (1..=9).map(f64::from).collect();
+        let features = Graph::run(|graph| {
+            let kernel = [
+                graph.matrix(&[0.0, 1.0, 0.0, 0.0, 10.0, 100.0, 0.0, 0.0, 0.0], [9, 1]),
+                graph.matrix(&[0.5], [1, 1]),
+            ];
+            Cnn::new([3, 3, 1], vec![1], vec![], 2).features(graph, &kernel, &image).values()
+        });
+        assert_eq!(features, [211.5, 333.5, 874.5, 996.5]);
+    }
+}

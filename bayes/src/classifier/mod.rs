@@ -1,0 +1,210 @@
+//! DAMS in the multiplicative parameterisation (eq. 3): an image classifier whose last layer has
+//! the weights `W_ij ~ N(z_i μ_ij, σ_ij²)`, with particles `z` from the NIAF. The ELBO trains the
+//! network, and the adapter the NIAF (eq. 8).
+
+mod cnn;
+#[cfg(test)]
+mod tests;
+
+use rand::Rng;
+
+pub use self::cnn::Cnn;
+use crate::samplers::Generator;
+use crate::{Adapter, Device, Graph, MultiplicativeLayer, Var, normals};
+
+/// Particles start as `1 + SPREAD · ε`.
+const SPREAD: f64 = 0.1;
+const INITIAL_LOG_SIGMA: f64 = -4.0;
+
+/// Labelled images.
+#[derive(Debug, Clone, Default)]
+pub struct Batch {
+    /// One after another.
+    pub images: Vec<f64>,
+    /// The class of each.
+    pub labels: Vec<usize>,
+}
+
+/// The shape of a classifier. Its parameters are a flat vector, which the caller keeps.
+#[derive(Debug, Clone)]
+pub struct Classifier {
+    device: Device,
+    cnn: Cnn,
+    particles: usize,
+    generator: Generator,
+    /// The weight of the ELBO's prior terms beside the mean log-likelihood.
+    prior_weight: f64,
+}
+
+/// The randomness of one pass, and what it leaves for the next.
+#[derive(Debug, Clone, Default)]
+pub struct Round {
+    inputs: Vec<f64>,
+    particles: Vec<f64>,
+    noise: Vec<f64>,
+    /// Once a gradient has been taken.
+    scores: Vec<f64>,
+}
+
+impl Classifier {
+    /// With `particles` particles, for a data set of `examples`, which sets the weight of the prior.
+    /// With 0 particles it is the plain network, and its objective the log-likelihood alone.
+    pub fn new(cnn: Cnn, particles: usize, examples: f64, device: &Device) -> Self {
+        let inputs = cnn.shapes().iter().rev().nth(1).map_or(1, |shape| shape[0]);
+        Self {
+            device: device.clone(),
+            cnn,
+            particles,
+            generator: Generator::new(inputs, 1.0, SPREAD),
+            prior_weight: 1.0 / examples,
+        }
+    }
+
+    /// The network's blocks; then `ln σ` and the three rows of the auxiliary posterior. The NIAF follows.
+    fn shapes(&self) -> Vec<[usize; 2]> {
+        let (mut shapes, size) = (self.cnn.shapes(), self.generator.niaf.dimensions());
+        if self.particles > 0 {
+            shapes.extend([[size, self.cnn.classes], [1, size], [1, size], [1, size]]);
+        }
+        shapes
+    }
+
+    fn split<'a>(&self, parameters: &'a [f64]) -> (&'a [f64], &'a [f64]) {
+        parameters.split_at(self.shapes().iter().map(|shape| shape[0] * shape[1]).sum())
+    }
+
+    /// Parameters to start from. For one `rng`, the network's are the same with and without particles.
+    pub fn initial(&self, mut rng: &mut dyn Rng) -> Vec<f64> {
+        let (mut parameters, size) = (self.cnn.initial(rng), self.generator.niaf.dimensions());
+        if self.particles > 0 {
+            parameters.resize(parameters.len() + size * self.cnn.classes, INITIAL_LOG_SIGMA);
+            parameters.extend(normals(rng, 3 * size).iter().map(|x| 0.05 * x));
+            parameters.extend(self.generator.niaf.initial(&mut rng));
+        }
+        parameters
+    }
+
+    /// New particles and weight noise. The `last` round on the same task gives Γ.
+    pub fn draw(&self, parameters: &[f64], last: Option<&Round>, rng: &mut dyn Rng) -> Round {
+        if self.particles == 0 {
+            return Round::default();
+        }
+        let last =
+            last.filter(|last| !last.scores.is_empty()).map(|last| [&last.particles[..], &last.scores]);
+        let inputs = self.generator.inputs(self.particles, last, rng);
+        Round {
+            particles: self.generator.particles(&self.device, self.split(parameters).1, &inputs),
+            noise: normals(rng, self.generator.niaf.dimensions() * self.cnn.classes),
+            inputs,
+            scores: vec![],
+        }
+    }
+
+    /// The direction in which the parameters fit `batch` better, and the objective.
+    pub fn gradient(&self, parameters: &[f64], round: &mut Round, batch: &Batch) -> (Vec<f64>, f64) {
+        let (weights, flow) = self.split(parameters);
+        let (mut gradient, value) = self.device.run(|graph| {
+            let (leaves, objective) = self.objective(graph, weights, None, round, batch);
+            let value = objective.values()[0];
+            (graph.gradient(objective, &leaves), value)
+        });
+        if self.particles > 0 {
+            // The objective is a mean over particles and examples. A score is of one particle's sum.
+            let (count, size) = (self.particles as f64, self.generator.niaf.dimensions());
+            round.scores = gradient
+                .split_off(weights.len())
+                .iter()
+                .map(|slope| slope * count / self.prior_weight)
+                .collect();
+            let velocities = Adapter::new(1.0, 1e-4).velocities(&round.particles, &round.scores, size);
+            let pulled = self.generator.pull_back(&self.device, flow, &round.inputs, &velocities);
+            gradient.extend(pulled.iter().map(|slope| slope * self.prior_weight / count));
+        }
+        (gradient, value)
+    }
+
+    /// The objective's Hessian times `tangent`, with the particles held fixed: the NIAF's part is 0.
+    pub fn hessian_product(
+        &self,
+        parameters: &[f64],
+        round: &Round,
+        batch: &Batch,
+        tangent: &[f64],
+    ) -> Vec<f64> {
+        let weights = self.split(parameters).0;
+        let mut product = self.device.run(|graph| {
+            let (leaves, objective) = self.objective(graph, weights, Some(tangent), round, batch);
+            graph.gradient(objective.tangent(), &leaves[..self.shapes().len()])
+        });
+        product.resize(parameters.len(), 0.0);
+        product
+    }
+
+    /// A row of class probabilities for each image, as a mean over the particles.
+    pub fn predict(&self, parameters: &[f64], round: &Round, images: &[f64]) -> Vec<f64> {
+        let all = self
+            .device
+            .run(|graph| self.record(graph, self.split(parameters).0, None, round, images).1.exp().values());
+        let (count, size) = (self.particles.max(1), all.len() / self.particles.max(1));
+        (0..size).map(|at| all[at..].iter().step_by(size).sum::<f64>() / count as f64).collect()
+    }
+
+    /// The leaves, of which the particles are the last, and each particle's log-probabilities.
+    fn record<'a>(
+        &self,
+        graph: &'a Graph,
+        weights: &[f64],
+        tangent: Option<&[f64]>,
+        round: &Round,
+        images: &[f64],
+    ) -> (Vec<Var<'a>>, Var<'a>) {
+        let (mut leaves, last) =
+            (graph.matrices(weights, tangent, &self.shapes()), self.cnn.shapes().len() - 2);
+        let (features, means, biases) =
+            (self.cnn.features(graph, &leaves, images), leaves[last], leaves[last + 1]);
+        if self.particles == 0 {
+            return (leaves, (features.matmul(means) + biases).log_softmax_rows());
+        }
+        let ([rows, size], count) = (features.shape(), self.particles);
+        let (particles, noise) =
+            (graph.matrix(&round.particles, [count, size]), graph.constant(&round.noise, means.shape()));
+        let scaled = (features * particles.restack([count, 1, size])).restack([1, count * rows, size]);
+        let shared = features.matmul(leaves[last + 2].exp() * noise) + biases;
+        leaves.push(particles);
+        (leaves, (scaled.matmul(means).restack([count, rows, self.cnn.classes]) + shared).log_softmax_rows())
+    }
+
+    /// The ELBO per example, but for `−ln q(z)`: the adapter's repulsion stands for that term.
+    fn objective<'a>(
+        &self,
+        graph: &'a Graph,
+        weights: &[f64],
+        tangent: Option<&[f64]>,
+        round: &Round,
+        batch: &Batch,
+    ) -> (Vec<Var<'a>>, Var<'a>) {
+        let (leaves, log_probabilities) = self.record(graph, weights, tangent, round, &batch.images);
+        let (count, [rows, classes]) = (self.particles.max(1), log_probabilities.shape());
+        let chosen: Vec<_> =
+            (0..rows * classes).map(|at| f64::from(batch.labels[at / classes] == at % classes)).collect();
+        let hits = (log_probabilities * graph.constant(&chosen, [rows, classes])).restack([
+            1,
+            count,
+            rows * classes,
+        ]);
+        let mut objective = hits.sum() * (1.0 / rows as f64);
+        if let (1.., &[.., means, _, log_sigma, probe, mean, spread, particles]) =
+            (self.particles, &leaves[..])
+        {
+            let noise = graph.constant(&round.noise, means.shape());
+            let layer = MultiplicativeLayer {
+                means,
+                spread: Some([log_sigma, noise]),
+                auxiliary: [probe, mean, spread],
+            };
+            objective = objective
+                + layer.elbo_terms(particles, graph.constant(&[0.0], [1, 1])).sum() * self.prior_weight;
+        }
+        (leaves, objective * (1.0 / count as f64))
+    }
+}

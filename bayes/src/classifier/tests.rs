@@ -1,0 +1,58 @@
+use super::*;
+use crate::{Adam, seeded};
+
+/// Noisy 5 × 6 images with two channels, in which the class is the brighter channel.
+fn batch(rng: &mut dyn Rng, count: usize) -> Batch {
+    let labels: Vec<_> = (0..count).map(|index| index % 2).collect();
+    let noise = normals(rng, count * 60).into_iter().enumerate();
+    Batch { images: noise.map(|(at, noise)| noise + f64::from(at % 2 == labels[at / 60])).collect(), labels }
+}
+
+fn classifier(particles: usize, device: &Device) -> Classifier {
+    Classifier::new(
+        Cnn { normalises: true, ..Cnn::new([5, 6, 2], vec![3, 4], vec![5], 2) },
+        particles,
+        50.0,
+        device,
+    )
+}
+
+#[test]
+fn gradient_and_hessian_product_match_finite_differences() {
+    for particles in [0, 3] {
+        let (model, mut rng) = (classifier(particles, &Device::exact()), seeded(0));
+        let (parameters, batch) = (model.initial(&mut rng), batch(&mut rng, 4));
+        let (round, size) = (model.draw(&parameters, None, &mut rng), model.split(&parameters).0.len());
+        let tangent = normals(&mut rng, size);
+        let at = |step: f64| {
+            let mut moved = parameters.clone();
+            moved.iter_mut().zip(&tangent).for_each(|(value, change)| *value += step * change);
+            model.gradient(&moved, &mut round.clone(), &batch)
+        };
+        let (ahead, behind, slope) =
+            (at(1e-6), at(-1e-6), at(0.0).0.iter().zip(&tangent).map(|(g, v)| g * v).sum::<f64>());
+        assert!((slope - (ahead.1 - behind.1) / 2e-6).abs() < 1e-6);
+        for (index, product) in
+            model.hessian_product(&parameters, &round, &batch, &tangent)[..size].iter().enumerate()
+        {
+            assert!((product - (ahead.0[index] - behind.0[index]) / 2e-6).abs() < 1e-5);
+        }
+    }
+}
+
+#[test]
+fn it_learns_and_the_adapter_trains_the_flow() {
+    let (model, mut rng) = (classifier(4, &Device::cpu()), seeded(1));
+    let first = model.initial(&mut rng);
+    let (mut parameters, mut adam, mut round) = (first.clone(), Adam::new(first.len()), Round::default());
+    for _ in 0..150 {
+        round = model.draw(&parameters, Some(&round), &mut rng);
+        let gradient = model.gradient(&parameters, &mut round, &batch(&mut rng, 16)).0;
+        adam.ascend(&mut parameters, &gradient, 0.01);
+    }
+    let test = batch(&mut rng, 100);
+    let probabilities = model.predict(&parameters, &round, &test.images);
+    assert!(probabilities.chunks(2).all(|row| (row[0] + row[1] - 1.0).abs() < 1e-5));
+    assert!(probabilities.chunks(2).zip(&test.labels).filter(|(row, label)| row[**label] > 0.5).count() > 90);
+    assert_ne!(model.split(&parameters).1, model.split(&first).1);
+}

@@ -1,0 +1,135 @@
+//! Where graphs are computed.
+//!
+//! Each device has a thread of its own. dfdx's CUDA handle cannot leave the thread that made it,
+//! and on the CPU dfdx spreads large products over the current rayon pool: a pool of one leaves the
+//! number of threads, and with it the order of sums, to the caller.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use dfdx::tensor::Cpu;
+
+use super::Graph;
+use super::tape::{Dfdx, Recorder, Shape};
+
+thread_local!(static RECORDER: OnceCell<Rc<RefCell<dyn Recorder>>> = const { OnceCell::new() });
+
+/// One of dfdx's devices, with a number type. Its clones share it, and run one graph at a time.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    kind: Kind,
+    thread: Mutex<rayon::ThreadPool>,
+    keys: AtomicUsize,
+    /// Of what has been dropped, and is yet to be freed on the device's thread.
+    released: Mutex<Vec<usize>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Kind {
+    Exact,
+    Cpu,
+    Cuda,
+}
+
+/// Constant numbers that stay on a device from one graph to the next.
+pub struct Stored {
+    device: Device,
+    pub(super) key: usize,
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        self.device.0.released.lock().unwrap_or_else(PoisonError::into_inner).push(self.key);
+    }
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.kind.fmt(f)
+    }
+}
+
+impl Device {
+    fn start<R: Recorder + 'static>(
+        kind: Kind,
+        make: impl FnOnce() -> Result<R, String> + Send,
+    ) -> Result<Self, String> {
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|cause| cause.to_string())?;
+        pool.install(|| {
+            make().map(|recorder| RECORDER.with(|own| drop(own.set(Rc::new(RefCell::new(recorder))))))
+        })?;
+        Ok(Self(Arc::new(Shared { kind, thread: pool.into(), keys: 0.into(), released: Mutex::default() })))
+    }
+
+    /// One core, in `f32`.
+    pub fn cpu() -> Self {
+        Self::start(Kind::Cpu, || Ok(Dfdx::<f32, _>::new(Cpu::default()))).expect("a thread can be started")
+    }
+
+    /// One core, in `f64`.
+    pub fn exact() -> Self {
+        Self::start(Kind::Exact, || Ok(Dfdx::<f64, _>::new(Cpu::default()))).expect("a thread can be started")
+    }
+
+    /// The first visible NVIDIA GPU, in `f32`. The error says what to do.
+    pub fn cuda() -> Result<Self, String> {
+        #[cfg(feature = "cuda")]
+        return Self::start(Kind::Cuda, || {
+            dfdx::tensor::Cuda::try_build(0, 0).map(Dfdx::<f32, _>::new).map_err(|cause| {
+                format!(
+                    "cannot open a GPU ({cause}): see that `nvidia-smi` lists one with free memory, that \
+                     CUDA_VISIBLE_DEVICES does not hide it, and that the driver is as new as the toolkit; or use the CPU"
+                )
+            })
+        });
+        #[cfg(not(feature = "cuda"))]
+        Err("this build has no CUDA: build it with `cargo build --release --features cuda`, or use the CPU"
+            .into())
+    }
+
+    /// Whether it is a GPU.
+    pub fn is_cuda(&self) -> bool {
+        self.0.kind == Kind::Cuda
+    }
+
+    /// One that can work at the same time: another core, or the same GPU.
+    pub fn another(&self) -> Self {
+        match self.0.kind {
+            Kind::Exact => Self::exact(),
+            Kind::Cpu => Self::cpu(),
+            Kind::Cuda => self.clone(),
+        }
+    }
+
+    /// Bytes, of a GPU.
+    pub fn free_memory(&self) -> Option<usize> {
+        #[cfg(feature = "cuda")]
+        if self.is_cuda() {
+            return self.run(|_| cudarc::driver::result::mem_get_info().ok()).map(|(free, _)| free);
+        }
+        None
+    }
+
+    /// Calls `work` with an empty graph. If the device runs out of memory, this panics.
+    pub fn run<T: Send>(&self, work: impl FnOnce(&Graph) -> T + Send) -> T {
+        let thread = self.0.thread.lock().unwrap_or_else(PoisonError::into_inner);
+        let released = std::mem::take(&mut *self.0.released.lock().unwrap_or_else(PoisonError::into_inner));
+        thread.install(|| {
+            let graph = Graph { tape: RECORDER.with(|own| own.get().cloned()).expect("`start` made it") };
+            graph.tape.borrow_mut().release(&released);
+            work(&graph)
+        })
+    }
+
+    /// Keeps `[matrices, rows, columns]` numbers on the device, for [`Graph::stored`].
+    pub fn store(&self, values: &[f64], shape: Shape) -> Stored {
+        let key = self.0.keys.fetch_add(1, Ordering::Relaxed);
+        self.run(|graph| graph.tape.borrow_mut().store(key, values, shape));
+        Stored { device: self.clone(), key }
+    }
+}

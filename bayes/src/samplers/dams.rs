@@ -1,0 +1,123 @@
+//! DAMS in the sample parameterisation: the NIAF proposes the samples themselves, and the adapter
+//! says which way each should move (eq. 7), which trains the NIAF (eq. 8).
+
+use rand::Rng;
+
+use super::{Sampler, StepInfo, Target};
+use crate::{Adam, Adapter, Device, Graph, Niaf, Var, normals};
+
+/// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Generator {
+    pub niaf: Niaf,
+    centre: f64,
+    spread: f64,
+}
+
+impl Generator {
+    pub fn new(dimensions: usize, centre: f64, spread: f64) -> Self {
+        Self { niaf: Niaf::new(dimensions, 2 * dimensions), centre, spread }
+    }
+
+    /// A row `[ε, Γ]` for each of `count` particles. Without a last round, Γ = 0.
+    pub fn inputs(&self, count: usize, last: Option<[&[f64]; 2]>, rng: &mut dyn Rng) -> Vec<f64> {
+        let (size, mut inputs) = (self.niaf.dimensions(), Vec::new());
+        // Scores can have any size, and must not drown the noise however many there are.
+        let squashed = |value: f64| value.tanh() / (size as f64).sqrt();
+        for row in (0..count).map(|particle| particle * size..(particle + 1) * size) {
+            inputs.extend(normals(rng, size));
+            if let Some([samples, scores]) = last {
+                inputs.extend(samples[row.clone()].iter().map(|z| squashed((z - self.centre) / self.spread)));
+                inputs.extend(scores[row].iter().map(|score| squashed(score * self.spread)));
+            } else {
+                inputs.resize(inputs.len() + 2 * size, 0.0);
+            }
+        }
+        inputs
+    }
+
+    pub fn particles(&self, device: &Device, parameters: &[f64], inputs: &[f64]) -> Vec<f64> {
+        device.run(|graph| self.record(graph, parameters, inputs).1.values())
+    }
+
+    /// Eq. 8: `Σ_i (∂z_i/∂ψ)ᵀ v_i`.
+    pub fn pull_back(
+        &self,
+        device: &Device,
+        parameters: &[f64],
+        inputs: &[f64],
+        velocities: &[f64],
+    ) -> Vec<f64> {
+        device.run(|graph| {
+            let (leaves, particles) = self.record(graph, parameters, inputs);
+            graph.gradient(particles * graph.constant(velocities, particles.shape()), &leaves)
+        })
+    }
+
+    /// The parameters on `graph`, and the particles.
+    fn record<'a>(&self, graph: &'a Graph, parameters: &[f64], inputs: &[f64]) -> (Vec<Var<'a>>, Var<'a>) {
+        let (leaves, width) =
+            (graph.matrices(parameters, None, &self.niaf.shapes()), 3 * self.niaf.dimensions());
+        let flowed =
+            self.niaf.transform(graph, &leaves, graph.constant(inputs, [inputs.len() / width, width]));
+        (leaves, flowed * self.spread + self.centre)
+    }
+}
+
+/// The meta sampler with its adapter. To adapt it, step it, or a clone of it, on a new target.
+#[derive(Debug, Clone)]
+pub struct Dams {
+    device: Device,
+    generator: Generator,
+    parameters: Vec<f64>,
+    adam: Adam,
+    adapter: Adapter,
+    rate: f64,
+    samples: Vec<f64>,
+    /// Of the last round.
+    scores: Option<Vec<f64>>,
+}
+
+impl Dams {
+    /// `count` particles of `dimensions` numbers each, which start near N(0, `spread`²). `rate` is
+    /// Adam's, on the flow.
+    pub fn new(
+        [count, dimensions]: [usize; 2],
+        spread: f64,
+        adapter: Adapter,
+        rate: f64,
+        device: &Device,
+        mut rng: &mut dyn Rng,
+    ) -> Self {
+        let generator = Generator::new(dimensions, 0.0, spread);
+        let (parameters, inputs) = (generator.niaf.initial(&mut rng), generator.inputs(count, None, rng));
+        let samples = generator.particles(device, &parameters, &inputs);
+        let adam = Adam::new(parameters.len());
+        Self { device: device.clone(), generator, parameters, adam, adapter, rate, samples, scores: None }
+    }
+
+    /// Goes on at another rate. A falling one lets the samples settle.
+    pub fn set_rate(&mut self, rate: f64) {
+        self.rate = rate;
+    }
+}
+
+impl Sampler for Dams {
+    fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
+        let (Self { generator, parameters, .. }, dimensions) = (&*self, target.dimensions());
+        let last = self.scores.as_deref().map(|scores| [&self.samples[..], scores]);
+        let inputs = generator.inputs(self.samples.len() / dimensions, last, rng);
+        let samples = generator.particles(&self.device, parameters, &inputs);
+        let scores = target.scores(&samples, rng);
+        let velocities = self.adapter.velocities(&samples, &scores, dimensions);
+        let gradient = generator.pull_back(&self.device, parameters, &inputs, &velocities);
+        self.adam.ascend(&mut self.parameters, &gradient, self.rate);
+        let info = StepInfo::of(&scores);
+        (self.samples, self.scores) = (samples, Some(scores));
+        info
+    }
+
+    fn samples(&self) -> &[f64] {
+        &self.samples
+    }
+}
