@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use quickpaw_agents::Workers;
+use quickpaw_bayes::Device;
 use quickpaw_envs::kernels;
 use serde::Serialize;
 
@@ -47,9 +48,13 @@ pub(crate) struct Iteration {
     pub agent: String,
     pub fisher_fraction: f64,
     pub threads: NonZeroUsize,
+    /// Where the learner runs.
+    pub device: &'static str,
     pub env_steps: f64,
     pub cpu_s: f64,
     pub wall_s: f64,
+    /// The wall time outside rollouts.
+    pub learner_s: f64,
     /// The part of the wall time that no second thread can share.
     pub serial_share: f64,
     pub phases: Vec<Phase>,
@@ -64,9 +69,20 @@ pub(crate) struct Phase {
 }
 
 /// Times the first `iterations` of a training run.
-pub(crate) fn iteration(config: &Config, threads: NonZeroUsize, iterations: u32) -> Result<Iteration, Error> {
+pub(crate) fn iteration(
+    config: &Config,
+    threads: NonZeroUsize,
+    device: Option<&Device>,
+    iterations: u32,
+) -> Result<Iteration, Error> {
     config.require_training_memory(threads)?;
-    let workers = Workers::new(threads);
+    let workers = Workers::new(threads).on(device.cloned());
+    if let Some(device) = device {
+        config.require_device_memory(device)?;
+        // A GPU loads each kernel when it is first used.
+        Trainer::new(config, workers.clone()).iterate()?;
+        workers.take_costs();
+    }
     let mut trainer = Trainer::new(config, workers.clone());
     let (cpu, wall) = (ProcessTime::now(), Instant::now());
     for _ in 0..iterations {
@@ -78,7 +94,7 @@ pub(crate) fn iteration(config: &Config, threads: NonZeroUsize, iterations: u32)
     let phases = costs.iter().map(|(phase, cost)| Phase {
         name: phase.name(),
         wall_s: cost.seconds / count,
-        gflops: (threads.get() == 1).then(|| cost.flops / cost.seconds / 1e9),
+        gflops: (threads.get() == 1 && device.is_none()).then(|| cost.flops / cost.seconds / 1e9),
     });
     Ok(Iteration {
         env: config.env_id().to_owned(),
@@ -86,6 +102,9 @@ pub(crate) fn iteration(config: &Config, threads: NonZeroUsize, iterations: u32)
         agent: config.method().to_lowercase(),
         fisher_fraction: config.resolved["trpo"]["fisher_fraction"].as_float().unwrap_or(1.0),
         threads,
+        device: device.map_or("cpu", |device| if device.is_cuda() { "cuda" } else { "cpu-dfdx" }),
+        learner_s: (wall - costs.get(&quickpaw_agents::Phase::Rollout).map_or(0.0, |cost| cost.seconds))
+            / count,
         env_steps: trainer.progress.env_steps as f64 / count,
         cpu_s: cpu / count,
         wall_s: wall / count,

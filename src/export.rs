@@ -23,7 +23,7 @@ impl Run {
         let path = path.as_ref();
         crate::run::check_output(path)?;
         let (task, _, actors) = self.adapt_to(which, values, settings)?;
-        let policy = actors[settings.steps].policy(0, &self.config.family.spaces().action_bounds);
+        let policy = actors[settings.steps].policy_in(0, self.config.family.spaces());
         let activation = Activation::NAMES.iter().find(|named| named.1 == policy.activation());
         let metadata = [
             ("activation", activation.map_or("", |named| named.0).to_owned()),

@@ -1,16 +1,19 @@
-//! Fast meta-reinforcement learning: DAMS and MAML on simulated robots.
+//! Fast meta-reinforcement learning: DAMS, MAML and BRUNO on simulated robots.
 //!
 //! A [`Config`] describes an experiment, a [`Training`] carries it out in a run folder, and a
-//! [`Run`] opens that folder to evaluate or export what was learned.
+//! [`Run`] opens that folder to evaluate or export what was learned. To add an environment see
+//! [`envs`], and to add an agent [`agents`]; [`command_line`] then gives you every command.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/train.rs")]
 //! ```
 
+mod agreement;
 mod bench;
 mod cli;
 mod config;
 mod evaluation;
+mod experiments;
 mod export;
 mod files;
 mod machine;
@@ -22,11 +25,12 @@ mod sweep;
 mod trainer;
 
 pub use cli::command_line;
-pub use config::Config;
+pub use config::{Config, Split};
 pub use evaluation::{EvalSettings, Evaluation, StepReturn, TaskReturns};
 pub use export::load_policy;
 pub use machine::all_cores;
-pub use quickpaw_agents::Policy;
+pub use quickpaw_agents::{self as agents, Policy};
+pub use quickpaw_bayes as bayes;
 pub use quickpaw_envs::{self as envs, Error, Registry};
 pub use run::{Run, Training, Which};
 pub use trainer::Progress;

@@ -48,3 +48,12 @@ pub(crate) fn require_memory(bytes: f64, remedy: &str) -> Result<(), Error> {
         "this needs about {needed:.2} GB of memory, and the process may use {limit:.2} GB: lower {remedy}"
     )))
 }
+
+/// The error that a panic stands for. dfdx has no other way to report a GPU's failure.
+pub(crate) fn explain_panic(payload: &(dyn std::any::Any + Send)) -> Error {
+    let error = Error::from_panic(payload);
+    if ["OUT_OF_MEMORY", "ALLOC_FAILED"].iter().any(|code| error.to_string().contains(code)) {
+        return Error::Failed("the GPU ran out of memory: free some, make the batch or the network smaller, or use --device cpu".into());
+    }
+    error
+}

@@ -7,8 +7,9 @@ use rand::RngExt;
 
 const RESAMPLES: usize = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub(crate) struct Estimate {
+    #[serde(rename = "mean")]
     pub value: f64,
     pub low: f64,
     pub high: f64,

@@ -1,11 +1,18 @@
 //! One iteration of meta-training, in memory.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use quickpaw_agents::{Agent, Arena, Workers};
+use quickpaw_agents::{Agent, Arena, LearnerSettings, Tensor, Workers};
 use quickpaw_envs::{Family, Stream, Task};
 
-use crate::{Config, Error};
+use crate::evaluation::measure;
+use crate::{Config, Error, EvalSettings, Split, machine};
+
+/// The first columns of `progress.csv`.
+pub(crate) const FIXED_COLUMNS: [&str; 5] = ["iteration", "env_steps", "wall_s", "return_pre", "return_post"];
+/// The most numbers of an environment's `info` that an iteration logs.
+const MAX_INFO: usize = 64;
 
 /// Where training stands after an iteration: a row of `progress.csv`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -19,7 +26,7 @@ pub struct Progress {
     pub wall_s: f64,
     /// The mean undiscounted return before adaptation.
     pub return_pre: f64,
-    /// The same after one adaptation step.
+    /// The same after the last adaptation step.
     pub return_post: f64,
     /// `kl` and the other columns, by name.
     pub diagnostics: Vec<(String, f64)>,
@@ -42,6 +49,7 @@ pub(crate) struct Trainer {
     pub agent: Box<dyn Agent>,
     /// Of the last iteration.
     pub progress: Progress,
+    pub workers: Workers,
     arena: Arena,
 }
 
@@ -50,33 +58,109 @@ impl Trainer {
         let stream = Stream::new(config.seed).named("agent");
         Self {
             agent: config.learner.agent(config.family.spaces(), stream, workers.clone()),
-            arena: Arena::new(config.family.clone(), workers, config.learner.episodes()),
+            arena: Arena::new(config.family.clone(), workers.clone(), config.learner.episodes()),
             progress: Progress::default(),
             config: config.clone(),
+            workers,
         }
     }
 
     /// Depends on the agent's state, the seed and the iteration's number alone, which is why a
     /// resumed run equals an unbroken one.
     pub fn iterate(&mut self) -> Result<&Progress, Error> {
-        let (start, config, iteration) = (Instant::now(), &self.config, self.progress.iteration + 1);
-        let stream = Stream::new(config.seed).named("training").at(iteration);
-        let tasks = (0..config.learner.tasks()).map(|task| draw_task(&*config.family, stream.at(task)));
-        self.arena.set_tasks(tasks.collect());
-        let diagnostics = (self.agent.train(&mut self.arena))
-            .map_err(|cause| Error::Failed(format!("{}, iteration {iteration}: {cause}", config.env_id())))?;
-
-        let (returns, steps) = (self.arena.mean_returns(), self.arena.env_steps().iter().sum::<usize>());
-        let episodes = returns.len() * config.learner.tasks() * config.learner.episodes();
-        let diagnostics = diagnostics.into_iter().chain([("episode_length", steps as f64 / episodes as f64)]);
-        self.progress = Progress {
-            iteration,
-            env_steps: self.progress.env_steps + steps as u64,
-            wall_s: self.progress.wall_s + start.elapsed().as_secs_f64(),
-            return_pre: returns[0],
-            return_post: returns[returns.len() - 1],
-            diagnostics: diagnostics.map(|(name, value)| (name.to_owned(), value)).collect(),
-        };
+        let iteration = self.progress.iteration + 1;
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.advance(iteration)))
+            .unwrap_or_else(|panic| Err(machine::explain_panic(&*panic)));
+        self.progress = outcome.map_err(|cause| {
+            Error::Failed(format!("{}, iteration {iteration}: {cause}", self.config.env_id()))
+        })?;
         Ok(&self.progress)
     }
+
+    fn advance(&mut self, iteration: usize) -> Result<Progress, Error> {
+        let start = Instant::now();
+        self.arena.set_tasks(self.tasks(Stream::new(self.config.seed).named("training").at(iteration)));
+        let diagnostics = self.agent.train(&mut self.arena)?;
+        let returns = self.arena.mean_returns();
+        let (Some(&return_pre), Some(&return_post)) = (returns.first(), returns.last()) else {
+            return Err(Error::Failed("the agent collected no episodes".into()));
+        };
+        if !LearnerSettings::methods().any(|method| self.config.method().eq_ignore_ascii_case(method)) {
+            self.round_state()?;
+        }
+
+        let own = diagnostics.into_iter().chain([("episode_length", self.arena.episode_length())]);
+        let info = self
+            .arena
+            .info()
+            .into_iter()
+            .take(MAX_INFO)
+            .map(|(name, value)| (column(&format!("info_{name}")), value));
+        let mut progress = Progress {
+            iteration,
+            env_steps: self.progress.env_steps + self.arena.env_steps().iter().sum::<usize>() as u64,
+            wall_s: self.progress.wall_s + start.elapsed().as_secs_f64(),
+            return_pre,
+            return_post,
+            diagnostics: own.map(|(name, value)| (column(name), value)).chain(info).collect(),
+        };
+        if iteration.checked_rem(self.config.eval_every) == Some(0) {
+            progress.diagnostics.push(("return_test".into(), self.test()?));
+        }
+        Ok(progress)
+    }
+
+    /// From a fixed set, no task comes twice before all have come once.
+    fn tasks(&self, stream: Stream) -> Vec<(Task, Stream)> {
+        let (Config { family, splits, learner, .. }, size) =
+            (&self.config, self.config.splits.size(Split::Train));
+        let order =
+            rand::seq::index::sample(&mut stream.named("order").rng(), size, size.min(learner.tasks()))
+                .into_vec();
+        let task = |index: usize| match size {
+            0 => draw_task(&**family, stream.at(index)),
+            _ => (splits.task(&**family, Split::Train, order[index % size]), stream.at(index)),
+        };
+        (0..learner.tasks()).map(task).collect()
+    }
+
+    /// Goes on from just what a checkpoint would hold of a user's agent.
+    fn round_state(&mut self) -> Result<(), Error> {
+        let state = self.agent.state();
+        for (name, Tensor { shape, values }) in &state {
+            if values.len() != shape[0] * shape[1]
+                || !values.iter().all(|value| value.is_finite())
+                || name.starts_with("best.")
+            {
+                let expected =
+                    "finite numbers that fill its shape, and a name that does not start with `best.`";
+                return Err(Error::Failed(format!(
+                    "the agent's tensor `{name}` cannot be saved: expected {expected}"
+                )));
+            }
+        }
+        self.agent.restore(&state)
+    }
+
+    /// What `eval --split test` gives with `tasks.seed`, or without such a set plain `eval`.
+    fn test(&mut self) -> Result<f64, Error> {
+        let (config, size) = (&self.config, self.config.splits.size(Split::Test));
+        let settings = EvalSettings {
+            steps: config.learner.inner_steps(),
+            tasks: if size > 0 { size } else { config.learner.tasks() },
+            split: (size > 0).then_some(Split::Test),
+            seed: config.splits.seed,
+            ..EvalSettings::default()
+        };
+        let evaluation =
+            measure(config, &*self.agent, &mut self.arena, &settings, config.learner.tasks(), |_| Ok(()))?;
+        Ok(evaluation.steps[settings.steps].mean)
+    }
+}
+
+/// A name of the user's as the name of a column.
+fn column(name: &str) -> String {
+    let plain = |letter: char| if letter.is_alphanumeric() || letter == '.' { letter } else { '_' };
+    let name: String = name.to_lowercase().chars().map(plain).take(100).collect();
+    if name.is_empty() || FIXED_COLUMNS.contains(&&*name) { format!("agent_{name}") } else { name }
 }

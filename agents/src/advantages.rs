@@ -46,7 +46,7 @@ fn write_features(observation: &[f32], step: usize, features: &mut [f64]) {
 
 /// Coefficients of the ridge regression from features to discounted returns.
 fn fit_baseline(episodes: &[Episode], discount: f64) -> DVector<f64> {
-    let size = episodes[0].observation_size();
+    let size = episodes[0].input_size();
     let count = 2 * size + 4;
     // The return is one more feature, so that one product gives both sides of the normal equations.
     let mut moments = DMatrix::zeros(count + 1, count + 1);
@@ -59,7 +59,7 @@ fn fit_baseline(episodes: &[Episode], discount: f64) -> DVector<f64> {
             for ((features, &target), step) in
                 block.chunks_exact_mut(count + 1).zip(returns).zip(index * BLOCK..)
             {
-                write_features(&episode.observations[step * size..][..size], step, features);
+                write_features(&episode.inputs()[step * size..][..size], step, features);
                 features[count] = target;
             }
             let view = |shape: [usize; 2], strides: [usize; 2]| {
@@ -95,7 +95,7 @@ pub(crate) fn standardised(episodes: &[Episode], discount: f64, lambda: f64) -> 
             features.dot(&coefficients)
         };
         let values: Vec<_> =
-            episode.observations.chunks_exact(episode.observation_size()).enumerate().map(value).collect();
+            episode.inputs().chunks_exact(episode.input_size()).enumerate().map(value).collect();
         advantages.extend(generalised(&episode.rewards, &values, discount, lambda));
     }
     let mean = crate::vector::mean(advantages.iter().copied());

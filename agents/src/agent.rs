@@ -12,17 +12,18 @@ pub trait Agent: Send + Sync {
     fn train(&mut self, arena: &mut Arena) -> Result<Diagnostics, Error>;
 
     /// Adapts to the arena's tasks `steps` times, and returns the policies after 0, 1, … steps,
-    /// each ready to run `episodes` episodes of every task.
+    /// each ready to run `episodes` episodes of every task. Each step collects one batch.
     fn adapt(&self, arena: &mut Arena, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error>;
 
-    /// Everything that training changes.
+    /// Everything that training changes. Draw all randomness from [`Arena::stream`], and a resumed
+    /// run equals an unbroken one.
     fn state(&self) -> Tensors;
 
     /// Takes over the [`Self::state`] of an agent with the same shape.
     fn restore(&mut self, state: &Tensors) -> Result<(), Error>;
 }
 
-/// Named numbers that describe an iteration. `kl` comes first, and the names never vary in a run.
+/// Named numbers that describe an iteration. They become columns of `progress.csv`.
 pub type Diagnostics = Vec<(&'static str, f64)>;
 
 /// A matrix that can be saved.

@@ -47,12 +47,15 @@ pub(crate) struct Change {
     pub kl: f64,
 }
 
+/// Each pass takes the jobs of one group of tasks, and gives a result for each.
 pub(crate) trait Backend: Send + Sync {
-    fn change(&self, job: Job) -> Change;
-    fn gradient(&self, job: Job, objective: Objective) -> Point;
-    fn hessian_product(&self, job: Job, objective: Objective, tangent: &Point) -> Point;
+    /// The size of a group.
+    fn tasks_at_once(&self) -> usize;
+    fn changes(&self, jobs: &[Job]) -> Vec<Change>;
+    fn gradients(&self, jobs: &[Job], objective: Objective) -> Vec<Point>;
+    fn hessian_products(&self, jobs: &[Job], objective: Objective, tangents: &[Point]) -> Vec<Point>;
     /// With the policy's Fisher information, averaged over the samples' observations.
-    fn fisher_product(&self, job: Job, tangent: &Point) -> Point;
+    fn fisher_products(&self, jobs: &[Job], tangents: &[Point]) -> Vec<Point>;
     fn memo(&self) -> Option<Memo> {
         None
     }

@@ -1,114 +1,84 @@
-//! Model-agnostic meta-learning (Finn et al. 2017): a prior that one gradient step adapts well.
+//! Model-agnostic meta-learning (Finn et al. 2017): a prior that a few gradient steps adapt well.
 
-use quickpaw_envs::{Error, Spaces, Stream};
+use quickpaw_envs::Error;
 
-use crate::agent::{gather, scatter};
-use crate::backend::Backend;
-use crate::meta::{InnerStep, MetaProblem, Round};
-use crate::network::Network;
-use crate::samples::Samples;
-use crate::settings::Shared;
-use crate::trpo::Trpo;
-use crate::vector::storable;
-use crate::{Actor, Agent, Arena, Diagnostics, LearnerSettings, Phase, Tensors, Workers};
+use crate::meta::{Adaptation, MetaProblem, Round};
+use crate::{Actor, Agent, Arena, Diagnostics, Learner, Samples, Tensors};
 
 pub(crate) struct Maml {
-    settings: Shared,
-    trpo: Trpo,
-    network: Network,
-    backend: Box<dyn Backend>,
-    workers: Workers,
-    adapts_in_training: bool,
+    learner: Learner,
+    /// In training.
+    inner_steps: usize,
     pub weights: Vec<f64>,
 }
 
 impl Maml {
-    pub fn new(settings: &LearnerSettings, spaces: &Spaces, stream: Stream, workers: Workers) -> Self {
-        let network = settings.shared.network(spaces, false);
-        Self {
-            settings: settings.shared.clone(),
-            trpo: settings.trpo,
-            weights: storable(&network.initial(&mut stream.named("policy").rng())),
-            backend: settings.backend(&network),
-            network,
-            workers,
-            adapts_in_training: true,
-        }
+    pub fn new(learner: Learner) -> Self {
+        Self { weights: learner.initial_weights(), inner_steps: learner.settings.inner_steps, learner }
     }
 
     /// The paper's "pretrained" reference: plain TRPO on one batch of every task.
     pub fn without_meta_learning(self) -> Self {
-        Self { adapts_in_training: false, ..self }
+        Self { inner_steps: 0, ..self }
     }
 
-    fn prior(&self, tasks: usize) -> Actor {
-        Actor::plain(&self.network, vec![self.weights.clone(); tasks])
-    }
-
-    /// Collects a batch with `actor`, and takes one gradient step on it.
-    fn adapt_once(
+    /// The policies after 0, 1, … `steps` steps. `keep` gets the batch that each step was taken on.
+    fn descend(
         &self,
         arena: &mut Arena,
-        actor: &Actor,
-        step: InnerStep,
-    ) -> Result<(Vec<Samples>, Actor), Error> {
-        let samples = arena.collect(actor, self.settings.discount, self.settings.inner_gae_lambda)?;
-        let of_task = |task| step.take(&*self.backend, actor.job(task, &samples[task]));
-        let weights = self.workers.during(Phase::Adaptation, || self.workers.map(samples.len(), of_task));
-        Ok((samples, Actor::plain(&self.network, weights)))
+        steps: usize,
+        mut keep: impl FnMut(Vec<Samples>),
+    ) -> Result<Vec<Actor>, Error> {
+        let (settings, mut actors) =
+            (&self.learner.settings, vec![self.learner.actor(vec![self.weights.clone(); arena.tasks()])]);
+        for done in 0..steps {
+            let samples = arena.collect(&actors[done], settings.discount, settings.inner_gae_lambda)?;
+            // As in the paper, steps beyond those of training use half the rate.
+            actors.push(self.learner.adapt(&actors[done], &samples, settings.rate(done, 0.5)));
+            keep(samples);
+        }
+        Ok(actors)
     }
 
     /// Collects an iteration's batches, and hands the problem that they pose to `solve`.
     pub fn pose<T>(&self, arena: &mut Arena, solve: impl FnOnce(&MetaProblem) -> T) -> Result<T, Error> {
-        let prior = self.prior(arena.tasks());
-        let (step, (first, adapted)) = if self.adapts_in_training {
-            (self.settings.step, self.adapt_once(arena, &prior, self.settings.step)?)
-        } else {
-            let no_samples = vec![Samples::default(); arena.tasks()];
-            (InnerStep { rate: 0.0, ..self.settings.step }, (no_samples, self.prior(arena.tasks())))
-        };
-        let second = arena.collect(&adapted, self.settings.discount, self.settings.gae_lambda)?;
-        let problem = MetaProblem {
-            backend: &*self.backend,
-            workers: &self.workers,
-            step,
-            particles: None,
-            before: Round { actor: &prior, samples: &first },
-            after: Round { actor: &adapted, samples: &second },
-            fisher: vec![],
-        };
-        Ok(solve(&problem.subsampled(self.trpo.fisher_fraction, arena)))
+        let mut batches = Vec::new();
+        let actors = self.descend(arena, self.inner_steps, |samples| batches.push(samples))?;
+        let adapted = &actors[self.inner_steps];
+        let last = self.learner.collect(arena, adapted)?;
+        let rounds = actors.iter().zip(&batches).map(|(actor, samples)| Round { actor, samples }).collect();
+        let adaptation = Adaptation { rounds, is_pooled: false, particles: None };
+        Ok(solve(&MetaProblem::new(
+            &self.learner,
+            arena,
+            adaptation,
+            Round { actor: adapted, samples: &last },
+        )))
     }
 }
 
 impl Agent for Maml {
     fn train(&mut self, arena: &mut Arena) -> Result<Diagnostics, Error> {
-        let mut weights = self.weights.clone();
+        let (mut weights, learner) = (self.weights.clone(), &self.learner);
         let diagnostics = self.pose(arena, |problem| {
-            let mut diagnostics = self.trpo.step(problem, &mut weights, &self.workers);
-            diagnostics.push(("entropy", problem.after.actor.entropy()));
+            let mut diagnostics = learner.trpo.step(problem, &mut weights, &learner.workers);
+            diagnostics.push(("entropy", learner.entropy(problem.after.samples)));
             diagnostics
         })?;
         self.weights = weights;
         Ok(diagnostics)
     }
 
-    /// As in the paper, the second and later steps use half the rate.
     fn adapt(&self, arena: &mut Arena, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
-        let mut actors = vec![self.prior(arena.tasks())];
-        for done in 0..steps {
-            let rate = self.settings.step.rate * if done == 0 { 1.0 } else { 0.5 };
-            actors.push(self.adapt_once(arena, &actors[done], InnerStep { rate, ..self.settings.step })?.1);
-        }
-        Ok(actors)
+        self.descend(arena, steps, drop)
     }
 
     fn state(&self) -> Tensors {
-        scatter(&self.network.blocks(), &self.weights)
+        self.learner.state(&self.weights)
     }
 
     fn restore(&mut self, state: &Tensors) -> Result<(), Error> {
-        self.weights = gather(&self.network.blocks(), state)?;
+        self.weights = self.learner.restore(state)?;
         Ok(())
     }
 }

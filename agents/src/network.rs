@@ -22,16 +22,17 @@ impl Activation {
     pub const NAMES: [(&str, Self); 2] = [("relu", Self::Relu), ("tanh", Self::Tanh)];
 }
 
-/// A perceptron that gives the mean of a Gaussian over actions.
+/// A perceptron that gives the mean of a Gaussian over actions, or the logits of discrete ones.
 ///
 /// Its parameters are each layer's `[inputs, outputs]` weights and its biases, then the actions'
-/// log-std, then with weight noise the `ln σ` of each weight of the multiplicative layer.
+/// log-std unless they are discrete, then with weight noise the `ln σ` of each weight of the multiplicative layer.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Network {
     /// The observation, the hidden layers and the action.
     pub widths: Vec<usize>,
     pub activation: Activation,
     pub weight_noise: bool,
+    pub is_categorical: bool,
 }
 
 /// The layer whose inputs a particle scales (eq. 3).
@@ -46,6 +47,7 @@ impl Network {
         self.widths[0]
     }
 
+    /// The outputs: one for each action dimension, or for each discrete action.
     pub fn action_size(&self) -> usize {
         self.widths[self.layers()]
     }
@@ -69,7 +71,7 @@ impl Network {
 
     pub fn log_std(&self) -> Range<usize> {
         let start = self.start(self.layers());
-        start..start + self.action_size()
+        start..start + if self.is_categorical { 0 } else { self.action_size() }
     }
 
     /// Empty without weight noise.
@@ -89,7 +91,9 @@ impl Network {
             blocks.push((format!("layer{layer}.weight"), self.layer_shape(layer)));
             blocks.push((format!("layer{layer}.bias"), [1, self.widths[layer + 1]]));
         }
-        blocks.push(("log_std".to_owned(), [1, self.action_size()]));
+        if !self.is_categorical {
+            blocks.push(("log_std".to_owned(), [1, self.action_size()]));
+        }
         if self.weight_noise {
             blocks.push((format!("layer{MULTIPLICATIVE}.log_sigma"), self.layer_shape(MULTIPLICATIVE)));
         }

@@ -20,7 +20,7 @@ impl Policy {
         Self { network, weights, action_bounds }
     }
 
-    /// The most likely action, clipped to the bounds.
+    /// The most likely action, clipped to the bounds. A discrete action is one number: its index.
     pub fn act(&self, observation: &[f32]) -> Result<Vec<f32>, Error> {
         let expected = self.network.observation_size();
         if observation.len() != expected {
@@ -31,6 +31,10 @@ impl Policy {
         }
         let mut action = vec![0.0; self.network.action_size()];
         Inference::new(&self.network, &self.weights, &[], &[], 1).means(observation, &mut action);
+        if self.network.is_categorical {
+            let best = (0..action.len()).rev().max_by(|&a, &b| action[a].total_cmp(&action[b]));
+            return Ok(vec![best.unwrap_or(0) as f32]);
+        }
         Ok(action
             .iter()
             .zip(&self.action_bounds)
@@ -43,7 +47,8 @@ impl Policy {
         self.network.activation
     }
 
-    /// `layerN.weight`, `layerN.bias`, `log_std`, `action_low` and `action_high`.
+    /// `layerN.weight`, `layerN.bias`, `log_std`, `action_low` and `action_high`. With discrete
+    /// actions there is no `log_std`.
     pub fn tensors(&self) -> Tensors {
         let (low, high): (Vec<_>, Vec<_>) = self.action_bounds.iter().copied().unzip();
         scatter(
@@ -61,15 +66,21 @@ impl Policy {
         }
         let widths =
             [layers[0].shape[0]].into_iter().chain(layers.iter().map(|layer| layer.shape[1])).collect();
-        let network = Network { widths, activation, weight_noise: false };
+        let network = Network {
+            widths,
+            activation,
+            weight_noise: false,
+            is_categorical: !tensors.contains_key("log_std"),
+        };
         let mut weights = gather(&blocks(&network), tensors)?;
         let bounds = vector::narrow(&weights.split_off(network.parameter_count()));
-        let (low, high) = bounds.split_at(network.action_size());
+        let (low, high) = bounds.split_at(bounds.len() / 2);
         Ok(Self::new(network, weights, low.iter().copied().zip(high.iter().copied()).collect()))
     }
 }
 
 fn blocks(network: &Network) -> Vec<(String, [usize; 2])> {
-    let bounds = ["action_low", "action_high"].map(|name| (name.to_owned(), [1, network.action_size()]));
+    let size = if network.is_categorical { 1 } else { network.action_size() };
+    let bounds = ["action_low", "action_high"].map(|name| (name.to_owned(), [1, size]));
     network.blocks().into_iter().chain(bounds).collect()
 }

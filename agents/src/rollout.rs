@@ -1,27 +1,39 @@
 //! Runs a chunk of episodes side by side, with one network pass per task and step.
 
+use std::collections::BTreeMap;
+
 use quickpaw_envs::{Batch, Error, Outcome, Spaces, Step, Stream, Task};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::Actor;
+use crate::bruno::Evidence;
 use crate::fused::Inference;
 use crate::gaussian::Gaussian;
+use crate::standardiser::Standardiser;
+use crate::{Actor, categorical};
 
 /// One episode, a row per step.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Episode {
-    /// What the policy saw before each action.
+    /// What the environment showed before each action.
     pub observations: Vec<f32>,
-    /// What it drew, before clipping.
+    /// What the policy drew, before any scaling or clipping.
     pub actions: Vec<f32>,
     /// What each action earned.
     pub rewards: Vec<f32>,
     /// How the last step ended.
     pub outcome: Outcome,
-    /// The mean that each action was drawn around.
+    /// What the environment says of the whole episode, such as `success`.
+    pub info: Vec<(String, f64)>,
+    /// The network's outputs, which each action was drawn from.
     pub(crate) means: Vec<f32>,
+    /// What the network saw, if that was not just the observations.
+    pub(crate) inputs: Vec<f32>,
+    /// After the last action.
+    pub(crate) last_observation: Vec<f32>,
+    /// What it revealed to an agent with beliefs.
+    pub(crate) evidence: Evidence,
 }
 
 impl Episode {
@@ -30,16 +42,54 @@ impl Episode {
         self.rewards.iter().map(|&reward| f64::from(reward)).sum()
     }
 
-    pub(crate) fn observation_size(&self) -> usize {
-        self.observations.len() / self.rewards.len()
+    /// The mean of each number in `info`, over the episodes that have it. One without `success`
+    /// counts as a failure.
+    pub fn mean_info<'a>(episodes: impl IntoIterator<Item = &'a Self>) -> BTreeMap<String, f64> {
+        let (mut sums, mut all) = (BTreeMap::<&str, (f64, f64)>::new(), 0.0);
+        for (name, value) in episodes.into_iter().inspect(|_| all += 1.0).flat_map(|episode| &episode.info) {
+            let (sum, count) = sums.entry(name).or_default();
+            (*sum, *count) = (*sum + value, *count + 1.0);
+        }
+        let mean = |(name, (sum, count)): (&str, (f64, f64))| {
+            (name.to_owned(), sum / if ["success", "is_success"].contains(&name) { all } else { count })
+        };
+        sums.into_iter().map(mean).collect()
     }
 
-    fn with_room(spaces: &Spaces) -> Self {
-        let room = |width| Vec::with_capacity(spaces.horizon * width);
-        let (observations, actions, means) =
-            (room(spaces.observation_size), room(spaces.action_size()), room(spaces.action_size()));
-        Self { observations, actions, means, rewards: room(1), outcome: Outcome::Continues }
+    /// BRUNO's belief before each action: each latent's posterior mean, then the fraction of each
+    /// one's prior variance that is left. Other agents have none.
+    pub fn beliefs(&self) -> Vec<&[f32]> {
+        let seen = self.observations.len() / self.rewards.len();
+        self.inputs()
+            .chunks(self.input_size())
+            .map(|input| &input[seen..])
+            .filter(|belief| !belief.is_empty())
+            .collect()
     }
+
+    pub(crate) fn inputs(&self) -> &[f32] {
+        if self.inputs.is_empty() { &self.observations } else { &self.inputs }
+    }
+
+    pub(crate) fn input_size(&self) -> usize {
+        self.inputs().len() / self.rewards.len()
+    }
+
+    fn with_room(spaces: &Spaces, outputs: usize) -> Self {
+        let room = |width| Vec::with_capacity(spaces.horizon * width);
+        let (observations, actions) = (room(spaces.observation_size), room(spaces.action_size()));
+        Self { observations, actions, means: room(outputs), rewards: room(1), ..Self::default() }
+    }
+}
+
+/// Turns what a policy drew into what the environment gets.
+pub(crate) fn deliver(spaces: &Spaces, actions: &mut [f32]) {
+    if spaces.scales_actions {
+        for (action, (offset, factor)) in actions.iter_mut().zip(spaces.action_scales().cycle()) {
+            *action = offset + factor * *action;
+        }
+    }
+    spaces.clip(actions);
 }
 
 /// An episode that is yet to run.
@@ -55,6 +105,7 @@ pub(crate) struct Slot<'a> {
 pub(crate) struct Chunk<'a> {
     pub spaces: &'a Spaces,
     pub actor: &'a Actor,
+    pub normaliser: Option<&'a Standardiser>,
     pub slots: &'a [Slot<'a>],
 }
 
@@ -73,48 +124,87 @@ impl Chunk<'_> {
         {
             batch.reset(index, slot.task, slot.stream.named("reset").seed(), observation)?;
         }
-        let mut networks = self.networks();
+        let (mut networks, width, outputs) =
+            (self.networks(), self.actor.network.observation_size(), self.actor.network.action_size());
         let gaussians: Vec<_> =
             self.slots.iter().map(|slot| Gaussian::new(self.actor.log_std(slot.index))).collect();
         let mut rngs: Vec<_> = self.slots.iter().map(|slot| slot.stream.named("actions").rng()).collect();
-        let mut episodes: Vec<_> = self.slots.iter().map(|_| Episode::with_room(self.spaces)).collect();
+        let mut episodes: Vec<_> =
+            self.slots.iter().map(|_| Episode::with_room(self.spaces, outputs)).collect();
         let (mut means, mut actions, mut steps) =
-            (vec![0.0; count * taken], vec![0.0; count * taken], vec![Step::default(); count]);
+            (vec![0.0; count * outputs], vec![0.0; count * taken], vec![Step::default(); count]);
+        let mut tracker = self
+            .actor
+            .beliefs
+            .as_ref()
+            .map(|own| own.track(self.slots.iter().map(|slot| (slot.index, slot.stream))));
+        let maps: Vec<_> = self.normaliser.map_or_else(|| vec![(0.0, 1.0); seen], |own| own.maps().collect());
+        let is_plain = self.normaliser.is_none() && tracker.is_none();
+        let mut inputs = vec![0.0; if is_plain { 0 } else { count * width }];
 
         for time in 0..self.spaces.horizon {
-            let mut first = 0;
+            for (slot, (input, observation)) in
+                inputs.chunks_exact_mut(width).zip(observations.chunks_exact(seen)).enumerate()
+            {
+                for ((input, value), (mean, factor)) in input.iter_mut().zip(observation).zip(&maps) {
+                    *input = (value - mean) * factor;
+                }
+                tracker.iter().for_each(|tracker| tracker.belief(slot, &mut input[seen..]));
+            }
+            let (mut first, read) = (0, if is_plain { &observations } else { &inputs });
             for (network, rows) in &mut networks {
                 network.means(
-                    &observations[first * seen..][..*rows * seen],
-                    &mut means[first * taken..][..*rows * taken],
+                    &read[first * width..][..*rows * width],
+                    &mut means[first * outputs..][..*rows * outputs],
                 );
                 first += *rows;
             }
             for (slot, episode) in running(&mut episodes) {
                 let observation = &observations[slot * seen..][..seen];
-                let (mean, action) = (&means[slot * taken..][..taken], &mut actions[slot * taken..][..taken]);
+                let (mean, action) =
+                    (&means[slot * outputs..][..outputs], &mut actions[slot * taken..][..taken]);
                 for (index, action) in action.iter_mut().enumerate() {
-                    *action = gaussians[slot].action(index, mean[index], rngs[slot].sample(StandardNormal));
+                    *action = match self.spaces.choices {
+                        Some(_) => categorical::action(mean, rngs[slot].random()),
+                        None => gaussians[slot].action(index, mean[index], rngs[slot].sample(StandardNormal)),
+                    };
                 }
                 require_finite("the environment's observation", observation, slot, time)?;
                 require_finite("the policy's action", action, slot, time)?;
                 episode.observations.extend_from_slice(observation);
+                episode.inputs.extend(inputs.chunks_exact(width).nth(slot).unwrap_or_default());
                 episode.means.extend_from_slice(mean);
                 episode.actions.extend_from_slice(action);
             }
-            self.spaces.clip(&mut actions);
+            deliver(self.spaces, &mut actions);
+            let before = tracker.is_some().then(|| observations.clone());
             batch.step(&actions, &mut observations, &mut steps)?;
             watch(batch);
             for (slot, episode) in running(&mut episodes) {
                 require_finite("the environment's reward", &[steps[slot].reward], slot, time)?;
                 episode.rewards.push(steps[slot].reward);
                 episode.outcome = steps[slot].outcome;
+                if episode.outcome != Outcome::Continues || time + 1 == self.spaces.horizon {
+                    episode.last_observation = observations[slot * seen..][..seen].to_vec();
+                    // Only a belief reads it.
+                    let read = if tracker.is_some() { &episode.last_observation[..] } else { &[] };
+                    require_finite("the environment's observation", read, slot, time + 1)?;
+                }
+            }
+            if let Some((tracker, before)) = tracker.as_mut().zip(before) {
+                let rewards: Vec<_> =
+                    episodes.iter().map(|episode| episode.rewards.get(time).copied()).collect();
+                tracker.observe(self.spaces, &rewards, [&before, &actions, &observations]);
             }
             if running(&mut episodes).next().is_none() {
                 break;
             }
         }
         running(&mut episodes).for_each(|(_, episode)| episode.outcome = Outcome::Truncated);
+        let mut evidence = tracker.into_iter().flat_map(|tracker| tracker.finish());
+        for (slot, episode) in episodes.iter_mut().enumerate() {
+            (episode.evidence, episode.info) = (evidence.next().unwrap_or_default(), batch.info(slot)?);
+        }
         Ok(episodes)
     }
 

@@ -1,6 +1,7 @@
 //! One task's episodes as the learner reads them: steps end to end, with no padding.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use quickpaw_envs::Stream;
 use rand::RngExt;
@@ -8,27 +9,31 @@ use rand::RngExt;
 use crate::rollout::Episode;
 use crate::{advantages, vector};
 
+/// One task's batch, with the advantage of each step.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Samples {
-    pub observations: Vec<f32>,
+pub struct Samples {
+    /// Lets a backend recognise the batch that it has already copied to its device.
+    pub(crate) identity: Arc<()>,
+    /// As the network sees them.
+    pub(crate) observations: Vec<f32>,
     /// Unclipped.
-    pub actions: Vec<f32>,
+    pub(crate) actions: Vec<f32>,
     /// Of the policy that acted.
-    pub means: Vec<f32>,
+    pub(crate) means: Vec<f32>,
     /// Of the policy that acted.
-    pub log_std: Vec<f64>,
+    pub(crate) log_std: Vec<f64>,
     /// Standardised.
-    pub advantages: Vec<f32>,
+    pub(crate) advantages: Vec<f32>,
     /// The standard deviation that the advantages were divided by.
-    pub advantage_scale: f64,
+    pub(crate) advantage_scale: f64,
     /// The mean undiscounted return of the episodes.
-    pub mean_return: f64,
+    pub(crate) mean_return: f64,
     /// The rows of each episode.
-    pub episodes: Vec<Range<usize>>,
+    pub(crate) episodes: Vec<Range<usize>>,
 }
 
 impl Samples {
-    pub fn new(episodes: Vec<Episode>, log_std: &[f64], discount: f64, lambda: f64) -> Self {
+    pub(crate) fn new(episodes: Vec<Episode>, log_std: &[f64], discount: f64, lambda: f64) -> Self {
         let (advantages, advantage_scale) = advantages::standardised(&episodes, discount, lambda);
         let joined = |field: fn(&Episode) -> &[f32]| episodes.iter().map(field).collect::<Vec<_>>().concat();
         let spans = episodes.iter().scan(0, |end, episode| {
@@ -36,7 +41,8 @@ impl Samples {
             Some(*end - episode.rewards.len()..*end)
         });
         Self {
-            observations: joined(|episode| &episode.observations),
+            identity: Arc::default(),
+            observations: joined(Episode::inputs),
             actions: joined(|episode| &episode.actions),
             means: joined(|episode| &episode.means),
             log_std: log_std.to_vec(),
@@ -47,12 +53,28 @@ impl Samples {
         }
     }
 
-    pub fn rows(&self) -> usize {
+    /// The mean undiscounted return of its episodes.
+    pub fn mean_return(&self) -> f64 {
+        self.mean_return
+    }
+
+    /// Of each step, episode after episode: GAE over a linear baseline, with mean 0 and deviation 1.
+    pub fn advantages(&self) -> &[f32] {
+        &self.advantages
+    }
+
+    /// The same batch with advantages of your own, one for each step.
+    pub fn with_advantages(self, advantages: Vec<f32>) -> Self {
+        assert_eq!(advantages.len(), self.rows(), "expected an advantage for each step");
+        Self { advantages, identity: Arc::default(), ..self }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
         self.advantages.len()
     }
 
     /// About `fraction` of each episode's steps, at least one, evenly spaced from a random start.
-    pub fn subset(&self, fraction: f64, stream: Stream) -> Self {
+    pub(crate) fn subset(&self, fraction: f64, stream: Stream) -> Self {
         let (mut rng, mut rows, mut episodes) = (stream.rng(), Vec::new(), Vec::new());
         for episode in &self.episodes {
             let count = ((episode.len() as f64 * fraction).round() as usize).max(1);
@@ -65,6 +87,7 @@ impl Samples {
             rows.iter().map(|row| &values[row * width..][..width]).collect::<Vec<_>>().concat()
         };
         Self {
+            identity: Arc::default(),
             observations: pick(&self.observations),
             actions: pick(&self.actions),
             means: pick(&self.means),

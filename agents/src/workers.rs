@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use quickpaw_bayes::Device;
+
 use crate::fused::flops_on_this_thread;
 
 /// A part of an iteration.
@@ -23,6 +25,8 @@ pub enum Phase {
     Fisher,
     /// Trying steps.
     LineSearch,
+    /// Training BRUNO's model.
+    Model,
 }
 
 impl Phase {
@@ -34,6 +38,7 @@ impl Phase {
             Self::Gradient => "gradient",
             Self::Fisher => "fisher",
             Self::LineSearch => "line_search",
+            Self::Model => "model",
         }
     }
 }
@@ -60,13 +65,27 @@ struct Ledger {
 #[derive(Clone)]
 pub struct Workers {
     threads: usize,
+    device: Option<Device>,
     ledger: Arc<Mutex<Ledger>>,
 }
 
 impl Workers {
     /// Up to `threads` at a time.
     pub fn new(threads: NonZeroUsize) -> Self {
-        Self { threads: threads.get(), ledger: Arc::default() }
+        Self { threads: threads.get(), device: None, ledger: Arc::default() }
+    }
+
+    /// The same, with the learner on one of dfdx's devices. The threads still run the episodes.
+    pub fn on(self, device: Option<Device>) -> Self {
+        Self { device, ..self }
+    }
+
+    pub(crate) fn device(&self) -> Option<&Device> {
+        self.device.as_ref()
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.threads
     }
 
     /// The cost of each phase since the last call.
@@ -88,7 +107,8 @@ impl Workers {
         result
     }
 
-    pub(crate) fn map<T: Send>(&self, jobs: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    /// `work(0)`, `work(1)`, … in that order, whichever thread computes each.
+    pub fn map<T: Send>(&self, jobs: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
         let mut results = Vec::with_capacity(jobs);
         self.run(jobs, work, |result| results.push(result));
         results

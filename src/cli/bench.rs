@@ -7,6 +7,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::console;
+use super::device::DeviceName;
 use super::options::{Overrides, Threads};
 use crate::bench::{self, Iteration, Physics};
 use crate::{Config, Error, Registry, VERSION, machine};
@@ -28,7 +29,8 @@ With no config, --engine or --set, it times both engines, and both agents on che
 
 Examples:
   quickpaw bench
-  quickpaw bench cheetah-dir --engine planar --threads 2 --json")]
+  quickpaw bench cheetah-dir --engine planar --threads 2 --json
+  quickpaw bench cheetah-dir --engine planar --threads 2 --device cuda")]
 pub(super) struct Bench {
     /// Time only the iterations of this TOML file or built-in config
     config: Option<PathBuf>,
@@ -39,6 +41,9 @@ pub(super) struct Bench {
     overrides: Overrides,
     #[command(flatten)]
     threads: Threads,
+    /// Time each case with the learner on this device too, beside the CPU
+    #[arg(long, default_value = "cpu")]
+    device: DeviceName,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -46,6 +51,7 @@ pub(super) struct Bench {
 
 impl Bench {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        let device = self.device.open()?;
         let draft =
             self.overrides.draft(self.config.as_deref().unwrap_or(Path::new(USUAL_CONFIG)), registry)?;
         let is_usual =
@@ -63,7 +69,9 @@ impl Bench {
             let config = Config::resolve(&draft.clone().with(&assignments)?, registry)?;
             console::note(format!("timing {} on {}", config.method(), config.env_label()));
             let threads = self.threads.threads.unwrap_or(NonZeroUsize::MIN);
-            iterations.push(bench::iteration(&config, threads, self.iterations)?);
+            for device in [None].into_iter().chain(device.as_ref().map(Some)) {
+                iterations.push(bench::iteration(&config, threads, device, self.iterations)?);
+            }
         }
         let physics = if is_usual { bench::physics() } else { vec![] };
         let (processor, instruction_set) = (machine::processor(), quickpaw_agents::instruction_set());
@@ -95,6 +103,7 @@ fn iteration_table(cases: &[Iteration]) -> String {
         row("agent", &|case| case.agent.clone()),
         row("engine", &|case| case.engine.clone().unwrap_or("-".into())),
         row("fisher_fraction", &|case| case.fisher_fraction.to_string()),
+        row("device", &|case| case.device.into()),
         row("CPU time", &|case| format!("{:.3}", case.cpu_s)),
         row("wall time", &|case| format!("{:.3}", case.wall_s)),
     ];
@@ -104,6 +113,7 @@ fn iteration_table(cases: &[Iteration]) -> String {
             format!("{:.3}{rate}", case.phases[at].wall_s)
         }));
     }
+    rows.push(row("learner", &|case| format!("{:.3}", case.learner_s)));
     rows.push(row("serial", &|case| format!("{:.1}%", 100.0 * case.serial_share)));
     let Iteration { env, env_steps, threads, .. } = &cases[0];
     let threads = console::count(threads.get(), "thread");

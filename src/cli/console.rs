@@ -30,6 +30,10 @@ pub(super) fn note(text: impl Display) {
     drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
 }
 
+pub(super) fn warn(warnings: impl IntoIterator<Item = impl Display>) {
+    warnings.into_iter().for_each(|warning| note(format!("warning: {warning}")));
+}
+
 /// This program, as the user would type it again.
 pub(super) fn program() -> String {
     let typed = std::env::args_os().next().unwrap_or("quickpaw".into());

@@ -1,23 +1,28 @@
 //! `quickpaw env`.
 
-use std::io::{self, BufRead, Read};
+use std::io;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use quickpaw_envs::Replay;
-use serde::{Deserialize, Serialize};
 
 use super::console;
 use super::options::Overrides;
+use super::replay::replay;
 use crate::config::BUILT_IN;
 use crate::{Config, Error, Registry};
-
-const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Subcommand)]
 pub(super) enum Env {
     /// List the environments and the built-in configs
     List,
+    /// Test an environment's shapes, values, seeding and tasks, and measure its speed
+    Check {
+        #[command(flatten)]
+        target: Target,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Step a robot from given states: JSON lines in, JSON lines out
     #[command(
         after_help = r#"Each line {"qpos": […], "qvel": […], "actions": [[…], …]} is answered at once with
@@ -27,6 +32,11 @@ Example:
   quickpaw env replay cheetah-dir --engine planar < states.jsonl"#
     )]
     Replay(Target),
+    /// Step an environment for another program, by binary frames on standard input and output
+    Serve(Target),
+    /// Print the Python client of `env serve`, a Gymnasium VectorEnv
+    #[command(after_help = "Example:\n  quickpaw env client > quickpaw_env.py")]
+    Client,
 }
 
 #[derive(Args)]
@@ -47,6 +57,13 @@ impl Env {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         match self {
             Self::List => list(registry),
+            Self::Check { target, json } => check(&target.config(registry)?, json),
+            Self::Serve(target) => {
+                let config = target.config(registry)?;
+                console::warn(config.family.warnings());
+                quickpaw_envs::serve(&*config.family, io::stdin().lock(), io::stdout().lock())
+            }
+            Self::Client => console::print(include_str!("../../python/quickpaw_env.py").trim_end()),
             Self::Replay(target) => replay(&target.config(registry)?),
         }
     }
@@ -66,54 +83,35 @@ fn list(registry: &Registry) -> Result<(), Error> {
     console::print(console::table(&rows, 3))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Request {
-    qpos: Vec<f64>,
-    qvel: Vec<f64>,
-    actions: Vec<Vec<f64>>,
-}
-
-#[derive(Default, Serialize)]
-struct Answer {
-    qpos: Vec<Vec<f64>>,
-    qvel: Vec<Vec<f64>>,
-}
-
-fn replay(config: &Config) -> Result<(), Error> {
-    let no_robot = || Error::Input(format!("{} has no robot to replay", config.env_id()));
-    let (mut replay, mut input) = (config.family.replay().ok_or_else(no_robot)?, io::stdin().lock());
-    for number in 1.. {
-        let wrong =
-            |cause: &dyn std::fmt::Display| Error::Input(format!("line {number} of the input: {cause}"));
-        let mut line = String::new();
-        match (&mut input).take(MAX_LINE_BYTES + 1).read_line(&mut line).map_err(|cause| wrong(&cause))?
-            as u64
-        {
-            0 => break,
-            1..=MAX_LINE_BYTES => {}
-            _ => return Err(wrong(&format!("longer than the limit of {MAX_LINE_BYTES} bytes"))),
-        }
-        let line = line.trim_start_matches('\u{feff}').trim();
-        if line.is_empty() {
-            continue;
-        }
-        let request = serde_json::from_str(line).map_err(|cause| wrong(&cause))?;
-        let answer = answer(&mut replay, &request).map_err(|cause| wrong(&cause))?;
-        if !console::offer(serde_json::json!(answer))? {
-            break;
-        }
+fn check(config: &Config, json: bool) -> Result<(), Error> {
+    let (checkup, spaces) = (quickpaw_envs::check(&*config.family), config.family.spaces());
+    if json {
+        console::print_json(&checkup)?;
+    } else {
+        let actions =
+            spaces.choices.map_or(format!("actions of {} numbers", spaces.action_size()), |choices| {
+                format!("{choices} discrete actions")
+            });
+        let mut lines = vec![
+            config.env_label(),
+            format!(
+                "observations of {} numbers, {actions}, horizon {}",
+                spaces.observation_size, spaces.horizon
+            ),
+        ];
+        lines.extend(
+            checkup.steps_per_second.map(|speed| format!("{speed:.0} steps per second on one thread")),
+        );
+        lines.extend(checkup.findings.iter().map(ToString::to_string));
+        lines.extend(checkup.passed().then(|| "ok: shapes, finite values, seeding and resets".to_owned()));
+        console::print(lines.join("\n"))?;
     }
-    Ok(())
-}
-
-fn answer(replay: &mut Replay, request: &Request) -> Result<Answer, Error> {
-    replay.place(&request.qpos, &request.qvel)?;
-    let mut answer = Answer::default();
-    for action in &request.actions {
-        let (qpos, qvel) = replay.step(action)?;
-        answer.qpos.push(qpos.to_vec());
-        answer.qvel.push(qvel.to_vec());
+    match checkup.findings.iter().find(|finding| finding.is_error) {
+        Some(finding) => Err(Error::Input(format!(
+            "{} failed its check: {}",
+            config.env_id(),
+            finding.problem.lines().next().unwrap_or_default()
+        ))),
+        None => Ok(()),
     }
-    Ok(answer)
 }

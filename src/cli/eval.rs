@@ -12,7 +12,7 @@ use super::console::{self, count};
 use super::options::{Measurement, Overrides};
 use crate::evaluation::Trial;
 use crate::files::{self, Pending};
-use crate::{Error, Evaluation, Registry, Run, VERSION};
+use crate::{Error, Evaluation, Registry, Run, Split, VERSION};
 
 /// Measure the return on new tasks, after 0, 1, … adaptation steps
 #[derive(Args)]
@@ -45,6 +45,8 @@ struct Output<'a> {
     agent: String,
     checkpoint: String,
     seed: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    split: Option<&'a str>,
     version: &'a str,
     runs: Vec<Source>,
     #[serde(flatten)]
@@ -65,7 +67,8 @@ impl Eval {
         require_one_experiment(&runs)?;
         let runs =
             runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
-        let (which, settings) = (self.measurement.adaptation.checkpoint, self.measurement.settings());
+        let (which, settings) =
+            (self.measurement.adaptation.checkpoint, self.measurement.settings(&runs[0].config));
         let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);
         let iterations = runs.iter().map(iteration).collect::<Result<Vec<_>, Error>>()?;
         let mut log = self.trajectories.as_deref().map(EpisodeLog::new).transpose()?;
@@ -93,6 +96,7 @@ impl Eval {
             agent: config.method().to_lowercase(),
             checkpoint: which.to_string(),
             seed: settings.seed,
+            split: settings.split.map(Split::name),
             version: VERSION,
             runs: sources,
             evaluation: Evaluation::pooled(&evaluations),
@@ -123,14 +127,23 @@ impl Output<'_> {
         let (runs, tasks) = (self.runs.len(), self.evaluation.per_task.len());
         let over = format!("95% interval over {}", if runs > 1 { "runs" } else { "tasks" });
         let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
+        let info: Vec<_> =
+            self.evaluation.steps[0].info.keys().filter(|name| name.ends_with("success")).collect();
+        rows[0].extend(info.iter().map(|name| name.escape_debug().to_string()));
         for step in &self.evaluation.steps {
             let interval =
                 if runs * tasks > 1 { format!("{:.1} to {:.1}", step.low, step.high) } else { "-".into() };
             let experience = format!("{:.0} steps", step.adapt_env_steps);
-            rows.push(vec![step.step.to_string(), format!("{:.1}", step.mean), interval, experience]);
+            let rates = info.iter().map(|name| format!("{:.2}", step.info.get(*name).unwrap_or(&0.0)));
+            rows.push(
+                [step.step.to_string(), format!("{:.1}", step.mean), interval, experience]
+                    .into_iter()
+                    .chain(rates)
+                    .collect(),
+            );
         }
         let (runs, tasks, Self { checkpoint, seed, .. }) =
-            (count(runs, "run"), count(tasks, "new task"), self);
+            (count(runs, "run"), count(tasks, &format!("{} task", self.split.unwrap_or("new"))), self);
         format!("{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}\n\n{}", console::table(&rows, 0))
     }
 }
@@ -151,6 +164,8 @@ struct EpisodeLine<'a> {
     observations: Vec<&'a [f32]>,
     actions: Vec<&'a [f32]>,
     rewards: &'a [f32],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    beliefs: Vec<&'a [f32]>,
 }
 
 impl<'a> EpisodeLog<'a> {
@@ -173,6 +188,7 @@ impl<'a> EpisodeLog<'a> {
                 observations: observations.chunks(observations.len() / rewards.len()).collect(),
                 actions: actions.chunks(actions.len() / rewards.len()).collect(),
                 rewards,
+                beliefs: trial.episodes[episode].beliefs(),
             };
             serde_json::to_writer(&mut self.file.writer, &line).map_err(files::cannot_write(self.path))?;
             writeln!(self.file.writer).map_err(files::cannot_write(self.path))?;

@@ -1,12 +1,15 @@
 //! The command line.
 
+mod bayes;
 mod bench;
 mod console;
+mod device;
 mod env;
 mod eval;
 mod interrupt;
 mod options;
 mod outputs;
+mod replay;
 mod sweep;
 mod train;
 
@@ -16,7 +19,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::{Error, Registry};
 
-/// Fast meta-reinforcement learning: DAMS and MAML on simulated robots.
+/// Fast meta-reinforcement learning: DAMS, MAML and BRUNO on simulated robots.
 #[derive(Parser)]
 #[command(
     name = "quickpaw",
@@ -36,10 +39,12 @@ enum Command {
     Render(outputs::Render),
     Export(outputs::Export),
     Sweep(sweep::Sweep),
-    /// List environments, or replay actions in one
+    /// List environments, check one, replay actions in one, or serve one to Python
     #[command(subcommand)]
     Env(env::Env),
+    Bayes(bayes::Bayes),
     Bench(bench::Bench),
+    CheckDevice(device::CheckDevice),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(quickpaw completions bash)")]
     Completions {
@@ -47,7 +52,7 @@ enum Command {
     },
 }
 
-/// Runs the `quickpaw` command line on this process's arguments, with the environments of `registry`.
+/// Runs the `quickpaw` command line on this process's arguments, with the environments and methods of `registry`.
 pub fn command_line(registry: &Registry) -> ExitCode {
     let outcome = match Command::parse() {
         Command::Train(command) => command.run(registry),
@@ -57,6 +62,8 @@ pub fn command_line(registry: &Registry) -> ExitCode {
         Command::Export(command) => command.run(registry),
         Command::Sweep(command) => command.run(registry),
         Command::Env(command) => command.run(registry),
+        Command::Bayes(command) => command.run(),
+        Command::CheckDevice(command) => command.run(registry),
         Command::Bench(command) => command.run(registry),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::console;
 use crate::config::Draft;
-use crate::{Config, Error, EvalSettings, Registry, Run, Which, machine};
+use crate::{Config, Error, EvalSettings, Registry, Run, Split, Which, machine};
 
 /// Beyond any one machine's cores.
 const MAX_THREADS: usize = 4096;
@@ -15,7 +15,7 @@ const MAX_THREADS: usize = 4096;
 #[derive(Args)]
 pub(super) struct Threads {
     /// Worker threads; results do not depend on them [default: all cores]
-    #[arg(long, value_name = "N", value_parser = parse_threads)]
+    #[arg(long, value_name = "N", value_parser = parse_threads, global = true)]
     pub threads: Option<NonZeroUsize>,
 }
 
@@ -101,9 +101,12 @@ pub(super) struct Measurement {
     /// Adaptation steps
     #[arg(long, value_name = "K", default_value_t = 3)]
     steps: usize,
-    /// New tasks to adapt to
-    #[arg(long, value_name = "N", default_value_t = 40)]
-    tasks: usize,
+    /// Tasks to adapt to [default: 40, or all of --split]
+    #[arg(long, value_name = "N")]
+    tasks: Option<usize>,
+    /// Take the tasks from a set of the config's [tasks], instead of drawing new ones
+    #[arg(long)]
+    split: Option<Split>,
     /// Episodes that each return is measured on [default: as in training]
     #[arg(long, value_name = "N")]
     episodes: Option<usize>,
@@ -112,7 +115,14 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
-    pub fn settings(&self) -> EvalSettings {
-        EvalSettings { tasks: self.tasks, episodes: self.episodes, ..self.adaptation.settings(self.steps) }
+    pub fn settings(&self, config: &Config) -> EvalSettings {
+        let usual =
+            self.split.map_or(EvalSettings::default().tasks, |split| config.splits.size(split).max(1));
+        EvalSettings {
+            tasks: self.tasks.unwrap_or(usual),
+            split: self.split,
+            episodes: self.episodes,
+            ..self.adaptation.settings(self.steps)
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::{Error, Registry, Run, files, picture};
 #[derive(Args)]
 #[command(after_help = "\
 Runs that differ only in their seed are drawn as one: the interquartile mean, with a 95% bootstrap
-interval. The plots adaptation, experience and goal evaluate each run as `eval` does.
+interval. The plots adaptation, experience, goal and belief evaluate each run as `eval` does.
 
 Examples:
   quickpaw report runs/quickstart --out report.html
@@ -55,7 +55,7 @@ impl Report {
             title: self.title,
             smooth: self.smooth as usize,
             checkpoint: self.measurement.adaptation.checkpoint,
-            evaluation: self.measurement.settings(),
+            evaluation: self.measurement.settings(&runs[0].config),
         };
         files::write(&self.out, report::make(&runs, &request, format, &|text| console::note(text))?)?;
         console::print(format!("Wrote {}", self.out.display()))

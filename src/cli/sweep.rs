@@ -65,6 +65,7 @@ impl Sweep {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         let draft = self.overrides.draft(&self.config, registry)?;
         let plan = Plan::new(&draft, &self.vary, &self.seeds, registry)?;
+        console::warn(plan.warnings());
         if self.slurm {
             slurm::require()?;
         }

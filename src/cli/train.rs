@@ -4,9 +4,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
+use quickpaw_bayes::Device;
 
+use super::device::DeviceName;
 use super::options::{Overrides, Threads};
 use super::{console, interrupt};
 use crate::config::{MAX_ITERATIONS, MAX_SEED, split_assignment};
@@ -41,37 +43,33 @@ pub(super) struct Train {
     resume: Option<PathBuf>,
     /// Where the learner runs
     #[arg(long, default_value = "cpu")]
-    device: Device,
+    device: DeviceName,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
     threads: Threads,
 }
 
-#[derive(Clone, PartialEq, ValueEnum)]
-enum Device {
-    Cpu,
-    Cuda,
-}
-
 impl Train {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        if self.device == Device::Cuda {
-            return Err(Error::Input(
-                "--device cuda: this release has no CUDA learner; use --device cpu".into(),
-            ));
-        }
+        let device = self.device.open()?;
         let (mut training, folder) = match &self.resume {
             Some(folder) => {
                 (Training::resume(folder, self.new_length()?, self.threads.get(), registry)?, folder.clone())
             }
-            None => self.create(self.config.as_deref().unwrap_or(Path::new("")), registry)?,
+            None => {
+                self.create(self.config.as_deref().unwrap_or(Path::new("")), device.as_ref(), registry)?
+            }
         };
+        if let Some(device) = device {
+            training = training.on(device)?;
+        }
         let (config, done) = (training.config().clone(), training.history().rows.len());
         let resume =
             format!("go on with: {} train --resume {}", console::program(), console::argument(&folder));
         interrupt::watch(format!("interrupted; {resume}"));
         training.notes.iter().for_each(|note| console::note(format!("note: {note}")));
+        console::warn(config.family.warnings());
         if training.is_finished() {
             console::note("note: nothing is left to do; --set iterations=N extends a run");
         } else {
@@ -96,7 +94,12 @@ impl Train {
         console::print(summary(&training, &folder))
     }
 
-    fn create(&self, name: &Path, registry: &Registry) -> Result<(Training, PathBuf), Error> {
+    fn create(
+        &self,
+        name: &Path,
+        device: Option<&Device>,
+        registry: &Registry,
+    ) -> Result<(Training, PathBuf), Error> {
         let mut draft = self.overrides.draft(name, registry)?;
         if let Some(seed) = self.seed {
             draft.set("seed", (seed as i64).into())?;
@@ -106,6 +109,7 @@ impl Train {
             draft.set("init", path.to_string_lossy().as_ref().into())?;
         }
         let config = Config::resolve(&draft, registry)?;
+        device.map_or(Ok(()), |device| config.require_device_memory(device))?;
         let usual = || Training::free_folder(Path::new("runs").join(name.file_stem().unwrap_or_default()));
         let folder = self.out.clone().unwrap_or_else(usual);
         let training = Training::create(&config, &folder, self.threads.get())?;
@@ -187,7 +191,11 @@ fn summary(training: &Training, folder: &Path) -> String {
     {
         let (iterations, time) = (console::count(*iteration, "iteration"), console::duration(*wall_s));
         lines.push(format!("{iterations}, {env_steps} environment steps, {time}"));
-        lines.push(format!("Final return: {return_pre:.1} before adapting, {return_post:.1} after one step"));
+        let steps = match config.learner.inner_steps() {
+            1 => "one step".to_owned(),
+            steps => format!("{steps} steps"),
+        };
+        lines.push(format!("Final return: {return_pre:.1} before adapting, {return_post:.1} after {steps}"));
     }
     let (program, run) = (console::program(), console::argument(folder));
     lines.push(format!("Learning curve: {}\n\nTry next:", folder.join(CURVES).display()));

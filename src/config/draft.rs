@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use quickpaw_agents::LearnerSettings;
 use quickpaw_envs::suggestion;
 use toml::{Table, Value};
 
+use super::SELECTORS;
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -16,7 +16,7 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
 }
 
-pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in![
+pub(crate) const BUILT_IN: [(&str, &str); 11] = built_in![
     "quickstart",
     "cheetah-dir",
     "cheetah-vel",
@@ -24,7 +24,10 @@ pub(crate) const BUILT_IN: [(&str, &str); 8] = built_in![
     "cheetah-vel-gym",
     "cheetah-dir-pearl",
     "cheetah-vel-pearl",
-    "navigation"
+    "navigation",
+    "ant-dir",
+    "ant-goal",
+    "walker-params"
 ];
 
 #[derive(Debug, Clone)]
@@ -85,8 +88,9 @@ impl Draft {
     }
 
     /// Replaces whatever stands at the dotted `key`. A key of `[agent]` also replaces what the
-    /// methods' own tables say, or the assignment would have no effect.
-    pub fn set(&mut self, key: &str, value: Value) -> Result<(), Error> {
+    /// methods' own tables say, or the assignment would have no effect. Another kind of
+    /// environment drops the keys of the old kind.
+    pub fn set(&mut self, key: &str, mut value: Value) -> Result<(), Error> {
         let parts: Vec<_> = key.split('.').map(str::trim).collect();
         if parts.len() > MAX_DEPTH || parts.contains(&"") {
             return Err(Error::Input(format!(
@@ -99,9 +103,20 @@ impl Draft {
                 .ok_or_else(|| Error::Input(format!("cannot set `{key}`: `{part}` is not a table")))?;
         }
         if parts == ["agent", last] {
-            for method in LearnerSettings::methods() {
-                table.get_mut(method).and_then(Value::as_table_mut).map(|own| own.remove(last));
-            }
+            table.iter_mut().filter_map(|(_, own)| own.as_table_mut()).for_each(|own| drop(own.remove(last)));
+        }
+        if parts == ["env", last]
+            && SELECTORS.contains(&last)
+            && SELECTORS.iter().any(|other| *other != last && table.contains_key(*other))
+        {
+            table.retain(|key, _| ["horizon", "oracle"].contains(&key));
+        }
+        // On a command line, a path that is not beside the config is meant from the working folder.
+        if let (["env", "robot"], Some(path)) = (&parts[..], value.as_str())
+            && !files::parent(&self.origin).join(path).exists()
+            && let Ok(found) = std::path::absolute(path)
+        {
+            value = found.to_string_lossy().as_ref().into();
         }
         table.insert(last.to_owned(), value);
         Ok(())

@@ -1,8 +1,8 @@
 //! Draws figures as SVG.
 
 use super::axis::Axis;
-use super::figure::{Figure, Plot, Series};
-use crate::picture::{self, escape};
+use super::figure::{Figure, Marks, Series};
+use super::{escape, svg};
 
 const WIDTH: f64 = 640.0;
 /// The plot's area.
@@ -19,7 +19,7 @@ const COLOURS: [&str; 12] = [
 ];
 
 /// The figures as one picture, two to a row.
-pub(super) fn svg(figures: &[Figure]) -> String {
+pub(crate) fn chart(figures: &[Figure]) -> String {
     let (mut body, mut top) = (String::new(), 0.0);
     for row in figures.chunks(2) {
         let drawn: Vec<_> = row.iter().map(draw).collect();
@@ -29,12 +29,7 @@ pub(super) fn svg(figures: &[Figure]) -> String {
         top += drawn.iter().map(|drawn| drawn.1).fold(0.0, f64::max);
     }
     let Figure { title, x_label, y_label, .. } = &figures[0];
-    picture::svg(
-        WIDTH * figures.len().min(2) as f64,
-        top,
-        &format!("{title}: {y_label} against {x_label}"),
-        &body,
-    )
+    svg(WIDTH * figures.len().min(2) as f64, top, &format!("{title}: {y_label} against {x_label}"), &body)
 }
 
 /// A figure's elements, and their height.
@@ -47,10 +42,10 @@ fn draw(figure: &Figure) -> (String, f64) {
     let frame = Frame::around(figure, top + 12.0);
     body += &frame.axes(figure);
     // Bands go under all lines.
-    if figure.plot != Plot::Goal {
+    if matches!(figure.marks, Marks::Line | Marks::DottedLine) {
         body.extend(figure.series.iter().map(|series| frame.band(series)));
     }
-    body.extend(figure.series.iter().map(|series| frame.marks(figure.plot, series)));
+    body.extend(figure.series.iter().map(|series| frame.marks(figure.marks, series)));
     let (legend, bottom) = legend(figure, frame.top + PLOT_HEIGHT + 52.0);
     (body + &legend, bottom + 14.0)
 }
@@ -64,10 +59,10 @@ struct Frame {
 impl Frame {
     fn around(figure: &Figure, top: f64) -> Self {
         let points = || figure.series.iter().flat_map(|series| &series.points);
-        let origin = (figure.plot != Plot::Goal).then_some(0.0).filter(|_| points().next().is_some());
-        let margin = if figure.plot.needs_evaluation() { 0.04 } else { 0.0 };
-        let least_spacing = if figure.plot == Plot::Adaptation { 1.0 } else { 0.0 };
-        let floor = (figure.plot == Plot::Kl).then_some(0.0);
+        let [origin, floor] = figure.shows_zero.map(|is_shown| is_shown.then_some(0.0));
+        let origin = origin.filter(|_| points().next().is_some());
+        let (margin, least_spacing) =
+            (if figure.marks == Marks::Line { 0.0 } else { 0.04 }, f64::from(figure.counts));
         Self {
             x: Axis::over(points().map(|point| point.0).chain(origin), margin, least_spacing),
             y: Axis::over(points().flat_map(|(_, y)| [y.low, y.value, y.high]).chain(floor), 0.05, 0.0),
@@ -113,7 +108,7 @@ impl Frame {
              <text x=\"{centre}\" y=\"{}\" text-anchor=\"middle\" font-size=\"13\">{x_label}</text>\n\
              <text transform=\"translate(19 {middle}) rotate(-90)\" text-anchor=\"middle\" font-size=\"13\">{}</text>\n",
             bottom + 39.0,
-            figure.y_label
+            escape(&figure.y_label)
         )
     }
 
@@ -123,24 +118,28 @@ impl Frame {
         }
         let upper = series.points.iter().map(|(x, y)| (*x, y.high));
         let outline = self.path(upper.chain(series.points.iter().rev().map(|(x, y)| (*x, y.low))));
-        let opacity = if series.is_before { 0.08 } else { 0.18 };
+        let opacity = if series.is_dashed { 0.08 } else { 0.18 };
         format!("<polygon points=\"{outline}\" fill=\"{}\" opacity=\"{opacity}\"/>\n", colour(series.group))
     }
 
-    /// Tasks are separate, so their points are not joined.
-    fn marks(&self, plot: Plot, series: &Series) -> String {
+    fn marks(&self, marks: Marks, series: &Series) -> String {
         let (colour, mut body) = (colour(series.group), String::new());
-        if plot != Plot::Goal {
-            body +=
-                &line(&self.path(series.points.iter().map(|(x, y)| (*x, y.value))), colour, series.is_before);
+        if marks == Marks::Cloud {
+            let speck = |(x, y): (f64, f64)| format!("<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"1.4\"/>");
+            let specks: String = series.points.iter().map(|(x, y)| speck(self.at(*x, y.value))).collect();
+            return format!("<g fill=\"{colour}\" fill-opacity=\"0.6\">{specks}</g>\n");
         }
-        if plot.needs_evaluation() || series.points.len() == 1 {
+        if marks != Marks::Dots {
+            body +=
+                &line(&self.path(series.points.iter().map(|(x, y)| (*x, y.value))), colour, series.is_dashed);
+        }
+        if marks != Marks::Line || series.points.len() == 1 {
             for (x, y) in &series.points {
-                if plot == Plot::Goal && y.low < y.high {
+                if marks == Marks::Dots && y.low < y.high {
                     let ends = self.path([(*x, y.low), (*x, y.high)].into_iter());
                     body += &format!("<polyline points=\"{ends}\" stroke=\"{colour}\" opacity=\"0.6\"/>");
                 }
-                body += &dot(self.at(*x, y.value), colour, series.is_before);
+                body += &dot(self.at(*x, y.value), colour, series.is_dashed);
             }
         }
         body
@@ -151,16 +150,16 @@ fn colour(group: usize) -> &'static str {
     COLOURS[group % COLOURS.len()]
 }
 
-fn line(points: &str, colour: &str, is_before: bool) -> String {
+fn line(points: &str, colour: &str, is_dashed: bool) -> String {
     let style =
-        if is_before { "stroke-width=\"1.3\" stroke-dasharray=\"5 3\"" } else { "stroke-width=\"1.9\"" };
+        if is_dashed { "stroke-width=\"1.3\" stroke-dasharray=\"5 3\"" } else { "stroke-width=\"1.9\"" };
     format!(
         "<polyline points=\"{points}\" fill=\"none\" stroke=\"{colour}\" stroke-linejoin=\"round\" {style}/>\n"
     )
 }
 
-fn dot((x, y): (f64, f64), colour: &str, is_before: bool) -> String {
-    let fill = if is_before { "#fff" } else { colour };
+fn dot((x, y): (f64, f64), colour: &str, is_dashed: bool) -> String {
+    let fill = if is_dashed { "#fff" } else { colour };
     format!(
         "<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.2\" fill=\"{fill}\" stroke=\"{colour}\" stroke-width=\"1.3\"/>\n"
     )
@@ -176,7 +175,7 @@ fn legend(figure: &Figure, top: f64) -> (String, f64) {
     let rows: Vec<Vec<_>> = match *groups {
         [only @ [_, _, ..]] => {
             let entry = |series: &Series| {
-                (format!("{}, {}", name(series), series.quantity), colour(0), series.is_before)
+                (format!("{}, {}", name(series), series.quantity), colour(0), series.is_dashed)
             };
             vec![only.iter().rev().map(entry).collect()]
         }
@@ -184,21 +183,21 @@ fn legend(figure: &Figure, top: f64) -> (String, f64) {
             let styles = groups[0].iter().rev().filter(|_| groups[0].len() > 1);
             vec![
                 groups.iter().map(|group| (name(&group[0]), colour(group[0].group), false)).collect(),
-                styles.map(|series| (series.quantity.clone(), "#555", series.is_before)).collect(),
+                styles.map(|series| (series.quantity.clone(), "#555", series.is_dashed)).collect(),
             ]
         }
     };
     let (mut body, mut y) = (String::new(), top - 6.0);
     for row in rows {
         let mut x = f64::INFINITY;
-        for (text, colour, is_before) in row {
+        for (text, colour, is_dashed) in row {
             let width = 30.0 + text.chars().count() as f64 * LETTER * 12.0;
             if x + width > RIGHT {
                 (x, y) = (LEFT, y + LINE_HEIGHT);
             }
-            body += &match figure.plot {
-                Plot::Goal => dot((x + 12.0, y - 4.0), colour, is_before),
-                _ => line(&format!("{x:.1},{0} {1:.1},{0}", y - 4.0, x + 24.0), colour, is_before),
+            body += &match figure.marks {
+                Marks::Dots | Marks::Cloud => dot((x + 12.0, y - 4.0), colour, is_dashed),
+                _ => line(&format!("{x:.1},{0} {1:.1},{0}", y - 4.0, x + 24.0), colour, is_dashed),
             };
             for (number, part) in wrap(&text, RIGHT - LEFT - 30.0, 12.0).iter().enumerate() {
                 y += if number > 0 { LINE_HEIGHT } else { 0.0 };

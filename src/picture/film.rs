@@ -34,7 +34,9 @@ pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, E
     let stride =
         ((LEAST_FRAME_SECONDS / step_seconds - 1e-6).ceil() as usize).max(steps.div_ceil(MAX_FRAMES));
     let top = |segment: &Segment| segment.ends[0][1].max(segment.ends[1][1]) + segment.radius;
-    let scale = PIXELS_PER_METRE.min(HEADROOM / films[0].1[0].segments.iter().map(top).fold(0.01, f64::max));
+    let corners = films[0].1[0].faces.iter().flat_map(|face| face.corners.map(|[_, up]| up));
+    let scale = PIXELS_PER_METRE
+        .min(HEADROOM / films[0].1[0].segments.iter().map(top).chain(corners).fold(0.01, f64::max));
 
     let (mut palette, mut bytes) = (Palette::new(), Vec::new());
     let (width, height) = (2 * WIDTH as u16, HEIGHT as u16);
@@ -75,6 +77,14 @@ fn panel(side: usize, heading: &str, scenes: &[Scene], step: usize, scale: f64) 
              <text x=\"{at}\" y=\"{}\" text-anchor=\"middle\">{mark} m</text>",
             at - 1.0,
             GROUND + 24.0
+        );
+    }
+    for face in scene.faces.iter().rev() {
+        let corners =
+            face.corners.map(|[along, up]| format!("{:.1},{:.1}", x(along), GROUND - up * scale)).join(" ");
+        body += &format!(
+            "<polygon points=\"{corners}\" fill=\"{0}\" stroke=\"{0}\"/>",
+            hex(ROBOTS[side][face.body.min(1)])
         );
     }
     for segment in scene.segments.iter().rev() {

@@ -1,10 +1,15 @@
 //! Drawing: SVG text, and its pixels. The font is built in, so that no machine needs one.
 
+mod axis;
+mod chart;
+mod figure;
 mod film;
 
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{self, Font, FontData, FontKey, FontResolver};
 
+pub(crate) use self::chart::chart;
+pub(crate) use self::figure::{Figure, Marks, Series};
 pub(crate) use self::film::side_by_side;
 use crate::Error;
 

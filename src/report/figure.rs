@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use clap::ValueEnum;
 
 use super::group::{Group, Section};
+use crate::picture::{Figure, Marks, Series};
 use crate::statistics::{Estimate, mean};
 use crate::{Evaluation, Progress};
 
@@ -27,26 +28,17 @@ pub(crate) enum Plot {
     Kl,
     /// Entropy of the policy
     Entropy,
+    /// Return on held-out tasks, where `eval_every` logged it
+    Test,
+    /// BRUNO's belief through a first episode, in a few tasks
+    Belief,
 }
 
-pub(super) struct Figure {
+/// A figure, and what it is of.
+pub(super) struct Panel {
     pub plot: Plot,
     pub env: String,
-    pub title: String,
-    pub x_label: String,
-    pub y_label: &'static str,
-    pub series: Vec<Series>,
-}
-
-pub(super) struct Series {
-    /// The group's place in its section, which decides the colour.
-    pub group: usize,
-    pub label: String,
-    pub runs: usize,
-    /// What is measured, such as "before adaptation".
-    pub quantity: String,
-    pub is_before: bool,
-    pub points: Vec<(f64, Estimate)>,
+    pub figure: Figure,
 }
 
 /// A quantity, whether it is from before adaptation, and its points.
@@ -61,20 +53,28 @@ impl Plot {
         format!("{self:?}").to_lowercase()
     }
 
-    /// One figure, or for [`Self::Goal`] one for each of the tasks' variables.
-    pub(super) fn figures(self, section: &Section, smooth: usize) -> Vec<Figure> {
-        let figure = |x_label: &str, y_label, lines: &dyn Fn(&Group) -> Vec<Line>| {
+    /// One figure; for [`Self::Goal`] one for each of the tasks' variables, for [`Self::Belief`] one
+    /// for each group that has beliefs, and none where there is nothing to show.
+    pub(super) fn figures(self, section: &Section, smooth: usize) -> Vec<Panel> {
+        let figure = |x_label: &str, y_label: &str, lines: &dyn Fn(&Group) -> Vec<Line>| {
             let series = section.groups.iter().enumerate().flat_map(|(index, group)| {
                 lines(group).into_iter().map(move |(quantity, is_before, mut points)| {
                     points.retain(|(x, y)| {
                         [*x, y.value, y.low, y.high].iter().all(|number| number.is_finite())
                     });
                     let (label, runs) = (group.label.clone(), group.histories.len());
-                    Series { group: index, label, runs, quantity, is_before, points }
+                    Series { group: index, label, runs, quantity, is_dashed: is_before, points }
                 })
             });
-            let (env, title) = (section.env.to_owned(), section.title.clone());
-            Figure { plot: self, env, title, x_label: x_label.to_owned(), y_label, series: series.collect() }
+            let mut figure = Figure::new(&section.title, x_label, y_label, series.collect());
+            figure.marks = match self {
+                Self::Goal => Marks::Dots,
+                Self::Adaptation | Self::Experience | Self::Test => Marks::DottedLine,
+                _ => Marks::Line,
+            };
+            (figure.shows_zero, figure.counts) =
+                ([self != Self::Goal, self == Self::Kl], self == Self::Adaptation);
+            Panel { plot: self, env: section.env.to_owned(), figure }
         };
         let steps = |row: &Progress| row.env_steps as f64;
         let returns = |group: &Group, x: &dyn Fn(&Progress) -> f64| {
@@ -96,6 +96,17 @@ impl Plot {
             Self::Adaptation => figure("adaptation steps", "return", &|group| by_step(group, false)),
             Self::Experience => {
                 figure("environment steps of adaptation, per task", "return", &|group| by_step(group, true))
+            }
+            Self::Test if section.groups.iter().all(|group| tested(group).is_empty()) => return vec![],
+            Self::Test => figure("environment steps", "return on held-out tasks", &|group| {
+                vec![("return_test".into(), false, tested(group))]
+            }),
+            Self::Belief => {
+                let figures =
+                    section.groups.iter().filter_map(|group| super::belief::figure(&section.title, group));
+                return figures
+                    .map(|figure| Panel { plot: self, env: section.env.to_owned(), figure })
+                    .collect();
             }
             Self::Goal => {
                 let tasks = section.groups.iter().flat_map(|group| &group.evaluations[0].per_task);
@@ -125,6 +136,19 @@ fn curve(
     };
     // Counted from the end, so that the last iteration is among them.
     (0..length).rev().step_by(length.div_ceil(MAX_POINTS).max(1)).rev().map(point).collect()
+}
+
+/// At the iterations in which every run was tested.
+fn tested(group: &Group) -> Vec<(f64, Estimate)> {
+    let point = |at: usize| {
+        let sample: Option<Vec<_>> =
+            group.histories.iter().map(|rows| rows[at].diagnostic("return_test")).collect();
+        Some((
+            mean(group.histories.iter().map(|rows| rows[at].env_steps as f64)),
+            Estimate::bootstrap(&sample?),
+        ))
+    };
+    (0..group.histories[0].len()).filter_map(point).collect()
 }
 
 /// A single run has its interval over tasks, as in `eval`.

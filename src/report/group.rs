@@ -23,6 +23,8 @@ pub(super) struct Group<'a> {
     pub histories: Vec<Cow<'a, [Progress]>>,
     /// By run, once a plot needs them.
     pub evaluations: Vec<Evaluation>,
+    /// Of the first run, once a plot needs them.
+    pub beliefs: Vec<super::belief::Path>,
 }
 
 pub(super) fn sections<'a>(runs: &'a [Run], labels: &[String]) -> Result<Vec<Section<'a>>, Error> {
@@ -85,7 +87,7 @@ fn section<'a>(members: Vec<(Vec<&'a Run>, Option<&String>)>) -> Result<Section<
             notes.push(format!("{label}: some runs have the same seed, so the interval is too narrow"));
         }
         let histories = histories.into_iter().map(Cow::Owned).collect();
-        groups.push(Group { label, runs: runs.clone(), histories, evaluations: vec![] });
+        groups.push(Group { label, runs: runs.clone(), histories, evaluations: vec![], beliefs: vec![] });
     }
     Ok(Section { env, title: [vec![env.to_owned()], shared].concat().join(", "), groups, notes })
 }

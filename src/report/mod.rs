@@ -1,7 +1,6 @@
 //! Figures of runs, as a page, a picture or a table.
 
-mod axis;
-mod chart;
+mod belief;
 mod figure;
 mod group;
 mod page;
@@ -10,9 +9,10 @@ mod points;
 use std::collections::HashSet;
 use std::path::Path;
 
-use self::figure::Figure;
+use self::figure::Panel;
 pub(crate) use self::figure::Plot;
 use self::group::{Group, Section};
+pub(crate) use self::points::as_text;
 use crate::{Config, Error, EvalSettings, Progress, Run, Which, files, picture};
 
 /// Pixels to a unit of the SVG: 1920 across a figure, or 300 to the inch across a page's text.
@@ -75,24 +75,29 @@ pub(crate) fn make(
             }
         }
     }
+    for group in
+        sections.iter_mut().flat_map(|section| &mut section.groups).filter(|_| plots.contains(&Plot::Belief))
+    {
+        group.beliefs = belief::paths(group.runs[0], request.checkpoint, &request.evaluation)?;
+    }
     let of_section = |section| plots.iter().flat_map(|plot| plot.figures(section, request.smooth)).collect();
-    let mut figures: Vec<Vec<Figure>> = sections.iter().map(of_section).collect();
+    let mut figures: Vec<Vec<Panel>> = sections.iter().map(of_section).collect();
     match format {
         Format::Html => Ok(page::html(&sections, &figures, request).into_bytes()),
         Format::Csv => points::csv(figures.iter().flatten()),
         Format::Svg | Format::Png => {
             if let Some(title) = &request.title {
                 let is_alone = sections.len() == 1;
-                for figure in figures.iter_mut().flatten() {
+                for Panel { figure, .. } in figures.iter_mut().flatten() {
                     figure.title =
                         if is_alone { title.clone() } else { format!("{title}: {}", figure.title) };
                 }
             }
-            let figures: Vec<_> = figures.into_iter().flatten().collect();
+            let figures: Vec<_> = figures.into_iter().flatten().map(|panel| panel.figure).collect();
             if figures.is_empty() {
-                return Err(Error::Input("--plot goal: these tasks have no numbers to plot against".into()));
+                return Err(Error::Input("--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, and `belief` a BRUNO agent".into()));
             }
-            let svg = chart::svg(&figures);
+            let svg = picture::chart(&figures);
             if format == Format::Png { picture::png(&svg, PNG_SCALE) } else { Ok(svg.into_bytes()) }
         }
     }
@@ -100,9 +105,14 @@ pub(crate) fn make(
 
 /// A run's `curves.svg`.
 pub(crate) fn learning_curve(config: &Config, rows: &[Progress]) -> String {
-    let group =
-        Group { label: config.method(), runs: vec![], histories: vec![rows.into()], evaluations: vec![] };
+    let group = Group {
+        label: config.method(),
+        runs: vec![],
+        histories: vec![rows.into()],
+        evaluations: vec![],
+        beliefs: vec![],
+    };
     let section =
         Section { env: config.env_id(), title: config.env_label(), groups: vec![group], notes: vec![] };
-    chart::svg(&Plot::Returns.figures(&section, 1))
+    picture::chart(&[Plot::Returns.figures(&section, 1).remove(0).figure])
 }

@@ -2,10 +2,10 @@
 
 use std::slice;
 
-use super::figure::{Figure, Plot};
+use super::Request;
+use super::figure::{Panel, Plot};
 use super::group::{Group, Section, differing};
-use super::{Request, chart};
-use crate::picture::escape;
+use crate::picture::{chart, escape};
 use crate::statistics::{Estimate, mean};
 use crate::{Progress, VERSION};
 
@@ -25,15 +25,15 @@ footer { margin-top: 3em }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { text-align: left; vertical-align: top; padding: .25em 1.4em .25em 0; border-bottom: 1px solid #eee }";
 
-pub(super) fn html(sections: &[Section], figures: &[Vec<Figure>], request: &Request) -> String {
+pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Request) -> String {
     let title = escape(request.title.as_deref().unwrap_or("quickpaw report"));
     let mut body = String::new();
     for (section, figures) in sections.iter().zip(figures) {
         body += &format!("<h2>{}</h2>\n{}", escape(&section.title), results(&section.groups));
         body.extend(section.notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))));
         body += "<div class=\"figures\">\n";
-        for figure in figures {
-            let (svg, caption) = (chart::svg(slice::from_ref(figure)), caption(figure.plot, request));
+        for Panel { plot, figure, .. } in figures {
+            let (svg, caption) = (chart(slice::from_ref(figure)), caption(*plot, request));
             body += &format!("<figure>{svg}<figcaption>{caption}</figcaption></figure>\n");
         }
         body += &format!("</div>\n{}", settings(&section.groups));
@@ -60,6 +60,8 @@ fn caption(plot: Plot, request: &Request) -> String {
         Plot::Entropy => format!("How random the actions are.{smoothing}"),
         Plot::Adaptation => format!("{evaluation} A single run's interval is over tasks."),
         Plot::Experience => format!("Adaptation against the experience that it took. {evaluation}"),
+        Plot::Test => "Return after adaptation on tasks that training never met.".to_owned(),
+        Plot::Belief => "The belief of one run while it acts in a task that it knows nothing of.".to_owned(),
         Plot::Goal => format!("Return by task. {evaluation}"),
     }
 }

@@ -1,21 +1,21 @@
 //! Every plotted point, as long-form CSV.
 
-use super::figure::Figure;
+use super::figure::Panel;
 use crate::Error;
 
 const HEADER: [&str; 11] =
     ["plot", "env", "setting", "group", "runs", "quantity", "x_name", "x", "y", "low", "high"];
 
-pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Figure>) -> Result<Vec<u8>, Error> {
+pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Panel>) -> Result<Vec<u8>, Error> {
     let failed = |cause: csv::Error| Error::Failed(format!("cannot make the table: {cause}"));
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(HEADER).map_err(failed)?;
-    for figure in figures {
-        let setting = figure.title.strip_prefix(&figure.env).unwrap_or_default().trim_start_matches(", ");
+    for Panel { plot, env, figure } in figures {
+        let setting = figure.title.strip_prefix(env).unwrap_or_default().trim_start_matches(", ");
         for series in &figure.series {
-            let (plot, runs) = (figure.plot.name(), series.runs.to_string());
+            let (plot, runs) = (plot.name(), series.runs.to_string());
             let texts =
-                [&plot, &figure.env, setting, &series.label, &runs, &series.quantity, &figure.x_label]
+                [&plot, env.as_str(), setting, &series.label, &runs, &series.quantity, &figure.x_label]
                     .map(as_text);
             for (x, y) in &series.points {
                 let numbers = [*x, y.value, y.low, y.high].map(|number| number.to_string());
@@ -27,7 +27,7 @@ pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Figure>) -> Result<Vec<u
 }
 
 /// A spreadsheet would take some cells for formulas.
-fn as_text(cell: &str) -> String {
+pub(crate) fn as_text(cell: &str) -> String {
     let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{cell}", if is_formula { "'" } else { "" })
 }

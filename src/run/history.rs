@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::trainer::FIXED_COLUMNS as FIXED;
 use crate::{Error, Progress, files};
 
-const FIXED: [&str; 5] = ["iteration", "env_steps", "wall_s", "return_pre", "return_post"];
 const MAX_BYTES: u64 = 4 << 30;
 /// Iterations in the smoothed return that chooses the best checkpoint.
 const WINDOW: usize = 10;

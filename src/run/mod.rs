@@ -49,10 +49,11 @@ impl Run {
 
     /// The same run, to be tested under other settings, such as `"env.engine=planar"`.
     pub fn with(self, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
-        let is_for_tests = |text: &&&str| ["env", "agent"].iter().any(|table| text.trim().starts_with(table));
+        let is_for_tests =
+            |text: &&&str| ["env", "agent", "tasks"].iter().any(|table| text.trim().starts_with(table));
         if let Some(idle) = assignments.iter().find(|text| !is_for_tests(text)) {
             return Err(Error::Input(format!(
-                "`{idle}` has no effect on a trained run: expected a key of env or agent"
+                "`{idle}` has no effect on a trained run: expected a key of env, agent or tasks"
             )));
         }
         if assignments.is_empty() {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use quickpaw_agents::Workers;
+use quickpaw_bayes::Device;
 
 use super::checkpoint::{Checkpoint, State};
 use super::provenance::Provenance;
@@ -100,6 +101,11 @@ impl Training {
         if training.config().init.is_some() {
             training.write_alone(&training.folder.join(INIT))?;
         }
+        for (name, text) in training.config().family.files() {
+            let path = training.folder.join(name);
+            fs::create_dir_all(files::parent(&path)).map_err(files::cannot_write(&path))?;
+            files::write(&path, text)?;
+        }
         training.write_logs()?;
         training.save()?;
         // This file is what makes a folder a run.
@@ -147,6 +153,15 @@ impl Training {
         }
         training.write_logs()?;
         Ok(training)
+    }
+
+    /// Moves the learner to one of dfdx's devices, such as a GPU. Its checkpoints open on any.
+    pub fn on(mut self, device: Device) -> Result<Self, Error> {
+        self.config().require_device_memory(&device)?;
+        let mut trainer = Trainer::new(self.config(), self.trainer.workers.clone().on(Some(device)));
+        trainer.agent.restore(&self.trainer.agent.state())?;
+        trainer.progress = std::mem::take(&mut self.trainer.progress);
+        Ok(Self { trainer, ..self })
     }
 
     /// Trains until the config's `iterations` are done or `observe` breaks off, and saves.

@@ -23,7 +23,7 @@ pub(super) struct Variant {
 
 impl Variant {
     pub fn settings(&self) -> Flat {
-        Flat::of(&self.config.resolved).only(|key| key != "seed")
+        self.config.flat().only(|key| !["seed", "env.python_path"].contains(&key))
     }
 }
 
@@ -52,7 +52,7 @@ impl Plan {
         for (typed, draft) in drafts {
             let config = Config::resolve(&draft, registry)?;
             Training::first_trainer(&config, NonZeroUsize::MIN)?;
-            if !tables.insert(config.resolved.to_string()) {
+            if !tables.insert(serde_json::json!(config.flat()).to_string()) {
                 let typed = typed.trim_end_matches('_');
                 return Err(Error::Input(format!(
                     "--vary: `{typed}` has the same settings as an earlier variant"
@@ -66,6 +66,11 @@ impl Plan {
             variants.push(Variant { name, config });
         }
         Ok(Self { variants, seeds })
+    }
+
+    /// Of every variant's environment, each once.
+    pub fn warnings(&self) -> std::collections::BTreeSet<String> {
+        self.variants.iter().flat_map(|variant| variant.config.family.warnings()).collect()
     }
 
     /// The most bytes that one run needs on one thread.

@@ -1,174 +1,126 @@
-//! The backend on dfdx, in `f64`: slow, short, and the oracle of the fused one.
+//! The backend on dfdx: one piece of code for every device. In `f64` it is the oracle of the fused
+//! backend, and on a GPU it is the learner.
 
-use quickpaw_bayes::{Graph, Niaf, Var};
+mod policy;
+mod resident;
 
+use std::sync::{Arc, Mutex};
+
+use quickpaw_bayes::{Device, Graph, Niaf, Var};
+
+use self::policy::Policies;
+use self::resident::Resident;
 use crate::backend::{Backend, Change, Draws, Job, Objective, Point, Sampler};
-use crate::gaussian::MIN_LOG_STD;
-use crate::network::{Activation, MULTIPLICATIVE, Network};
-use crate::vector::widen;
+use crate::network::Network;
+use crate::workers::lock;
 
-pub(crate) struct Reference {
+/// Tasks in one graph on a CPU core. More would only take more memory.
+pub(crate) const CPU_TASKS: usize = 2;
+
+pub(crate) struct Batched {
     network: Network,
+    /// One for each thread.
+    devices: Vec<Device>,
+    tasks_at_once: usize,
+    /// A batch goes to its device once, and stays until its samples are dropped.
+    residents: Mutex<Vec<Arc<Resident>>>,
 }
 
-/// A Gaussian over actions at every sample.
-#[derive(Clone, Copy)]
-struct Distribution<'a> {
-    mean: Var<'a>,
-    log_std: Var<'a>,
-}
-
-impl<'a> Distribution<'a> {
-    fn new(mean: Var<'a>, log_std: Var<'a>) -> Self {
-        Self { mean, log_std: (log_std + -MIN_LOG_STD).relu() + MIN_LOG_STD }
+impl Batched {
+    /// In `f64`, on the CPU.
+    pub fn exact(network: Network, threads: usize) -> Self {
+        let devices = (0..threads).map(|_| Device::exact()).collect();
+        Self { network, devices, tasks_at_once: CPU_TASKS, residents: Mutex::default() }
     }
 
-    fn standardise(self, values: Var<'a>) -> Var<'a> {
-        (values - self.mean) * (self.log_std * -1.0).exp()
-    }
-
-    /// Up to a constant.
-    fn log_likelihood(self, actions: Var<'a>) -> Var<'a> {
-        (self.standardise(actions).square() * -0.5 - self.log_std).row_sums()
-    }
-}
-
-/// A job on a graph.
-struct Recorded<'a> {
-    graph: &'a Graph,
-    /// The weights' blocks, then the particles if there are any.
-    leaves: Vec<Var<'a>>,
-    policy: Distribution<'a>,
-    old: Distribution<'a>,
-    actions: Var<'a>,
-    advantages: Var<'a>,
-    rows: f64,
-}
-
-impl<'a> Recorded<'a> {
-    fn objective(&self, objective: Objective) -> Var<'a> {
-        let log_likelihood = self.policy.log_likelihood(self.actions);
-        let weights = match objective {
-            Objective::LogLikelihood => log_likelihood,
-            Objective::Ratio => (log_likelihood - self.old.log_likelihood(self.actions)).exp() + -1.0,
-        };
-        (weights * self.advantages).sum() * (1.0 / self.rows)
-    }
-
-    fn frozen(&self, var: Var) -> Var<'a> {
-        self.graph.matrix(&var.values(), var.shape())
-    }
-}
-
-impl Reference {
-    pub fn new(network: Network) -> Self {
-        Self { network }
-    }
-
-    fn record<'a>(&self, graph: &'a Graph, job: Job, tangent: Option<&Point>) -> Recorded<'a> {
-        let (network, samples, rows) = (&self.network, job.samples, job.samples.rows());
-        let data = |values: &[f32]| graph.matrix(&widen(values), [rows, values.len() / rows]);
-        let mut leaves =
-            graph.matrices(job.weights, tangent.map(|tangent| &tangent.weights[..]), &network.shapes());
-        let mut x = data(&samples.observations);
-        for layer in 0..network.layers() {
-            let (mut inputs, mut bias) = (x, leaves[2 * layer + 1]);
-            if layer == MULTIPLICATIVE && !job.particles.is_empty() {
-                if network.weight_noise {
-                    let log_sigma = leaves[leaves.len() - 1];
-                    bias =
-                        bias + x.matmul(log_sigma.exp() * graph.matrix(&widen(job.noise), log_sigma.shape()));
-                }
-                let shape = [samples.episodes.len(), network.particle_size()];
-                leaves.extend(graph.matrices(
-                    job.particles,
-                    tangent.map(|tangent| &tangent.particles[..]),
-                    &[shape],
-                ));
-                let in_episode =
-                    |row| samples.episodes.iter().map(move |episode| f32::from(episode.contains(&row)));
-                inputs = x * data(&(0..rows).flat_map(in_episode).collect::<Vec<_>>())
-                    .matmul(leaves[leaves.len() - 1]);
-            }
-            x = inputs.matmul(leaves[2 * layer]) + bias;
-            if layer + 1 < network.layers() {
-                x = match network.activation {
-                    Activation::Relu => x.relu(),
-                    Activation::Tanh => x.tanh(),
-                };
-            }
+    /// With all tasks in each product.
+    pub fn on(network: Network, device: &Device) -> Self {
+        Self {
+            network,
+            devices: vec![device.clone()],
+            tasks_at_once: usize::MAX,
+            residents: Mutex::default(),
         }
-        Recorded {
-            policy: Distribution::new(x, leaves[2 * network.layers()]),
-            old: Distribution::new(
-                data(&samples.means),
-                graph.matrix(&samples.log_std, [1, network.action_size()]),
-            ),
-            actions: data(&samples.actions),
-            advantages: data(&samples.advantages),
-            rows: rows as f64,
-            graph,
-            leaves,
-        }
+    }
+
+    fn resident(&self, jobs: &[Job]) -> Arc<Resident> {
+        let mut residents = lock(&self.residents);
+        residents.retain(|resident| resident.is_alive());
+        residents.iter().find(|resident| resident.holds(jobs)).cloned().unwrap_or_else(|| {
+            let resident = Arc::new(Resident::new(
+                &self.devices[residents.len() % self.devices.len()],
+                &self.network,
+                jobs,
+            ));
+            residents.push(resident.clone());
+            resident
+        })
+    }
+
+    fn run<T: Send>(
+        &self,
+        jobs: &[Job],
+        tangents: Option<&[Point]>,
+        read: impl FnOnce(&Graph, &Policies) -> T + Send,
+    ) -> T {
+        let batch = self.resident(jobs);
+        batch.device.run(|graph| read(graph, &Policies::new(graph, &self.network, &batch, jobs, tangents)))
     }
 
     fn differentiate(
         &self,
-        job: Job,
-        tangent: Option<&Point>,
-        scalar: impl for<'a> Fn(&Recorded<'a>) -> Var<'a> + Sync,
-    ) -> Point {
-        let mut weights = Graph::run(|graph| {
-            let recorded = self.record(graph, job, tangent);
-            graph.gradient(scalar(&recorded), &recorded.leaves)
-        });
-        Point { particles: weights.split_off(job.weights.len()), weights }
+        jobs: &[Job],
+        tangents: Option<&[Point]>,
+        figure: impl for<'a> Fn(&Policies<'a>) -> Var<'a> + Sync,
+    ) -> Vec<Point> {
+        let all =
+            self.run(jobs, tangents, |graph, policies| graph.gradient(figure(policies), &policies.leaves));
+        let size = self.network.parameter_count();
+        let (weights, particles) = all.split_at(jobs.len() * size);
+        let point = |(task, job): (usize, &Job)| Point {
+            weights: weights[task * size..][..size].to_vec(),
+            particles: particles[task * particles.len() / jobs.len()..][..job.particles.len()].to_vec(),
+        };
+        jobs.iter().enumerate().map(point).collect()
     }
 }
 
-impl Backend for Reference {
-    fn change(&self, job: Job) -> Change {
-        Graph::run(|graph| {
-            let recorded = self.record(graph, job, None);
-            let (new, old) = (recorded.policy, recorded.old);
-            let growth = new.log_std - old.log_std;
-            let divergence =
-                (new.standardise(old.mean).square() + (growth * -2.0).exp() + -1.0) * 0.5 + growth;
-            Change {
-                gain: recorded.objective(Objective::Ratio).values()[0],
-                kl: divergence.sum().values()[0] / recorded.rows,
-            }
+impl Backend for Batched {
+    fn tasks_at_once(&self) -> usize {
+        self.tasks_at_once
+    }
+
+    fn changes(&self, jobs: &[Job]) -> Vec<Change> {
+        self.run(jobs, None, |_, policies| {
+            let gains = policies.objective(Objective::Ratio).values().into_iter();
+            gains.zip(policies.divergence().values()).map(|(gain, kl)| Change { gain, kl }).collect()
         })
     }
 
-    fn gradient(&self, job: Job, objective: Objective) -> Point {
-        self.differentiate(job, None, |recorded| recorded.objective(objective))
+    fn gradients(&self, jobs: &[Job], objective: Objective) -> Vec<Point> {
+        self.differentiate(jobs, None, |policies| policies.objective(objective))
     }
 
-    fn hessian_product(&self, job: Job, objective: Objective, tangent: &Point) -> Point {
-        self.differentiate(job, Some(tangent), |recorded| recorded.objective(objective).tangent())
+    fn hessian_products(&self, jobs: &[Job], objective: Objective, tangents: &[Point]) -> Vec<Point> {
+        self.differentiate(jobs, Some(tangents), |policies| policies.objective(objective).tangent())
     }
 
-    fn fisher_product(&self, job: Job, tangent: &Point) -> Point {
-        self.differentiate(job, Some(tangent), |recorded| {
-            let Distribution { mean, log_std } = recorded.policy;
-            let pull = recorded.frozen(mean.tangent() * (log_std * -2.0).exp());
-            (mean * pull).sum() * (1.0 / recorded.rows)
-                + (log_std * recorded.frozen(log_std.tangent())).sum() * 2.0
-        })
+    fn fisher_products(&self, jobs: &[Job], tangents: &[Point]) -> Vec<Point> {
+        self.differentiate(jobs, Some(tangents), |policies| policies.informed())
     }
 
     fn sampler(&self, flow: Niaf, parameters: &[f64]) -> Box<dyn Sampler> {
-        Box::new(ReferenceSampler { flow, parameters: parameters.to_vec() })
+        Box::new(BatchedSampler { device: self.devices[0].clone(), flow, parameters: parameters.to_vec() })
     }
 }
 
-struct ReferenceSampler {
+struct BatchedSampler {
+    device: Device,
     flow: Niaf,
     parameters: Vec<f64>,
 }
 
-impl ReferenceSampler {
+impl BatchedSampler {
     fn run(
         &self,
         inputs: &[f64],
@@ -176,18 +128,18 @@ impl ReferenceSampler {
         read: impl for<'a> Fn(&'a Graph, Var<'a>, &[Var]) -> Vec<f64> + Sync,
     ) -> Vec<f64> {
         let width = self.flow.dimensions() + self.flow.context();
-        Graph::run(|graph| {
+        self.device.run(|graph| {
             let leaves = graph.matrices(&self.parameters, tangent, &self.flow.shapes());
             read(
                 graph,
-                self.flow.sample(graph, &leaves, graph.matrix(inputs, [inputs.len() / width, width])).0,
+                self.flow.transform(graph, &leaves, graph.constant(inputs, [inputs.len() / width, width])),
                 &leaves,
             )
         })
     }
 }
 
-impl Sampler for ReferenceSampler {
+impl Sampler for BatchedSampler {
     fn sample(&self, inputs: &[f64]) -> Vec<f64> {
         self.run(inputs, None, |_, samples, _| samples.values())
     }
@@ -198,7 +150,7 @@ impl Sampler for ReferenceSampler {
 
     fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64> {
         self.run(&draws.inputs, None, |graph, samples, leaves| {
-            graph.gradient(samples * graph.matrix(cotangent, samples.shape()), leaves)
+            graph.gradient(samples * graph.constant(cotangent, samples.shape()), leaves)
         })
     }
 }

@@ -2,61 +2,52 @@
 //! inputs of its second layer. A flow proposes particles, conditioned on what a first batch reveals
 //! of the task, and the adapter moves them toward higher return.
 
+mod clouds;
 mod context;
 mod elbo;
 mod flow;
 mod particles;
 mod settings;
 
-use quickpaw_envs::{Error, Spaces, Stream};
+use quickpaw_envs::Error;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use self::clouds::Clouds;
 use self::context::{Evidence, Statistics};
 use self::elbo::Regularised;
-use self::particles::{Cloud, Clouds, Proposal};
+use self::particles::{Cloud, Proposal};
 pub(crate) use self::settings::DamsSettings;
 use crate::agent::{gather, scatter};
-use crate::backend::{Backend, Point};
-use crate::meta::{MetaProblem, ParticleMap, Round};
-use crate::network::Network;
-use crate::samples::Samples;
-use crate::settings::Shared;
-use crate::trpo::{Problem, Trpo};
+use crate::meta::{Adaptation, MetaProblem, ParticleMap, Round};
+use crate::trpo::Problem;
 use crate::vector::{add_scaled, storable};
-use crate::{Actor, Agent, Arena, Diagnostics, LearnerSettings, Phase, Tensors, Workers};
+use crate::{Actor, Agent, Arena, Diagnostics, Learner, Phase, Samples, Tensors};
 
 pub(crate) struct Dams {
-    settings: Shared,
-    trpo: Trpo,
-    network: Network,
+    learner: Learner,
     /// Without it there are no particles, and only the inner step adapts.
     proposal: Option<Proposal>,
-    backend: Box<dyn Backend>,
-    workers: Workers,
     /// The network's weights, then the proposal's parameters.
     pub parameters: Vec<f64>,
     pub statistics: Statistics,
 }
 
+/// What the batches so far have revealed of each task.
+#[derive(Default)]
+struct Findings {
+    evidence: Vec<Evidence>,
+    batches: usize,
+}
+
 impl Dams {
-    pub fn new(settings: &LearnerSettings, spaces: &Spaces, stream: Stream, workers: Workers) -> Self {
-        let network = settings.shared.network(spaces, settings.dams.has_weight_noise());
-        let proposal = Proposal::new(settings.dams, network.particle_size());
-        let mut parameters = network.initial(&mut stream.named("policy").rng());
+    pub fn new(learner: Learner, settings: DamsSettings) -> Self {
+        let (size, mut parameters) = (learner.network.particle_size(), learner.initial_weights());
+        let proposal = Proposal::new(settings, size);
         parameters.extend(
-            proposal.iter().flat_map(|proposal| proposal.initial(&mut stream.named("sampler").rng())),
+            proposal.iter().flat_map(|proposal| proposal.initial(&mut learner.stream.named("sampler").rng())),
         );
-        Self {
-            settings: settings.shared.clone(),
-            trpo: settings.trpo,
-            statistics: Statistics::new(network.particle_size()),
-            backend: settings.backend(&network),
-            parameters: storable(&parameters),
-            network,
-            proposal,
-            workers,
-        }
+        Self { statistics: Statistics::new(size), parameters: storable(&parameters), learner, proposal }
     }
 
     /// Step 1: particles for `episodes` of every task, from noise that belongs to `draw`. Before
@@ -66,118 +57,125 @@ impl Dams {
         arena: &Arena,
         draw: usize,
         episodes: usize,
-        evidence: &[Evidence],
+        findings: &Findings,
         statistics: &Statistics,
     ) -> (Actor, Vec<Cloud>) {
-        let (weights, rest) = self.parameters.split_at(self.network.parameter_count());
-        let sampler = self.proposal.map(|proposal| (proposal, proposal.sampler(&*self.backend, rest)));
-        let of_task = |task: usize| {
-            let stream = arena.stream(task).at(draw);
-            let (mut point, mut cloud) = (Point { weights: weights.to_vec(), particles: vec![] }, None);
+        let (Learner { network, backend, settings, workers, .. }, evidence) =
+            (&self.learner, &findings.evidence);
+        let (weights, rest) = self.parameters.split_at(network.parameter_count());
+        let mut actor = self.learner.actor(vec![weights.to_vec(); arena.tasks()]);
+        for (task, (point, noise)) in actor.points.iter_mut().zip(&mut actor.noise).enumerate() {
             if let Some(evidence) = evidence.get(task) {
-                add_scaled(&mut point.weights, self.settings.step.rate, &evidence.gradient);
+                add_scaled(&mut point.weights, settings.rate(findings.batches - 1, 1.0), &evidence.gradient);
             }
-            if let Some((proposal, sampler)) = &sampler {
+            let mut rng = arena.stream(task).at(draw).named("weights").rng();
+            noise.extend(network.log_sigma().map(|_| rng.sample::<f32, _>(StandardNormal)));
+        }
+        let Some(proposal) = self.proposal else { return (actor, vec![]) };
+        let sampler = proposal.sampler(&**backend, rest);
+        let of_group = |tasks: std::ops::Range<usize>| {
+            let cloud = |task: usize| {
                 let context = evidence.get(task).map(|evidence| statistics.context(evidence));
-                let drawn = proposal.draw(&**sampler, rest, stream.named("particles"), episodes, context);
-                (cloud, point.particles) = (Some(drawn.0), drawn.1);
-            }
-            let mut rng = stream.named("weights").rng();
-            let noise: Vec<f32> = self.network.log_sigma().map(|_| rng.sample(StandardNormal)).collect();
-            (point, (noise, cloud))
+                proposal.cloud(arena.stream(task).at(draw).named("particles"), episodes, context)
+            };
+            proposal.draw(&*sampler, rest, tasks.map(cloud).collect(), !evidence.is_empty())
         };
-        let drawn = self.workers.during(Phase::Adaptation, || self.workers.map(arena.tasks(), of_task));
-        let (points, (noise, clouds)): (_, (_, Vec<_>)) = drawn.into_iter().unzip();
-        (Actor { network: self.network.clone(), points, noise }, clouds.into_iter().flatten().collect())
+        let (clouds, particles): (_, Vec<_>) = workers
+            .during(Phase::Adaptation, || self.learner.map_groups(arena.tasks(), of_group))
+            .into_iter()
+            .unzip();
+        actor.points.iter_mut().zip(particles).for_each(|(point, particles)| point.particles = particles);
+        (actor, clouds)
     }
 
-    /// Step 2: a batch from the prior, and each task's score.
-    fn explore(&self, arena: &mut Arena, prior: &Actor) -> Result<(Vec<Samples>, Vec<Evidence>), Error> {
-        let samples = arena.collect(prior, self.settings.discount, self.settings.inner_gae_lambda)?;
-        let of_task = |task: usize| {
-            let gradient =
-                self.backend.gradient(prior.job(task, &samples[task]), self.settings.step.objective);
-            Evidence::new(gradient, &samples[task], self.network.particle_size())
-        };
-        let evidence = self.workers.during(Phase::Adaptation, || self.workers.map(samples.len(), of_task));
-        Ok((samples, evidence))
+    /// Step 2: a batch from the prior, and each task's score. The statistics describe the prior's
+    /// scores and no other policy's, so every step explores with the prior, and pools its evidence
+    /// with that of the steps before.
+    fn explore(
+        &self,
+        arena: &mut Arena,
+        prior: &Actor,
+        findings: &mut Findings,
+    ) -> Result<Vec<Samples>, Error> {
+        let Learner { settings, network, .. } = &self.learner;
+        let samples = arena.collect(prior, settings.discount, settings.inner_gae_lambda)?;
+        let gradients = self.learner.full_gradients(prior, &samples).into_iter().zip(&samples);
+        let mut evidence: Vec<_> = gradients
+            .map(|(gradient, samples)| Evidence::new(gradient, samples, network.particle_size()))
+            .collect();
+        evidence
+            .iter_mut()
+            .zip(&findings.evidence)
+            .for_each(|(new, earlier)| new.pool(earlier, findings.batches));
+        *findings = Findings { evidence, batches: findings.batches + 1 };
+        Ok(samples)
     }
 
     /// Collects an iteration's batches, and hands the problem that they pose to `solve`, along with
-    /// the adapted policies.
+    /// the adapted policies and their batch.
     pub fn pose<T>(
         &self,
         arena: &mut Arena,
-        solve: impl FnOnce(&dyn Problem, &Actor) -> T,
+        solve: impl FnOnce(&dyn Problem, Round) -> T,
     ) -> Result<(T, Statistics), Error> {
-        let draw = 0;
-        let (prior, prior_clouds) = self.act(arena, draw, arena.episodes(), &[], &self.statistics);
-        let (first, evidence) = self.explore(arena, &prior)?;
+        let (draw, learner, mut findings) = (0, &self.learner, Findings::default());
+        let (prior, prior_clouds) = self.act(arena, draw, arena.episodes(), &findings, &self.statistics);
+        let batches = (0..learner.settings.inner_steps).map(|_| self.explore(arena, &prior, &mut findings));
+        let batches = batches.collect::<Result<Vec<_>, _>>()?;
         // Step 3: what all tasks share says nothing about any of them.
-        let statistics = self.statistics.updated(&evidence);
+        let statistics = self.statistics.updated(&findings.evidence);
         // The same noise before and after keeps ratios and the KL exact.
-        let (adapted, clouds) = self.act(arena, draw, arena.episodes(), &evidence, &statistics);
-        drop(evidence);
-        let second = arena.collect(&adapted, self.settings.discount, self.settings.gae_lambda)?;
+        let (adapted, clouds) = self.act(arena, draw, arena.episodes(), &findings, &statistics);
+        drop(findings);
+        let after = Round { actor: &adapted, samples: &learner.collect(arena, &adapted)? };
 
         // One trust-region step over everything, with the noise and Γ held fixed.
-        let prior_clouds = if self.settings.step.rate == 0.0 { &[][..] } else { &prior_clouds };
-        let rest = &self.parameters[self.network.parameter_count()..];
+        let prior_clouds = if learner.settings.step.rate == 0.0 { &[][..] } else { &prior_clouds };
+        let rest = &self.parameters[learner.network.parameter_count()..];
         let map = self.proposal.map(|proposal| {
-            Clouds::new(proposal, &*self.backend, &self.workers, rest, prior_clouds, &clouds)
+            Clouds::new(proposal, &*learner.backend, &learner.workers, rest, prior_clouds, &clouds)
         });
-        let problem = MetaProblem {
-            backend: &*self.backend,
-            workers: &self.workers,
-            step: self.settings.step,
+        let adaptation = Adaptation {
+            rounds: batches.iter().map(|samples| Round { actor: &prior, samples }).collect(),
+            is_pooled: true,
             particles: map.as_ref().map(|map| map as &dyn ParticleMap),
-            before: Round { actor: &prior, samples: &first },
-            after: Round { actor: &adapted, samples: &second },
-            fisher: vec![],
-        }
-        .subsampled(self.trpo.fisher_fraction, arena);
+        };
+        let problem = MetaProblem::new(learner, arena, adaptation, after);
         let result = match self.proposal.filter(|proposal| proposal.settings.elbo_weight > 0.0) {
-            Some(proposal) => {
-                solve(&Regularised::new(&problem, proposal, &clouds, &self.parameters), &adapted)
-            }
-            None => solve(&problem, &adapted),
+            Some(proposal) => solve(&Regularised::new(&problem, proposal, &clouds, &self.parameters), after),
+            None => solve(&problem, after),
         };
         Ok((result, statistics))
     }
 
     fn blocks(&self) -> Vec<(String, [usize; 2])> {
         let proposal = self.proposal.iter().flat_map(Proposal::blocks);
-        self.network.blocks().into_iter().chain(proposal).chain(self.statistics.blocks()).collect()
+        self.learner.network.blocks().into_iter().chain(proposal).chain(self.statistics.blocks()).collect()
     }
 }
 
 impl Agent for Dams {
     fn train(&mut self, arena: &mut Arena) -> Result<Diagnostics, Error> {
-        let mut parameters = self.parameters.clone();
+        let (mut parameters, learner) = (self.parameters.clone(), &self.learner);
         let diagnostics;
-        (diagnostics, self.statistics) = self.pose(arena, |problem, adapted| {
-            let mut diagnostics = self.trpo.step(problem, &mut parameters, &self.workers);
-            diagnostics.push(("entropy", adapted.entropy()));
-            diagnostics.extend(self.proposal.map(|proposal| ("particle_std", proposal.spread(adapted))));
+        (diagnostics, self.statistics) = self.pose(arena, |problem, after| {
+            let mut diagnostics = learner.trpo.step(problem, &mut parameters, &learner.workers);
+            diagnostics.push(("entropy", learner.entropy(after.samples)));
+            diagnostics.extend(self.proposal.map(|proposal| ("particle_std", proposal.spread(after.actor))));
             diagnostics
         })?;
         self.parameters = parameters;
         Ok(diagnostics)
     }
 
-    /// The statistics describe the prior's scores and no other policy's. So every step explores
-    /// with the prior, and pools its evidence with that of the steps before.
     fn adapt(&self, arena: &mut Arena, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error> {
         // Step k explores with draw k, and all tests share the draw that no step can reach.
-        let test = usize::MAX - 1;
-        let (mut actors, mut pooled) =
-            (vec![self.act(arena, test, episodes, &[], &self.statistics).0], Vec::<Evidence>::new());
+        let (test, mut findings) = (usize::MAX - 1, Findings::default());
+        let mut actors = vec![self.act(arena, test, episodes, &findings, &self.statistics).0];
         for done in 0..steps {
-            let (prior, _) = self.act(arena, done, arena.episodes(), &[], &self.statistics);
-            let mut evidence = self.explore(arena, &prior)?.1;
-            evidence.iter_mut().zip(&pooled).for_each(|(new, earlier)| new.pool(earlier, done));
-            pooled = evidence;
-            actors.push(self.act(arena, test, episodes, &pooled, &self.statistics).0);
+            let (prior, _) = self.act(arena, done, arena.episodes(), &Findings::default(), &self.statistics);
+            self.explore(arena, &prior, &mut findings)?;
+            actors.push(self.act(arena, test, episodes, &findings, &self.statistics).0);
         }
         Ok(actors)
     }

@@ -74,7 +74,7 @@ impl DamsSettings {
         })
     }
 
-    pub(super) fn has_weight_noise(&self) -> bool {
+    pub fn has_weight_noise(&self) -> bool {
         self.weight_noise && self.sampler != SamplerKind::None
     }
 }

@@ -1,7 +1,8 @@
 //! The fast backend: hand-derived passes in `f32` over tiles that stay in cache, with no tape.
-//! [`crate::reference`] is its oracle.
+//! [`crate::batched`] is its oracle.
 
 mod activation;
+mod coupling;
 mod flow;
 mod head;
 mod inference;
@@ -21,8 +22,9 @@ use std::sync::{Arc, Mutex};
 
 use quickpaw_bayes::Niaf;
 
+pub(crate) use self::coupling::{Couplings, Encoder};
 pub(crate) use self::flow::Linearised;
-use self::head::Head;
+use self::head::{Head, head};
 pub(crate) use self::inference::Inference;
 use self::memo::Pool;
 pub(crate) use self::memo::{MEMO_BUDGET, Memo};
@@ -45,11 +47,11 @@ impl Fused {
         Self { network, idle: Mutex::default(), pool: Arc::default() }
     }
 
-    fn sweep<'a>(&self, job: Job<'a>, passes: Passes) -> (Point, Head<'a>) {
-        let mut head = Head::new(&self.network, job, passes.tangent().map(|tangent| &tangent.weights[..]));
+    fn sweep<'a>(&self, job: Job<'a>, passes: Passes) -> (Point, Box<dyn Head + 'a>) {
+        let mut head = head(&self.network, job, passes.tangent().map(|tangent| &tangent.weights[..]));
         let idle = lock(&self.idle).pop();
         let mut sweep = idle.unwrap_or_else(|| Sweep::new(&self.network));
-        let point = sweep.run(job, passes, &mut head);
+        let point = sweep.run(job, passes, &mut *head);
         lock(&self.idle).push(sweep);
         (point, head)
     }
@@ -59,23 +61,47 @@ impl Fused {
         point.weights[self.network.log_std()].copy_from_slice(&head.log_std_gradient());
         point
     }
-}
 
-impl Backend for Fused {
-    fn change(&self, job: Job) -> Change {
+    pub fn change(&self, job: Job) -> Change {
         self.sweep(job, Passes::None).1.change()
     }
 
-    fn gradient(&self, job: Job, objective: Objective) -> Point {
+    pub fn gradient(&self, job: Job, objective: Objective) -> Point {
         self.differentiate(job, Passes::Backward(objective))
     }
 
-    fn hessian_product(&self, job: Job, objective: Objective, tangent: &Point) -> Point {
+    pub fn hessian_product(&self, job: Job, objective: Objective, tangent: &Point) -> Point {
         self.differentiate(job, Passes::Hessian(objective, tangent))
     }
 
-    fn fisher_product(&self, job: Job, tangent: &Point) -> Point {
+    pub fn fisher_product(&self, job: Job, tangent: &Point) -> Point {
         self.differentiate(job, Passes::Fisher(tangent))
+    }
+}
+
+impl Backend for Fused {
+    /// A task's tiles then stay in cache from one pass to the next.
+    fn tasks_at_once(&self) -> usize {
+        1
+    }
+
+    fn changes(&self, jobs: &[Job]) -> Vec<Change> {
+        jobs.iter().map(|&job| self.change(job)).collect()
+    }
+
+    fn gradients(&self, jobs: &[Job], objective: Objective) -> Vec<Point> {
+        jobs.iter().map(|&job| self.gradient(job, objective)).collect()
+    }
+
+    fn hessian_products(&self, jobs: &[Job], objective: Objective, tangents: &[Point]) -> Vec<Point> {
+        jobs.iter()
+            .zip(tangents)
+            .map(|(&job, tangent)| self.hessian_product(job, objective, tangent))
+            .collect()
+    }
+
+    fn fisher_products(&self, jobs: &[Job], tangents: &[Point]) -> Vec<Point> {
+        jobs.iter().zip(tangents).map(|(&job, tangent)| self.fisher_product(job, tangent)).collect()
     }
 
     fn memo(&self) -> Option<Memo> {

@@ -95,7 +95,7 @@ impl Sweep {
     }
 
     /// The log-std's gradient stays with `head`.
-    pub fn run(&mut self, job: Job, passes: Passes, head: &mut Head) -> Point {
+    pub fn run(&mut self, job: Job, passes: Passes, head: &mut dyn Head) -> Point {
         self.begin(job, passes);
         let mut particles = vec![0.0; job.particles.len()];
         if particles.is_empty() {
@@ -163,7 +163,7 @@ impl Sweep {
     }
 
     /// Gives each tile the trace that the job's memo has for it, or can make room for.
-    fn walk(&mut self, job: Job, passes: Passes, rows: Range<usize>, head: &mut Head) {
+    fn walk(&mut self, job: Job, passes: Passes, rows: Range<usize>, head: &mut dyn Head) {
         for first in rows.clone().step_by(Tile::ROWS) {
             let rows = first..rows.end.min(first + Tile::ROWS);
             let Some(memo) = job.memo else {
@@ -188,7 +188,7 @@ impl Sweep {
         }
     }
 
-    fn pass(&mut self, job: Job, passes: Passes, rows: Range<usize>, head: &mut Head, is_traced: bool) {
+    fn pass(&mut self, job: Job, passes: Passes, rows: Range<usize>, head: &mut dyn Head, is_traced: bool) {
         let (tile, layers, tangents) = (&mut self.tile, &self.values.layers, &self.tangents.layers);
         let (size, count) = (self.network.observation_size(), rows.len());
         let observations = View::dense(&job.samples.observations[rows.start * size..rows.end * size], size);
@@ -206,6 +206,9 @@ impl Sweep {
                 tile.pull_back(observations, layers, None, &mut self.sums);
             }
             Passes::Fisher(_) => {
+                if self.network.is_categorical {
+                    tile.conclude(count, layers);
+                }
                 tile.push_forward(observations, layers, tangents);
                 head.inform(tile, count);
                 tile.pull_back(observations, layers, None, &mut self.sums);
@@ -213,11 +216,11 @@ impl Sweep {
             Passes::Hessian(objective, _) => {
                 if !is_traced {
                     tile.conclude(count, layers);
-                    head.trace(objective, tile, rows);
+                    head.trace(objective, tile, rows.clone());
                     tile.curve(count, layers);
                 }
                 tile.push_forward(observations, layers, tangents);
-                head.score_tangent(objective, tile, count);
+                head.score_tangent(objective, tile, rows);
                 tile.pull_back(observations, layers, Some(tangents), &mut self.sums);
                 if !job.particles.is_empty() {
                     tile.add_multiplicative_gradient(count, &mut self.first_order);

@@ -1,16 +1,15 @@
 //! Every fused pass against dfdx, on each instruction set that this processor has.
 
 use pulp::Arch;
-use quickpaw_bayes::Niaf;
 
 use super::simd::FORCED;
 use super::{Fused, Inference};
-use crate::backend::{Backend, Draws, Job, Objective};
-use crate::kernels::{Inputs, normals};
-use crate::network::{Activation, Network};
-use crate::reference::Reference;
+use crate::Samples;
+use crate::backend::{Backend, Job, Objective};
+use crate::batched::Batched;
+use crate::kernels::{self, Inputs, passes, sampler_passes};
 use crate::tests::assert_close;
-use crate::vector::{add_scaled, scaled, widen};
+use crate::vector::scaled;
 
 fn on_each_instruction_set(check: impl Fn()) {
     let mut all = vec![Arch::new(), Arch::Scalar];
@@ -22,41 +21,19 @@ fn on_each_instruction_set(check: impl Fn()) {
     }
 }
 
-fn cases() -> Vec<Inputs> {
-    let mut cases = Vec::new();
-    for widths in [vec![20, 100, 64, 6], vec![1, 1, 1], vec![3, 17, 33, 81, 19]] {
-        for activation in [Activation::Relu, Activation::Tanh] {
-            for (particles, weight_noise) in [(false, false), (true, false), (true, true)] {
-                cases.push(Inputs::random(
-                    Network { widths: widths.clone(), activation, weight_noise },
-                    &[1, 131, 8, 23],
-                    particles,
-                ));
-            }
-        }
-    }
-    cases
+fn cases() -> impl Iterator<Item = Inputs> {
+    kernels::cases().into_iter().map(|[first, _]| first)
 }
 
 #[test]
 fn passes_match_dfdx() {
-    for inputs in cases() {
-        let all = |backend: &dyn Backend| {
-            let mut points = vec![backend.fisher_product(inputs.job(), &inputs.tangent)];
-            for objective in [Objective::LogLikelihood, Objective::Ratio] {
-                points.push(backend.gradient(inputs.job(), objective));
-                points.push(backend.hessian_product(inputs.job(), objective, &inputs.tangent));
-            }
-            let (change, spread) = (backend.change(inputs.job()), inputs.network.log_std().end);
-            let parts = points
-                .into_iter()
-                .flat_map(|mut point| [point.weights.split_off(spread), point.weights, point.particles]);
-            parts.chain([vec![change.gain, change.kl]]).collect::<Vec<_>>()
-        };
-        let expected = all(&Reference::new(inputs.network.clone()));
+    for tasks in kernels::cases() {
+        let expected = passes(&Batched::exact(tasks[0].network.clone(), 1), &tasks);
         on_each_instruction_set(|| {
-            for (found, expected) in all(&Fused::new(inputs.network.clone())).iter().zip(&expected) {
-                assert_close(found, expected, 1e-4);
+            for (found, expected) in
+                passes(&Fused::new(tasks[0].network.clone()), &tasks).iter().zip(&expected)
+            {
+                assert_close(&found.1, &expected.1, 1e-4);
             }
         });
     }
@@ -100,41 +77,34 @@ fn no_job_leaves_a_trace_in_the_next() {
 
 #[test]
 fn acting_uses_the_policy_that_the_learner_sees() {
-    for mut inputs in cases() {
+    for inputs in cases() {
         let (network, job) = (inputs.network.clone(), inputs.job());
         let particles = job.particles.chunks(network.particle_size()).zip(&job.samples.episodes);
         let particles: Vec<_> = particles.flat_map(|(particle, rows)| particle.repeat(rows.len())).collect();
         let mut means = job.samples.means.clone();
         Inference::new(&network, job.weights, &particles, job.noise, job.samples.rows())
             .means(&job.samples.observations, &mut means);
-        let before = Reference::new(network.clone()).change(job).kl;
-        (inputs.samples.log_std, inputs.samples.means) = (job.weights[network.log_std()].to_vec(), means);
-        assert!(before > 1e-3 && Reference::new(network).change(inputs.job()).kl < 1e-9);
+        let divergence = |job| Batched::exact(network.clone(), 1).changes(&[job])[0].kl;
+        let before = divergence(job);
+        let samples =
+            Samples { log_std: job.weights[network.log_std()].to_vec(), means, ..job.samples.clone() };
+        assert!(
+            (before > 1e-3 || network.is_categorical && network.action_size() == 1)
+                && divergence(Job { samples: &samples, ..job }) < 1e-9
+        );
     }
 }
 
 #[test]
 fn the_sampler_matches_dfdx() {
-    let network = Network { widths: vec![1, 1, 1], activation: Activation::Relu, weight_noise: false };
+    let network = cases().next().unwrap().network;
     for dimensions in [1, 7, 50] {
-        let flow = Niaf::new(dimensions, 3);
-        let mut parameters = flow.initial(&mut quickpaw_envs::Stream::new(0).rng());
-        let [change, tangent] = [1, 2].map(|seed| widen(&normals(seed, parameters.len(), 0.15)));
-        add_scaled(&mut parameters, 1.0, &change);
-        let (inputs, cotangent) =
-            (widen(&normals(3, 11 * (dimensions + 3), 1.5)), widen(&normals(4, 11 * dimensions, 1.0)));
-        let all = |backend: &dyn Backend| {
-            let (sampler, draws) = (backend.sampler(flow, &parameters), Draws::new(inputs.clone()));
-            [
-                sampler.sample(&inputs),
-                sampler.push_forward(&draws, &tangent),
-                sampler.pull_back(&draws, &cotangent),
-            ]
-        };
-        let expected = all(&Reference::new(network.clone()));
+        let expected = sampler_passes(&Batched::exact(network.clone(), 1), dimensions);
         on_each_instruction_set(|| {
-            for (found, expected) in all(&Fused::new(network.clone())).iter().zip(&expected) {
-                assert_close(found, expected, 2e-5);
+            for (found, expected) in
+                sampler_passes(&Fused::new(network.clone()), dimensions).iter().zip(&expected)
+            {
+                assert_close(&found.1, &expected.1, 2e-5);
             }
         });
     }

@@ -3,6 +3,7 @@
 use quickpaw_envs::Stream;
 
 use super::{Toy, assert_close, settings, workers};
+use crate::Learner;
 use crate::dams::Dams;
 use crate::kernels::normals;
 use crate::maml::Maml;
@@ -11,7 +12,9 @@ use crate::vector::{add_scaled, dot, storable, widen};
 
 /// Hands `check` the problem of a first iteration, at parameters away from their special start.
 fn pose<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -> T {
-    let (toy, settings) = (Toy::ragged(), settings(config));
+    let (toy, settings) =
+        (if config.contains("# discrete") { Toy::levers() } else { Toy::ragged() }, settings(config));
+    let learner = Learner::new(&settings, &toy.spaces, Stream::new(0), workers(1));
     let mut arena = toy.arena(1, 4);
     arena.set_tasks(toy.tasks(0, 3));
     let shake = |parameters: &mut Vec<f64>| {
@@ -22,11 +25,11 @@ fn pose<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -> T {
         *parameters = storable(parameters);
     };
     if config.contains("'maml'") {
-        let mut agent = Maml::new(&settings, &toy.spaces, Stream::new(0), workers(1));
+        let mut agent = Maml::new(learner);
         shake(&mut agent.weights);
         agent.pose(&mut arena, |problem| check(problem, &agent.weights)).unwrap()
     } else {
-        let mut agent = Dams::new(&settings, &toy.spaces, Stream::new(0), workers(1));
+        let mut agent = Dams::new(learner, settings.own.dams);
         shake(&mut agent.parameters);
         agent.pose(&mut arena, |problem, _| check(problem, &agent.parameters)).unwrap().0
     }
@@ -36,7 +39,11 @@ fn direction(seed: u64, size: usize) -> Vec<f64> {
     widen(&normals(seed, size, 1.0))
 }
 
-const EXACT: [&str; 6] = [
+const EXACT: [&str; 10] = [
+    "agent.kind = 'maml'\nagent.maml = { inner_steps = 2, inner_lr = 0.3 }",
+    "agent.kind = 'maml'\nagent.maml = { inner_steps = 2, inner_objective = 'ratio' } # discrete",
+    "agent.dams = { inner_steps = 2, inner_lr = 0.3, particle_std = 0.1 }",
+    "agent.dams = { inner_steps = 2, inner_lr = 0.3, weight_noise = true } # discrete",
     "agent.dams = { sampler = 'affine', max_particles = 3, elbo_weight = 0.01 }",
     "agent.kind = 'maml'",
     "agent.kind = 'maml'\nagent.inner_objective = 'ratio'\nagent.inner_lr = 0.3",

@@ -4,10 +4,91 @@ use super::Toy;
 use crate::Episode;
 use crate::vector::mean;
 
+const KINDS: [&str; 5] = [
+    "kind = 'maml'",
+    "kind = 'dams'",
+    "kind = 'bruno', bruno.model_steps = 3",
+    "kind = 'maml', inner_steps = 2, normalize_observations = true",
+    "kind = 'dams', backend = 'dfdx'",
+];
+
+#[test]
+fn bruno_adapts_within_its_first_episode() {
+    for toy in [Toy::signs(), Toy::levers()] {
+        let config = "agent.kind = 'bruno'\nagent.bruno = { width = 16, model_steps = 20, model_lr = 0.005 }\nbatch = { tasks = 8, episodes = 10 }";
+        let (agent, mut arena) = (toy.train(config, 2, 60).unwrap().0, toy.arena(2, 1));
+        arena.set_tasks(toy.tasks(1000, 20));
+        let actors = agent.adapt(&mut arena, 1, 10).unwrap();
+        let [first, later] = [0, 1].map(|step| arena.test(&actors[step], 10).unwrap().concat());
+        let at = |episodes: &[Episode], time: usize| {
+            mean(episodes.iter().map(|episode| episode.rewards[time].into()))
+        };
+        let rewards = [at(&first, 0), at(&first, 6), at(&later, 0)];
+        assert!(rewards[0].abs() < 0.2 && rewards[1] > 0.7 && rewards[2] > 0.7, "{rewards:?}");
+    }
+}
+
+#[test]
+fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
+    let taken = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let log = taken.clone();
+    let mut toy = Toy::new(vec![(10.0, 30.0)], move |task, _, action| {
+        log.lock().unwrap().push(action[0]);
+        quickpaw_envs::Step::new(task.values["sign"] as f32 * action[0], quickpaw_envs::Outcome::Continues)
+    });
+    for (scales_actions, kind) in [(true, "bruno"), (true, "maml"), (false, "maml")] {
+        toy.spaces.scales_actions = scales_actions;
+        let config = format!(
+            "agent = {{ kind = '{kind}', normalize_observations = true }}\nbatch = {{ tasks = 2, episodes = 3 }}"
+        );
+        let (agent, mut arena) = (toy.train(&config, 1, 2).unwrap().0, toy.arena(1, 2));
+        arena.set_tasks(toy.tasks(9, 1));
+        let actor = agent.adapt(&mut arena, 1, 1).unwrap().remove(1);
+        taken.lock().unwrap().clear();
+        let episode = arena.test(&actor, 1).unwrap().remove(0).remove(0);
+        let delivered =
+            |drawn: f32| if scales_actions { 20.0 + 10.0 * drawn } else { drawn }.clamp(10.0, 30.0);
+        let exported = actor.policy_in(0, &toy.spaces).act(&episode.observations[..3]).unwrap()[0];
+        assert!((exported - delivered(episode.means[0])).abs() < 1e-3, "{kind}");
+        assert!(
+            taken.lock().unwrap().iter().copied().eq(episode.actions.iter().map(|&drawn| delivered(drawn)))
+        );
+        assert!(taken.lock().unwrap().iter().any(|&action| action > 10.0 && action < 30.0));
+    }
+}
+
+#[test]
+fn later_steps_take_the_evaluation_rate() {
+    for kind in ["maml", "dams"] {
+        let weights = |more: &str| {
+            let (toy, config) =
+                (Toy::signs(), format!("agent = {{ kind = '{kind}', inner_lr = 0.2, {more} }}"));
+            let (agent, mut arena) = (toy.train(&config, 1, 0).unwrap().0, toy.arena(1, 3));
+            arena.set_tasks(toy.tasks(0, 1));
+            agent
+                .adapt(&mut arena, 2, 1)
+                .unwrap()
+                .iter()
+                .map(|actor| actor.weights(0).to_vec())
+                .collect::<Vec<_>>()
+        };
+        let (usual, slow) = (weights("eval_lr = 'auto'"), weights("eval_lr = 0.01"));
+        assert_eq!(usual, weights(if kind == "maml" { "eval_lr = 0.1" } else { "eval_lr = 0.2" }));
+        assert!(usual[1] == slow[1] && usual[2] != slow[2]);
+        assert_eq!(weights("inner_steps = 2, eval_lr = 0.01"), weights("eval_lr = 0.2"));
+    }
+}
+
 #[test]
 fn each_agent_learns_to_adapt() {
-    let toy = Toy::signs();
-    for agent in ["kind = 'maml'", "kind = 'maml', first_order = true, inner_lr = 0.5", "kind = 'dams'"] {
+    for (toy, agent) in [
+        (Toy::signs(), "kind = 'maml'"),
+        (Toy::signs(), "kind = 'maml', first_order = true, inner_lr = 0.5"),
+        (Toy::signs(), "kind = 'dams'"),
+        (Toy::signs(), "kind = 'dams', normalize_observations = true"),
+        (Toy::levers(), "kind = 'maml', inner_lr = 0.5"),
+        (Toy::levers(), "kind = 'dams'"),
+    ] {
         let returns = |iterations| {
             let (agent, _) = toy
                 .train(
@@ -35,9 +116,9 @@ fn each_agent_learns_to_adapt() {
 
 #[test]
 fn threads_change_no_bit() {
-    for kind in ["maml", "dams"] {
+    for kind in KINDS {
         let config = format!(
-            "agent.kind = '{kind}'\nbatch = {{ tasks = 23, episodes = 7 }}\ntrpo.fisher_fraction = 0.5"
+            "agent = {{ {kind} }}\nbatch = {{ tasks = 23, episodes = 7 }}\ntrpo.fisher_fraction = 0.5"
         );
         let [one, five] = [1, 5].map(|threads| Toy::ragged().train(&config, threads, 3).unwrap());
         assert_eq!((one.0.state(), one.1), (five.0.state(), five.1));
@@ -46,9 +127,9 @@ fn threads_change_no_bit() {
 
 #[test]
 fn the_state_is_all_that_training_changes() {
-    for kind in ["maml", "dams"] {
+    for kind in KINDS {
         let (toy, config) =
-            (Toy::ragged(), format!("agent.kind = '{kind}'\nbatch = {{ tasks = 4, episodes = 5 }}"));
+            (Toy::ragged(), format!("agent = {{ {kind} }}\nbatch = {{ tasks = 4, episodes = 5 }}"));
         let [early, mut restored, unbroken] =
             [2, 0, 3].map(|iterations| toy.train(&config, 1, iterations).unwrap().0);
         restored.restore(&early.state()).unwrap();

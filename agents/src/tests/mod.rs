@@ -61,6 +61,16 @@ impl Toy {
         })
     }
 
+    /// Three discrete actions: the first earns the sign, the second its opposite, and the third
+    /// nothing, but late in an episode it ends it.
+    fn levers() -> Self {
+        let toy = Self::new(vec![], |task, time, action| {
+            let outcome = if action == [2.0] && time > 6 { Outcome::Terminated } else { Outcome::Continues };
+            Step::new(task.values["sign"] as f32 * [1.0, -1.0, 0.0][action[0] as usize], outcome)
+        });
+        Self { spaces: Spaces::discrete(3, 3, 10), ..toy }
+    }
+
     fn observe(&self, observation: &mut [f32]) {
         let mut rng = Stream::new(self.episode.1).at(self.episode.2).rng();
         observation.copy_from_slice(&[rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0), 1.0]);

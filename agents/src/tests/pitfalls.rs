@@ -52,7 +52,7 @@ fn short_episodes_leave_no_padding_in_any_mean() {
     let (toy, settings) = (Toy::ragged(), settings("agent.kind = 'maml'"));
     let mut arena = toy.arena(1, 9);
     arena.set_tasks(toy.tasks(0, 1));
-    let mut actor = Maml::new(&settings, &toy.spaces, Stream::new(0), workers(1))
+    let mut actor = Maml::new(crate::Learner::new(&settings, &toy.spaces, Stream::new(0), workers(1)))
         .adapt(&mut arena, 0, 9)
         .unwrap()
         .remove(0);
@@ -63,7 +63,7 @@ fn short_episodes_leave_no_padding_in_any_mean() {
     // Moving every mean by 0.2 at unit variance costs a KL of 0.02 per dimension, at every real step.
     let biases = actor.network.layer(2).end - 2;
     actor.points[0].weights[biases] += 0.2;
-    let backend = settings.backend(&actor.network);
+    let backend = crate::fused::Fused::new(actor.network.clone());
     assert!((backend.change(actor.job(0, &samples)).kl - 0.02).abs() < 1e-6);
 
     let mut by_episode = vec![0.0; actor.network.parameter_count()];

@@ -109,7 +109,11 @@ impl Sampler for Dams {
         let inputs = generator.inputs(self.samples.len() / dimensions, last, rng);
         let samples = generator.particles(&self.device, parameters, &inputs);
         let scores = target.scores(&samples, rng);
-        let velocities = self.adapter.velocities(&samples, &scores, dimensions);
+        let mut velocities = self.adapter.velocities(&samples, &scores, dimensions);
+        // These are fresh draws, so a particle's pull on itself, which nothing repels, would only
+        // bias them toward the modes.
+        let share = dimensions as f64 / samples.len() as f64;
+        velocities.iter_mut().zip(&scores).for_each(|(velocity, score)| *velocity -= share * score);
         let gradient = generator.pull_back(&self.device, parameters, &inputs, &velocities);
         self.adam.ascend(&mut self.parameters, &gradient, self.rate);
         let info = StepInfo::of(&scores);

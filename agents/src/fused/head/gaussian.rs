@@ -1,19 +1,19 @@
-//! The Gaussian over actions, between a tile's forward and backward passes: its derivatives with
-//! respect to the mean `m` and the log-std `s`. Below, `u = (a − m) / eˢ`.
+//! Continuous actions: derivatives with respect to the mean `m` and the log-std `s`.
+//! Below, `u = (a − m) / eˢ`.
 
 use std::ops::Range;
 
-use super::matrix::Matrix;
-use super::simd::{Register, with_simd};
-use super::tile::{Tile, Trace};
+use super::super::matrix::Matrix;
+use super::super::simd::{Register, with_simd};
+use super::super::tile::{Tile, Trace};
+use super::Head;
 use crate::backend::{Change, Job, Objective};
 use crate::gaussian::Gaussian;
 use crate::network::Network;
 use crate::samples::Samples;
 use crate::vector::{add_scaled, widen};
 
-/// A job's distribution over actions, next to the one that its samples came from.
-pub(super) struct Head<'a> {
+pub(super) struct GaussianHead<'a> {
     samples: &'a Samples,
     log_std: &'a [f64],
     new: Gaussian,
@@ -26,8 +26,7 @@ pub(super) struct Head<'a> {
     sums: Change,
 }
 
-impl<'a> Head<'a> {
-    /// `tangent` is of all the weights.
+impl<'a> GaussianHead<'a> {
     pub fn new(network: &Network, job: Job<'a>, tangent: Option<&[f64]>) -> Self {
         let (log_std, size) = (&job.weights[network.log_std()], network.action_size());
         let (new, zeros) = (Gaussian::new(log_std), vec![0.0; size]);
@@ -44,20 +43,6 @@ impl<'a> Head<'a> {
             sums: Change::default(),
             new,
         }
-    }
-
-    /// After [`Self::measure`] on every row.
-    pub fn change(&self) -> Change {
-        let rows = self.samples.rows() as f64;
-        Change {
-            gain: self.sums.gain / rows,
-            kl: self.sums.kl / rows + self.new.spread_divergence(&self.old),
-        }
-    }
-
-    /// After any other pass over every row.
-    pub fn log_std_gradient(&self) -> Vec<f64> {
-        Gaussian::where_free(self.log_std, &self.gradient)
     }
 
     /// The action, and the mean that it was drawn around.
@@ -82,8 +67,22 @@ impl<'a> Head<'a> {
             Objective::Ratio => weight * self.ratio(row, mean),
         }
     }
+}
 
-    pub fn measure(&mut self, tile: &Tile, rows: Range<usize>) {
+impl Head for GaussianHead<'_> {
+    fn change(&self) -> Change {
+        let rows = self.samples.rows() as f64;
+        Change {
+            gain: self.sums.gain / rows,
+            kl: self.sums.kl / rows + self.new.spread_divergence(&self.old),
+        }
+    }
+
+    fn log_std_gradient(&self) -> Vec<f64> {
+        Gaussian::where_free(self.log_std, &self.gradient)
+    }
+
+    fn measure(&mut self, tile: &Tile, rows: Range<usize>) {
         for (at, row) in rows.enumerate() {
             let mean = tile.means.row(at);
             self.sums.gain += f64::from((self.ratio(row, mean) - 1.0) * self.samples.advantages[row]);
@@ -92,7 +91,7 @@ impl<'a> Head<'a> {
     }
 
     /// The objective's gradient, from `∂ ln π/∂m = u / eˢ` and `∂ ln π/∂s = u² − 1`.
-    pub fn score(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
+    fn score(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let last = tile.last();
         for (at, row) in rows.enumerate() {
             let mean = tile.means.row(at);
@@ -109,7 +108,7 @@ impl<'a> Head<'a> {
     }
 
     /// Writes the same gradient to the trace, with each row's weight and `u`.
-    pub fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
+    fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let (last, Trace { gradients, curves, weights, .. }) = (tile.last(), &mut tile.trace);
         for (at, row) in rows.enumerate() {
             let (mean, action) = (tile.means.row(at), self.sample(row)[0]);
@@ -125,12 +124,12 @@ impl<'a> Head<'a> {
     }
 
     /// The tangent of that gradient, from `u̇ = −ṁ / eˢ − u ṡ`.
-    pub fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: usize) {
+    fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let (last, Self { scale, spread, partial, .. }) = (tile.last(), &mut *self);
         let (shifts, deviates, pulled) =
             (&tile.tangents[last], &tile.trace.curves[last], &mut tile.pulled[last]);
         partial.clear();
-        with_simd!(|simd| for (at, &weight) in tile.trace.weights[..rows].iter().enumerate() {
+        with_simd!(|simd| for (at, &weight) in tile.trace.weights[..rows.len()].iter().enumerate() {
             let mut moved = Register::splat(simd, 0.0);
             if objective == Objective::Ratio {
                 for register in 0..scale.width(simd) {
@@ -153,7 +152,7 @@ impl<'a> Head<'a> {
     }
 
     /// The Fisher information, which is diagonal: `1 / e²ˢ` for the mean and 2 for the log-std.
-    pub fn inform(&mut self, tile: &mut Tile, rows: usize) {
+    fn inform(&mut self, tile: &mut Tile, rows: usize) {
         let (last, share) = (tile.last(), 1.0 / self.samples.rows() as f32);
         let (shifts, pulled) = (&tile.tangents[last], &mut tile.pulled[last]);
         with_simd!(|simd| for register in 0..self.scale.width(simd) {

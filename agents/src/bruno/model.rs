@@ -1,0 +1,171 @@
+//! Trains the model of rewards, on this iteration's steps and on the first ones of the run.
+
+use quickpaw_bayes::{Adam, Bruno, Device, RealNvp, Sequences};
+use quickpaw_envs::{Spaces, Stream};
+use rand::{Rng, RngExt};
+
+use super::BrunoSettings;
+use super::filter::{Filter, write_transition};
+use crate::Episode;
+use crate::standardiser::{Standardiser, Tally};
+use crate::vector::{storable, widen};
+
+/// Steps that the model may see of each batch of a task.
+const POOL: usize = 256;
+/// Tasks in the archive, and steps of each.
+const ARCHIVE: [usize; 2] = [64, 48];
+/// Sequences in a minibatch, and steps in each. The first two come from the archive.
+const MINIBATCH: [usize; 2] = [8, 32];
+/// The most steps that the rest of a sequence is predicted from.
+const MOST_GIVEN: usize = 16;
+/// The least weight of an iteration in the statistics of the model's inputs.
+const STATISTICS_RATE: f64 = 0.05;
+
+pub(super) struct Model {
+    settings: BrunoSettings,
+    bruno: Bruno,
+    adam: Adam,
+    standardiser: Standardiser,
+    /// Steps of the nearly random first policies. A good policy gives its task away by its states,
+    /// and with those alone the model would stop reading the reward.
+    archive: Vec<f32>,
+    archived: usize,
+}
+
+/// Transitions drawn from one batch of one task, a row each.
+pub(super) fn pool(spaces: &Spaces, episodes: &[Episode], stream: Stream) -> Vec<f32> {
+    let (mut rng, mut rows, seen, taken) =
+        (stream.rng(), Vec::new(), spaces.observation_size, spaces.action_size());
+    for episode in episodes.iter().cycle().take(POOL) {
+        let step = rng.random_range(0..episode.rewards.len());
+        let mut action = episode.actions[step * taken..][..taken].to_vec();
+        crate::rollout::deliver(spaces, &mut action);
+        let after = episode
+            .observations
+            .get((step + 1) * seen..(step + 2) * seen)
+            .unwrap_or(&episode.last_observation);
+        write_transition(
+            spaces,
+            episode.rewards[step],
+            [&episode.observations[step * seen..][..seen], &action, after],
+            &mut rows,
+        );
+    }
+    rows
+}
+
+impl Model {
+    pub fn new(settings: BrunoSettings, spaces: &Spaces, device: &Device, stream: Stream) -> Self {
+        let width = Self::transition_size(spaces);
+        let flow = RealNvp::new(settings.latents(), width - 1, settings.couplings, settings.width);
+        let mut bruno = Bruno::new(flow, device, &mut stream.rng());
+        bruno.parameters = storable(&bruno.parameters);
+        let (adam, archive) = (Adam::new(bruno.parameters.len()), vec![0.0; ARCHIVE[0] * ARCHIVE[1] * width]);
+        Self { settings, bruno, adam, standardiser: Standardiser::new(width), archive, archived: 0 }
+    }
+
+    fn transition_size(spaces: &Spaces) -> usize {
+        1 + 2 * spaces.observation_size + spaces.choices.unwrap_or(spaces.action_size())
+    }
+
+    /// An upper estimate of the bytes that it takes, with the pools of `tasks`.
+    pub fn memory(settings: BrunoSettings, spaces: &Spaces, tasks: f64) -> f64 {
+        let (size, width) = (Self::transition_size(spaces) as f64, settings.width as f64);
+        let layers = (settings.couplings + 1) as f64 * (width + 3.0 * settings.latents() as f64) + size;
+        size * (12.0 * POOL as f64 * tasks + 100.0 * (ARCHIVE[0] * ARCHIVE[1]) as f64)
+            + layers * (200.0 * width + 3e4)
+    }
+
+    fn width(&self) -> usize {
+        1 + self.bruno.flow().label_size
+    }
+
+    pub fn filter(&self) -> Filter {
+        Filter::new(&self.bruno, &self.standardiser)
+    }
+
+    /// Takes each task's pools, of which the first is from the prior belief. Returns the mean
+    /// log-likelihood of a step, per dimension.
+    pub fn train(&mut self, tasks: &[Vec<Vec<f32>>], stream: Stream) -> f64 {
+        let (width, mut tally, mut rng) = (self.width(), Tally::default(), stream.rng());
+        tasks.iter().flatten().for_each(|pool| tally.add_rows(pool, width));
+        self.standardiser.update(&tally, STATISTICS_RATE);
+        for (room, pools) in self.archive.chunks_exact_mut(ARCHIVE[1] * width).skip(self.archived).zip(tasks)
+        {
+            room.copy_from_slice(&pools[0][..room.len()]);
+            self.archived += 1;
+        }
+        let (filter, mut total) = (self.filter(), 0.0);
+        for _ in 0..self.settings.model_steps {
+            let sequences = self.minibatch(&filter, tasks, &mut rng);
+            total += self.bruno.train(&sequences, &mut self.adam, self.settings.model_lr);
+        }
+        self.bruno.parameters = storable(&self.bruno.parameters);
+        self.adam.moments = self.adam.moments.each_ref().map(|moment| storable(moment));
+        // Beyond this the count no longer matters, and an `f32` still holds it.
+        self.adam.steps = self.adam.steps.min(1 << 20);
+        total / self.settings.model_steps as f64
+    }
+
+    fn minibatch(&self, filter: &Filter, tasks: &[Vec<Vec<f32>>], rng: &mut impl Rng) -> Sequences {
+        let (width, mut values, mut labels) = (self.width(), Vec::new(), Vec::new());
+        for sequence in 0..MINIBATCH[0] {
+            let pools: Vec<&[f32]> = match sequence {
+                0..2 => Vec::from_iter(
+                    self.archive.chunks(ARCHIVE[1] * width).nth(rng.random_range(0..self.archived)),
+                ),
+                _ => tasks[rng.random_range(0..tasks.len())].iter().map(Vec::as_slice).collect(),
+            };
+            // Without repeats: a step that is given must not be predicted too.
+            let size = pools[0].len() / width;
+            for index in rand::seq::index::sample(rng, pools.len() * size, MINIBATCH[1]) {
+                filter.split(
+                    &pools[index / size][index % size * width..][..width],
+                    rng,
+                    [&mut values, &mut labels],
+                );
+            }
+        }
+        let given = (0..MINIBATCH[0]).map(|_| rng.random_range(0..=MOST_GIVEN)).collect();
+        Sequences { observations: widen(&values), labels: widen(&labels), given }
+    }
+
+    pub fn blocks(&self) -> Vec<(String, [usize; 2])> {
+        let size = [1, self.bruno.parameters.len()];
+        let own = [
+            ("parameters", size),
+            ("adam.mean", size),
+            ("adam.square", size),
+            ("archive", [ARCHIVE[0] * ARCHIVE[1], self.width()]),
+            ("counts", [1, 2]),
+        ];
+        own.map(|(name, shape)| (format!("model.{name}"), shape))
+            .into_iter()
+            .chain(self.standardiser.blocks("model.inputs"))
+            .collect()
+    }
+
+    pub fn values(&self) -> Vec<f64> {
+        let ([means, squares], counts) = (&self.adam.moments, [self.adam.steps.into(), self.archived as f64]);
+        [
+            &self.bruno.parameters[..],
+            means,
+            squares,
+            &widen(&self.archive),
+            &counts,
+            &self.standardiser.values(),
+        ]
+        .concat()
+    }
+
+    pub fn restore(&mut self, mut values: &[f64]) {
+        let mut next = |count: usize| values.split_off(..count).unwrap_or_default();
+        let [means, squares] = &mut self.adam.moments;
+        for part in [&mut self.bruno.parameters, means, squares] {
+            *part = next(part.len()).to_vec();
+        }
+        self.archive = crate::vector::narrow(next(self.archive.len()));
+        (self.adam.steps, self.archived) = (next(1)[0] as u32, (next(1)[0] as usize).min(ARCHIVE[0]));
+        self.standardiser = Standardiser::from_values(values);
+    }
+}

@@ -1,0 +1,103 @@
+//! Compares what one of dfdx's devices computes with what the CPU does.
+
+use std::num::NonZeroUsize;
+
+use quickpaw_agents::kernels::{device_errors, relative_error};
+use quickpaw_agents::{Tensors, Workers};
+use quickpaw_bayes::{Batch, Bruno, Classifier, Cnn, Device, RealNvp, Sequences};
+use quickpaw_envs::Stream;
+use rand::RngExt;
+
+use crate::trainer::Trainer;
+use crate::{Config, Error, Registry};
+
+/// Of one pass in `f32`.
+const PASS: f64 = 1e-3;
+/// Of the change that a few iterations make, through which rounding grows.
+const TRAINING: f64 = 2e-2;
+const ITERATIONS: usize = 3;
+/// Small and smooth, with episodes of unequal length.
+const TASK: [&str; 7] = [
+    "batch={tasks=6,episodes=5}",
+    "env.horizon=30",
+    "env.task={goal_x={uniform=[-0.1,0.1]},goal_y={uniform=[-0.1,0.1]}}",
+    "agent.hidden=[16,16]",
+    "agent.activation=tanh",
+    "agent.inner_lr=0.05",
+    "trpo={cg_steps=3,fisher_fraction=0.5}",
+];
+
+pub(crate) struct Check {
+    pub name: String,
+    pub error: f64,
+    pub tolerance: f64,
+}
+
+impl Check {
+    pub fn passes(&self) -> bool {
+        self.error <= self.tolerance
+    }
+}
+
+pub(crate) fn measure(device: &Device, registry: &Registry) -> Result<Vec<Check>, Error> {
+    let mut errors = device_errors(device);
+    let [found, expected] = [device, &Device::exact()].map(models);
+    errors.extend(
+        found
+            .into_iter()
+            .zip(expected)
+            .map(|((name, found), (_, expected))| (name, relative_error(&found, &expected))),
+    );
+    let mut checks: Vec<_> =
+        errors.into_iter().map(|(name, error)| Check { name: name.into(), error, tolerance: PASS }).collect();
+    for kind in ["maml", "dams", "bruno"] {
+        let kind_key = format!("agent.kind={kind}");
+        let config = Config::load(
+            "navigation",
+            &[&TASK[..], &[&kind_key, "agent.bruno.model_steps=3"]].concat(),
+            registry,
+        )?;
+        let error = relative_error(&learned(&config, Some(device.clone()))?, &learned(&config, None)?);
+        checks.push(Check {
+            name: format!("{ITERATIONS} iterations of {}", config.method()),
+            error,
+            tolerance: TRAINING,
+        });
+    }
+    Ok(checks)
+}
+
+/// How training moves the policy's weights.
+fn learned(config: &Config, device: Option<Device>) -> Result<Vec<f64>, Error> {
+    let weights = |state: Tensors| {
+        state.into_iter().filter(|(name, _)| name.starts_with("layer")).flat_map(|(_, tensor)| tensor.values)
+    };
+    let mut trainer = Trainer::new(config, Workers::new(NonZeroUsize::MIN).on(device));
+    let before = weights(trainer.agent.state());
+    (0..ITERATIONS).try_for_each(|_| trainer.iterate().map(drop))?;
+    Ok(weights(trainer.agent.state()).zip(before).map(|(after, before)| (after - before).into()).collect())
+}
+
+/// The derivatives of the Bayesian models, on seeded inputs.
+fn models(device: &Device) -> [(&'static str, Vec<f64>); 3] {
+    let (mut rng, mut draws) = (Stream::new(0).rng(), Stream::new(1).rng());
+    let mut numbers = |count: usize| (0..count).map(|_| draws.random_range(-1.0..1.0)).collect::<Vec<f64>>();
+    let bruno = Bruno::new(RealNvp::new(5, 3, 4, 16), device, &mut rng);
+    let sequences = Sequences { observations: numbers(60), labels: numbers(36), given: vec![0, 2] };
+    let mut cnn = Cnn::new([9, 8, 2], vec![4, 6], vec![7], 3);
+    cnn.normalises = true;
+    let (classifier, batch) = (
+        Classifier::new(cnn, 4, 100.0, device),
+        Batch { images: numbers(5 * 144), labels: vec![0, 2, 1, 1, 0] },
+    );
+    let parameters = classifier.initial(&mut rng);
+    let mut round = classifier.draw(&parameters, None, &mut rng);
+    [
+        ("BRUNO gradient", bruno.gradient(&sequences).0),
+        ("classifier gradient", classifier.gradient(&parameters, &mut round, &batch).0),
+        (
+            "classifier Hessian product",
+            classifier.hessian_product(&parameters, &round, &batch, &numbers(parameters.len())),
+        ),
+    ]
+}

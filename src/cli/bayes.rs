@@ -1,0 +1,142 @@
+//! `quickpaw bayes`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use clap::{Args, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
+use quickpaw_agents::Workers;
+use quickpaw_envs::Stream;
+
+use super::console;
+use super::device::DeviceName;
+use super::options::Threads;
+use crate::experiments::{Lab, Outcome, bnn, few_shot, logistic, mixture, sine, views};
+use crate::{Error, Training, VERSION, files, machine, picture};
+
+/// The least time between two lines of progress, where there is no terminal.
+const LINE_EVERY: Duration = Duration::from_secs(10);
+
+/// Run one of the papers' experiments on sampling, classification or images
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  quickpaw bayes sine
+  quickpaw bayes logistic --data heart.csv --sampler sghmc --json
+  quickpaw bayes views --out runs/chairs")]
+pub(super) struct Bayes {
+    #[command(subcommand)]
+    experiment: Experiment,
+    /// Decides all randomness
+    #[arg(long, value_name = "N", default_value_t = 0, global = true)]
+    seed: u64,
+    /// Where the flows and the networks run
+    #[arg(long, default_value = "cpu", global = true)]
+    device: DeviceName,
+    /// The folder to make for the plot, the samples and the summary [default: runs/EXPERIMENT]
+    #[arg(long, value_name = "DIR", global = true)]
+    out: Option<PathBuf>,
+    /// Print the summary as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+#[derive(Subcommand)]
+enum Experiment {
+    Mixture(mixture::Mixture),
+    Sine(sine::Sine),
+    Logistic(logistic::Logistic),
+    Bnn(bnn::Bnn),
+    FewShot(few_shot::FewShot),
+    Views(views::Views),
+}
+
+impl Bayes {
+    pub fn run(self) -> Result<(), Error> {
+        if let Some(out) = self.out.as_ref().filter(|out| !files::is_free(out)) {
+            return Err(files::bad_input(out)("exists, and is not an empty folder"));
+        }
+        let style = ProgressStyle::with_template("{wide_bar:.blue} {percent}%  {eta} left")
+            .expect("a valid template");
+        let (bar, start) = (ProgressBar::no_length().with_style(style), Instant::now());
+        let last_line = Mutex::new(start);
+        let tick = || {
+            bar.inc(1);
+            if let Some(mut last) =
+                last_line.try_lock().ok().filter(|last| bar.is_hidden() && last.elapsed() >= LINE_EVERY)
+            {
+                *last = Instant::now();
+                console::note(format!(
+                    "{}% after {}",
+                    100 * bar.position() / bar.length().unwrap_or(1),
+                    console::duration(start.elapsed().as_secs_f64())
+                ));
+            }
+        };
+        let lab = Lab {
+            stream: Stream::new(self.seed),
+            workers: Workers::new(self.threads.get()),
+            threads: self.threads.get().get(),
+            device: self.device.open_for_dfdx()?,
+            begin: &|units| bar.set_length(units as u64),
+            tick: &tick,
+        };
+        let run = || match &self.experiment {
+            Experiment::Mixture(own) => own.run(&lab).map(|outcome| ("mixture", outcome)),
+            Experiment::Sine(own) => own.run(&lab).map(|outcome| ("sine", outcome)),
+            Experiment::Logistic(own) => own.run(&lab).map(|outcome| ("logistic", outcome)),
+            Experiment::Bnn(own) => own.run(&lab).map(|outcome| ("bnn", outcome)),
+            Experiment::FewShot(own) => own.run(&lab).map(|outcome| ("few-shot", outcome)),
+            Experiment::Views(own) => own.run(&lab).map(|outcome| ("views", outcome)),
+        };
+        let outcome =
+            catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(machine::explain_panic(&*panic)));
+        bar.finish_and_clear();
+        let (name, mut outcome) = outcome?;
+
+        let seconds = start.elapsed().as_secs_f64();
+        for (key, value) in [
+            ("experiment", name.into()),
+            ("seed", self.seed.into()),
+            ("seconds", seconds.into()),
+            ("version", VERSION.into()),
+        ] {
+            outcome.summary[key] = value;
+        }
+        // First, so that a folder that cannot be written loses no result.
+        if self.json {
+            console::print_json(&outcome.summary)?;
+        } else {
+            console::print(console::table(&outcome.table, 1))?;
+        }
+        let folder = self.out.unwrap_or_else(|| Training::free_folder(Path::new("runs").join(name)));
+        save(&outcome, &folder)?;
+        console::note(format!(
+            "wrote the plot, the samples and the summary to {}, after {}",
+            folder.display(),
+            console::duration(seconds)
+        ));
+        Ok(())
+    }
+}
+
+fn save(outcome: &Outcome, folder: &Path) -> Result<(), Error> {
+    std::fs::create_dir_all(folder).map_err(files::cannot_write(folder))?;
+    files::write(&folder.join("summary.json"), format!("{:#}\n", outcome.summary))?;
+    let (path, mut writer) = (folder.join("samples.csv"), csv::Writer::from_writer(Vec::new()));
+    outcome
+        .samples
+        .iter()
+        .try_for_each(|row| writer.write_record(row))
+        .map_err(files::cannot_write(&path))?;
+    files::write(&path, writer.into_inner().map_err(files::cannot_write(&path))?)?;
+    for (stem, svg) in &outcome.pictures {
+        files::write(&folder.join(format!("{stem}.svg")), svg)?;
+        files::write(&folder.join(format!("{stem}.png")), picture::png(svg, 1.0)?)?;
+    }
+    outcome.files.iter().try_for_each(|(name, bytes)| files::write(&folder.join(name), bytes))
+}

@@ -1,0 +1,97 @@
+//! The `[tasks]` table: fixed sets of tasks to train on and to test on.
+
+use std::collections::BTreeMap;
+
+use quickpaw_envs::{Family, Settings, Stream, Task, suggestion};
+use toml::Value;
+
+use super::MAX_SEED;
+use crate::Error;
+
+const MAX_TASKS: usize = 100_000;
+
+/// One of the sets of tasks in a config's `[tasks]`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Split {
+    /// The tasks that training draws from
+    Train,
+    /// The tasks that are held out
+    Test,
+}
+
+impl Split {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Train => "train",
+            Self::Test => "test",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Splits {
+    pub seed: u64,
+    /// For each task of a set, the values that replace those that it draws. An empty set is not fixed.
+    sets: [Vec<BTreeMap<String, f64>>; 2],
+}
+
+impl Splits {
+    pub fn read(table: &mut Settings, family: &dyn Family) -> Result<Self, Error> {
+        let seed = table.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
+        let mut set = |key: &str| match table.checked(key, Value::Integer(0), "", |_| true)? {
+            Value::Array(list) if (1..=MAX_TASKS).contains(&list.len()) => {
+                let names = Vec::from_iter(family.task(0).values.into_keys());
+                let values = |task| {
+                    listed(task, &names)
+                        .map_err(|cause| Error::Input(format!("`tasks.{key}` has {task}: {cause}")))
+                };
+                list.iter().map(values).collect()
+            }
+            other => match number(&other)
+                .filter(|count| count.fract() == 0.0 && (0.0..=MAX_TASKS as f64).contains(count))
+            {
+                Some(count) => Ok(vec![BTreeMap::new(); count as usize]),
+                None => Err(Error::Input(format!(
+                    "`tasks.{key}` is {:.80}: expected a count, or a list such as [{{ goal = 1.5 }}], of up to {MAX_TASKS} tasks",
+                    other.to_string()
+                ))),
+            },
+        };
+        Ok(Self { seed, sets: [set("train")?, set("test")?] })
+    }
+
+    /// 0 if it is not fixed.
+    pub fn size(&self, split: Split) -> usize {
+        self.sets[split as usize].len()
+    }
+
+    /// Of a set that is fixed. Past its end, it starts again.
+    pub fn task(&self, family: &dyn Family, split: Split, index: usize) -> Task {
+        let index = index % self.size(split);
+        let mut task = family.task(Stream::new(self.seed).named(split.name()).at(index).seed());
+        task.values.extend(self.sets[split as usize][index].clone());
+        task
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_float().or(value.as_integer().map(|whole| whole as f64)).filter(|number| number.abs() <= 1e6)
+}
+
+/// A table of values, or one number where a task has only one value.
+fn listed(task: &Value, names: &[String]) -> Result<BTreeMap<String, f64>, String> {
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let entry = |(name, value): (&str, &Value)| match number(value) {
+        _ if !names.contains(&name) => {
+            Err(format!("a task has no `{name}`: it has [{}]{}", names.join(", "), suggestion(name, &names)))
+        }
+        Some(number) => Ok((name.to_owned(), number)),
+        None => Err("expected numbers within ±1e6".to_owned()),
+    };
+    match (task, &names[..]) {
+        (Value::Table(values), _) => values.iter().map(|(name, value)| entry((name, value))).collect(),
+        (_, [only]) => Ok([entry((only, task))?].into()),
+        _ => Err(format!("expected a table with some of a task's values, which are [{}]", names.join(", "))),
+    }
+}

@@ -1,0 +1,270 @@
+//! N-way K-shot classification by the DAMS paper's Algorithm 1, beside MAML on the same network.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, Round};
+use quickpaw_envs::Stream;
+use rand::seq::index::sample;
+use rand::{Rng, RngExt};
+use serde_json::json;
+
+use super::data::Classes;
+use super::measures::{Quality, prediction_rows};
+use super::{Lab, Outcome, decay, parse_rate, row, up_to};
+use crate::picture::{Figure, Series, chart};
+use crate::statistics::{Estimate, mean};
+use crate::{Error, files, machine};
+
+/// Tasks in a step of meta-training.
+const META_BATCH: usize = 4;
+/// Images of each class that a task is tested on.
+const QUERIES: usize = 2;
+/// As in the MAML paper, tests take more steps than training's one.
+const TEST_STEPS: usize = 3;
+/// The ELBO's prior counts as if there were this many examples. With the handful that a task has,
+/// it would drown them.
+const EXAMPLES: f64 = 1e5;
+/// Groups of tasks that the intervals are over: a single task is too small to show its calibration.
+const GROUPS: usize = 10;
+
+/// Learn to tell new classes apart from a few images of each, with DAMS and with MAML
+#[derive(Args)]
+pub(crate) struct FewShot {
+    /// A folder with a folder of images for each class, or an IDX file of [classes, images, height, width]
+    #[arg(long, value_name = "PATH", alias = "data")]
+    images: Option<PathBuf>,
+    /// For an IDX file of [images, height, width], the IDX file of its labels
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// Other classes to test on, in the same form [default: the last fifth of the classes]
+    #[arg(long, value_name = "PATH", conflicts_with = "labels")]
+    test: Option<PathBuf>,
+    /// Classes in a task
+    #[arg(long, default_value_t = 5, value_parser = up_to(100))]
+    ways: usize,
+    /// Images of each that a task learns from
+    #[arg(long, default_value_t = 1, value_parser = up_to(100))]
+    shots: usize,
+    /// Steps of meta-training, of four tasks each
+    #[arg(long, default_value_t = 1000, value_parser = up_to(10_000_000))]
+    iterations: usize,
+    /// Tasks to test on, in ten groups
+    #[arg(long, default_value_t = 500, value_parser = up_to(1_000_000))]
+    tasks: usize,
+    /// Of DAMS
+    #[arg(long, default_value_t = 5, value_parser = up_to(1000))]
+    particles: usize,
+    /// Of each of the four convolutions
+    #[arg(long, default_value_t = 32, value_parser = up_to(512))]
+    filters: usize,
+    /// The rate of adaptation, and Adam's in meta-training
+    #[arg(long, num_args = 2, default_values = ["0.4", "0.01"], value_parser = parse_rate)]
+    rates: Vec<f64>,
+    /// Leave the adaptation's Hessian out of the meta-gradient
+    #[arg(long)]
+    first_order: bool,
+    /// Pixels across, that a folder's images are scaled to; 84 for Mini-ImageNet
+    #[arg(long, default_value_t = 28, value_parser = up_to(512))]
+    size: usize,
+    /// Keep a folder's colours. Grey, square images are also trained on in all four rotations
+    #[arg(long, alias = "color")]
+    colour: bool,
+}
+
+/// Classes that tasks are drawn from.
+struct Pool<'a> {
+    data: &'a Classes,
+    classes: Range<usize>,
+    turns: bool,
+}
+
+impl FewShot {
+    /// The images to learn from, and those to be tested on.
+    fn task(&self, Pool { data, classes, turns }: &Pool, rng: &mut dyn Rng) -> [Batch; 2] {
+        let mut batches = [Batch::default(), Batch::default()];
+        for (label, class) in
+            sample(rng, classes.len(), self.ways).into_iter().map(|at| classes.start + at).enumerate()
+        {
+            let (side, quarters) = (data.shape[0], if *turns { rng.random_range(0..4) } else { 0 });
+            for (at, index) in sample(rng, data.count(class), self.shots + QUERIES).into_iter().enumerate() {
+                let turn = |image: Vec<f64>, _| {
+                    (0..side * side).map(|at| image[at % side * side + side - 1 - at / side]).collect()
+                };
+                let batch = &mut batches[usize::from(at >= self.shots)];
+                batch.images.extend((0..quarters).fold(data.image(class, index).collect(), turn));
+                batch.labels.push(label);
+            }
+        }
+        batches
+    }
+
+    /// The parameters after `steps`, and the last step's round.
+    fn adapt(
+        &self,
+        model: &Classifier,
+        prior: &[f64],
+        support: &Batch,
+        steps: usize,
+        rng: &mut dyn Rng,
+    ) -> (Vec<f64>, Round) {
+        let (mut parameters, mut round) = (prior.to_vec(), Round::default());
+        for _ in 0..steps {
+            round = model.draw(&parameters, Some(&round), rng);
+            let gradient = model.gradient(&parameters, &mut round, support).0;
+            parameters
+                .iter_mut()
+                .zip(gradient)
+                .for_each(|(parameter, slope)| *parameter += self.rates[0] * slope);
+        }
+        (parameters, round)
+    }
+
+    /// The meta-trained parameters, and the objective after adaptation in each iteration.
+    fn train(&self, model: &Classifier, pool: &Pool, lab: &Lab) -> (Vec<f64>, Vec<f64>) {
+        let mut parameters = model.initial(&mut lab.stream.named("weights").rng());
+        // Both methods meet the same tasks.
+        let ([mut tasks, mut rng], mut adam) =
+            (["training", "noise"].map(|name| lab.stream.named(name).rng()), Adam::new(parameters.len()));
+        let mut objectives = Vec::new();
+        for iteration in 0..self.iterations {
+            let (mut sum, mut objective) = (vec![0.0; parameters.len()], 0.0);
+            for _ in 0..META_BATCH {
+                let [support, query] = self.task(pool, &mut tasks);
+                let (adapted, round) = self.adapt(model, &parameters, &support, 1, &mut rng);
+                let (gradient, value) =
+                    model.gradient(&adapted, &mut model.draw(&adapted, Some(&round), &mut rng), &query);
+                if !self.first_order {
+                    let product = model.hessian_product(&parameters, &round, &support, &gradient);
+                    sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += self.rates[0] * part);
+                }
+                sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
+                objective += value / META_BATCH as f64;
+            }
+            adam.ascend(&mut parameters, &sum, self.rates[1] * decay(iteration, self.iterations));
+            objectives.push(objective);
+            (lab.tick)();
+        }
+        (parameters, objectives)
+    }
+
+    /// The predicted probabilities and the labels of a group of test tasks.
+    fn test(
+        &self,
+        model: &Classifier,
+        parameters: &[f64],
+        pool: &Pool,
+        stream: Stream,
+    ) -> (Vec<f64>, Vec<usize>) {
+        let ([mut tasks, mut rng], mut found) =
+            (["tasks", "noise"].map(|name| stream.named(name).rng()), (Vec::new(), Vec::new()));
+        for _ in 0..self.tasks.div_ceil(GROUPS) {
+            let [support, query] = self.task(pool, &mut tasks);
+            let (adapted, round) = self.adapt(model, parameters, &support, TEST_STEPS, &mut rng);
+            found.0.extend(model.predict(
+                &adapted,
+                &model.draw(&adapted, Some(&round), &mut rng),
+                &query.images,
+            ));
+            found.1.extend(query.labels);
+        }
+        found
+    }
+
+    fn read(&self, path: &Path, classes_needed: usize) -> Result<Classes, Error> {
+        let data = if path.is_dir() {
+            Classes::from_folder(path, self.size, self.colour)
+        } else {
+            Classes::from_idx(path, self.labels.as_deref())
+        }?;
+        let (count, fewest) =
+            (data.images.len(), (0..data.images.len()).map(|class| data.count(class)).min().unwrap_or(0));
+        if count < classes_needed || fewest < self.shots + QUERIES {
+            let expected =
+                format!("expected at least {classes_needed} classes of at least {}", self.shots + QUERIES);
+            return Err(files::bad_input(path)(format!(
+                "it has {count} classes, the smallest of {fewest} images: {expected}"
+            )));
+        }
+        Ok(data)
+    }
+
+    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
+        let missing = "supply --images: a folder with a folder of images for each class, as Omniglot and Mini-ImageNet come, \
+                       or an IDX file of [classes, images, height, width]";
+        let data = self.read(
+            self.images.as_ref().ok_or_else(|| Error::Input(missing.into()))?,
+            if self.test.is_some() { 1 } else { 2 } * self.ways,
+        )?;
+        let other = self.test.as_ref().map(|path| self.read(path, self.ways)).transpose()?;
+        if let Some(other) = other.as_ref().filter(|other| other.shape != data.shape) {
+            return Err(Error::Input(format!(
+                "--test has images of {:?}: expected {:?}, as --images has",
+                other.shape, data.shape
+            )));
+        }
+        let (count, [height, width, channels]) = (data.images.len(), data.shape);
+        let first_tested = if other.is_some() { count } else { count - (count / 5).max(self.ways) };
+        let training =
+            Pool { data: &data, classes: 0..first_tested, turns: height == width && channels == 1 };
+        let tested =
+            other.as_ref().map_or((&data, first_tested..count), |other| (other, 0..other.images.len()));
+        let tested = Pool { data: tested.0, classes: tested.1, turns: false };
+        let numbers = self.ways * (self.shots + QUERIES) * height * width * (self.filters + self.particles)
+            + 100 * self.filters.pow(2);
+        machine::require_memory(500.0 * numbers as f64, "--size, --filters, --ways or --shots")?;
+
+        (lab.begin)(2 * (self.iterations + GROUPS));
+        let methods = [("DAMS", self.particles), ("MAML", 0)];
+        let runs = lab.workers.map(methods.len(), |method| {
+            let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
+            cnn.normalises = true;
+            let model = Classifier::new(cnn, methods[method].1, EXAMPLES, &lab.device.another());
+            let (parameters, objectives) = self.train(&model, &training, lab);
+            let groups = (0..GROUPS)
+                .map(|group| self.test(&model, &parameters, &tested, lab.stream.named("test").at(group)));
+            (objectives, groups.inspect(|_| (lab.tick)()).collect::<Vec<_>>())
+        });
+
+        let (mut table, mut results, mut series) = (
+            vec![[row!["method"], Quality::HEADER.map(String::from).into()].concat()],
+            Vec::new(),
+            Vec::new(),
+        );
+        for (index, ((name, _), (objectives, groups))) in methods.iter().zip(&runs).enumerate() {
+            groups.iter().try_for_each(|(probabilities, _)| super::require_finite(probabilities, name))?;
+            let quality = Quality::pooled(
+                &groups
+                    .iter()
+                    .map(|(probabilities, labels)| Quality::of(probabilities, labels))
+                    .collect::<Vec<_>>(),
+            );
+            table.push([row![name], quality.cells()].concat());
+            results.push(json!({ "method": name.to_lowercase(), "quality": quality }));
+            let window = self.iterations.div_ceil(50);
+            let points = objectives.chunks(window).enumerate().map(|(at, part)| {
+                ((at * window + part.len()) as f64, Estimate::alone(mean(part.iter().copied())))
+            });
+            series.push(Series::new(index, name, points.collect()));
+        }
+        let figure = Figure::new(
+            &format!("{}-way {}-shot", self.ways, self.shots),
+            "iterations",
+            "objective on training tasks, after adapting",
+            series,
+        );
+        let summary = json!({
+            "ways": self.ways, "shots": self.shots, "training_classes": training.classes.len(), "test_classes": tested.classes.len(),
+            "test_tasks": GROUPS * self.tasks.div_ceil(GROUPS), "results": results,
+        });
+        let (probabilities, labels) = &runs[0].1[0];
+        Ok(Outcome {
+            summary,
+            table,
+            pictures: vec![("plot", chart(&[figure]))],
+            samples: prediction_rows(probabilities, labels),
+            files: vec![],
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! How good a set of predicted probabilities is.
+
+use serde::Serialize;
+
+use crate::statistics::{Estimate, mean};
+
+const BINS: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub(super) struct Quality<T> {
+    pub accuracy: T,
+    /// The mean over examples, in nats.
+    pub log_likelihood: T,
+    /// The expected calibration error: over ten bins of confidence, how far the accuracy is from it.
+    pub calibration_error: T,
+}
+
+impl Quality<f64> {
+    /// `probabilities` has a row for each of `labels`.
+    pub fn of(probabilities: &[f64], labels: &[usize]) -> Self {
+        let (rows, mut gaps, mut hits) =
+            (probabilities.chunks(probabilities.len() / labels.len()).zip(labels), [0.0; BINS], 0.0);
+        for (row, &label) in rows.clone() {
+            let chosen = (0..row.len()).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0);
+            hits += f64::from(chosen == label);
+            gaps[((row[chosen] * BINS as f64) as usize).min(BINS - 1)] +=
+                f64::from(chosen == label) - row[chosen];
+        }
+        Self {
+            accuracy: hits / labels.len() as f64,
+            log_likelihood: mean(rows.map(|(row, &label)| row[label].max(1e-30).ln())),
+            calibration_error: gaps.iter().map(|gap| gap.abs()).sum::<f64>() / labels.len() as f64,
+        }
+    }
+
+    /// With intervals over `repeats`.
+    pub fn pooled(repeats: &[Self]) -> Quality<Estimate> {
+        let over =
+            |field: fn(&Self) -> f64| Estimate::student(&repeats.iter().map(field).collect::<Vec<_>>());
+        Quality {
+            accuracy: over(|one| one.accuracy),
+            log_likelihood: over(|one| one.log_likelihood),
+            calibration_error: over(|one| one.calibration_error),
+        }
+    }
+}
+
+impl Quality<Estimate> {
+    pub const HEADER: [&str; 3] = ["accuracy (%)", "log-likelihood", "calibration error (%)"];
+
+    pub fn cells(&self) -> Vec<String> {
+        use super::with_margin;
+        vec![
+            with_margin(self.accuracy, 100.0, 1),
+            with_margin(self.log_likelihood, 1.0, 3),
+            with_margin(self.calibration_error, 100.0, 1),
+        ]
+    }
+}
+
+/// A header, and a row for each example: its label, and the probability of each class.
+pub(super) fn prediction_rows(probabilities: &[f64], labels: &[usize]) -> Vec<Vec<String>> {
+    let classes = probabilities.len() / labels.len();
+    let header =
+        std::iter::once("label".to_owned()).chain((0..classes).map(|class| format!("p{class}"))).collect();
+    let row = |(row, label): (&[f64], &usize)| {
+        std::iter::once(label.to_string()).chain(row.iter().map(f64::to_string)).collect()
+    };
+    std::iter::once(header).chain(probabilities.chunks(classes).zip(labels).map(row)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_cancel_within_a_bin_and_not_across_bins() {
+        let probabilities = [[0.75, 0.25].repeat(4), vec![0.05, 0.95]].concat();
+        let quality = Quality::of(&probabilities, &[0, 0, 0, 1, 0]);
+        assert!((quality.accuracy - 0.6).abs() + (quality.calibration_error - 0.95 / 5.0).abs() < 1e-12);
+        assert!((quality.log_likelihood - (0.75f64.powi(3) * 0.25 * 0.05).ln() / 5.0).abs() < 1e-12);
+    }
+}

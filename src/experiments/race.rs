@@ -1,0 +1,82 @@
+//! Runs samplers on a target whose exact distribution is known, and follows their MMD from it.
+
+use quickpaw_bayes::{Sampler, Target};
+use rand::Rng;
+
+use crate::statistics::{Estimate, mean};
+
+/// A target whose means of a Gaussian kernel can be computed exactly.
+pub(super) trait Known: Target {
+    /// The deviation of the kernel.
+    fn width(&self) -> f64;
+    /// Samples in the space where they are compared.
+    fn shown(&self, samples: &[f64]) -> Vec<f64>;
+    /// `E k(point, y)` over the target's `y`.
+    fn attraction(&self, point: &[f64]) -> f64;
+    /// `E k(y, y′)`.
+    fn cohesion(&self) -> f64;
+
+    /// The maximum mean discrepancy of `samples` from the target.
+    fn discrepancy(&self, samples: &[f64]) -> f64 {
+        let (shown, scale) = (self.shown(samples), -0.5 / self.width().powi(2));
+        let points: Vec<_> = shown.chunks(self.dimensions()).collect();
+        let exponents = (0..points.len())
+            .flat_map(|i| (0..i).map(move |j| (i, j)))
+            .map(|(i, j)| scale * squared_distance(points[i], points[j]));
+        let (pairs, count) =
+            (exponents.filter(|exponent| *exponent > -20.0).map(f64::exp).sum::<f64>(), points.len() as f64);
+        let cross = mean(points.iter().map(|point| self.attraction(point)));
+        ((2.0 * pairs + count) / (count * count) - 2.0 * cross + self.cohesion()).max(0.0).sqrt()
+    }
+}
+
+pub(super) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+/// One sampler's run.
+pub(super) struct Lap {
+    /// By iteration: densely at first, and then about every tenth more.
+    pub discrepancies: Vec<(usize, f64)>,
+    /// The last ones, as they are shown.
+    pub samples: Vec<f64>,
+}
+
+impl Lap {
+    pub fn run(
+        sampler: &mut dyn Sampler,
+        target: &impl Known,
+        iterations: usize,
+        rng: &mut dyn Rng,
+        tick: &dyn Fn(),
+    ) -> Self {
+        let mut discrepancies = vec![(0, target.discrepancy(sampler.samples()))];
+        for iteration in 1..=iterations {
+            sampler.step(target, rng);
+            let last = discrepancies[discrepancies.len() - 1].0;
+            if iteration > last + last / 10 || iteration == iterations {
+                discrepancies.push((iteration, target.discrepancy(sampler.samples())));
+            }
+            tick();
+        }
+        Self { discrepancies, samples: target.shown(sampler.samples()) }
+    }
+}
+
+/// By iteration, over repeats of one sampler.
+pub(super) fn curve(laps: &[&Lap]) -> Vec<(f64, Estimate)> {
+    let point = |at: usize| {
+        let sample: Vec<_> = laps.iter().map(|lap| lap.discrepancies[at].1).collect();
+        (laps[0].discrepancies[at].0 as f64, Estimate::bootstrap(&sample))
+    };
+    (0..laps[0].discrepancies.len()).map(point).collect()
+}
+
+/// The first iteration at which `curve` is at or below `goal`.
+pub(super) fn arrival(curve: &[(f64, Estimate)], goal: f64) -> Option<usize> {
+    curve.iter().find(|point| point.1.value <= goal).map(|point| point.0 as usize)
+}
+
+pub(super) fn arrival_text(arrival: Option<usize>) -> String {
+    arrival.map_or("never".to_owned(), |iteration| iteration.to_string())
+}

@@ -1,0 +1,239 @@
+//! The Conditional BRUNO poster's experiment: from a few views of a new object, draw its others.
+
+mod objects;
+mod sheet;
+
+use std::path::PathBuf;
+
+use clap::Args;
+use quickpaw_bayes::{Adam, Belief, Bruno, RealNvp, Sequences};
+use rand::seq::SliceRandom;
+use rand::{Rng, RngExt};
+use serde_json::json;
+
+use self::objects::{Codec, LABEL_SIZE, Object, View};
+use self::sheet::Strip;
+use super::{Lab, Outcome, decay, parse_rate, row, up_to, with_margin};
+use crate::picture::{Figure, Marks, Series, chart};
+use crate::statistics::{Estimate, mean};
+use crate::{Error, files, machine};
+
+/// Objects in a minibatch, and the most views of each.
+const MINIBATCH: [usize; 2] = [12, 8];
+const MAX_TESTED: usize = 200;
+/// The most views that a prediction is given.
+const MAX_GIVEN: usize = 6;
+/// Objects in the picture, and views of each.
+const SHOWN: [usize; 2] = [4, 12];
+
+/// Conditional BRUNO learns objects from many sides, then draws a new one's views from a few
+#[derive(Args)]
+pub(crate) struct Views {
+    /// A folder with a folder for each object, whose images end in their angle in degrees, such as
+    /// chair_030.png [default: chairs made of boxes]
+    #[arg(long, value_name = "DIR", alias = "data")]
+    images: Option<PathBuf>,
+    /// Pixels across, that the images are scaled to
+    #[arg(long, default_value_t = 16, value_parser = clap::builder::RangedU64ValueParser::<usize>::from(2..=128))]
+    size: usize,
+    /// Steps of training
+    #[arg(long, default_value_t = 4000, value_parser = up_to(10_000_000))]
+    iterations: usize,
+    /// Of the flow
+    #[arg(long, default_value_t = 6, value_parser = up_to(64))]
+    couplings: usize,
+    /// Units in each of its hidden layers
+    #[arg(long, default_value_t = 128, value_parser = up_to(4096))]
+    width: usize,
+    /// Adam's rate
+    #[arg(long, default_value_t = 0.002, value_parser = parse_rate)]
+    rate: f64,
+}
+
+struct Viewer {
+    model: Bruno,
+    codec: Codec,
+}
+
+impl Viewer {
+    fn after(&self, views: &[&View], rng: &mut dyn Rng) -> Belief {
+        let (mut belief, [observations, labels]) =
+            (self.model.process().prior(), self.codec.encode(views, rng));
+        if !views.is_empty() {
+            self.model.observe(&mut belief, &observations, &labels);
+        }
+        belief
+    }
+
+    /// Bits per pixel of `targets`, after 0, 1, … all of the `given` views.
+    fn bits(&self, given: &[&View], targets: &[&View], rng: &mut dyn Rng) -> Vec<f64> {
+        let [(given, _), (targets, log_determinants)] = [given, targets].map(|views| {
+            let [observations, labels] = self.codec.encode(views, rng);
+            self.model.encode(&observations, &labels)
+        });
+        let (process, size) = (self.model.process(), self.model.flow().dimensions);
+        let bits = |belief: &Belief| {
+            self.codec.bits(mean(
+                targets.chunks(size).zip(&log_determinants).map(|(z, rest)| belief.log_density(z) + rest),
+            ))
+        };
+        let mut belief = process.prior();
+        let mut all = vec![bits(&belief)];
+        for latent in given.chunks(size) {
+            process.observe(&mut belief, latent);
+            all.push(bits(&belief));
+        }
+        all
+    }
+
+    fn draw(&self, belief: &Belief, like: &[&View], temperature: f64, rng: &mut dyn Rng) -> Vec<Vec<u8>> {
+        let labels = &self.codec.encode(like, rng)[1];
+        self.codec.decode(&self.model.sample(belief, labels, temperature, rng))
+    }
+
+    /// The picture's rows.
+    fn strips(&self, objects: &[Object], rng: &mut dyn Rng) -> Vec<Strip> {
+        let (mut strips, pixels) =
+            (Vec::new(), |views: &[&View]| views.iter().map(|view| view.pixels.clone()).collect::<Vec<_>>());
+        let mut all = Vec::new();
+        for object in objects.iter().take(SHOWN[0]) {
+            all = object.iter().step_by(object.len().div_ceil(SHOWN[1])).collect();
+            strips.push(Strip {
+                name: "true views".into(),
+                given: vec![],
+                views: pixels(&all),
+                starts_block: true,
+            });
+            for count in [1, 3].into_iter().filter(|&count| count < all.len()) {
+                let given: Vec<_> =
+                    (0..count).map(|at| all[(1 + at * all.len() / count) % all.len()]).collect();
+                let views = self.draw(&self.after(&given, rng), &all, 0.0, rng);
+                strips.push(Strip {
+                    name: format!("from {count}"),
+                    given: pixels(&given),
+                    views,
+                    starts_block: false,
+                });
+            }
+        }
+        // Views that are each drawn from the prior alone would show a different object each.
+        for index in 0..SHOWN[0] {
+            let (mut belief, process) = (self.model.process().prior(), self.model.process());
+            let shared = super::normals(rng, belief.means.len(), 1.0);
+            belief
+                .means
+                .iter_mut()
+                .zip(shared)
+                .zip(&process.covariances)
+                .for_each(|((mean, noise), rho)| *mean += noise * rho.sqrt());
+            strips.push(Strip {
+                name: "prior sample".into(),
+                given: vec![],
+                views: self.draw(&belief, &all, 0.0, rng),
+                starts_block: index == 0,
+            });
+        }
+        strips
+    }
+}
+
+fn shuffled<'a>(object: &'a Object, rng: &mut dyn Rng) -> Vec<&'a View> {
+    let mut views: Vec<_> = object.iter().collect();
+    views.shuffle(rng);
+    views
+}
+
+impl Views {
+    fn train(&self, objects: &[Object], length: usize, lab: &Lab) -> Viewer {
+        let (mut rng, codec) = (lab.stream.named("training").rng(), Codec::new(self.size));
+        let mut flow = RealNvp::new(self.size * self.size, LABEL_SIZE, self.couplings, self.width);
+        (flow.depth, flow.features) = (2, 32);
+        let mut model = Bruno::new(flow, &lab.device, &mut rng);
+        let mut adam = Adam::new(model.parameters.len());
+        for iteration in 0..self.iterations {
+            let mut sequences = Sequences::default();
+            for _ in 0..MINIBATCH[0] {
+                let views = shuffled(&objects[rng.random_range(0..objects.len())], &mut rng);
+                let [observations, labels] = codec.encode(&views[..length], &mut rng);
+                sequences.observations.extend(observations);
+                sequences.labels.extend(labels);
+                sequences.given.push(rng.random_range(0..=length / 2));
+            }
+            model.train(&sequences, &mut adam, self.rate * decay(iteration, self.iterations));
+            (lab.tick)();
+        }
+        Viewer { model, codec }
+    }
+
+    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
+        let pixels = self.size * self.size;
+        machine::require_memory(
+            (100 * self.couplings * (self.width + 200) * (2 * pixels + self.width) + 50_000 * pixels) as f64,
+            "--size, --width or --couplings",
+        )?;
+        let mut objects = match &self.images {
+            Some(path) => objects::read(path, self.size)?,
+            None => objects::chairs(self.size, lab),
+        };
+        let fewest = objects.iter().map(Vec::len).min().unwrap_or(0);
+        if let Some(path) = self.images.as_ref().filter(|_| objects.len() < 4 || fewest < 2) {
+            let found = format!("it has {} objects, one with only {fewest} view(s)", objects.len());
+            return Err(files::bad_input(path)(format!(
+                "{found}: expected at least 4 folders of at least 2 images"
+            )));
+        }
+        let mut rng = lab.stream.named("test").rng();
+        objects.shuffle(&mut rng);
+        let (held_out, training) = objects.split_at((objects.len() / 5).clamp(2, MAX_TESTED));
+        (lab.begin)(self.iterations);
+        let viewer = self.train(training, fewest.min(MINIBATCH[1]), lab);
+
+        let given = MAX_GIVEN.min(fewest / 2);
+        let of_object = |index: usize| {
+            let [own, other] =
+                [index, (index + 1) % held_out.len()].map(|at| shuffled(&held_out[at], &mut rng));
+            [&own, &other]
+                .map(|source| viewer.bits(&source[..given], &own[given..], &mut lab.stream.at(index).rng()))
+        };
+        let bits: Vec<_> = (0..held_out.len()).map(of_object).collect();
+        super::require_finite(&bits.iter().flatten().flatten().copied().collect::<Vec<_>>(), "training")?;
+        let curves = [0, 1].map(|source| {
+            (0..=given)
+                .map(|count| {
+                    (
+                        count as f64,
+                        Estimate::student(&bits.iter().map(|one| one[source][count]).collect::<Vec<_>>()),
+                    )
+                })
+                .collect::<Vec<_>>()
+        });
+
+        let names = ["of the same object", "of another object"];
+        let rows = (0..=given).map(|count| {
+            row![count, with_margin(curves[0][count].1, 1.0, 3), with_margin(curves[1][count].1, 1.0, 3)]
+        });
+        let table =
+            std::iter::once(row!["views given", format!("bits per dimension, {}", names[0]), names[1]])
+                .chain(rows)
+                .collect();
+        let results: Vec<_> = (0..=given).map(|count| json!({ "views": count, "same_object": curves[0][count].1, "other_object": curves[1][count].1 })).collect();
+        let series = curves
+            .into_iter()
+            .enumerate()
+            .map(|(index, curve)| Series::new(index, names[index], curve))
+            .collect();
+        let figure = Figure {
+            marks: Marks::DottedLine,
+            counts: true,
+            ..Figure::new("Held-out objects", "views given", "bits per dimension", series)
+        };
+        let strips = viewer.strips(held_out, &mut rng);
+        Ok(Outcome {
+            summary: json!({ "training_objects": training.len(), "held_out_objects": held_out.len(), "grey_levels": objects::LEVELS, "bits_per_dimension": results }),
+            table,
+            pictures: vec![("plot", chart(&[figure])), ("views", sheet::svg(&strips, self.size))],
+            samples: sheet::rows(&strips),
+            files: vec![("model.safetensors", viewer.model.save())],
+        })
+    }
+}
