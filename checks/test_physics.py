@@ -1,7 +1,12 @@
 """Both engines against MuJoCo."""
 
+from importlib.resources import files
+from pathlib import Path
+
 import pytest
-from conftest import SHARED, mujoco_gap
+from conftest import ROOT, SHARED, mujoco_gap
+
+GYMNASIUM = Path(str(files("gymnasium"))) / "envs/mujoco/assets"
 
 
 @pytest.mark.parametrize(
@@ -13,3 +18,48 @@ def test_the_cheetah_moves_as_in_mujoco(engine, median, tail, speed):
     assert gap["error_median"] <= median
     assert gap["error_p95"] <= tail
     assert gap["speed"] >= speed * gap["speed_mujoco"]
+
+
+def gap_of(model, frame_skip, engine, tmp_path, *options):
+    config = tmp_path / "robot.toml"
+    config.write_text(
+        f"[env]\nrobot = '{model}'\nframe_skip = {frame_skip}\nreward = 'vx'\nengine = '{engine}'"
+    )
+    print(model.name, engine, *options, end=" ")
+    return mujoco_gap(["--model", model, "--frame-skip", str(frame_skip), *options], [config])
+
+
+@pytest.mark.parametrize(
+    ("model", "frame_skip", "on_planar", "on_rapier"),
+    [
+        (GYMNASIUM / "hopper.xml", 4, 1e-4, 0.15),
+        (GYMNASIUM / "walker2d_v5.xml", 4, 1e-4, 0.3),
+        (GYMNASIUM / "ant.xml", 5, None, 0.05),
+        (ROOT / "envs/robots/ant.xml", 2, None, 0.15),
+        (ROOT / "envs/robots/walker.xml", 4, 1e-4, 0.1),
+        (ROOT / "examples/robot/pogo.xml", 4, 1e-4, 0.05),
+        (ROOT / "checks/kitchen_sink.xml", 4, 1e-4, 0.2),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_robot_files_move_as_in_mujoco(model, frame_skip, on_planar, on_rapier, tmp_path):
+    assert gap_of(model, frame_skip, "rapier", tmp_path, "--euler")["error_median"] <= on_rapier
+    if on_planar:
+        gap = gap_of(model, frame_skip, "planar", tmp_path, "--euler")
+        assert gap["error_median"] <= on_planar
+        assert gap["error_p95"] <= 10 * on_planar
+    if "RK4" in model.read_text():
+        assert (
+            gap_of(model, frame_skip, "planar" if on_planar else "rapier", tmp_path)["error_median"] <= 0.15
+        )
+
+
+def test_a_free_body_with_several_joints_tumbles_as_in_mujoco(tmp_path):
+    model = tmp_path / "tumbler.xml"
+    model.write_text("""<mujoco><worldbody><body pos="1 2 3" euler="20 30 40"><freejoint/>
+        <geom type="box" size="0.1 0.2 0.3" pos="0.1 0 0" euler="10 0 50" density="100"/>
+        <body pos="0.3 0.1 0"><joint name="a" axis="1 2 0" damping="0.1"/><joint name="b" axis="0 -1 1" pos="0 0.1 0"/>
+        <joint name="c" type="slide" axis="1 1 1" stiffness="50" damping="1"/>
+        <geom type="ellipsoid" size="0.1 0.2 0.05" pos="0.2 0 0" contype="0" conaffinity="0"/></body></body></worldbody>
+        <actuator><motor joint="a" gear="3"/><motor joint="b" gear="3"/><motor joint="c" gear="20"/></actuator></mujoco>""")
+    assert gap_of(model, 5, "rapier", tmp_path)["error_median"] <= 0.01

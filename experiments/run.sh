@@ -28,8 +28,9 @@ tune() {
 GRID
   number=0
   while read -r a b c d; do
-    sweep tune "tune-$task/maml-$((++number))" 100 "$env" \
-      agent.{kind=maml,first_order="$a",inner_objective="$b",inner_lr="$c",inner_gae_lambda="$d"}
+    local setting=("$env" agent.{kind=maml,first_order="$a",inner_objective="$b",inner_lr="$c",inner_gae_lambda="$d"})
+    sweep tune "tune-$task/maml-$((++number))" 100 "${setting[@]}"
+    sweep tune "tune-$task/maml-relu-$number" 100 "${setting[@]}" agent.activation=relu
   done <<'GRID'
 false log-likelihood 0.1  1
 false log-likelihood 0.1  0.9
@@ -41,11 +42,18 @@ GRID
 }
 
 compare() {
-  for activation in tanh relu; do
-    for kind in dams maml; do
-      sweep compare "compare-$1/$kind-$activation" 0,1,2,3,4 "env.id=cheetah-$1-v1" \
-        agent.{kind=$kind,activation=$activation}
-    done
+  local shared=(0,1,2,3,4 "env.id=cheetah-$1-v1") tuned=()
+  [[ $1 == dir ]] && tuned=(agent.maml.{inner_objective=ratio,inner_lr=0.05})
+  for kind in dams maml; do
+    sweep compare "compare-$1/$kind-tanh" "${shared[@]}" agent.kind=$kind iterations=300
+    sweep compare "compare-$1/$kind-relu" "${shared[@]}" agent.{kind=$kind,activation=relu} "${tuned[@]}"
+  done
+}
+
+pearl() {
+  for kind in dams maml bruno; do
+    sweep "../configs/cheetah-$1-pearl" "pearl-$1/$kind" 0 agent.kind=$kind env.engine=planar batch.tasks=20 \
+      trpo.fisher_fraction=0.2 iterations=100 keep_every=10 agent.maml.{inner_lr=0.03,inner_gae_lambda=0.9}
   done
 }
 
@@ -74,6 +82,15 @@ VARIANTS
 
 case $stage in
   reproduce) for task in dir navigation vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2; done ;;
+  converged)
+    sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50
+    sweep reproduce-vel converged-vel 0,1 trpo.cg_steps=30
+    ;;
+  bruno)
+    sweep compare bruno-dir 0,1,2 agent.kind=bruno
+    sweep compare bruno-vel 0,1,2 env.id=cheetah-vel-v1 agent.{kind=bruno,bruno.step_decay=0.85}
+    ;;
+  pearl) for task in dir vel; do pearl $task; done ;;
   tune) for task in vel dir; do tune $task; done ;;
   compare) for task in dir vel; do compare $task; done ;;
   references) for task in dir vel; do references $task; done ;;

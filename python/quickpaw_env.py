@@ -37,7 +37,7 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
     called, each environment has a task of its own, which the seed of `reset` decides.
     """
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
 
     def __init__(
         self,
@@ -61,7 +61,9 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
             self.single_action_space = spaces.Discrete(described["choices"])
         else:
             low, high = np.array(described["action_bounds"], np.float32).T
-            self.single_action_space = spaces.Box(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))
+            self.single_action_space = spaces.Box(
+                np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+            )
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
 
@@ -83,7 +85,9 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
             raise ValueError(f"{len(tasks)} tasks: expected one, or a list of {self.num_envs}")
         self._chosen = [dict(task) for task in tasks]
 
-    def reset(self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
         """With a whole number as `seed`, environment `i` gets `seed + i`. `options` may hold a `reset_mask`."""
         seeds: list[int | None] = [None] * self.num_envs
         if isinstance(seed, (int, np.integer)):
@@ -101,7 +105,11 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
         self._restart(mask)
         return self._observations.copy(), {}
 
-    def step(self, actions: Any) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]:
+    def step(
+        self, actions: Any
+    ) -> tuple[
+        NDArray[np.float32], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]
+    ]:
         """Actions are clipped to their bounds."""
         rows = np.asarray(actions, "<f4").reshape(self.num_envs, self._action_size)
         answer = self._ask(b"S", (~self._ended).tobytes() + rows.tobytes())
@@ -110,7 +118,13 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
         outcomes = np.where(self._ended, 0, np.frombuffer(answer[-self.num_envs :], np.uint8))
         self._restart(self._ended)
         self._ended = outcomes != 0
-        return self._observations.copy(), numbers[-self.num_envs :].astype(np.float64), outcomes == 1, outcomes == 2, {}
+        return (
+            self._observations.copy(),
+            numbers[-self.num_envs :].astype(np.float64),
+            outcomes == 1,
+            outcomes == 2,
+            {},
+        )
 
     def close_extras(self, **kwargs: Any) -> None:
         self._server.communicate()
@@ -121,7 +135,9 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
             task = (self._chosen or self._tasks)[slot]
             values = {name: float(value) for name, value in task.items() if name != "seed"}
             seed = _draw(self._generators[slot])
-            starts.append({"slot": slot, "seed": seed, "task_seed": int(task.get("seed", 0)), "values": values})
+            starts.append(
+                {"slot": slot, "seed": seed, "task_seed": int(task.get("seed", 0)), "values": values}
+            )
         if starts:
             answer = self._ask(b"R", json.dumps(starts).encode())
             self._observations[mask] = np.frombuffer(answer, "<f4").reshape(-1, self._size)
@@ -134,7 +150,9 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
             self._server.stdin.flush()
             (length,) = struct.unpack("<I", self._server.stdout.read(4))
         except (BrokenPipeError, struct.error):
-            raise QuickpawError(f"quickpaw ended with status {self._server.wait()}: see its message") from None
+            raise QuickpawError(
+                f"quickpaw ended with status {self._server.wait()}: see its message"
+            ) from None
         answer: bytes = self._server.stdout.read(length)
         if answer[:1] != b"K":
             raise QuickpawError(json.loads(answer[1:])["message"])

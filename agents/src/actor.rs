@@ -96,7 +96,7 @@ impl Actor {
         }
         if let Some(Beliefs { filter, starts }) = &self.beliefs {
             let mut belief = vec![0.0; filter.size()];
-            filter.belief([&starts[task], &Evidence::default()], &mut belief);
+            filter.belief([&starts[task][0], &Evidence::default()], &mut belief);
             for (row, value) in layer[seen.len()..].chunks_exact(width).zip(belief) {
                 add_scaled(&mut biases, value.into(), row);
             }

@@ -137,7 +137,7 @@ impl Chunk<'_> {
             .actor
             .beliefs
             .as_ref()
-            .map(|own| own.track(self.slots.iter().map(|slot| (slot.index, slot.stream))));
+            .map(|own| own.track(self.slots.iter().map(|slot| (slot.index, slot.episode, slot.stream))));
         let maps: Vec<_> = self.normaliser.map_or_else(|| vec![(0.0, 1.0); seen], |own| own.maps().collect());
         let is_plain = self.normaliser.is_none() && tracker.is_none();
         let mut inputs = vec![0.0; if is_plain { 0 } else { count * width }];

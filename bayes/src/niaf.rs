@@ -12,6 +12,8 @@ use crate::{Graph, Var};
 pub struct Niaf {
     dimensions: usize,
     context: usize,
+    /// Whether a hidden unit's share of the dimensions is rounded up.
+    rounds_up: bool,
 }
 
 impl Niaf {
@@ -28,7 +30,13 @@ impl Niaf {
 
     /// A flow over `dimensions` that is conditioned on `context` numbers, the paper's Γ.
     pub fn new(dimensions: usize, context: usize) -> Self {
-        Self { dimensions, context }
+        Self { dimensions, context, rounds_up: false }
+    }
+
+    /// The same flow, for few dimensions: of two, rounding down would show the first to only one
+    /// hidden unit. Saved policies depend on the mask of [`Self::new`].
+    pub(crate) fn rounding_up(self) -> Self {
+        Self { rounds_up: true, ..self }
     }
 
     /// Numbers in one sample.
@@ -60,8 +68,11 @@ impl Niaf {
         // A hidden unit sees this many leading dimensions. A quarter see only Γ, so that even the
         // first dimension is well conditioned on it.
         let blind = Self::HIDDEN / 4;
-        let seen =
-            |unit: usize| (unit + 1).saturating_sub(blind) * (self.dimensions - 1) / (Self::HIDDEN - blind);
+        let seen = |unit: usize| {
+            let (share, others) =
+                ((unit + 1).saturating_sub(blind) * (self.dimensions - 1), Self::HIDDEN - blind);
+            if self.rounds_up { share.div_ceil(others) } else { share / others }
+        };
         self.each_parameter(|block, row, column| match block {
             0 => f64::from(row >= self.dimensions || row < seen(column)),
             2 => f64::from(seen(row) <= column % self.dimensions),
@@ -81,6 +92,25 @@ impl Niaf {
             _ => 0.0,
         });
         values.iter().zip(self.mask()).map(|(value, mask)| value * mask).collect()
+    }
+
+    /// Also close to the identity, but from steep sigmoids that stand at the quantiles of the logistic
+    /// distribution. Each then shapes its own stretch of the noise, so separate modes form quickly.
+    pub(crate) fn initial_for_modes(&self, rng: &mut impl Rng) -> Vec<f64> {
+        const SLOPE: f64 = 3.0;
+        let mut values = self.initial(rng);
+        // Without biases every hidden unit is odd in the noise, and a symmetric target is a saddle.
+        let (weights, rest) = values.split_at_mut((self.dimensions + self.context) * Self::HIDDEN);
+        weights[..self.dimensions * Self::HIDDEN].iter_mut().for_each(|weight| *weight *= SLOPE);
+        rest[..Self::HIDDEN].fill_with(|| rng.random_range(-2.0..2.0));
+        let start = values.len() - Self::FLOW_PARAMETERS;
+        for layer in values[start..].chunks_exact_mut(3 * Self::SIGMOIDS) {
+            for at in 0..Self::SIGMOIDS {
+                let share = (at as f64 + 0.5) / Self::SIGMOIDS as f64;
+                (layer[at], layer[Self::SIGMOIDS + at]) = (SLOPE.ln(), SLOPE * (share / (1.0 - share)).ln());
+            }
+        }
+        values
     }
 
     fn each_parameter(&self, mut value: impl FnMut(usize, usize, usize) -> f64) -> Vec<f64> {
@@ -110,7 +140,7 @@ impl Niaf {
         self.flow(graph, parameters, inputs, false).0
     }
 
-    fn flow<'a>(
+    pub(crate) fn flow<'a>(
         &self,
         graph: &'a Graph,
         parameters: &[Var<'a>],
@@ -165,7 +195,7 @@ mod tests {
 
     use super::*;
 
-    const FLOW: Niaf = Niaf { dimensions: 4, context: 2 };
+    const FLOW: Niaf = Niaf { dimensions: 4, context: 2, rounds_up: false };
 
     fn parameters(seed: u64, spread: f64) -> Vec<f64> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);

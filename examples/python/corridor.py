@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Observation = NDArray[np.float32]
 
 
-class Corridor(gymnasium.Env[Observation, int]):
+class Corridor(gymnasium.Env[Observation, np.int64]):
     def __init__(self, length: int = 4) -> None:
         self.observation_space = gymnasium.spaces.Box(-1.0, 1.0, (1,))
         self.action_space = gymnasium.spaces.Discrete(2)
@@ -26,7 +26,7 @@ class Corridor(gymnasium.Env[Observation, int]):
         self.position = 0
         return np.zeros(1, np.float32), {}
 
-    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         move = 1 if action else -1
         self.position = max(-self.length, min(self.length, self.position + move))
         is_fed = self.position == self.side * self.length

@@ -12,10 +12,12 @@ Numbers = NDArray[np.float64]
 TORSO = 1
 
 
-class Direction(gymnasium.Env[Numbers, Numbers]):
+class Direction(gymnasium.Env[Numbers, NDArray[np.float32]]):
     def __init__(self) -> None:
         mujoco.set_mju_user_warning(lambda _: None)
-        self.model = mujoco.MjModel.from_xml_path(str(files("gymnasium") / "envs/mujoco/assets/half_cheetah.xml"))
+        self.model = mujoco.MjModel.from_xml_path(
+            str(files("gymnasium") / "envs/mujoco/assets/half_cheetah.xml")
+        )
         self.data, self.goal = mujoco.MjData(self.model), 1.0
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (20,), np.float64)
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (6,))
@@ -42,7 +44,7 @@ class Direction(gymnasium.Env[Numbers, Numbers]):
         self.data.qvel += self.np_random.normal(0, 0.1, 9)
         return self.observe(), {}
 
-    def step(self, action: Numbers) -> tuple[Numbers, float, bool, bool, dict[str, Any]]:
+    def step(self, action: NDArray[np.float32]) -> tuple[Numbers, float, bool, bool, dict[str, Any]]:
         self.data.ctrl[:] = action
         mujoco.mj_step(self.model, self.data)
         observation, velocity = self.observe(), self.data.subtree_linvel[TORSO, 0]

@@ -8,7 +8,7 @@ use quickpaw_bayes::{Adapter, Dams, Sampler, Sghmc, Sgld, Svgd, Target};
 use rand::Rng;
 use serde_json::json;
 
-use super::race::{self, Known, Lap, squared_distance};
+use super::race::{self, Known, Lap, Schedule, squared_distance};
 use super::{Lab, Outcome, normals, parse_rate, row, up_to};
 use crate::Error;
 use crate::picture::{Figure, Marks, Series, chart};
@@ -40,6 +40,8 @@ pub(crate) struct Mixture {
     /// The step sizes of DAMS, SVGD, SGLD and SGHMC
     #[arg(long, num_args = 4, default_values = ["0.005", "0.3", "0.2", "0.1"], value_parser = parse_rate)]
     rates: Vec<f64>,
+    #[command(flatten)]
+    schedule: Schedule,
 }
 
 /// Equal shares of unit Gaussians around these means.
@@ -126,13 +128,14 @@ impl Mixture {
             &lab.device.another(),
             &mut rng,
         );
-        let mut warm = cold.clone();
+        let start = |dams: &Dams| self.schedule.start(dams, |_| 0.0, self.rates[0], self.iterations);
+        let mut warm = start(&cold);
         for _ in 0..self.iterations {
             warm.step(&part, &mut rng);
             (lab.tick)();
         }
         let starts = [normals(&mut rng, 2 * self.particles, SPREAD), warm.samples().to_vec()];
-        let mut samplers: Vec<Box<dyn Sampler>> = vec![Box::new(cold), Box::new(warm)];
+        let mut samplers: Vec<Box<dyn Sampler>> = vec![Box::new(start(&cold)), Box::new(start(&warm.dams))];
         samplers.extend(
             starts.clone().map(|start| Box::new(Svgd::new(start, BANDWIDTH_FACTOR, self.rates[1])) as _),
         );

@@ -8,7 +8,7 @@ use quickpaw_bayes::{Adapter, Dams, Sampler, Target};
 use rand::Rng;
 use serde_json::json;
 
-use super::race::{self, Known, Lap};
+use super::race::{self, Known, Lap, Schedule};
 use super::{Lab, Outcome, parse_rate, row, up_to};
 use crate::Error;
 use crate::picture::{Figure, Series, chart};
@@ -41,9 +41,8 @@ pub(crate) struct Sine {
     /// Adam's rate on the flow
     #[arg(long, default_value_t = 0.01, value_parser = parse_rate)]
     rate: f64,
-    /// The factor of the adapter's bandwidth
-    #[arg(long, default_value_t = 0.05, value_parser = parse_rate)]
-    bandwidth: f64,
+    #[command(flatten)]
+    schedule: Schedule,
 }
 
 /// Samplers work on `u`, with the frequency `f = 2σ(u)`, so that they cannot leave the prior.
@@ -130,7 +129,7 @@ impl Sine {
         let cold = Dams::new(
             [self.particles, 1],
             SPREAD,
-            Adapter::new(self.bandwidth, 1e-5),
+            Adapter::new(0.05, 1e-5),
             self.rate,
             &lab.device.another(),
             &mut rng,
@@ -138,12 +137,14 @@ impl Sine {
         let mut run = |sampler: &mut dyn Sampler, spacing| {
             Lap::run(sampler, &Posterior::new(spacing), self.iterations, &mut rng, lab.tick)
         };
-        let mut warm = cold.clone();
+        let begin =
+            |dams: &Dams| self.schedule.start(dams, |u| -(u / 2.0).tanh(), self.rate, self.iterations);
+        let mut warm = begin(&cold);
         let mut laps = vec![run(&mut warm, SPACINGS[0])];
         laps.extend(
             SPACINGS[1..]
                 .iter()
-                .flat_map(|&spacing| [&cold, &warm].map(|start| run(&mut start.clone(), spacing))),
+                .flat_map(|&spacing| [&cold, &warm.dams].map(|start| run(&mut begin(start), spacing))),
         );
         laps
     }

@@ -1,11 +1,15 @@
 //! The command, end to end.
 
+mod bayes;
+mod devices;
 mod errors;
 mod evaluation;
 mod formats;
 mod learning;
 mod outputs;
 mod resume;
+mod robots;
+mod splits;
 mod sweep;
 mod training;
 

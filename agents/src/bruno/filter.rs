@@ -17,6 +17,9 @@ use crate::vector::add_scaled;
 /// Deviations beyond which the model's inputs and the belief are cut off.
 const LIMIT: f32 = 10.0;
 
+/// Of the belief's means, so that they weigh as much as the larger of a robot's observations.
+const GAIN: f64 = 4.0;
+
 /// What some steps have revealed of a task.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Evidence {
@@ -55,14 +58,17 @@ pub(crate) struct Filter {
     couplings: Couplings,
     process: Process,
     maps: Vec<(f32, f32)>,
+    /// A step counts this times as much as the one before it in its episode.
+    step_decay: f64,
 }
 
 impl Filter {
-    pub(super) fn new(model: &quickpaw_bayes::Bruno, standardiser: &Standardiser) -> Self {
+    pub(super) fn new(model: &quickpaw_bayes::Bruno, standardiser: &Standardiser, step_decay: f64) -> Self {
         Self {
             couplings: Couplings::new(model.flow(), &model.parameters),
             process: model.process(),
             maps: standardiser.maps().collect(),
+            step_decay,
         }
     }
 
@@ -83,7 +89,7 @@ impl Filter {
         2 * self.process.means.len()
     }
 
-    /// What the policy sees: for each latent, how far its posterior mean has moved, in units of `√ν`,
+    /// What the policy sees: for each latent, how far its posterior mean has moved, in units of `√ν / 4`,
     /// and then for each the fraction of its prior variance `ρ` that is left.
     pub fn belief(&self, parts: [&Evidence; 2], belief: &mut [f32]) {
         let (count, (means, fractions)) =
@@ -91,7 +97,7 @@ impl Filter {
         for (at, (nu, rho)) in self.process.variances.iter().zip(&self.process.covariances).enumerate() {
             let (sum, spread) =
                 (parts.iter().filter_map(|part| part.sums.get(at)).sum::<f64>(), nu - rho + count * rho);
-            means[at] = ((rho * sum / (spread * nu.sqrt())) as f32).clamp(-LIMIT, LIMIT);
+            means[at] = ((GAIN * rho * sum / (spread * nu.sqrt())) as f32).clamp(-LIMIT, LIMIT);
             fractions[at] = ((nu - rho) / spread) as f32;
         }
     }
@@ -101,8 +107,8 @@ impl Filter {
 #[derive(Clone)]
 pub(crate) struct Beliefs {
     pub filter: Arc<Filter>,
-    /// For each task.
-    pub starts: Vec<Evidence>,
+    /// For each task, those that its episodes take in turn.
+    pub starts: Vec<Vec<Evidence>>,
 }
 
 /// The beliefs of episodes that run side by side.
@@ -113,19 +119,31 @@ pub(crate) struct Tracker<'a, R> {
     slots: Vec<(&'a Evidence, Evidence, R)>,
     /// A transition, and every slot's `x` and `h`.
     buffers: [Vec<f32>; 3],
+    /// Of the next step.
+    weight: f64,
 }
 
 impl Beliefs {
-    /// For slots, each with the index of its task and its stream.
-    pub fn track(&self, slots: impl ExactSizeIterator<Item = (usize, Stream)>) -> Tracker<'_, impl Rng> {
+    /// For slots, each with the indices of its task and its episode, and its stream.
+    pub fn track(
+        &self,
+        slots: impl ExactSizeIterator<Item = (usize, usize, Stream)>,
+    ) -> Tracker<'_, impl Rng> {
         let nothing = Evidence { count: 0.0, sums: vec![0.0; self.filter.process.means.len()] };
         Tracker {
             filter: &self.filter,
             encoder: self.filter.couplings.encoder(slots.len()),
             slots: slots
-                .map(|(task, stream)| (&self.starts[task], nothing.clone(), stream.named("padding").rng()))
+                .map(|(task, episode, stream)| {
+                    (
+                        &self.starts[task][episode % self.starts[task].len()],
+                        nothing.clone(),
+                        stream.named("padding").rng(),
+                    )
+                })
                 .collect(),
             buffers: Default::default(),
+            weight: 1.0,
         }
     }
 }
@@ -165,13 +183,14 @@ impl<R: Rng> Tracker<'_, R> {
             .zip(rewards)
             .filter(|(_, reward)| reward.is_some())
         {
-            own.count += 1.0;
+            own.count += self.weight;
             own.sums
                 .iter_mut()
                 .zip(latent)
                 .zip(means)
-                .for_each(|((sum, &z), mean)| *sum += f64::from(z) - mean);
+                .for_each(|((sum, &z), mean)| *sum += self.weight * (f64::from(z) - mean));
         }
+        self.weight *= self.filter.step_decay;
     }
 
     /// What each slot has met itself.
@@ -196,11 +215,11 @@ mod tests {
         let shake = widen(&normals(1, model.parameters.len(), 0.1));
         add_scaled(&mut model.parameters, 1.0, &shake);
         let beliefs = Beliefs {
-            filter: Arc::new(Filter::new(&model, &Standardiser::new(6))),
-            starts: vec![Evidence::default()],
+            filter: Arc::new(Filter::new(&model, &Standardiser::new(6), 1.0)),
+            starts: vec![vec![Evidence::default()]],
         };
         let (mut tracker, process) =
-            (beliefs.track([(0, stream.at(1)), (0, stream)].into_iter()), model.process());
+            (beliefs.track([(0, 0, stream.at(1)), (0, 1, stream)].into_iter()), model.process());
         let (mut expected, mut rng) = (process.prior(), stream.named("padding").rng());
         for step in 0..7 {
             let numbers = normals(step + 2, 11, 1.0);
@@ -220,11 +239,27 @@ mod tests {
             model.observe(&mut expected, &widen(&x), &widen(&h));
         }
         let (nu, rho, mut found) = (&process.variances, &process.covariances, [0.0; 10]);
-        let means = (0..5).map(|at| (expected.means[at] - process.means[at]) / nu[at].sqrt());
+        let means = (0..5).map(|at| GAIN * (expected.means[at] - process.means[at]) / nu[at].sqrt());
         let fractions = (0..5).map(|at| (expected.variances[at] - nu[at] + rho[at]) / rho[at]);
         tracker.belief(1, &mut found);
         assert_close(&widen(&found), &means.chain(fractions).collect::<Vec<_>>(), 1e-5);
         tracker.belief(0, &mut found);
         assert_eq!(found, [[0.0; 5], [1.0; 5]].as_flattened());
+    }
+
+    #[test]
+    fn later_steps_count_less_by_the_decay() {
+        let (spaces, stream) = (Spaces::new(1, vec![(-1.0, 1.0)], 9), Stream::new(0));
+        let model = Bruno::new(RealNvp::new(2, 3, 2, 4), &Device::exact(), &mut stream.rng());
+        let evidence = |decay: f64, steps: usize| {
+            let filter = Arc::new(Filter::new(&model, &Standardiser::new(4), decay));
+            let beliefs = Beliefs { filter, starts: vec![vec![Evidence::default()]] };
+            let mut tracker = beliefs.track([(0, 0, stream)].into_iter());
+            (0..steps).for_each(|step| tracker.observe(&spaces, &[Some(step as f32 + 1.0)], [&[0.5]; 3]));
+            tracker.finish().next().unwrap()
+        };
+        let [first, plain, decayed] = [evidence(1.0, 1), evidence(1.0, 2), evidence(0.5, 2)];
+        assert_eq!([plain.count, decayed.count], [2.0, 1.5]);
+        assert_close(&decayed.sums[..1], &[(first.sums[0] + plain.sums[0]) / 2.0], 1e-12);
     }
 }

@@ -25,6 +25,7 @@ pub(crate) struct BrunoSettings {
     model_steps: usize,
     model_lr: f64,
     misled_share: f64,
+    step_decay: f64,
 }
 
 impl Default for BrunoSettings {
@@ -33,9 +34,10 @@ impl Default for BrunoSettings {
             noise_dimensions: 4,
             couplings: 4,
             width: 64,
-            model_steps: 50,
-            model_lr: 1e-3,
+            model_steps: 30,
+            model_lr: 2e-3,
             misled_share: 0.1,
+            step_decay: 1.0,
         }
     }
 }
@@ -50,6 +52,7 @@ impl BrunoSettings {
             model_steps: table.count("model_steps", self.model_steps, 1..=100_000)?,
             model_lr: table.number("model_lr", self.model_lr, 0.0..=0.1)?,
             misled_share: table.number("misled_share", self.misled_share, 0.0..=0.5)?,
+            step_decay: table.number("step_decay", self.step_decay, 0.5..=1.0)?,
         })
     }
 
@@ -70,7 +73,7 @@ impl BrunoSettings {
 
 pub(crate) struct Bruno {
     learner: Learner,
-    misled_share: f64,
+    own: BrunoSettings,
     weights: Vec<f64>,
     model: Model,
 }
@@ -79,20 +82,30 @@ impl Bruno {
     pub fn new(learner: Learner, settings: BrunoSettings) -> Self {
         let device = learner.workers.device().cloned().unwrap_or_else(Device::cpu);
         let model = Model::new(settings, &learner.spaces, &device, learner.stream.named("model"));
-        Self { weights: learner.initial_weights(), misled_share: settings.misled_share, model, learner }
+        Self { weights: learner.initial_weights(), own: settings, model, learner }
     }
 
-    fn actor(&self, filter: &Arc<Filter>, starts: Vec<Evidence>) -> Actor {
+    fn actor(&self, filter: &Arc<Filter>, starts: Vec<Vec<Evidence>>) -> Actor {
         let plain = self.learner.actor(vec![self.weights.clone(); starts.len()]);
         Actor { beliefs: Some(Beliefs { filter: filter.clone(), starts }), ..plain }
     }
 }
 
-/// Adds what each task's episodes revealed to its `evidence`.
-fn learn(evidence: &mut [Evidence], batches: &[Vec<Episode>]) {
-    for (evidence, episodes) in evidence.iter_mut().zip(batches) {
-        episodes.iter().for_each(|episode| evidence.add(&episode.evidence));
-    }
+/// What 1, 2, 4, … of a task's `episodes` revealed, in turn, and each time others. So the policy
+/// meets beliefs of every strength that a test may give it.
+fn portions(episodes: &[Episode]) -> Vec<Evidence> {
+    let sizes = episodes.len().ilog2() as usize + 1;
+    let portion = |first: usize| {
+        let mut evidence = Evidence::default();
+        episodes
+            .iter()
+            .cycle()
+            .skip(first)
+            .take(1 << (first % sizes))
+            .for_each(|episode| evidence.add(&episode.evidence));
+        evidence
+    };
+    (0..episodes.len()).map(portion).collect()
 }
 
 impl Agent for Bruno {
@@ -102,22 +115,26 @@ impl Agent for Bruno {
         let mut run = |arena: &mut Arena, actor: &Actor, episodes: usize| {
             let batches = arena.run_some(actor, episodes)?;
             for (task, (pools, episodes)) in pools.iter_mut().zip(&batches).enumerate() {
-                pools.push(pool(arena.spaces(), episodes, arena.stream(task).named("pool").at(pools.len())));
+                pools.push(pool(
+                    arena.spaces(),
+                    episodes,
+                    self.own.step_decay,
+                    arena.stream(task).named("pool").at(pools.len()),
+                ));
             }
             Ok::<_, Error>(batches)
         };
         let Learner { settings, workers, .. } = &self.learner;
 
-        // The first batch starts from the prior belief, and the last from all that the first revealed.
-        let mut evidence = vec![Evidence::default(); tasks];
-        let prior = self.actor(&filter, evidence.clone());
+        // The first batch starts from the prior belief, and the last from what the first revealed.
+        let prior = self.actor(&filter, vec![vec![Evidence::default()]; tasks]);
         let first = run(arena, &prior, episodes)?;
-        learn(&mut evidence, &first);
+        let evidence: Vec<_> = first.iter().map(|episodes| portions(episodes)).collect();
         let mut samples = arena.samples(&prior, first, settings.discount, settings.gae_lambda);
 
         // A few episodes start from another task's belief. They show the model each task in the
         // states that other tasks lead to, and would only confuse the policy.
-        let misled = if tasks > 1 { (self.misled_share * episodes as f64).ceil() as usize } else { 0 }
+        let misled = if tasks > 1 { (self.own.misled_share * episodes as f64).ceil() as usize } else { 0 }
             .min(episodes - 1);
         if misled > 0 {
             run(arena, &self.actor(&filter, [&evidence[1..], &evidence[..1]].concat()), misled)?;
@@ -135,10 +152,12 @@ impl Agent for Bruno {
     /// Step `k` starts from all that `k` batches revealed, and goes on learning within each episode.
     fn adapt(&self, arena: &mut Arena, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
         let (filter, mut evidence) =
-            (Arc::new(self.model.filter()), vec![Evidence::default(); arena.tasks()]);
+            (Arc::new(self.model.filter()), vec![vec![Evidence::default()]; arena.tasks()]);
         let mut actors = vec![self.actor(&filter, evidence.clone())];
         for done in 0..steps {
-            learn(&mut evidence, &arena.run(&actors[done])?);
+            for (evidence, episodes) in evidence.iter_mut().zip(arena.run(&actors[done])?) {
+                episodes.iter().for_each(|episode| evidence[0].add(&episode.evidence));
+            }
             actors.push(self.actor(&filter, evidence.clone()));
         }
         Ok(actors)

@@ -19,7 +19,12 @@ const MINIBATCH: [usize; 2] = [8, 32];
 /// The most steps that the rest of a sequence is predicted from.
 const MOST_GIVEN: usize = 16;
 /// The least weight of an iteration in the statistics of the model's inputs.
-const STATISTICS_RATE: f64 = 0.05;
+const STATISTICS_RATE: f64 = 0.02;
+/// Times the usual steps, in the first iteration. With the falling rate, this settles what a belief
+/// means before the policy learns to read it.
+const WARM_UP: usize = 20;
+/// The step of Adam at which its rate has halved.
+const HALF_RATE_STEP: f64 = 3000.0;
 
 pub(super) struct Model {
     settings: BrunoSettings,
@@ -32,12 +37,12 @@ pub(super) struct Model {
     archived: usize,
 }
 
-/// Transitions drawn from one batch of one task, a row each.
-pub(super) fn pool(spaces: &Spaces, episodes: &[Episode], stream: Stream) -> Vec<f32> {
+/// Transitions drawn from one batch of one task, a row each, as often as they weigh in a belief.
+pub(super) fn pool(spaces: &Spaces, episodes: &[Episode], decay: f64, stream: Stream) -> Vec<f32> {
     let (mut rng, mut rows, seen, taken) =
         (stream.rng(), Vec::new(), spaces.observation_size, spaces.action_size());
     for episode in episodes.iter().cycle().take(POOL) {
-        let step = rng.random_range(0..episode.rewards.len());
+        let step = draw_step(episode.rewards.len(), decay, &mut rng);
         let mut action = episode.actions[step * taken..][..taken].to_vec();
         crate::rollout::deliver(spaces, &mut action);
         let after = episode
@@ -52,6 +57,15 @@ pub(super) fn pool(spaces: &Spaces, episodes: &[Episode], stream: Stream) -> Vec
         );
     }
     rows
+}
+
+/// One of `steps`, each `decay` times as likely as the one before.
+fn draw_step(steps: usize, decay: f64, rng: &mut impl Rng) -> usize {
+    if decay == 1.0 {
+        return rng.random_range(0..steps);
+    }
+    let left = 1.0 - rng.random::<f64>() * (1.0 - decay.powf(steps as f64));
+    (left.log(decay) as usize).min(steps - 1)
 }
 
 impl Model {
@@ -81,7 +95,7 @@ impl Model {
     }
 
     pub fn filter(&self) -> Filter {
-        Filter::new(&self.bruno, &self.standardiser)
+        Filter::new(&self.bruno, &self.standardiser, self.settings.step_decay)
     }
 
     /// Takes each task's pools, of which the first is from the prior belief. Returns the mean
@@ -96,22 +110,24 @@ impl Model {
             self.archived += 1;
         }
         let (filter, mut total) = (self.filter(), 0.0);
-        for _ in 0..self.settings.model_steps {
+        let steps = self.settings.model_steps * if self.adam.steps == 0 { WARM_UP } else { 1 };
+        for _ in 0..steps {
+            let rate = self.settings.model_lr / (1.0 + (f64::from(self.adam.steps) / HALF_RATE_STEP).powi(2));
             let sequences = self.minibatch(&filter, tasks, &mut rng);
-            total += self.bruno.train(&sequences, &mut self.adam, self.settings.model_lr);
+            total += self.bruno.train(&sequences, &mut self.adam, rate);
         }
         self.bruno.parameters = storable(&self.bruno.parameters);
         self.adam.moments = self.adam.moments.each_ref().map(|moment| storable(moment));
         // Beyond this the count no longer matters, and an `f32` still holds it.
         self.adam.steps = self.adam.steps.min(1 << 20);
-        total / self.settings.model_steps as f64
+        total / steps as f64
     }
 
     fn minibatch(&self, filter: &Filter, tasks: &[Vec<Vec<f32>>], rng: &mut impl Rng) -> Sequences {
         let (width, mut values, mut labels) = (self.width(), Vec::new(), Vec::new());
         for sequence in 0..MINIBATCH[0] {
             let pools: Vec<&[f32]> = match sequence {
-                0..2 => Vec::from_iter(
+                0 | 1 => Vec::from_iter(
                     self.archive.chunks(ARCHIVE[1] * width).nth(rng.random_range(0..self.archived)),
                 ),
                 _ => tasks[rng.random_range(0..tasks.len())].iter().map(Vec::as_slice).collect(),

@@ -117,7 +117,7 @@ impl Classifier {
                 .map(|slope| slope * count / self.prior_weight)
                 .collect();
             let velocities = Adapter::new(1.0, 1e-4).velocities(&round.particles, &round.scores, size);
-            let pulled = self.generator.pull_back(&self.device, flow, &round.inputs, &velocities);
+            let pulled = self.generator.pull_back(&self.device, flow, &round.inputs, &velocities, 0.0);
             gradient.extend(pulled.iter().map(|slope| slope * self.prior_weight / count));
         }
         (gradient, value)

@@ -1,5 +1,9 @@
 //! DAMS in the sample parameterisation: the NIAF proposes the samples themselves, and the adapter
 //! says which way each should move (eq. 7), which trains the NIAF (eq. 8).
+//!
+//! The adapter sees only scores, which say nothing of how much mass a distant mode should have, so
+//! on its own it lets modes drain away. As in the paper's Algorithm 1, the gradient of the ELBO
+//! `ln p(z) − ln q(z)` is added, whose exact `ln q` restores them.
 
 use rand::Rng;
 
@@ -37,30 +41,39 @@ impl Generator {
     }
 
     pub fn particles(&self, device: &Device, parameters: &[f64], inputs: &[f64]) -> Vec<f64> {
-        device.run(|graph| self.record(graph, parameters, inputs).1.values())
+        device.run(|graph| {
+            let (leaves, inputs) = self.record(graph, parameters, inputs);
+            (self.niaf.transform(graph, &leaves, inputs) * self.spread + self.centre).values()
+        })
     }
 
-    /// Eq. 8: `Σ_i (∂z_i/∂ψ)ᵀ v_i`.
+    /// Eq. 8, `Σ_i (∂z_i/∂ψ)ᵀ v_i`, plus `entropy_weight` times the gradient of `−Σ_i ln q(z_i)`.
     pub fn pull_back(
         &self,
         device: &Device,
         parameters: &[f64],
         inputs: &[f64],
         velocities: &[f64],
+        entropy_weight: f64,
     ) -> Vec<f64> {
         device.run(|graph| {
-            let (leaves, particles) = self.record(graph, parameters, inputs);
-            graph.gradient(particles * graph.constant(velocities, particles.shape()), &leaves)
+            let (leaves, inputs) = self.record(graph, parameters, inputs);
+            let (flowed, log_density) = self.niaf.flow(graph, &leaves, inputs, entropy_weight != 0.0);
+            let pushed = (flowed * graph.constant(velocities, flowed.shape())).row_sums() * self.spread;
+            graph.gradient(
+                log_density.map_or(pushed, |log_density| pushed - log_density * entropy_weight),
+                &leaves,
+            )
         })
     }
 
-    /// The parameters on `graph`, and the particles.
+    /// The parameters and the inputs on `graph`.
     fn record<'a>(&self, graph: &'a Graph, parameters: &[f64], inputs: &[f64]) -> (Vec<Var<'a>>, Var<'a>) {
-        let (leaves, width) =
-            (graph.matrices(parameters, None, &self.niaf.shapes()), 3 * self.niaf.dimensions());
-        let flowed =
-            self.niaf.transform(graph, &leaves, graph.constant(inputs, [inputs.len() / width, width]));
-        (leaves, flowed * self.spread + self.centre)
+        let width = 3 * self.niaf.dimensions();
+        (
+            graph.matrices(parameters, None, &self.niaf.shapes()),
+            graph.constant(inputs, [inputs.len() / width, width]),
+        )
     }
 }
 
@@ -72,7 +85,10 @@ pub struct Dams {
     parameters: Vec<f64>,
     adam: Adam,
     adapter: Adapter,
-    rate: f64,
+    /// Adam's. A falling one lets the samples settle.
+    pub rate: f64,
+    /// Of the ELBO's gradient beside the adapter's. It starts at 1, and 0 is eq. 8 alone.
+    pub elbo_weight: f64,
     samples: Vec<f64>,
     /// Of the last round.
     scores: Option<Vec<f64>>,
@@ -89,16 +105,23 @@ impl Dams {
         device: &Device,
         mut rng: &mut dyn Rng,
     ) -> Self {
-        let generator = Generator::new(dimensions, 0.0, spread);
-        let (parameters, inputs) = (generator.niaf.initial(&mut rng), generator.inputs(count, None, rng));
+        let mut generator = Generator::new(dimensions, 0.0, spread);
+        generator.niaf = generator.niaf.rounding_up();
+        let (parameters, inputs) =
+            (generator.niaf.initial_for_modes(&mut rng), generator.inputs(count, None, rng));
         let samples = generator.particles(device, &parameters, &inputs);
         let adam = Adam::new(parameters.len());
-        Self { device: device.clone(), generator, parameters, adam, adapter, rate, samples, scores: None }
-    }
-
-    /// Goes on at another rate. A falling one lets the samples settle.
-    pub fn set_rate(&mut self, rate: f64) {
-        self.rate = rate;
+        Self {
+            device: device.clone(),
+            generator,
+            parameters,
+            adam,
+            adapter,
+            rate,
+            elbo_weight: 1.0,
+            samples,
+            scores: None,
+        }
     }
 }
 
@@ -113,8 +136,11 @@ impl Sampler for Dams {
         // These are fresh draws, so a particle's pull on itself, which nothing repels, would only
         // bias them toward the modes.
         let share = dimensions as f64 / samples.len() as f64;
-        velocities.iter_mut().zip(&scores).for_each(|(velocity, score)| *velocity -= share * score);
-        let gradient = generator.pull_back(&self.device, parameters, &inputs, &velocities);
+        velocities
+            .iter_mut()
+            .zip(&scores)
+            .for_each(|(velocity, score)| *velocity += (self.elbo_weight - share) * score);
+        let gradient = generator.pull_back(&self.device, parameters, &inputs, &velocities, self.elbo_weight);
         self.adam.ascend(&mut self.parameters, &gradient, self.rate);
         let info = StepInfo::of(&scores);
         (self.samples, self.scores) = (samples, Some(scores));

@@ -59,7 +59,9 @@ def seed_all(seed: int, env: Any = None) -> None:
         inner.np_random = np.random.default_rng(seed)
 
 
-def numbers_in(task: Any, name: str = "", path: tuple[Any, ...] = ()) -> dict[str, tuple[tuple[Any, ...], float]]:
+def numbers_in(
+    task: Any, name: str = "", path: tuple[Any, ...] = ()
+) -> dict[str, tuple[tuple[Any, ...], float]]:
     """By name, the way to each number of a task, and that number."""
     if isinstance(task, (numbers.Real, np.bool_)):
         name = {"": "task", "seed": "task_seed"}.get(name, name)
@@ -115,10 +117,14 @@ class Worker:
         env = self.env(0)
         for needed in ("observation_space", "action_space", "reset", "step"):
             if getattr(env, needed, None) is None:
-                raise Unfit(f"it made a {type(env).__name__}, which has no `{needed}`: expected a Gymnasium Env")
+                raise Unfit(
+                    f"it made a {type(env).__name__}, which has no `{needed}`: expected a Gymnasium Env"
+                )
         can_set = method(env, "set_task") or method(env, "reset_task")
         if bool(can_set) != bool(method(env, "sample_tasks") or method(env, "get_all_task_idx")):
-            raise Unfit("an environment with tasks needs both `sample_tasks(n)` and `set_task` or `reset_task`")
+            raise Unfit(
+                "an environment with tasks needs both `sample_tasks(n)` and `set_task` or `reset_task`"
+            )
 
         seen, self.action_space = env.observation_space, env.action_space
         self.flatten: Callable[[Any], Any] | None = None
@@ -139,7 +145,9 @@ class Worker:
             horizon = sys.modules["gymnasium"].spec(env.spec.id).max_episode_steps
         return {
             "observation_size": self.size,
-            "action_bounds": [[float(end) if abs(end) < 1e38 else None for end in pair] for pair in np.transpose(ends)],
+            "action_bounds": [
+                [float(end) if abs(end) < 1e38 else None for end in pair] for pair in np.transpose(ends)
+            ],
             "choices": int(self.action_space.n) if self.is_discrete else None,
             "horizon": horizon,
         }
@@ -173,7 +181,7 @@ class Worker:
             self.observations = np.resize(self.observations, (slot + 1, self.size))
         self.infos[slot] = {}
         self.observe(slot, first)
-        return self.observations[slot].tobytes()
+        return self.observations[slot : slot + 1].tobytes()
 
     def observe(self, slot: int, observation: Any) -> None:
         values = np.ravel(self.flatten(observation) if self.flatten else observation)
@@ -237,19 +245,26 @@ class Worker:
 def main() -> None:
     watchdog = start_watchdog()
     # What the environment prints goes to standard error, and what it reads is empty.
-    reader, writer = open(os.dup(0), "rb"), open(os.dup(0), "wb")
+    reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(0), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     worker = Worker()
     while len(head := reader.read(5)) == 5:
         try:
             answer = b"K" + worker.answer(head[4:], reader.read(struct.unpack("<I", head[:4])[0] - 1))
-        except Exception as error:
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != "<string>"]
+        except Exception as error:  # noqa: BLE001 (whatever the environment raises is reported)
+            frames = [
+                frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != "<string>"
+            ]
             lines = ["Traceback (most recent call last):\n", *traceback.format_list(frames)] if frames else []
             shown = "".join(lines + traceback.format_exception_only(type(error), error)).rstrip()
             message = str(error) if isinstance(error, Unfit) else f"Python raised an exception\n{shown}"
-            answer = b"E" + json.dumps({"slot": worker.slot, "message": message.encode(errors="replace").decode()}).encode()
+            answer = (
+                b"E"
+                + json.dumps(
+                    {"slot": worker.slot, "message": message.encode(errors="replace").decode()}
+                ).encode()
+            )
         writer.write(struct.pack("<I", len(answer)) + answer)
         writer.flush()
     for env in worker.envs:

@@ -23,9 +23,9 @@ impl Classes {
     /// width]`. Either may end with an axis of channels.
     pub fn from_idx(path: &Path, labels: Option<&Path>) -> Result<Self, Error> {
         let ((sizes, pixels), leading) = (idx::read(path)?, if labels.is_some() { 1 } else { 2 });
-        let shape = match sizes.get(leading..).unwrap_or_default() {
-            &[height, width] => [height, width, 1],
-            &[height, width, channels @ 1..=4] => [height, width, channels],
+        let shape = match *sizes.get(leading..).unwrap_or_default() {
+            [height, width] => [height, width, 1],
+            [height, width, channels @ 1..=4] => [height, width, channels],
             _ => {
                 let expected =
                     "[images, height, width] with --labels, or [classes, images, height, width] without";

@@ -1,0 +1,42 @@
+//! The code that runs on a GPU, on dfdx's CPU device.
+
+use crate::Desk;
+
+#[test]
+fn the_device_agrees_with_the_fused_backend() {
+    let table = Desk::new().run("check-device --device cpu");
+    assert!(
+        ["Fisher product", "gradient", "iterations of DAMS"].iter().all(|check| table.contains(check)),
+        "{table}"
+    );
+}
+
+#[test]
+fn a_run_moves_between_devices() {
+    for kind in ["maml", "dams"] {
+        let (desk, flags) = (
+            Desk::new(),
+            format!("--set agent.kind={kind} --set trpo.cg_steps=2 --set agent.activation=tanh"),
+        );
+        desk.run(&format!("train tiny.toml --out cpu {flags}"));
+        desk.run(&format!("train tiny.toml --out both {flags} --set iterations=1 --device cpu-dfdx"));
+        desk.run("train --resume both --set iterations=2");
+        desk.run("train --resume both --set iterations=4 --device cpu-dfdx");
+        let [cpu, both] = ["cpu", "both"].map(|run| desk.column(run, "gain"));
+        assert!(
+            cpu != both && cpu.iter().zip(&both).all(|(a, b)| (a / b - 1.0).abs() < 0.05),
+            "{cpu:?} {both:?}"
+        );
+        assert_eq!(desk.means("both --tasks 2").len(), 4);
+    }
+    let cases = &Desk::new().json("bench tiny.toml --device cpu-dfdx --iterations 1")["iterations"];
+    assert!(cases[0]["device"] == "cpu" && cases[1]["device"] == "cpu-dfdx");
+}
+
+#[cfg(not(feature = "cuda"))]
+#[test]
+fn a_build_without_cuda_names_the_feature() {
+    for command in ["train tiny.toml", "bench", "bayes sine", "check-device"] {
+        Desk::new().refuses(&format!("{command} --device cuda"), "--features cuda");
+    }
+}

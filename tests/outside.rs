@@ -1,0 +1,87 @@
+//! The examples, as a user's own crate outside this workspace: it sees only what is public, and gets
+//! every command.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Builds it beside this test's own files, with the same versions and profile, so that only the
+/// crate itself is compiled. Returns the folder of its programs.
+fn build(folder: &Path) -> std::path::PathBuf {
+    let own = fs::read_to_string(Path::new(ROOT).join("Cargo.toml")).unwrap();
+    let profiles = &own[own.find("[profile.").unwrap()..];
+    let manifest = format!(
+        "[package]\nname = 'mine'\nedition = '2024'\n[dependencies]\nquickpaw.path = {ROOT:?}\n{profiles}"
+    );
+    fs::create_dir_all(folder.join("src/bin")).unwrap();
+    fs::write(folder.join("Cargo.toml"), manifest).unwrap();
+    for (from, to) in [
+        ("Cargo.lock", "Cargo.lock"),
+        ("examples/slider.rs", "src/bin/my-slider.rs"),
+        ("examples/reptile.rs", "src/bin/my-reptile.rs"),
+        ("examples/slider.toml", "slider.toml"),
+    ] {
+        fs::copy(Path::new(ROOT).join(from), folder.join(to)).unwrap();
+    }
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let built = Command::new(env!("CARGO"))
+        .args(["build", "--release", "--offline", "--target-dir"])
+        .arg(target)
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    target.join("release")
+}
+
+#[test]
+fn an_outside_crate_adds_an_environment_and_an_agent() {
+    let desk = tempfile::TempDir::new().unwrap();
+    let programs = build(desk.path());
+    let run = |line: &str| {
+        let words = shlex::split(line).unwrap();
+        let output = Command::new(programs.join(&words[0]))
+            .args(&words[1..])
+            .current_dir(desk.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{line}\n{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let returns = |line: &str| {
+        let steps = &serde_json::from_str::<Value>(&run(&format!("{line} --json"))).unwrap()["steps"];
+        [0, 3].map(|step| steps[step]["mean"].as_f64().unwrap())
+    };
+    let read = |name: &str| fs::read(desk.path().join(name)).unwrap();
+
+    assert!(
+        run("my-slider env list").contains("slider-v1")
+            && run("my-slider env check slider.toml").contains("ok")
+    );
+    run(
+        "my-slider sweep slider.toml --out sliders --seeds 0 --vary agent.kind=dams,maml,bruno --set batch.tasks=10 --set agent.bruno.model_steps=10",
+    );
+    for kind in ["dams", "maml", "bruno"] {
+        assert!(returns(&format!("my-slider eval sliders/agent.kind={kind}_seed=0"))[1] > -11.0, "{kind}");
+    }
+    run("my-slider report sliders --out sliders.html");
+
+    let reptile = "navigation --set agent.kind=reptile --set agent.reptile.steps=2 --set agent.hidden=[32,32] --set batch.tasks=10";
+    run(&format!("my-reptile train {reptile} --out unbroken --set iterations=30"));
+    run(&format!("my-reptile train {reptile} --out resumed --set iterations=0"));
+    let untrained = returns("my-reptile eval resumed");
+    for iterations in [7, 30] {
+        run(&format!("my-reptile train --resume resumed --set iterations={iterations}"));
+    }
+    assert!(read("resumed/checkpoint.safetensors") == read("unbroken/checkpoint.safetensors"));
+    assert!(String::from_utf8(read("resumed/progress.csv")).unwrap().contains(",step_norm,"));
+    let trained = returns("my-reptile eval resumed");
+    assert!(trained[1] > untrained[1] + 5.0 && trained[1] > trained[0] + 10.0, "{untrained:?} {trained:?}");
+    for line in ["report resumed --out reptile.html --tasks 2", "export resumed --out policy.safetensors"] {
+        run(&format!("my-reptile {line}"));
+    }
+}
