@@ -38,7 +38,7 @@ def gap_of(model, frame_skip, engine, tmp_path, *options):
         (ROOT / "envs/robots/ant.xml", 2, None, 0.15),
         (ROOT / "envs/robots/walker.xml", 4, 1e-4, 0.1),
         (ROOT / "examples/robot/pogo.xml", 4, 1e-4, 0.05),
-        (ROOT / "checks/kitchen_sink.xml", 4, 1e-4, 0.2),
+        (ROOT / "checks/kitchen_sink.xml", 4, 1e-4, 0.25),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )

@@ -1,7 +1,7 @@
 //! The whole command line, with an agent of your own: Reptile (Nichol et al. 2018). It takes a few
 //! gradient steps in each task, and moves the prior toward where they ended.
 //!
-//! cargo run --release --example reptile -- train navigation --set agent.kind=reptile
+//! cargo run --release --example reptile -- train navigation --set agent.kind=reptile --set agent.inner_lr=0.3
 
 use std::process::ExitCode;
 

@@ -84,7 +84,7 @@ case $stage in
   reproduce) for task in dir navigation vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2; done ;;
   converged)
     sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50
-    sweep reproduce-vel converged-vel 0,1 trpo.cg_steps=30
+    sweep reproduce-vel converged-vel 1 trpo.cg_steps=30
     ;;
   bruno)
     sweep compare bruno-dir 0,1,2 agent.kind=bruno

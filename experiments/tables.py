@@ -56,6 +56,31 @@ def reproduce() -> None:
         row(task, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
 
 
+def converged() -> None:
+    for task in TASKS:
+        found = evaluate([RESULTS / f"converged-{task}"])
+        seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
+        row(task, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
+
+
+def bruno() -> None:
+    for task in TASKS:
+        for kind in ("bruno", "dams", "maml"):
+            folder = RESULTS / (f"bruno-{task}" if kind == "bruno" else f"compare-{task}/{kind}-tanh")
+            seeds = [folder / f"seed={seed}" for seed in range(3)]
+            few, many = (evaluate(seeds, f"--checkpoint 200 --steps 1 --adapt-episodes {n}") for n in (2, 20))
+            by_seed = ", ".join(f"{run['means'][1]:.1f}" for run in few["runs"])
+            row(task, kind, cell(few, 0), cell(few, 1), by_seed, cell(many, 1))
+
+
+def pearl() -> None:
+    for task in TASKS:
+        for kind in ("bruno", "dams", "maml"):
+            flags = "--steps 1 --split test --episodes 10 --tasks 30 --checkpoint"
+            found = [evaluate([RESULTS / f"pearl-{task}/{kind}"], f"{flags} {at}") for at in (10, 100)]
+            row(task, kind, *(f"{one['steps'][1]['mean']:.0f}" for one in found))
+
+
 def tune() -> None:
     for setting in sorted(path.name for path in (RESULTS / "tune-vel").iterdir()):
         curves = [column(RESULTS / f"tune-{task}" / setting, "return_post") for task in TASKS]
@@ -79,8 +104,9 @@ def compare() -> None:
             lead = leads_from(*(column(folder, "return_post") for folder in folders.values()))
             finals = []
             for kind, folder in folders.items():
-                early, last = evaluate([folder], "--checkpoint 100 --steps 1"), evaluate([folder])
-                row(task, activation, kind, cell(early, 1), cell(last, 1), cell(last, 3))
+                early, last = (evaluate([folder], f"--checkpoint {at}") for at in ("100 --steps 1", "200"))
+                longer = cell(evaluate([folder], "--steps 1"), 1) if activation == "tanh" else ""
+                row(task, activation, kind, cell(early, 1), cell(last, 1), cell(last, 3), longer)
                 finals.append(last)
             differences = gaps(*finals)
             row(task, activation, paired(differences), sum(gap > 0 for gap in differences), lead)
@@ -123,6 +149,7 @@ def fisher() -> None:
 
 if __name__ == "__main__":
     stages = {
-        stage.__name__: stage for stage in (reproduce, tune, compare, references, ablate, engines, fisher)
+        stage.__name__: stage
+        for stage in (reproduce, converged, tune, compare, bruno, pearl, references, ablate, engines, fisher)
     }
     stages[sys.argv[1]]()

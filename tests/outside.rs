@@ -65,16 +65,20 @@ fn an_outside_crate_adds_an_environment_and_an_agent() {
     run(
         "my-slider sweep slider.toml --out sliders --seeds 0 --vary agent.kind=dams,maml,bruno --set batch.tasks=10 --set agent.bruno.model_steps=10",
     );
-    for kind in ["dams", "maml", "bruno"] {
-        assert!(returns(&format!("my-slider eval sliders/agent.kind={kind}_seed=0"))[1] > -11.0, "{kind}");
+    // On these tasks, a policy that does not adapt gets about −17. BRUNO adapts within its first episode.
+    for (kind, which, least) in [("dams", 1, -9.0), ("maml", 1, -9.0), ("bruno", 0, -15.0)] {
+        assert!(
+            returns(&format!("my-slider eval sliders/agent.kind={kind}_seed=0"))[which] > least,
+            "{kind}"
+        );
     }
     run("my-slider report sliders --out sliders.html");
 
-    let reptile = "navigation --set agent.kind=reptile --set agent.reptile.steps=2 --set agent.hidden=[32,32] --set batch.tasks=10";
-    run(&format!("my-reptile train {reptile} --out unbroken --set iterations=30"));
+    let reptile = "navigation --set agent.kind=reptile --set agent.inner_lr=0.3 --set agent.reptile.outer_lr=1 --set agent.hidden=[32,32] --set batch.tasks=10";
+    run(&format!("my-reptile train {reptile} --out unbroken --set iterations=60"));
     run(&format!("my-reptile train {reptile} --out resumed --set iterations=0"));
     let untrained = returns("my-reptile eval resumed");
-    for iterations in [7, 30] {
+    for iterations in [7, 60] {
         run(&format!("my-reptile train --resume resumed --set iterations={iterations}"));
     }
     assert!(read("resumed/checkpoint.safetensors") == read("unbroken/checkpoint.safetensors"));

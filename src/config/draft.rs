@@ -112,7 +112,7 @@ impl Draft {
             table.retain(|key, _| ["horizon", "oracle"].contains(&key));
         }
         // On a command line, a path that is not beside the config is meant from the working folder.
-        if let (["env", "robot"], Some(path)) = (&parts[..], value.as_str())
+        if let (["env", "robot" | "python_path"], Some(path)) = (&parts[..], value.as_str())
             && !files::parent(&self.origin).join(path).exists()
             && let Ok(found) = std::path::absolute(path)
         {

@@ -139,8 +139,9 @@ impl Bnn {
         let meta = train(fresh(&model), &old, self.iterations, &[]).0;
         let [adapted, scratch] = [meta, fresh(&model)].map(|start| train(start, &new, CHECKS[3], &CHECKS).1);
 
+        // With few examples, the noise of a larger step would make it diverge.
         let (mut chain, mut path) =
-            (Sghmc::new(fresh(&plain), self.rates[1] / new.examples(), 0.1), Vec::new());
+            (Sghmc::new(fresh(&plain), self.rates[1] / new.examples().max(500.0), 0.1), Vec::new());
         let is_kept =
             |step: usize, check: usize| (0..KEPT).any(|back| step + back * (check / 3 / KEPT) == check);
         for step in 1..=CHECKS[3] {

@@ -21,8 +21,6 @@ use crate::{Error, files, machine};
 const META_BATCH: usize = 4;
 /// Images of each class that a task is tested on.
 const QUERIES: usize = 2;
-/// As in the MAML paper, tests take more steps than training's one.
-const TEST_STEPS: usize = 3;
 /// The ELBO's prior counts as if there were this many examples. With the handful that a task has,
 /// it would drown them.
 const EXAMPLES: f64 = 1e5;
@@ -100,25 +98,21 @@ impl FewShot {
         batches
     }
 
-    /// The parameters after `steps`, and the last step's round.
+    /// The parameters after one step, and its round. Tests take no more than training does: the step
+    /// learns to be large, and further ones overshoot.
     fn adapt(
         &self,
         model: &Classifier,
         prior: &[f64],
         support: &Batch,
-        steps: usize,
         rng: &mut dyn Rng,
     ) -> (Vec<f64>, Round) {
-        let (mut parameters, mut round) = (prior.to_vec(), Round::default());
-        for _ in 0..steps {
-            round = model.draw(&parameters, Some(&round), rng);
-            let gradient = model.gradient(&parameters, &mut round, support).0;
-            parameters
-                .iter_mut()
-                .zip(gradient)
-                .for_each(|(parameter, slope)| *parameter += self.rates[0] * slope);
-        }
-        (parameters, round)
+        let mut round = model.draw(prior, None, rng);
+        let gradient = model.gradient(prior, &mut round, support).0;
+        (
+            prior.iter().zip(gradient).map(|(parameter, slope)| parameter + self.rates[0] * slope).collect(),
+            round,
+        )
     }
 
     /// The meta-trained parameters, and the objective after adaptation in each iteration.
@@ -132,7 +126,7 @@ impl FewShot {
             let (mut sum, mut objective) = (vec![0.0; parameters.len()], 0.0);
             for _ in 0..META_BATCH {
                 let [support, query] = self.task(pool, &mut tasks);
-                let (adapted, round) = self.adapt(model, &parameters, &support, 1, &mut rng);
+                let (adapted, round) = self.adapt(model, &parameters, &support, &mut rng);
                 let (gradient, value) =
                     model.gradient(&adapted, &mut model.draw(&adapted, Some(&round), &mut rng), &query);
                 if !self.first_order {
@@ -161,7 +155,7 @@ impl FewShot {
             (["tasks", "noise"].map(|name| stream.named(name).rng()), (Vec::new(), Vec::new()));
         for _ in 0..self.tasks.div_ceil(GROUPS) {
             let [support, query] = self.task(pool, &mut tasks);
-            let (adapted, round) = self.adapt(model, parameters, &support, TEST_STEPS, &mut rng);
+            let (adapted, round) = self.adapt(model, parameters, &support, &mut rng);
             found.0.extend(model.predict(
                 &adapted,
                 &model.draw(&adapted, Some(&round), &mut rng),

@@ -41,7 +41,7 @@ pub(crate) struct Logistic {
     /// Rows to test on [default: random fifths of --data]
     #[arg(long, value_name = "TEST.csv")]
     test: Option<PathBuf>,
-    /// The name or the number of the label's column [default: the last]
+    /// The name or the number of the label's column [default: "label", or else the last]
     #[arg(long)]
     label: Option<String>,
     /// The method

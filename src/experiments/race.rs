@@ -40,9 +40,9 @@ const HOTTEST: f64 = 0.1;
 /// How DAMS approaches each target.
 #[derive(Clone, Copy, clap::Args)]
 pub(super) struct Schedule {
-    /// Iterations over which DAMS's target goes from flattened to true, which lets it find new modes
-    #[arg(long, default_value_t = 100)]
-    anneal: usize,
+    /// The share of the iterations over which DAMS's target goes from flattened to true, which lets it find new modes
+    #[arg(long, default_value_t = 0.4, value_parser = |text: &str| text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected 0 to 1"))]
+    anneal: f64,
     /// The weight of the ELBO's gradient beside the adapter's; 0 is the paper's eq. 8 alone
     #[arg(long, default_value_t = 1.0, value_parser = |text: &str| text.parse().ok().filter(|weight| (0.0..=1e3).contains(weight)).ok_or("expected 0 to 1000"))]
     elbo_weight: f64,
@@ -65,7 +65,13 @@ impl Schedule {
     pub fn start(self, dams: &Dams, prior: Prior, rate: f64, iterations: usize) -> Scheduled {
         let mut dams = dams.clone();
         dams.elbo_weight = self.elbo_weight;
-        Scheduled { dams, rate, anneal: self.anneal, prior, iterations: [0, iterations] }
+        Scheduled {
+            dams,
+            rate,
+            anneal: (self.anneal * iterations as f64) as usize,
+            prior,
+            iterations: [0, iterations],
+        }
     }
 }
 

@@ -30,16 +30,16 @@ const STARTS: [&str; 2] = ["trained anew", "adapted"];
 #[derive(Args)]
 pub(crate) struct Sine {
     /// Of meta-training, and of each run after it
-    #[arg(long, default_value_t = 1000, value_parser = up_to(1_000_000))]
+    #[arg(long, default_value_t = 1500, value_parser = up_to(1_000_000))]
     iterations: usize,
     /// Samples
     #[arg(long, default_value_t = 500, value_parser = up_to(5000))]
     particles: usize,
     /// Independent runs
-    #[arg(long, default_value_t = 5, value_parser = up_to(100))]
+    #[arg(long, default_value_t = 3, value_parser = up_to(100))]
     repeats: usize,
     /// Adam's rate on the flow
-    #[arg(long, default_value_t = 0.01, value_parser = parse_rate)]
+    #[arg(long, default_value_t = 0.005, value_parser = parse_rate)]
     rate: f64,
     #[command(flatten)]
     schedule: Schedule,

@@ -32,7 +32,7 @@ fn write_png(desk: &Desk, name: &str, pixels: Vec<u8>) {
 #[test]
 fn dams_finds_every_mode_and_leaves_its_files_whatever_the_threads() {
     let (desk, line) =
-        (Desk::new(), "bayes mixture --components 4 --particles 200 --iterations 120 --repeats 2");
+        (Desk::new(), "bayes mixture --components 4 --particles 200 --iterations 250 --repeats 1");
     let summary = desk.json(&format!("{line} --out out"));
     assert!(
         summary["results"]

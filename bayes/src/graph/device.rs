@@ -81,6 +81,11 @@ impl Device {
         #[cfg(feature = "cuda")]
         return Self::start(Kind::Cuda, || {
             dfdx::tensor::Cuda::try_build(0, 0).map(Dfdx::<f32, _>::new).map_err(|cause| {
+                // cudarc's own text asks the driver for a description, and panics if that fails too.
+                let cause = match cause {
+                    dfdx::tensor::CudaError::Driver(error) => format!("{:?}", error.0),
+                    other => other.to_string(),
+                };
                 format!(
                     "cannot open a GPU ({cause}): see that `nvidia-smi` lists one with free memory, that \
                      CUDA_VISIBLE_DEVICES does not hide it, and that the driver is as new as the toolkit; or use the CPU"

@@ -37,7 +37,7 @@ fn every_sampler_recovers_a_gaussians_mean_and_covariance() {
     ];
     for (name, mut sampler) in samplers {
         let mut kept = Vec::new();
-        for step in 0..800 {
+        for step in 0..2000 {
             assert!(sampler.step(&Gaussian, &mut rng).score_size.is_finite());
             kept.extend(sampler.samples().chunks(2).map(Vector2::from_row_slice).filter(|_| step >= 400));
         }

@@ -31,9 +31,9 @@ impl Softness {
         [1.0 / (deep * time_constant * second).powi(2), 2.0 / (deep * time_constant)]
     }
 
-    /// `share` of `self`, and the rest of `other`.
-    pub fn mixed(&self, other: &Self, share: f64) -> Self {
-        let mix = |own: f64, theirs: f64| theirs + share * (own - theirs);
+    /// What holds where the two meet.
+    pub fn mixed(&self, other: &Self) -> Self {
+        let mix = |own: f64, theirs: f64| theirs + 0.5 * (own - theirs);
         let is_direct = self.reference[0] <= 0.0 || other.reference[0] <= 0.0;
         let pairs = [0, 1].map(|at| (self.reference[at], other.reference[at]));
         Self {

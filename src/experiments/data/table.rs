@@ -30,7 +30,7 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// `label` is the name or the number of a column; without it, the last. A test set is read `like`
+    /// `label` is the name or the number of a column; without it, the one called "label", or else the last. A test set is read `like`
     /// its training set, whose classes and order of columns it takes.
     pub fn read(path: &Path, label: Option<&str>, like: Option<&Self>) -> Result<Self, Error> {
         Self::parse(&files::read_text(path, MAX_BYTES)?, label, like).map_err(files::bad_input(path))
@@ -195,7 +195,12 @@ fn number(cell: &str, has_decimal_commas: bool) -> Option<f64> {
 }
 
 fn label_column(names: &[String], label: Option<&str>) -> Result<usize, String> {
-    let Some(label) = label.map(str::trim) else { return Ok(names.len() - 1) };
+    let Some(label) = label.map(str::trim) else {
+        return Ok(names
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case("label"))
+            .unwrap_or(names.len() - 1));
+    };
     let by_number = label
         .parse::<usize>()
         .ok()
@@ -256,7 +261,7 @@ mod tests {
             Table::parse(CLEAN.split_once('\n').unwrap().1, None, None).unwrap().features,
             clean.features
         );
-        let turned = Table::parse("Label,Dose,Age\nyes,7,20\n", Some("label"), Some(&clean)).unwrap();
+        let turned = Table::parse("Label,Dose,Age\nyes,7,20\n", None, Some(&clean)).unwrap();
         assert_eq!((turned.features, turned.labels), (vec![20.0, 7.0], vec![1]));
     }
 

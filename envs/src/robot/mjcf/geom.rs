@@ -38,8 +38,6 @@ pub(super) struct Skin {
     /// `contype` and `conaffinity`.
     filter: [u32; 2],
     priority: f64,
-    /// `solmix`.
-    weight: f64,
     friction: f64,
     has_friction: bool,
     margin: f64,
@@ -54,14 +52,11 @@ impl Skin {
             std::cmp::Ordering::Less => [other; 2],
             std::cmp::Ordering::Equal => [self, other],
         };
-        let total = first.weight + second.weight;
         (self.filter[0] & other.filter[1] != 0 || other.filter[0] & self.filter[1] != 0).then(|| Surface {
             friction: (first.has_friction || second.has_friction)
                 .then_some(first.friction.max(second.friction)),
             margin: self.margin + other.margin,
-            softness: first
-                .softness
-                .mixed(&second.softness, if total > 0.0 { first.weight / total } else { 0.5 }),
+            softness: first.softness.mixed(&second.softness),
         })
     }
 
@@ -70,6 +65,9 @@ impl Skin {
         let dimensions = geom.word("condim", &["3", "1", "4", "6"])?;
         if filter != [0, 0] {
             geom.require_off("gap")?;
+            if geom.amount("solmix", 1.0)? != 1.0 {
+                warnings.push("`solmix` has no effect, as in MuJoCo 4.2: two geoms weigh the same".into());
+            }
             let spins = ["4", "6"].contains(&dimensions);
             warnings.extend(
                 spins.then(|| {
@@ -80,7 +78,6 @@ impl Skin {
         Ok(Self {
             filter,
             priority: geom.number("priority", 0.0)?,
-            weight: geom.amount("solmix", 1.0)?,
             friction: geom.leading("friction", 1, [1.0; 3])?[0].max(0.0),
             has_friction: dimensions != "1",
             margin: geom.amount("margin", 0.0)?,
