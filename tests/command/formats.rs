@@ -1,5 +1,7 @@
 //! What a release has saved opens in every later one. The fixtures are never made again.
 
+use quickpaw::bayes::{Bruno, Device};
+
 use crate::{Desk, in_repository};
 
 #[test]
@@ -24,4 +26,21 @@ fn runs_sweeps_and_policies_of_format_1_open_whole() {
         desk.run(&format!("train --resume {run} --set iterations=3"));
         assert_eq!(desk.column(&run, "return_post").split_last().unwrap().1, rows);
     }
+}
+
+#[test]
+fn a_bruno_run_on_a_robot_file_and_a_model_of_format_1_open_whole() {
+    let desk = Desk::new();
+    desk.copy(&in_repository("tests/fixtures/format-1-bruno"), ".");
+    let means = desk.means("run --tasks 2");
+    assert!(
+        [5.6396, 5.7558, 5.7640, 5.7313].iter().zip(&means).all(|(a, b)| (a - b).abs() < 1e-3),
+        "{means:?}"
+    );
+    desk.run("train --resume run --set iterations=3");
+
+    let model =
+        Bruno::load(&std::fs::read(desk.path("model.safetensors")).unwrap(), &Device::exact()).unwrap();
+    let score = model.score(&model.process().prior(), &[0.5; 16], &[0.0, 1.0, 0.0, 1.0])[0];
+    assert!((score + 16.629_209).abs() < 1e-5, "{score}");
 }
