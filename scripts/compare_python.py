@@ -1,5 +1,5 @@
 """Measures the Python bridge, both ways, against Gymnasium's own HalfCheetah: medians of ratios within
-each of several rounds. Needs `quickpaw` on the PATH, and `pip install gymnasium mujoco`."""
+each of several rounds. Needs `quickpaw` on the PATH, and `pip install 'gymnasium[mujoco]'`."""
 
 import json
 import subprocess

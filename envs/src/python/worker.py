@@ -23,7 +23,8 @@ import numpy as np
 
 # Of a task that are shown, and of `info` that are logged.
 MAX_VALUES = 32
-NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+# A set, since `isinstance` on NumPy's types is slow enough to show.
+NUMBERS = {float, int, bool, *(np.dtype(code).type for code in "?efdgbhilqBHILQ")}
 
 
 class Unfit(Exception):
@@ -184,7 +185,9 @@ class Worker:
         return self.observations[slot : slot + 1].tobytes()
 
     def observe(self, slot: int, observation: Any) -> None:
-        values = np.ravel(self.flatten(observation) if self.flatten else observation)
+        values = self.flatten(observation) if self.flatten else observation
+        if type(values) is not np.ndarray or values.ndim != 1:
+            values = np.ravel(values)
         if len(values) != self.size or observation is None:
             found = "is None" if observation is None else f"has {len(values)} numbers"
             raise Unfit(f"an observation {found}, but the shape of `observation_space` has {self.size}")
@@ -212,11 +215,11 @@ class Worker:
             else:
                 raise Unfit(f"`step` returned {len(result)} values: expected 5, or the older 4")
             self.observe(slot, observation)
-            rewards[slot] = reward.item() if isinstance(reward, np.ndarray) else reward
+            rewards[slot] = reward.item() if type(reward) is np.ndarray else reward
             outcomes[slot] = 1 if terminated else 2 if truncated else 0
             totals = self.infos[slot]
             for name, value in info.items() if info else ():
-                if isinstance(value, NUMBERS):
+                if type(value) in NUMBERS:
                     total = totals.get(name) or totals.setdefault(name, [0.0, 0])
                     total[0] += float(value)
                     total[1] += 1
