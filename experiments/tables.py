@@ -47,20 +47,25 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def by_step(folder: str, flags: str = "") -> None:
+    found = evaluate([RESULTS / folder], flags)
+    seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
+    row(folder, flags, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
+
+
+def cheetahs(stage: str) -> None:
+    by_step(f"{stage}-dir")
+    by_step(f"{stage}-vel")
+    by_step(f"{stage}-vel", "--split test --tasks 40 --episodes 20")
+
+
 def reproduce() -> None:
-    for task in (*TASKS, "navigation"):
-        found = evaluate(
-            [RESULTS / f"reproduce-{task}"], "--adapt-episodes 40" if task == "navigation" else ""
-        )
-        seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
-        row(task, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
+    cheetahs("reproduce")
+    by_step("reproduce-navigation", "--adapt-episodes 40")
 
 
 def converged() -> None:
-    for task in TASKS:
-        found = evaluate([RESULTS / f"converged-{task}"])
-        seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
-        row(task, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
+    cheetahs("converged")
 
 
 def bruno() -> None:
