@@ -80,7 +80,10 @@ impl Device {
     pub fn cuda() -> Result<Self, String> {
         #[cfg(feature = "cuda")]
         return Self::start(Kind::Cuda, || {
-            dfdx::tensor::Cuda::try_build(0, 0).map(Dfdx::<f32, _>::new).map_err(|cause| {
+            // cudarc panics if these two fail, as they do where the driver sees no GPU.
+            let found = cudarc::driver::result::init().and_then(|()| cudarc::driver::result::device::get(0));
+            let opened = found.map_err(Into::into).and_then(|_| dfdx::tensor::Cuda::try_build(0, 0));
+            opened.map(Dfdx::<f32, _>::new).map_err(|cause| {
                 // cudarc's own text asks the driver for a description, and panics if that fails too.
                 let cause = match cause {
                     dfdx::tensor::CudaError::Driver(error) => format!("{:?}", error.0),
