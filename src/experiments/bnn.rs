@@ -12,7 +12,7 @@ use super::data::Classes;
 use super::measures::Quality;
 use super::{Lab, Outcome, parse_rate, row, up_to};
 use crate::picture::{Figure, Marks, Series, chart};
-use crate::{Error, files, machine};
+use crate::{Error, machine};
 
 const WAYS: usize = 5;
 const MINIBATCH: usize = 64;
@@ -166,13 +166,7 @@ impl Bnn {
             return Err(Error::Input("supply --images and --labels: the IDX files of a set with ten classes, such as MNIST or CIFAR-10".into()));
         };
         let data = Classes::from_idx(images, Some(labels))?;
-        let fewest = (0..data.images.len()).map(|class| data.count(class)).min().unwrap_or(0);
-        if data.images.len() < 2 * WAYS || fewest < 5 {
-            let found = format!("it has {} classes, the smallest of {fewest} images", data.images.len());
-            return Err(files::bad_input(labels)(format!(
-                "{found}: expected at least 10 classes of at least 5"
-            )));
-        }
+        data.require(labels, 2 * WAYS, 5)?;
         machine::require_memory(
             (lab.threads * MAX_TESTED * (1000 * data.size() + 8000 * self.particles)) as f64,
             "--threads, or the size of the images",
@@ -189,14 +183,7 @@ impl Bnn {
         for (method, name) in METHODS.into_iter().enumerate() {
             figures.iter_mut().for_each(|figure| figure.series.push(Series::new(method, name, vec![])));
             for (check, steps) in CHECKS.into_iter().enumerate() {
-                let predictions = || repeats.iter().map(|repeat| &repeat[method][check]);
-                predictions()
-                    .try_for_each(|(probabilities, _)| super::require_finite(probabilities, name))?;
-                let quality = Quality::pooled(
-                    &predictions()
-                        .map(|(probabilities, labels)| Quality::of(probabilities, labels))
-                        .collect::<Vec<_>>(),
-                );
+                let quality = Quality::of_repeats(repeats.iter().map(|repeat| &repeat[method][check]), name)?;
                 table.push([row![name, steps], quality.cells()].concat());
                 results.push(json!({ "method": name, "steps": steps, "quality": quality }));
                 for (figure, y) in figures.iter_mut().zip([quality.accuracy, quality.log_likelihood]) {

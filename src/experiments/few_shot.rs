@@ -15,7 +15,7 @@ use super::measures::{Quality, prediction_rows};
 use super::{Lab, Outcome, decay, parse_rate, row, up_to};
 use crate::picture::{Figure, Series, chart};
 use crate::statistics::{Estimate, mean};
-use crate::{Error, files, machine};
+use crate::{Error, machine};
 
 /// Tasks in a step of meta-training.
 const META_BATCH: usize = 4;
@@ -172,15 +172,7 @@ impl FewShot {
         } else {
             Classes::from_idx(path, self.labels.as_deref())
         }?;
-        let (count, fewest) =
-            (data.images.len(), (0..data.images.len()).map(|class| data.count(class)).min().unwrap_or(0));
-        if count < classes_needed || fewest < self.shots + QUERIES {
-            let expected =
-                format!("expected at least {classes_needed} classes of at least {}", self.shots + QUERIES);
-            return Err(files::bad_input(path)(format!(
-                "it has {count} classes, the smallest of {fewest} images: {expected}"
-            )));
-        }
+        data.require(path, classes_needed, self.shots + QUERIES)?;
         Ok(data)
     }
 
@@ -227,13 +219,7 @@ impl FewShot {
             Vec::new(),
         );
         for (index, ((name, _), (objectives, groups))) in methods.iter().zip(&runs).enumerate() {
-            groups.iter().try_for_each(|(probabilities, _)| super::require_finite(probabilities, name))?;
-            let quality = Quality::pooled(
-                &groups
-                    .iter()
-                    .map(|(probabilities, labels)| Quality::of(probabilities, labels))
-                    .collect::<Vec<_>>(),
-            );
+            let quality = Quality::of_repeats(groups, name)?;
             table.push([row![name], quality.cells()].concat());
             results.push(json!({ "method": name.to_lowercase(), "quality": quality }));
             let window = self.iterations.div_ceil(50);

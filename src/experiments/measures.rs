@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::Error;
 use crate::statistics::{Estimate, mean};
 
 const BINS: usize = 10;
@@ -47,6 +48,19 @@ impl Quality<f64> {
 
 impl Quality<Estimate> {
     pub const HEADER: [&str; 3] = ["accuracy (%)", "log-likelihood", "calibration error (%)"];
+
+    /// Of each repeat's probabilities and labels, unless `method` diverged in one.
+    pub fn of_repeats<'a>(
+        repeats: impl IntoIterator<Item = &'a (Vec<f64>, Vec<usize>)>,
+        method: &str,
+    ) -> Result<Self, Error> {
+        let mut each = Vec::new();
+        for (probabilities, labels) in repeats {
+            super::require_finite(probabilities, method)?;
+            each.push(Quality::of(probabilities, labels));
+        }
+        Ok(Quality::pooled(&each))
+    }
 
     pub fn cells(&self) -> Vec<String> {
         use super::with_margin;

@@ -64,6 +64,18 @@ impl Classes {
         })
     }
 
+    /// Refuses the set, as the file `path`, unless it has `classes` classes of `images` images each.
+    pub fn require(&self, path: &Path, classes: usize, images: usize) -> Result<(), Error> {
+        let count = self.images.len();
+        let fewest = (0..count).map(|class| self.count(class)).min().unwrap_or(0);
+        if count < classes || fewest < images {
+            return Err(files::bad_input(path)(format!(
+                "it has {count} classes, the smallest of {fewest} images: expected at least {classes} classes of at least {images}"
+            )));
+        }
+        Ok(())
+    }
+
     /// Numbers in an image.
     pub fn size(&self) -> usize {
         self.shape.iter().product()
