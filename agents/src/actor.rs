@@ -63,8 +63,8 @@ impl Actor {
     /// One task's policy as a plain network from the environment's observations to its actions: at
     /// the mean of its particles, without weight noise, and with its belief held where it starts.
     pub fn policy_in(&self, task: usize, spaces: &Spaces) -> Policy {
-        let (Point { mut weights, particles }, mut network) =
-            (self.points[task].clone(), self.network.clone());
+        let Point { mut weights, particles } = self.points[task].clone();
+        let mut network = self.network.clone();
         let [inputs, outputs] = network.layer_shape(MULTIPLICATIVE);
         if !particles.is_empty() {
             let rows = weights[network.layer(MULTIPLICATIVE)].chunks_exact_mut(outputs).take(inputs);
@@ -85,9 +85,10 @@ impl Actor {
 
     /// With the normaliser and the belief in its weights and biases.
     fn first_layer(&self, task: usize, observation_size: usize) -> Vec<f64> {
-        let (layer, width) = (&self.points[task].weights[self.network.layer(0)], self.network.widths[1]);
-        let (mut seen, mut biases) =
-            (layer[..observation_size * width].to_vec(), layer[layer.len() - width..].to_vec());
+        let layer = &self.points[task].weights[self.network.layer(0)];
+        let width = self.network.widths[1];
+        let mut seen = layer[..observation_size * width].to_vec();
+        let mut biases = layer[layer.len() - width..].to_vec();
         for (row, (mean, factor)) in
             seen.chunks_exact_mut(width).zip(self.normaliser.iter().flat_map(|own| own.maps()))
         {
@@ -106,7 +107,8 @@ impl Actor {
 }
 
 fn fold_action_scales(network: &Network, spaces: &Spaces, weights: &mut [f64]) {
-    let (last, size) = (network.layer(network.layers() - 1), network.action_size());
+    let last = network.layer(network.layers() - 1);
+    let size = network.action_size();
     for (action, (offset, factor)) in spaces.action_scales().enumerate() {
         weights[last.clone()][action..]
             .iter_mut()

@@ -67,15 +67,13 @@ fn fit_baseline(episodes: &[Episode], discount: f64) -> DVector<f64> {
                     &block, shape[0], shape[1], strides[0], strides[1],
                 )
             };
-            let (columns, rows) = (
-                view([count + 1, returns.len()], [1, count + 1]),
-                view([returns.len(), count + 1], [count + 1, 1]),
-            );
+            let columns = view([count + 1, returns.len()], [1, count + 1]);
+            let rows = view([returns.len(), count + 1], [count + 1, 1]);
             moments.gemm(1.0, &columns, &rows, 1.0);
         }
     }
-    let (gram, targets) =
-        (moments.view((0, 0), (count, count)), moments.column(count).rows(0, count).into_owned());
+    let gram = moments.view((0, 0), (count, count));
+    let targets = moments.column(count).rows(0, count).into_owned();
     let solve = |ridge: f64| {
         let coefficients = (gram + DMatrix::identity(count, count) * ridge).cholesky()?.solve(&targets);
         coefficients.iter().all(|value| value.is_finite()).then_some(coefficients)
@@ -115,7 +113,8 @@ mod tests {
 
     #[test]
     fn lambda_runs_from_one_step_errors_to_returns() {
-        let (rewards, values) = ([1.0, 2.0, 4.0], [1.0, 3.0, 2.0]);
+        let rewards = [1.0, 2.0, 4.0];
+        let values = [1.0, 3.0, 2.0];
         assert_eq!(generalised(&rewards, &values, 0.5, 0.0), [1.5, 0.0, 2.0]);
         assert_eq!(generalised(&rewards, &values, 0.5, 1.0), [3.0 - 1.0, 4.0 - 3.0, 4.0 - 2.0]);
     }

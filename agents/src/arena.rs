@@ -85,7 +85,8 @@ impl Arena {
 
     /// Pictures of every step of the first episode of [`Self::test`], if the family has any.
     pub fn film(&self, actor: &Actor) -> Result<Vec<Scene>, Error> {
-        let (slots, mut scenes) = ([self.slot(0, 0, |stream| stream.named("test"))], Vec::new());
+        let slots = [self.slot(0, 0, |stream| stream.named("test"))];
+        let mut scenes = Vec::new();
         let chunk = self.chunk(actor, &slots);
         chunk.run(&mut *self.family.batch(1)?, |batch| scenes.extend(batch.scene(0)))?;
         Ok(scenes)
@@ -118,7 +119,8 @@ impl Arena {
     }
 
     pub(crate) fn run_some(&mut self, actor: &Actor, episodes: usize) -> Result<Vec<Vec<Episode>>, Error> {
-        let (round, size) = (self.collections.len(), self.spaces().observation_size);
+        let round = self.collections.len();
+        let size = self.spaces().observation_size;
         let batches = self.roll_out(actor, episodes, |stream| stream.named("collect").at(round))?;
         if let Some((_, tally)) = &mut self.normaliser {
             batches.iter().flatten().for_each(|episode| tally.add_rows(&episode.observations, size));
@@ -186,7 +188,8 @@ impl Arena {
         let slots: Vec<_> = (0..self.tasks() * episodes)
             .map(|at| self.slot(at / episodes, at % episodes, &purpose))
             .collect();
-        let (chunks, failed): (Vec<_>, _) = (slots.chunks(CHUNK).collect(), AtomicBool::new(false));
+        let chunks: Vec<_> = slots.chunks(CHUNK).collect();
+        let failed = AtomicBool::new(false);
         let run = |index: usize| {
             if failed.load(Ordering::Relaxed) {
                 return Ok(vec![]);

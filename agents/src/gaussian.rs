@@ -33,8 +33,8 @@ impl Gaussian {
     #[inline]
     pub fn log_ratio(&self, mean: &[f32], old: &Self, old_mean: &[f32], action: &[f32]) -> f32 {
         let term = |i: usize| {
-            let (u, old_u) =
-                ((action[i] - mean[i]) * self.inverse_std[i], (action[i] - old_mean[i]) * old.inverse_std[i]);
+            let u = (action[i] - mean[i]) * self.inverse_std[i];
+            let old_u = (action[i] - old_mean[i]) * old.inverse_std[i];
             0.5 * (old_u - u) * (old_u + u) + (old.log_std[i] - self.log_std[i])
         };
         (0..action.len()).map(term).sum()
@@ -61,7 +61,8 @@ mod tests {
 
     #[test]
     fn ratio_and_divergence_match_their_closed_forms() {
-        let (old, new) = (Gaussian::new(&[0.0]), Gaussian::new(&[2f64.ln()]));
+        let old = Gaussian::new(&[0.0]);
+        let new = Gaussian::new(&[2f64.ln()]);
         let divergence = new.spread_divergence(&old) + f64::from(new.mean_divergence(&[1.0], &[0.0]));
         assert!((divergence - (2f64.ln() + 2.0 / 8.0 - 0.5)).abs() < 1e-6);
         assert!((new.log_ratio(&[1.0], &old, &[0.0], &[3.0]) - (4.5 - 0.5 - 2f32.ln())).abs() < 1e-6);

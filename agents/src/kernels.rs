@@ -30,7 +30,8 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     pub fn random(network: Network, lengths: &[usize], has_particles: bool) -> Self {
-        let (rows, actions) = (lengths.iter().sum::<usize>(), network.action_size());
+        let rows = lengths.iter().sum::<usize>();
+        let actions = network.action_size();
         let starts = (0..lengths.len()).map(|episode| lengths[..episode].iter().sum::<usize>());
         let samples = Samples {
             observations: normals(1, rows * network.observation_size(), 1.0),
@@ -88,8 +89,10 @@ pub fn each(mut measure: impl FnMut(&str, &mut dyn FnMut())) {
             is_categorical: false,
         };
         let inputs = Inputs::random(network, &[horizon; 20], has_particles);
-        let (network, backend) = (&inputs.network, Fused::new(inputs.network.clone()));
-        let (job, objective) = (inputs.job(), Objective::LogLikelihood);
+        let network = &inputs.network;
+        let backend = Fused::new(inputs.network.clone());
+        let job = inputs.job();
+        let objective = Objective::LogLikelihood;
         let name = |pass| {
             format!("{pass}/{width}-{activation:?}{}", if has_particles { "-particles" } else { "" })
                 .to_lowercase()
@@ -102,16 +105,16 @@ pub fn each(mut measure: impl FnMut(&str, &mut dyn FnMut())) {
         measure(&name("hessian"), &mut || {
             _ = black_box(backend.hessian_product(before, objective, &inputs.tangent))
         });
-        let (mut inference, mut means) =
-            (Inference::new(network, job.weights, job.particles, job.noise, 20), [0.0; 20 * 6]);
+        let mut inference = Inference::new(network, job.weights, job.particles, job.noise, 20);
+        let mut means = [0.0; 20 * 6];
         measure(&name("act"), &mut || {
             inference.means(&job.samples.observations[..20 * 20], black_box(&mut means))
         });
         if has_particles {
             let flow = Niaf::new(width, width + 1);
             let parameters = flow.initial(&mut Stream::new(0).rng());
-            let (sampler, rows) =
-                (backend.sampler(flow, &parameters), widen(&normals(0, 100 * (2 * width + 1), 1.0)));
+            let sampler = backend.sampler(flow, &parameters);
+            let rows = widen(&normals(0, 100 * (2 * width + 1), 1.0));
             let draws = Draws::new(rows.clone());
             measure("flow/sample", &mut || _ = black_box(sampler.sample(&rows)));
             measure("flow/push-forward", &mut || _ = black_box(sampler.push_forward(&draws, &parameters)));
@@ -122,8 +125,8 @@ pub fn each(mut measure: impl FnMut(&str, &mut dyn FnMut())) {
 
 /// Every pass of `backend` on two tasks with unequal episodes, by name.
 pub(crate) fn passes(backend: &dyn Backend, tasks: &[Inputs; 2]) -> Vec<(&'static str, Vec<f64>)> {
-    let (jobs, tangents) =
-        (tasks.each_ref().map(Inputs::job), tasks.each_ref().map(|task| task.tangent.clone()));
+    let jobs = tasks.each_ref().map(Inputs::job);
+    let tangents = tasks.each_ref().map(|task| task.tangent.clone());
     let mut all = vec![("Fisher product", backend.fisher_products(&jobs, &tangents))];
     for objective in [Objective::LogLikelihood, Objective::Ratio] {
         all.push(("gradient", backend.gradients(&jobs, objective)));
@@ -164,8 +167,8 @@ pub(crate) fn sampler_passes(backend: &dyn Backend, dimensions: usize) -> Vec<(&
     let mut parameters = flow.initial(&mut Stream::new(0).rng());
     let [change, tangent] = [1, 2].map(|seed| widen(&normals(seed, parameters.len(), 0.15)));
     add_scaled(&mut parameters, 1.0, &change);
-    let (sampler, draws) =
-        (backend.sampler(flow, &parameters), Draws::new(widen(&normals(3, 11 * (dimensions + 3), 1.5))));
+    let sampler = backend.sampler(flow, &parameters);
+    let draws = Draws::new(widen(&normals(3, 11 * (dimensions + 3), 1.5)));
     vec![
         ("NIAF samples", sampler.sample(&draws.inputs)),
         ("NIAF tangent", sampler.push_forward(&draws, &tangent)),

@@ -40,7 +40,8 @@ impl Learner {
 
     /// The weights that this run starts from. Every method gets the same ones for one seed.
     pub fn initial_weights(&self) -> Vec<f64> {
-        let (network, spaces) = (&self.network, &self.spaces);
+        let network = &self.network;
+        let spaces = &self.spaces;
         let mut weights = network.initial(&mut self.stream.named("policy").rng());
         // A policy that starts outside its bounds would see no effect of what it does.
         let biases = weights[network.layer(network.layers() - 1)]

@@ -29,8 +29,8 @@ impl Maml {
         steps: usize,
         mut keep: impl FnMut(Vec<Samples>),
     ) -> Result<Vec<Actor>, Error> {
-        let (settings, mut actors) =
-            (&self.learner.settings, vec![self.learner.actor(vec![self.weights.clone(); arena.tasks()])]);
+        let settings = &self.learner.settings;
+        let mut actors = vec![self.learner.actor(vec![self.weights.clone(); arena.tasks()])];
         for done in 0..steps {
             let samples = arena.collect(&actors[done], settings.discount, settings.inner_gae_lambda)?;
             // As in the paper, steps beyond those of training use half the rate.
@@ -59,7 +59,8 @@ impl Maml {
 
 impl Agent for Maml {
     fn train(&mut self, arena: &mut Arena) -> Result<Diagnostics, Error> {
-        let (mut weights, learner) = (self.weights.clone(), &self.learner);
+        let mut weights = self.weights.clone();
+        let learner = &self.learner;
         let diagnostics = self.pose(arena, |problem| {
             let mut diagnostics = learner.trpo.step(problem, &mut weights, &learner.workers);
             diagnostics.push(("entropy", learner.entropy(problem.after.samples)));

@@ -93,15 +93,16 @@ impl<'a> MetaProblem<'a> {
         mut adaptation: Adaptation<'a>,
         after: Round<'a>,
     ) -> Self {
-        let (step, fraction, workers) =
-            (learner.settings.step, learner.trpo.fisher_fraction, &learner.workers);
+        let step = learner.settings.step;
+        let fraction = learner.trpo.fisher_fraction;
+        let workers = &learner.workers;
         adaptation.rounds.retain(|_| step.rate != 0.0);
         let curved = if step.first_order { &[] } else { &adaptation.rounds[..] };
         let of_task = |task: usize| {
             // There may be several batches of each of the arena's tasks.
             let stream = |name, index: usize| {
-                let (stream, index) =
-                    (arena.stream(task % arena.tasks()).named(name), index + task / arena.tasks());
+                let stream = arena.stream(task % arena.tasks()).named(name);
+                let index = index + task / arena.tasks();
                 if index == 0 { stream } else { stream.at(index) }
             };
             let streams = (0..curved.len())
@@ -147,7 +148,8 @@ impl<'a> MetaProblem<'a> {
         let first = (self.adaptation.is_pooled && self.curved() > 1).then(|| points.to_vec());
         let mut sums: Vec<_> = points.iter().map(|point| vec![0.0; point.particles.len()]).collect();
         for index in order {
-            let (jobs, objective) = (self.jobs(index, tasks, rows), self.learner.settings.step.objective);
+            let jobs = self.jobs(index, tasks, rows);
+            let objective = self.learner.settings.step.objective;
             let products =
                 self.learner.backend.hessian_products(&jobs, objective, first.as_deref().unwrap_or(points));
             for ((point, sum), product) in points.iter_mut().zip(&mut sums).zip(products) {
@@ -190,7 +192,8 @@ impl<'a> MetaProblem<'a> {
                 priors.into_iter().zip(adapted).map(|(prior, adapted)| Particles { prior, adapted });
             points.into_iter().map(|point| point.weights).zip(particles).collect()
         };
-        let (mut sum, mut cotangents) = (vec![0.0; self.learner.network.parameter_count()], Vec::new());
+        let mut sum = vec![0.0; self.learner.network.parameter_count()];
+        let mut cotangents = Vec::new();
         self.learner.run_groups(self.fisher.len(), of_group, |(weights, particles)| {
             add_scaled(&mut sum, 1.0, &weights);
             cotangents.push(particles);
@@ -242,8 +245,8 @@ impl Problem for MetaProblem<'_> {
 
     /// Adapts anew from `parameters`, on the same batches.
     fn change(&self, parameters: &[f64]) -> Change {
-        let ((prior, particles), backend) =
-            (self.split(parameters, |map, rest| map.at(rest)), &self.learner.backend);
+        let (prior, particles) = self.split(parameters, |map, rest| map.at(rest));
+        let backend = &self.learner.backend;
         let of_group = |tasks: Range<usize>| {
             let mut adapted = vec![prior.to_vec(); tasks.len()];
             for Round { actor, samples } in &self.adaptation.rounds {
@@ -266,7 +269,8 @@ impl Problem for MetaProblem<'_> {
             };
             backend.changes(&tasks.zip(adapted.iter().map(Vec::as_slice)).map(job).collect::<Vec<_>>())
         };
-        let (mut mean, share) = (Change::default(), 1.0 / self.fisher.len() as f64);
+        let mut mean = Change::default();
+        let share = 1.0 / self.fisher.len() as f64;
         self.learner.run_groups(self.fisher.len(), of_group, |change| {
             mean = Change { gain: mean.gain + share * change.gain, kl: mean.kl + share * change.kl };
         });

@@ -76,7 +76,8 @@ impl Network {
 
     /// Empty without weight noise.
     pub fn log_sigma(&self) -> Range<usize> {
-        let (start, [inputs, outputs]) = (self.log_std().end, self.layer_shape(MULTIPLICATIVE));
+        let start = self.log_std().end;
+        let [inputs, outputs] = self.layer_shape(MULTIPLICATIVE);
         start..start + if self.weight_noise { inputs * outputs } else { 0 }
     }
 

@@ -45,7 +45,8 @@ impl Episode {
     /// The mean of each number in `info`, over the episodes that have it. One without `success`
     /// counts as a failure.
     pub fn mean_info<'a>(episodes: impl IntoIterator<Item = &'a Self>) -> BTreeMap<String, f64> {
-        let (mut sums, mut all) = (BTreeMap::<&str, (f64, f64)>::new(), 0.0);
+        let mut sums = BTreeMap::<&str, (f64, f64)>::new();
+        let mut all = 0.0;
         for (name, value) in episodes.into_iter().inspect(|_| all += 1.0).flat_map(|episode| &episode.info) {
             let (sum, count) = sums.entry(name).or_default();
             (*sum, *count) = (*sum + value, *count + 1.0);
@@ -77,7 +78,8 @@ impl Episode {
 
     fn with_room(spaces: &Spaces, outputs: usize) -> Self {
         let room = |width| Vec::with_capacity(spaces.horizon * width);
-        let (observations, actions) = (room(spaces.observation_size), room(spaces.action_size()));
+        let observations = room(spaces.observation_size);
+        let actions = room(spaces.action_size());
         Self { observations, actions, means: room(outputs), rewards: room(1), ..Self::default() }
     }
 }
@@ -116,23 +118,26 @@ impl Chunk<'_> {
         batch: &mut dyn Batch,
         mut watch: impl FnMut(&dyn Batch),
     ) -> Result<Vec<Episode>, Error> {
-        let (count, seen, taken) =
-            (self.slots.len(), self.spaces.observation_size, self.spaces.action_size());
+        let count = self.slots.len();
+        let seen = self.spaces.observation_size;
+        let taken = self.spaces.action_size();
         let mut observations = vec![0.0; count * seen];
         for (index, (slot, observation)) in
             self.slots.iter().zip(observations.chunks_exact_mut(seen)).enumerate()
         {
             batch.reset(index, slot.task, slot.stream.named("reset").seed(), observation)?;
         }
-        let (mut networks, width, outputs) =
-            (self.networks(), self.actor.network.observation_size(), self.actor.network.action_size());
+        let mut networks = self.networks();
+        let width = self.actor.network.observation_size();
+        let outputs = self.actor.network.action_size();
         let gaussians: Vec<_> =
             self.slots.iter().map(|slot| Gaussian::new(self.actor.log_std(slot.index))).collect();
         let mut rngs: Vec<_> = self.slots.iter().map(|slot| slot.stream.named("actions").rng()).collect();
         let mut episodes: Vec<_> =
             self.slots.iter().map(|_| Episode::with_room(self.spaces, outputs)).collect();
-        let (mut means, mut actions, mut steps) =
-            (vec![0.0; count * outputs], vec![0.0; count * taken], vec![Step::default(); count]);
+        let mut means = vec![0.0; count * outputs];
+        let mut actions = vec![0.0; count * taken];
+        let mut steps = vec![Step::default(); count];
         let mut tracker = self
             .actor
             .beliefs
@@ -151,7 +156,8 @@ impl Chunk<'_> {
                 }
                 tracker.iter().for_each(|tracker| tracker.belief(slot, &mut input[seen..]));
             }
-            let (mut first, read) = (0, if is_plain { &observations } else { &inputs });
+            let mut first = 0;
+            let read = if is_plain { &observations } else { &inputs };
             for (network, rows) in &mut networks {
                 network.means(
                     &read[first * width..][..*rows * width],
@@ -161,8 +167,8 @@ impl Chunk<'_> {
             }
             for (slot, episode) in running(&mut episodes) {
                 let observation = &observations[slot * seen..][..seen];
-                let (mean, action) =
-                    (&means[slot * outputs..][..outputs], &mut actions[slot * taken..][..taken]);
+                let mean = &means[slot * outputs..][..outputs];
+                let action = &mut actions[slot * taken..][..taken];
                 for (index, action) in action.iter_mut().enumerate() {
                     *action = match self.spaces.choices {
                         Some(_) => categorical::action(mean, rngs[slot].random()),
@@ -210,9 +216,11 @@ impl Chunk<'_> {
 
     /// For each task in the chunk, its network and its number of slots.
     fn networks(&self) -> Vec<(Inference, usize)> {
-        let (network, size) = (&self.actor.network, self.actor.network.particle_size());
+        let network = &self.actor.network;
+        let size = self.actor.network.particle_size();
         let of_task = |slots: &[Slot]| {
-            let (point, noise) = (&self.actor.points[slots[0].index], &self.actor.noise[slots[0].index]);
+            let point = &self.actor.points[slots[0].index];
+            let noise = &self.actor.noise[slots[0].index];
             let particles = if point.particles.is_empty() {
                 &[]
             } else {

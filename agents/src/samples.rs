@@ -75,7 +75,9 @@ impl Samples {
 
     /// About `fraction` of each episode's steps, at least one, evenly spaced from a random start.
     pub(crate) fn subset(&self, fraction: f64, stream: Stream) -> Self {
-        let (mut rng, mut rows, mut episodes) = (stream.rng(), Vec::new(), Vec::new());
+        let mut rng = stream.rng();
+        let mut rows = Vec::new();
+        let mut episodes = Vec::new();
         for episode in &self.episodes {
             let count = ((episode.len() as f64 * fraction).round() as usize).max(1);
             let offset = rng.random_range(0..episode.len());

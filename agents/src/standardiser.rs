@@ -43,9 +43,10 @@ impl Standardiser {
         for ((mean, deviation), [sum, squares]) in
             self.means.iter_mut().zip(&mut self.deviations).zip(&tally.sums)
         {
-            let (new_mean, old_mean) = (sum / tally.rows, f64::from(*mean));
-            let (new_variance, shift) =
-                ((squares / tally.rows - new_mean * new_mean).max(0.0), new_mean - old_mean);
+            let new_mean = sum / tally.rows;
+            let old_mean = f64::from(*mean);
+            let new_variance = (squares / tally.rows - new_mean * new_mean).max(0.0);
+            let shift = new_mean - old_mean;
             let variance = (1.0 - weight) * (f64::from(*deviation).powi(2) + weight * shift * shift)
                 + weight * new_variance;
             (*mean, *deviation) = ((old_mean + weight * shift) as f32, variance.sqrt() as f32);
@@ -73,7 +74,8 @@ impl Standardiser {
     }
 
     pub fn from_values(values: &[f64]) -> Self {
-        let (width, values) = (values.len() / 2, narrow(values));
+        let width = values.len() / 2;
+        let values = narrow(values);
         Self {
             means: values[..width].to_vec(),
             deviations: values[width..2 * width].to_vec(),

@@ -73,9 +73,11 @@ impl Trpo {
 
 /// An approximate solution of `A x = target`, for the Fisher matrix plus `damping`, and `xᵀ A x`.
 fn conjugate_gradient(problem: &dyn Problem, damping: f64, target: &[f64], steps: usize) -> (Vec<f64>, f64) {
-    let (mut solution, mut residual, mut search) =
-        (vec![0.0; target.len()], target.to_vec(), target.to_vec());
-    let (mut norm, mut curvature) = (dot(target, target), 0.0);
+    let mut solution = vec![0.0; target.len()];
+    let mut residual = target.to_vec();
+    let mut search = target.to_vec();
+    let mut norm = dot(target, target);
+    let mut curvature = 0.0;
     let solved = norm * 1e-14;
     for left in (0..steps).rev() {
         if norm <= solved {

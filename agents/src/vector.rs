@@ -2,7 +2,9 @@
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     // Several sums, so that an addition need not wait for the one before.
-    let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<8>(), b.as_chunks::<8>(), [0.0; 8]);
+    let (a, a_rest) = a.as_chunks::<8>();
+    let (b, b_rest) = b.as_chunks::<8>();
+    let mut sums = [0.0; 8];
     for (a, b) in a.iter().zip(b) {
         (0..8).for_each(|at| sums[at] += a[at] * b[at]);
     }

@@ -95,8 +95,9 @@ impl Workers {
 
     /// Books `work` under `phase`.
     pub(crate) fn during<T>(&self, phase: Phase, work: impl FnOnce() -> T) -> T {
-        let (start, parallel, flops) =
-            (Instant::now(), lock(&self.ledger).parallel_seconds, flops_on_this_thread());
+        let start = Instant::now();
+        let parallel = lock(&self.ledger).parallel_seconds;
+        let flops = flops_on_this_thread();
         let result = work();
         let mut ledger = lock(&self.ledger);
         let parallel = ledger.parallel_seconds - parallel;
@@ -122,7 +123,8 @@ impl Workers {
         work: impl Fn(usize) -> T + Sync,
         take: impl FnMut(T) + Send,
     ) {
-        let (start, next) = (Instant::now(), AtomicUsize::new(0));
+        let start = Instant::now();
+        let next = AtomicUsize::new(0);
         let queue = Mutex::new((take, 0, BTreeMap::new()));
         let worker = || {
             while let job = next.fetch_add(1, Ordering::Relaxed)

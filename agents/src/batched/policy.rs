@@ -38,7 +38,8 @@ impl<'a> Distribution<'a> {
     fn divergence(self, old: Self) -> Var<'a> {
         match (self, old) {
             (Self::Gaussian { mean, log_std }, Self::Gaussian { mean: old_mean, log_std: old_log_std }) => {
-                let (growth, shift) = (log_std - old_log_std, (old_mean - mean) * (log_std * -1.0).exp());
+                let growth = log_std - old_log_std;
+                let shift = (old_mean - mean) * (log_std * -1.0).exp();
                 shift.square().row_sums() * 0.5 + (((growth * -2.0).exp() + -1.0) * 0.5 + growth).row_sums()
             }
             (Self::Categorical { log_probabilities: new }, Self::Categorical { log_probabilities: old }) => {
@@ -79,7 +80,8 @@ impl<'a> Policies<'a> {
         jobs: &[Job],
         tangents: Option<&[Point]>,
     ) -> Self {
-        let (tasks, size) = (jobs.len(), network.particle_size());
+        let tasks = jobs.len();
+        let size = network.particle_size();
         let leaf = |width: usize, rows: Vec<&[f64]>, of_tangent: fn(&Point) -> &[f64]| {
             let padded = |rows: Vec<&[f64]>| {
                 let mut values = vec![0.0; tasks * width];
@@ -96,7 +98,8 @@ impl<'a> Policies<'a> {
             vec![leaf(network.parameter_count(), jobs.iter().map(|job| job.weights).collect(), |point| {
                 &point.weights
             })];
-        let (weights, mut start) = (leaves[0], 0);
+        let weights = leaves[0];
+        let mut start = 0;
         let block = |[rows, columns]: [usize; 2]| {
             start += rows * columns;
             weights.columns(start - rows * columns..start).restack([tasks, rows, columns])
@@ -105,10 +108,12 @@ impl<'a> Policies<'a> {
 
         let mut x = graph.stored(&batch.observations);
         for layer in 0..network.layers() {
-            let (mut inputs, mut bias) = (x, blocks[2 * layer + 1]);
+            let mut inputs = x;
+            let mut bias = blocks[2 * layer + 1];
             if layer == MULTIPLICATIVE && !jobs[0].particles.is_empty() {
                 if network.weight_noise {
-                    let (log_sigma, [rows, columns]) = (blocks[blocks.len() - 1], network.layer_shape(layer));
+                    let log_sigma = blocks[blocks.len() - 1];
+                    let [rows, columns] = network.layer_shape(layer);
                     let noise: Vec<_> =
                         jobs.iter().flat_map(|job| job.noise).map(|&draw| draw.into()).collect();
                     let noise =
@@ -145,8 +150,8 @@ impl<'a> Policies<'a> {
     }
 
     pub fn objective(&self, objective: Objective) -> Var<'a> {
-        let (actions, advantages) =
-            (self.graph.stored(&self.batch.actions), self.graph.stored(&self.batch.advantages));
+        let actions = self.graph.stored(&self.batch.actions);
+        let advantages = self.graph.stored(&self.batch.advantages);
         let log_likelihood = self.distribution.log_likelihood(actions);
         let weights = match objective {
             Objective::LogLikelihood => log_likelihood,

@@ -48,7 +48,8 @@ impl Resident {
             }
             device.store(&values, [jobs.len(), episodes * steps, width])
         };
-        let (seen, taken) = (network.observation_size(), network.action_size());
+        let seen = network.observation_size();
+        let taken = network.action_size();
         let log_std: Vec<_> = all().flat_map(|samples| &samples.log_std).copied().collect();
         Self {
             device: device.clone(),

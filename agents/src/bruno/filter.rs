@@ -92,11 +92,11 @@ impl Filter {
     /// What the policy sees: for each latent, how far its posterior mean has moved, in units of `√ν / 4`,
     /// and then for each the fraction of its prior variance `ρ` that is left.
     pub fn belief(&self, parts: [&Evidence; 2], belief: &mut [f32]) {
-        let (count, (means, fractions)) =
-            (parts[0].count + parts[1].count, belief.split_at_mut(self.process.means.len()));
+        let count = parts[0].count + parts[1].count;
+        let (means, fractions) = belief.split_at_mut(self.process.means.len());
         for (at, (nu, rho)) in self.process.variances.iter().zip(&self.process.covariances).enumerate() {
-            let (sum, spread) =
-                (parts.iter().filter_map(|part| part.sums.get(at)).sum::<f64>(), nu - rho + count * rho);
+            let sum = parts.iter().filter_map(|part| part.sums.get(at)).sum::<f64>();
+            let spread = nu - rho + count * rho;
             means[at] = ((GAIN * rho * sum / (spread * nu.sqrt())) as f32).clamp(-LIMIT, LIMIT);
             fractions[at] = ((nu - rho) / spread) as f32;
         }
@@ -160,8 +160,9 @@ impl<R: Rng> Tracker<'_, R> {
         rewards: &[Option<f32>],
         [before, actions, after]: [&[f32]; 3],
     ) {
-        let ([transition, values, labels], seen, taken) =
-            (&mut self.buffers, spaces.observation_size, spaces.action_size());
+        let [transition, values, labels] = &mut self.buffers;
+        let seen = spaces.observation_size;
+        let taken = spaces.action_size();
         values.clear();
         labels.clear();
         for (slot, (_, _, rng)) in self.slots.iter_mut().enumerate() {
@@ -210,7 +211,8 @@ mod tests {
 
     #[test]
     fn the_belief_in_a_rollout_is_the_models() {
-        let (spaces, stream) = (Spaces::new(2, vec![(-1.0, 1.0)], 9), Stream::new(0));
+        let spaces = Spaces::new(2, vec![(-1.0, 1.0)], 9);
+        let stream = Stream::new(0);
         let mut model = Bruno::new(RealNvp::new(5, 5, 4, 20), &Device::exact(), &mut stream.rng());
         let shake = widen(&normals(1, model.parameters.len(), 0.1));
         add_scaled(&mut model.parameters, 1.0, &shake);
@@ -218,9 +220,10 @@ mod tests {
             filter: Arc::new(Filter::new(&model, &Standardiser::new(6), 1.0)),
             starts: vec![vec![Evidence::default()]],
         };
-        let (mut tracker, process) =
-            (beliefs.track([(0, 0, stream.at(1)), (0, 1, stream)].into_iter()), model.process());
-        let (mut expected, mut rng) = (process.prior(), stream.named("padding").rng());
+        let mut tracker = beliefs.track([(0, 0, stream.at(1)), (0, 1, stream)].into_iter());
+        let process = model.process();
+        let mut expected = process.prior();
+        let mut rng = stream.named("padding").rng();
         for step in 0..7 {
             let numbers = normals(step + 2, 11, 1.0);
             tracker.observe(
@@ -238,7 +241,9 @@ mod tests {
             beliefs.filter.split(&transition, &mut rng, [&mut x, &mut h]);
             model.observe(&mut expected, &widen(&x), &widen(&h));
         }
-        let (nu, rho, mut found) = (&process.variances, &process.covariances, [0.0; 10]);
+        let nu = &process.variances;
+        let rho = &process.covariances;
+        let mut found = [0.0; 10];
         let means = (0..5).map(|at| GAIN * (expected.means[at] - process.means[at]) / nu[at].sqrt());
         let fractions = (0..5).map(|at| (expected.variances[at] - nu[at] + rho[at]) / rho[at]);
         tracker.belief(1, &mut found);
@@ -249,7 +254,8 @@ mod tests {
 
     #[test]
     fn later_steps_count_less_by_the_decay() {
-        let (spaces, stream) = (Spaces::new(1, vec![(-1.0, 1.0)], 9), Stream::new(0));
+        let spaces = Spaces::new(1, vec![(-1.0, 1.0)], 9);
+        let stream = Stream::new(0);
         let model = Bruno::new(RealNvp::new(2, 3, 2, 4), &Device::exact(), &mut stream.rng());
         let evidence = |decay: f64, steps: usize| {
             let filter = Arc::new(Filter::new(&model, &Standardiser::new(4), decay));

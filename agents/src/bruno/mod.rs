@@ -110,7 +110,9 @@ fn portions(episodes: &[Episode]) -> Vec<Evidence> {
 
 impl Agent for Bruno {
     fn train(&mut self, arena: &mut Arena) -> Result<Diagnostics, Error> {
-        let (tasks, episodes, filter) = (arena.tasks(), arena.episodes(), Arc::new(self.model.filter()));
+        let tasks = arena.tasks();
+        let episodes = arena.episodes();
+        let filter = Arc::new(self.model.filter());
         let mut pools = vec![Vec::new(); tasks];
         let mut run = |arena: &mut Arena, actor: &Actor, episodes: usize| {
             let batches = arena.run_some(actor, episodes)?;
@@ -151,8 +153,8 @@ impl Agent for Bruno {
 
     /// Step `k` starts from all that `k` batches revealed, and goes on learning within each episode.
     fn adapt(&self, arena: &mut Arena, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
-        let (filter, mut evidence) =
-            (Arc::new(self.model.filter()), vec![vec![Evidence::default()]; arena.tasks()]);
+        let filter = Arc::new(self.model.filter());
+        let mut evidence = vec![vec![Evidence::default()]; arena.tasks()];
         let mut actors = vec![self.actor(&filter, evidence.clone())];
         for done in 0..steps {
             for (evidence, episodes) in evidence.iter_mut().zip(arena.run(&actors[done])?) {

@@ -39,8 +39,10 @@ pub(super) struct Model {
 
 /// Transitions drawn from one batch of one task, a row each, as often as they weigh in a belief.
 pub(super) fn pool(spaces: &Spaces, episodes: &[Episode], decay: f64, stream: Stream) -> Vec<f32> {
-    let (mut rng, mut rows, seen, taken) =
-        (stream.rng(), Vec::new(), spaces.observation_size, spaces.action_size());
+    let mut rng = stream.rng();
+    let mut rows = Vec::new();
+    let seen = spaces.observation_size;
+    let taken = spaces.action_size();
     for episode in episodes.iter().cycle().take(POOL) {
         let step = draw_step(episode.rewards.len(), decay, &mut rng);
         let mut action = episode.actions[step * taken..][..taken].to_vec();
@@ -74,7 +76,8 @@ impl Model {
         let flow = RealNvp::new(settings.latents(), width - 1, settings.couplings, settings.width);
         let mut bruno = Bruno::new(flow, device, &mut stream.rng());
         bruno.parameters = storable(&bruno.parameters);
-        let (adam, archive) = (Adam::new(bruno.parameters.len()), vec![0.0; ARCHIVE[0] * ARCHIVE[1] * width]);
+        let adam = Adam::new(bruno.parameters.len());
+        let archive = vec![0.0; ARCHIVE[0] * ARCHIVE[1] * width];
         Self { settings, bruno, adam, standardiser: Standardiser::new(width), archive, archived: 0 }
     }
 
@@ -84,7 +87,8 @@ impl Model {
 
     /// An upper estimate of the bytes that it takes, with the pools of `tasks`.
     pub fn memory(settings: BrunoSettings, spaces: &Spaces, tasks: f64) -> f64 {
-        let (size, width) = (Self::transition_size(spaces) as f64, settings.width as f64);
+        let size = Self::transition_size(spaces) as f64;
+        let width = settings.width as f64;
         let layers = (settings.couplings + 1) as f64 * (width + 3.0 * settings.latents() as f64) + size;
         size * (12.0 * POOL as f64 * tasks + 100.0 * (ARCHIVE[0] * ARCHIVE[1]) as f64)
             + layers * (200.0 * width + 3e4)
@@ -101,7 +105,9 @@ impl Model {
     /// Takes each task's pools, of which the first is from the prior belief. Returns the mean
     /// log-likelihood of a step, per dimension.
     pub fn train(&mut self, tasks: &[Vec<Vec<f32>>], stream: Stream) -> f64 {
-        let (width, mut tally, mut rng) = (self.width(), Tally::default(), stream.rng());
+        let width = self.width();
+        let mut tally = Tally::default();
+        let mut rng = stream.rng();
         tasks.iter().flatten().for_each(|pool| tally.add_rows(pool, width));
         self.standardiser.update(&tally, STATISTICS_RATE);
         for (room, pools) in self.archive.chunks_exact_mut(ARCHIVE[1] * width).skip(self.archived).zip(tasks)
@@ -109,7 +115,8 @@ impl Model {
             room.copy_from_slice(&pools[0][..room.len()]);
             self.archived += 1;
         }
-        let (filter, mut total) = (self.filter(), 0.0);
+        let filter = self.filter();
+        let mut total = 0.0;
         let steps = self.settings.model_steps * if self.adam.steps == 0 { WARM_UP } else { 1 };
         for _ in 0..steps {
             let rate = self.settings.model_lr / (1.0 + (f64::from(self.adam.steps) / HALF_RATE_STEP).powi(2));
@@ -124,7 +131,9 @@ impl Model {
     }
 
     fn minibatch(&self, filter: &Filter, tasks: &[Vec<Vec<f32>>], rng: &mut impl Rng) -> Sequences {
-        let (width, mut values, mut labels) = (self.width(), Vec::new(), Vec::new());
+        let width = self.width();
+        let mut values = Vec::new();
+        let mut labels = Vec::new();
         for sequence in 0..MINIBATCH[0] {
             let pools: Vec<&[f32]> = match sequence {
                 0 | 1 => Vec::from_iter(
@@ -162,7 +171,8 @@ impl Model {
     }
 
     pub fn values(&self) -> Vec<f64> {
-        let ([means, squares], counts) = (&self.adam.moments, [self.adam.steps.into(), self.archived as f64]);
+        let [means, squares] = &self.adam.moments;
+        let counts = [self.adam.steps.into(), self.archived as f64];
         [
             &self.bruno.parameters[..],
             means,

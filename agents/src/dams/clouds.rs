@@ -35,8 +35,8 @@ impl<'a> Clouds<'a> {
         prior: &'a [Cloud],
         adapted: &'a [Cloud],
     ) -> Self {
-        let (sampler, clouds): (_, Vec<_>) =
-            (proposal.sampler(backend, parameters), adapted.iter().chain(prior).collect());
+        let sampler = proposal.sampler(backend, parameters);
+        let clouds: Vec<_> = adapted.iter().chain(prior).collect();
         let size = GROUP
             .div_ceil(adapted[0].offsets.len() / proposal.flow.dimensions())
             .max(backend.tasks_at_once());

@@ -41,9 +41,11 @@ impl<'a> Regularised<'a> {
 
     /// Hands the weighted terms at `parameters`, and the leaves that they depend on, to `read`.
     fn terms<T: Send>(&self, parameters: &[f64], read: impl FnOnce(&Graph, Var, &[Var]) -> T + Send) -> T {
-        let (actor, clouds, Proposal { settings, flow }) =
-            (self.problem.after.actor, self.clouds, self.proposal);
-        let (dimensions, width) = (flow.dimensions(), flow.dimensions() + flow.context());
+        let actor = self.problem.after.actor;
+        let clouds = self.clouds;
+        let Proposal { settings, flow } = self.proposal;
+        let dimensions = flow.dimensions();
+        let width = flow.dimensions() + flow.context();
         let inputs: Vec<_> = clouds.iter().flat_map(|cloud| &cloud.inputs[..width]).copied().collect();
         let offsets: Vec<_> = clouds.iter().flat_map(|cloud| &cloud.offsets[..dimensions]).copied().collect();
         let weight_blocks = actor.network.shapes().len();

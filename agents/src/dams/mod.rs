@@ -42,7 +42,8 @@ struct Findings {
 
 impl Dams {
     pub fn new(learner: Learner, settings: DamsSettings) -> Self {
-        let (size, mut parameters) = (learner.network.particle_size(), learner.initial_weights());
+        let size = learner.network.particle_size();
+        let mut parameters = learner.initial_weights();
         let proposal = Proposal::new(settings, size);
         parameters.extend(
             proposal.iter().flat_map(|proposal| proposal.initial(&mut learner.stream.named("sampler").rng())),
@@ -60,8 +61,8 @@ impl Dams {
         findings: &Findings,
         statistics: &Statistics,
     ) -> (Actor, Vec<Cloud>) {
-        let (Learner { network, backend, settings, workers, .. }, evidence) =
-            (&self.learner, &findings.evidence);
+        let Learner { network, backend, settings, workers, .. } = &self.learner;
+        let evidence = &findings.evidence;
         let (weights, rest) = self.parameters.split_at(network.parameter_count());
         let mut actor = self.learner.actor(vec![weights.to_vec(); arena.tasks()]);
         for (task, (point, noise)) in actor.points.iter_mut().zip(&mut actor.noise).enumerate() {
@@ -118,7 +119,9 @@ impl Dams {
         arena: &mut Arena,
         solve: impl FnOnce(&dyn Problem, Round) -> T,
     ) -> Result<(T, Statistics), Error> {
-        let (draw, learner, mut findings) = (0, &self.learner, Findings::default());
+        let draw = 0;
+        let learner = &self.learner;
+        let mut findings = Findings::default();
         let (prior, prior_clouds) = self.act(arena, draw, arena.episodes(), &findings, &self.statistics);
         let batches = (0..learner.settings.inner_steps).map(|_| self.explore(arena, &prior, &mut findings));
         let batches = batches.collect::<Result<Vec<_>, _>>()?;
@@ -156,7 +159,8 @@ impl Dams {
 
 impl Agent for Dams {
     fn train(&mut self, arena: &mut Arena) -> Result<Diagnostics, Error> {
-        let (mut parameters, learner) = (self.parameters.clone(), &self.learner);
+        let mut parameters = self.parameters.clone();
+        let learner = &self.learner;
         let diagnostics;
         (diagnostics, self.statistics) = self.pose(arena, |problem, after| {
             let mut diagnostics = learner.trpo.step(problem, &mut parameters, &learner.workers);
@@ -170,7 +174,8 @@ impl Agent for Dams {
 
     fn adapt(&self, arena: &mut Arena, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error> {
         // Step k explores with draw k, and all tests share the draw that no step can reach.
-        let (test, mut findings) = (usize::MAX - 1, Findings::default());
+        let test = usize::MAX - 1;
+        let mut findings = Findings::default();
         let mut actors = vec![self.act(arena, test, episodes, &findings, &self.statistics).0];
         for done in 0..steps {
             let (prior, _) = self.act(arena, done, arena.episodes(), &Findings::default(), &self.statistics);

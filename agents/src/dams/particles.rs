@@ -80,7 +80,8 @@ impl Proposal {
 
     /// One task's cloud of `count` particles: the prior's without a `context`, else the adapted one.
     pub fn cloud(&self, stream: Stream, count: usize, context: Option<Vec<f64>>) -> Cloud {
-        let (dimensions, mut rng) = (self.flow.dimensions(), stream.rng());
+        let dimensions = self.flow.dimensions();
+        let mut rng = stream.rng();
         let mut context = context.unwrap_or_else(|| vec![0.0; dimensions + 1]);
         context.extend(scaled(self.settings.product_weight * context[dimensions], &context[..dimensions]));
         context.truncate(self.flow.context());
@@ -122,7 +123,8 @@ impl Proposal {
         parameters: &[f64],
         is_adapting: bool,
     ) -> (Cloud, Vec<f64>) {
-        let (mut particles, dimensions) = (self.combine(&cloud, flowed, parameters), self.flow.dimensions());
+        let mut particles = self.combine(&cloud, flowed, parameters);
+        let dimensions = self.flow.dimensions();
         if is_adapting && self.settings.repulsion > 0.0 {
             // All particles share one score, so only the kernel terms are left to compute.
             let repulsion =

@@ -39,7 +39,8 @@ impl Finish<'_> {
             }
             Self::Chain(activation, outputs) => {
                 for (cell, &h) in cells.zip(outputs.cells(simd, rows)) {
-                    let (x, h) = (Register(simd, *cell), Register(simd, h));
+                    let x = Register(simd, *cell);
+                    let h = Register(simd, h);
                     *cell = match activation {
                         Activation::Relu => h.where_positive(x, x.all(0.0)).1,
                         Activation::Tanh => (x * h.tanh_slope()).1,

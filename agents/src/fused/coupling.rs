@@ -36,7 +36,8 @@ impl Couplings {
             (values, parameters) = parameters.split_at(rows * columns);
             Matrix::from_rows(values, columns)
         };
-        let (features, width) = (next(flow.label_size + 1, flow.features), flow.width);
+        let features = next(flow.label_size + 1, flow.features);
+        let width = flow.width;
         let coupling = |index: usize| {
             let [read, changed] = [0, 1].map(|side| flow.halves()[(index + side) % 2]);
             [
@@ -62,7 +63,8 @@ impl Couplings {
 impl Encoder<'_> {
     /// Turns each row of `values` from an observation into its latent.
     pub fn encode(&mut self, values: &mut [f32], labels: &[f32]) {
-        let (Couplings { flow, features, couplings }, rows) = (self.weights, self.hidden.rows);
+        let Couplings { flow, features, couplings } = self.weights;
+        let rows = self.hidden.rows;
         let middle = flow.halves()[0];
         for (row, values) in values.chunks_exact(flow.dimensions).enumerate() {
             self.halves[0][0].row_mut(row).copy_from_slice(&values[..middle]);

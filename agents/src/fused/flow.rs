@@ -16,7 +16,8 @@ struct Maps([Matrix; 3]);
 
 impl Maps {
     fn new(flow: Niaf, parameters: &[f64]) -> Self {
-        let (shapes, mut rest) = (flow.shapes(), parameters);
+        let shapes = flow.shapes();
+        let mut rest = parameters;
         Self([0, 2, 4].map(|block| {
             let [inputs, outputs] = shapes[block];
             let map;
@@ -76,7 +77,8 @@ impl FusedSampler {
     /// Runs the MADE, and returns its hidden units. `each` gets every sample's features, flow
     /// parameters and noise.
     fn condition(&self, inputs: &[f32], mut each: impl FnMut(&Matrix, &mut Matrix, &mut Matrix)) -> Matrix {
-        let ([first, second, last], view) = (&self.maps.0, self.view(inputs));
+        let [first, second, last] = &self.maps.0;
+        let view = self.view(inputs);
         let [mut hidden, mut features] = [first, second].map(|map| Matrix::zeros(view.shape[0], map.columns));
         hidden.multiply_then(Start::Bias(first), &[(view, first)], Finish::Apply(Activation::Tanh));
         features.multiply(Start::Bias(second), &[(hidden.view(hidden.rows), second)]);
@@ -93,7 +95,8 @@ impl FusedSampler {
 
     fn linearised<'a>(&self, draws: &'a Draws) -> &'a Linearised {
         draws.memo.get_or_init(|| {
-            let (inputs, mut samples) = (narrow(&draws.inputs), Vec::new());
+            let inputs = narrow(&draws.inputs);
+            let mut samples = Vec::new();
             let hidden = self.condition(&inputs, |features, parameters, noise| {
                 sigmoidal::differentiate(parameters, noise);
                 let mut by_features = self.rows(Niaf::FEATURES);
@@ -128,8 +131,8 @@ impl Sampler for FusedSampler {
 
     fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64> {
         let Linearised { inputs, hidden, samples } = self.linearised(draws);
-        let (count, [first, second, last]) =
-            (samples.len(), &Maps::new(self.flow, tangent).masked(&self.mask).0);
+        let count = samples.len();
+        let [first, second, last] = &Maps::new(self.flow, tangent).masked(&self.mask).0;
         let [mut moved, mut features] = [first, second].map(|map| Matrix::zeros(count, map.columns));
         let chain = Finish::Chain(Activation::Tanh, hidden);
         moved.multiply_then(Start::Bias(first), &[(self.view(inputs), first)], chain);
@@ -158,10 +161,10 @@ impl Sampler for FusedSampler {
     }
 
     fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64> {
-        let (Linearised { inputs, hidden, samples }, dimensions) =
-            (self.linearised(draws), self.flow.dimensions());
-        let (count, mut sums) =
-            (samples.len(), self.maps.0.each_ref().map(|map| Matrix::zeros(map.rows, map.columns)));
+        let Linearised { inputs, hidden, samples } = self.linearised(draws);
+        let dimensions = self.flow.dimensions();
+        let count = samples.len();
+        let mut sums = self.maps.0.each_ref().map(|map| Matrix::zeros(map.rows, map.columns));
         let [mut by_hidden, mut by_features] = [0, 1].map(|map| Matrix::zeros(count, sums[map].columns));
         let [mut weighted, mut last] =
             [dimensions, Niaf::FLOW_PARAMETERS].map(|rows| Matrix::zeros(rows, sums[2].rows));

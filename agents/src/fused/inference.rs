@@ -41,11 +41,12 @@ impl Inference {
     /// The mean action for each row of `observations`.
     pub fn means(&mut self, observations: &[f32], means: &mut [f32]) {
         let observations = View::dense(observations, self.layers[0].rows - 1);
-        let (rows, last) = (observations.shape[0], self.layers.len() - 1);
+        let rows = observations.shape[0];
+        let last = self.layers.len() - 1;
         for (index, weights) in self.layers.iter().enumerate() {
             let (below, rest) = self.outputs.split_at_mut(index);
-            let (inputs, start) =
-                (below.last().map_or(observations, |below| below.view(rows)), Start::Bias(weights));
+            let inputs = below.last().map_or(observations, |below| below.view(rows));
+            let start = Start::Bias(weights);
             let finish = if index < last { Finish::Apply(self.activation) } else { Finish::Nothing };
             if let (MULTIPLICATIVE, Some([particles, scaled])) = (index, &mut self.particles) {
                 scaled.multiply_cells(particles, &below[index - 1]);

@@ -73,7 +73,8 @@ impl Factors {
 
     /// `N = exp(log_sigma) ∘ draws`.
     pub fn load_noise(&mut self, log_sigma: &[f64], draws: &[f32]) {
-        let (inputs, noise) = (self.noise.inputs(), &mut self.noise.weights);
+        let inputs = self.noise.inputs();
+        let noise = &mut self.noise.weights;
         noise.load(log_sigma);
         with_simd!(|simd| {
             for cell in noise.cells_mut(simd, 0..inputs) {
@@ -88,7 +89,8 @@ impl Factors {
 
     /// `Ṅ = N ∘ tangent`, for a tangent of `ln σ` and the `N` of `values`.
     pub fn load_noise_tangent(&mut self, tangent: &[f64], values: &Self) {
-        let (inputs, noise) = (self.noise.inputs(), &mut self.noise.weights);
+        let inputs = self.noise.inputs();
+        let noise = &mut self.noise.weights;
         noise.load(tangent);
         noise.scale_cells(&values.noise.weights, inputs);
     }

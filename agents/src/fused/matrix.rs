@@ -111,7 +111,8 @@ impl Matrix {
 
     #[inline(always)]
     pub fn clear_padding(&mut self, row: usize) {
-        let (stride, cells) = (self.stride(), bytemuck::cast_slice_mut(&mut self.lines));
+        let stride = self.stride();
+        let cells = bytemuck::cast_slice_mut(&mut self.lines);
         cells[row * stride..][self.columns..stride].fill(0.0f32);
     }
 
@@ -172,7 +173,8 @@ impl Matrix {
     /// Adds the sum of the first `rows` rows of `other` to the last row.
     pub fn add_to_last_row(&mut self, other: &Self, rows: usize) {
         with_simd!(|simd| {
-            let (width, cells) = (other.width(simd), other.cells(simd, 0..rows));
+            let width = other.width(simd);
+            let cells = other.cells(simd, 0..rows);
             for register in 0..width {
                 // Four sums, so that an addition need not wait for the one before.
                 let mut sums = [Register::splat(simd, 0.0); 4];

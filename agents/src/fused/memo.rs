@@ -31,7 +31,8 @@ impl Memo {
 
     /// Room for a tile, unless the budget is spent.
     pub(super) fn lease(&self, network: &Network, rows: usize, is_curved: bool) -> Option<Trace> {
-        let (mut pool, rows) = (lock(&self.pool), rows.next_multiple_of(4));
+        let mut pool = lock(&self.pool);
+        let rows = rows.next_multiple_of(4);
         if let Some(trace) = pool.idle.get_mut(&(rows, is_curved)).and_then(Vec::pop) {
             return Some(trace);
         }

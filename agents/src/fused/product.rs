@@ -76,7 +76,8 @@ impl<S: Simd> Kernel<'_, S> {
     /// Covers the result with strips, each as wide as the registers allow.
     #[inline(always)]
     fn run(mut self, rows: &Range<usize>) {
-        let (registers, mut first) = (self.result.columns.div_ceil(S::F32_LANES), 0);
+        let registers = self.result.columns.div_ceil(S::F32_LANES);
+        let mut first = 0;
         while first < registers {
             first += match (registers - first, S::REGISTER_COUNT >= 32) {
                 (1, _) => self.strip::<8, 1>(rows, first),
@@ -109,7 +110,8 @@ impl<S: Simd> Kernel<'_, S> {
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     fn block<const ROWS: usize, const WIDTH: usize>(&mut self, row: usize, first: usize) -> usize {
-        let (simd, width) = (self.simd, self.result.width(self.simd));
+        let simd = self.simd;
+        let width = self.result.width(self.simd);
         let result =
             self.result.cells_mut(simd, row..row + ROWS)[first..][..(ROWS - 1) * width + WIDTH].as_mut_ptr();
         let mut sums = [[simd.splat_f32s(0.0); WIDTH]; ROWS];
@@ -129,10 +131,8 @@ impl<S: Simd> Kernel<'_, S> {
                 }
             }
             for (View { values, shape, strides }, right) in self.terms {
-                let (left, right) = (
-                    values.as_ptr().add(row * strides[0]),
-                    right.cells(simd, 0..shape[1]).as_ptr().add(first),
-                );
+                let left = values.as_ptr().add(row * strides[0]);
+                let right = right.cells(simd, 0..shape[1]).as_ptr().add(first);
                 prefetch::advance(PREFETCH);
                 for k in 0..shape[1] {
                     let right: [S::f32s; WIDTH] = *right.add(k * width).cast();

@@ -44,7 +44,8 @@ struct Mixture<S: Simd> {
 impl<S: Simd> Mixture<S> {
     #[inline(always)]
     fn new(parameters: &Matrix, layer: usize, register: usize, x: Register<S>) -> Self {
-        let (simd, first) = (x.0, 3 * COUNT * layer);
+        let simd = x.0;
+        let first = 3 * COUNT * layer;
         let mut largest = parameters.get(simd, first + 2 * COUNT, register);
         for index in 1..COUNT {
             largest = largest.max(parameters.get(simd, first + 2 * COUNT + index, register));
@@ -55,7 +56,8 @@ impl<S: Simd> Mixture<S> {
             let weight = (parameters.get(simd, first + 2 * COUNT + index, register) - largest).exp();
             let odds = slope.fma(x, parameters.get(simd, first + COUNT + index, register)).exp();
             let off = x.all(1.0) / (odds + 1.0);
-            let (weighted_on, weighted_off) = (weight * off * odds, weight * off);
+            let weighted_on = weight * off * odds;
+            let weighted_off = weight * off;
             *part = [slope.1, weighted_on.1, weighted_off.1, off.1];
             (mixture.on, mixture.off) = (mixture.on + weighted_on, mixture.off + weighted_off);
         }
@@ -76,8 +78,11 @@ impl<S: Simd> Mixture<S> {
         register: usize,
         scale: Register<S>,
     ) -> Register<S> {
-        let (simd, first, mut by_input) = (scale.0, 3 * COUNT * layer, scale.all(0.0));
-        let (by_on, by_off) = (scale / self.on, scale / self.off);
+        let simd = scale.0;
+        let first = 3 * COUNT * layer;
+        let mut by_input = scale.all(0.0);
+        let by_on = scale / self.on;
+        let by_off = scale / self.off;
         for (index, &[slope, weighted_on, weighted_off, off]) in self.parts.iter().enumerate() {
             let by_bias = Register(simd, weighted_on) * Register(simd, off) * (by_on + by_off);
             let through_slope = by_bias * Register(simd, slope);

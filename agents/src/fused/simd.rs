@@ -142,7 +142,8 @@ impl<S: Simd> Register<S> {
     /// `2ˣ` as a fraction near 1 and a whole power of two, for `x` cut off at ±`limit` ≤ 126.
     #[inline(always)]
     fn exp2_parts(self, limit: f32) -> (Self, Self) {
-        let (simd, x) = (self.0, self.clamp(limit));
+        let simd = self.0;
+        let x = self.clamp(limit);
         let biased = x + (ROUNDER + 127.0);
         let rest = x - (biased - (ROUNDER + 127.0));
         let mut series = self.all(LN_2.powi(6) / 720.0);
@@ -176,7 +177,8 @@ impl<S: Simd> Register<S> {
     /// For positive normal numbers: `x = 2ᵏ·m` with `m` near 1, and `ln m = 2 artanh((m − 1)/(m + 1))`.
     #[inline(always)]
     pub fn ln(self) -> Self {
-        let (simd, shift) = (self.0, self.0.splat_u32s(23));
+        let simd = self.0;
+        let shift = self.0.splat_u32s(23);
         let exponent = simd.wrapping_dyn_shr_u32s(simd.transmute_u32s_f32s((self * SQRT_2).1), shift);
         let power = Self(simd, simd.transmute_f32s_u32s(simd.wrapping_dyn_shl_u32s(exponent, shift)));
         let biased = simd.transmute_f32s_u32s(simd.or_u32s(exponent, simd.splat_u32s(ROUNDER.to_bits())));
@@ -196,7 +198,8 @@ mod tests {
     #[test]
     fn functions_are_exact_to_rounding() {
         for step in -4000..4000 {
-            let (x, register) = (step as f32 / 100.0, Register::splat(pulp::Scalar, step as f32 / 100.0));
+            let x = step as f32 / 100.0;
+            let register = Register::splat(pulp::Scalar, step as f32 / 100.0);
             assert!((register.tanh().1 - x.tanh()).abs() < 3e-7, "{x}");
             assert!((register.exp().1 / x.exp() - 1.0).abs() < 3e-7 * (1.0 + x.abs()), "{x}");
             assert!((register.all(x.exp()).ln().1 - x).abs() < 2e-7 * (1.0 + x.abs()), "{x}");

@@ -81,7 +81,8 @@ impl Sweep {
         let values = Unpacked::zeros(network);
         let sums: Vec<_> = values.layers.iter().map(|layer| layer.weights.clone()).collect();
         let like = || sums[MULTIPLICATIVE].clone();
-        let (first_order, totals) = (like(), [like(), like()]);
+        let first_order = like();
+        let totals = [like(), like()];
         Self {
             network: network.clone(),
             tile: Tile::new(network),
@@ -121,7 +122,8 @@ impl Sweep {
 
     fn begin(&mut self, job: Job, passes: Passes) {
         let Self { network, values, tangents, .. } = self;
-        let (backward, is_hessian) = (!matches!(passes, Passes::None), passes.is_hessian());
+        let backward = !matches!(passes, Passes::None);
+        let is_hessian = passes.is_hessian();
         values.load(network, job.weights, backward);
         if !job.particles.is_empty() {
             values.factors.load(&values.layers[MULTIPLICATIVE]);
@@ -189,8 +191,11 @@ impl Sweep {
     }
 
     fn pass(&mut self, job: Job, passes: Passes, rows: Range<usize>, head: &mut dyn Head, is_traced: bool) {
-        let (tile, layers, tangents) = (&mut self.tile, &self.values.layers, &self.tangents.layers);
-        let (size, count) = (self.network.observation_size(), rows.len());
+        let tile = &mut self.tile;
+        let layers = &self.values.layers;
+        let tangents = &self.tangents.layers;
+        let size = self.network.observation_size();
+        let count = rows.len();
         let observations = View::dense(&job.samples.observations[rows.start * size..rows.end * size], size);
         if !is_traced {
             tile.forward(observations, layers);
@@ -233,7 +238,8 @@ impl Sweep {
         if matches!(passes, Passes::None) {
             return;
         }
-        let (sum, biases) = (&mut self.sums[MULTIPLICATIVE], particle.len());
+        let sum = &mut self.sums[MULTIPLICATIVE];
+        let biases = particle.len();
         self.values.factors.distribute(sum, self.totals.each_mut(), particle);
         self.totals[0].row_mut(biases).iter_mut().zip(sum.row(biases)).for_each(|(total, sum)| *total += sum);
         sum.clear();

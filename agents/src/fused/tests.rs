@@ -42,7 +42,9 @@ fn passes_match_dfdx() {
 #[test]
 fn a_memo_changes_no_bit_whether_new_filled_or_reused() {
     for inputs in cases() {
-        let (backend, job, tangent) = (Fused::new(inputs.network.clone()), inputs.job(), &inputs.tangent);
+        let backend = Fused::new(inputs.network.clone());
+        let job = inputs.job();
+        let tangent = &inputs.tangent;
         for objective in [Objective::LogLikelihood, Objective::Ratio] {
             let all = |before, after| {
                 let products = [
@@ -61,7 +63,9 @@ fn a_memo_changes_no_bit_whether_new_filled_or_reused() {
 #[test]
 fn no_job_leaves_a_trace_in_the_next() {
     for inputs in cases() {
-        let (backend, job, tangent) = (Fused::new(inputs.network.clone()), inputs.job(), &inputs.tangent);
+        let backend = Fused::new(inputs.network.clone());
+        let job = inputs.job();
+        let tangent = &inputs.tangent;
         let all = |job: Job| {
             let product = backend.hessian_product(job, Objective::Ratio, tangent);
             [product, backend.gradient(job, Objective::Ratio), backend.fisher_product(job, tangent)]
@@ -78,7 +82,8 @@ fn no_job_leaves_a_trace_in_the_next() {
 #[test]
 fn acting_uses_the_policy_that_the_learner_sees() {
     for inputs in cases() {
-        let (network, job) = (inputs.network.clone(), inputs.job());
+        let network = inputs.network.clone();
+        let job = inputs.job();
         let particles = job.particles.chunks(network.particle_size()).zip(&job.samples.episodes);
         let particles: Vec<_> = particles.flat_map(|(particle, rows)| particle.repeat(rows.len())).collect();
         let mut means = job.samples.means.clone();

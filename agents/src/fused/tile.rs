@@ -92,8 +92,8 @@ impl Tile {
 
     /// The last layer.
     pub fn conclude(&mut self, rows: usize, layers: &[Layer]) {
-        let (inputs, weights) =
-            (self.trace.outputs[self.last() - 1].view(rows), &layers[self.last()].weights);
+        let inputs = self.trace.outputs[self.last() - 1].view(rows);
+        let weights = &layers[self.last()].weights;
         self.means.multiply(Start::Bias(weights), &[(inputs, weights)]);
     }
 
@@ -114,7 +114,9 @@ impl Tile {
 
     /// `ḣ = f′ ∘ (x Ẇ + ḃ + ẋ W)`.
     pub fn push_forward(&mut self, observations: View, layers: &[Layer], tangents: &[Layer]) {
-        let (rows, last, outputs) = (observations.shape[0], self.last(), &self.trace.outputs);
+        let rows = observations.shape[0];
+        let last = self.last();
+        let outputs = &self.trace.outputs;
         for (index, (layer, tangent)) in layers.iter().zip(tangents).enumerate() {
             let (below, rest) = self.tangents.split_at_mut(index);
             let direct = (input(observations, &outputs[..index]), &tangent.weights);
@@ -134,11 +136,13 @@ impl Tile {
         tangents: Option<&[Layer]>,
         sums: &mut [Matrix],
     ) {
-        let (rows, last, Trace { outputs, gradients, curves, .. }) =
-            (observations.shape[0], self.last(), &self.trace);
+        let rows = observations.shape[0];
+        let last = self.last();
+        let Trace { outputs, gradients, curves, .. } = &self.trace;
         for (index, sum) in sums.iter_mut().enumerate().rev() {
             let (below, rest) = self.pulled.split_at_mut(index);
-            let (pulled, tangents) = (&rest[0], tangents.filter(|_| index > 0));
+            let pulled = &rest[0];
+            let tangents = tangents.filter(|_| index > 0);
             let moved = tangents.map(|_| (&self.tangents[index - 1], &gradients[index]));
             if index == last {
                 // A few actions would fill little of a register, and the layer's inputs fill them all.

@@ -81,7 +81,8 @@ impl LearnerSettings {
 
     /// The same, with the [`Method`]s that `registry` has too.
     pub fn read_with(config: &mut Settings, protocol: Table, registry: &Registry) -> Result<Self, Error> {
-        let (others, mut kinds): (Vec<&Method>, _) = (registry.attached().collect(), KINDS.to_vec());
+        let others: Vec<&Method> = registry.attached().collect();
+        let mut kinds = KINDS.to_vec();
         for (index, method) in others.iter().enumerate() {
             if kinds.iter().any(|kind| kind.0.eq_ignore_ascii_case(method.kind)) {
                 return Err(Error::Failed(format!("two methods are registered as `{}`", method.kind)));
@@ -90,7 +91,9 @@ impl LearnerSettings {
         }
         let (kind, backend, shared, own) = config.section("agent", |agent| {
             let kind = agent.choice("kind", Some(Kind::Dams), &kinds)?;
-            let (unread, mut shared, mut own) = (agent.clone(), Shared::defaults(kind), Own::default());
+            let unread = agent.clone();
+            let mut shared = Shared::defaults(kind);
+            let mut own = Own::default();
             Shared::defaults(kind).overridden(agent)?;
             let backends = [("fused", BackendKind::Fused), ("dfdx", BackendKind::Dfdx)];
             let backend = agent.choice("backend", Some(BackendKind::Fused), &backends)?;
@@ -196,7 +199,8 @@ impl LearnerSettings {
 
     /// An estimate of the bytes that an iteration takes on a GPU.
     pub fn device_memory(&self, spaces: &Spaces) -> f64 {
-        let (network, batches) = (self.network(spaces), if self.kind == Kind::Bruno { 2.0 } else { 1.0 });
+        let network = self.network(spaces);
+        let batches = if self.kind == Kind::Bruno { 2.0 } else { 1.0 };
         let particles = if self.kind == Kind::Dams { 5000.0 * network.particle_size() as f64 } else { 0.0 };
         4.0 * batches
             * (self.tasks * self.episodes) as f64

@@ -12,8 +12,8 @@ use crate::vector::{add_scaled, dot, storable, widen};
 
 /// Hands `check` the problem of a first iteration, at parameters away from their special start.
 fn pose<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -> T {
-    let (toy, settings) =
-        (if config.contains("# discrete") { Toy::levers() } else { Toy::ragged() }, settings(config));
+    let toy = if config.contains("# discrete") { Toy::levers() } else { Toy::ragged() };
+    let settings = settings(config);
     let learner = Learner::new(&settings, &toy.spaces, Stream::new(0), workers(1));
     let mut arena = toy.arena(1, 4);
     arena.set_tasks(toy.tasks(0, 3));
@@ -56,16 +56,20 @@ const EXACT: [&str; 10] = [
 fn gradient_and_fisher_product_match_finite_differences() {
     for config in EXACT {
         pose(&format!("{config}\nagent.backend = 'dfdx'"), |problem, parameters| {
-            let (gradient, size, step) = (problem.gradient(), parameters.len(), 1e-4);
+            let gradient = problem.gradient();
+            let size = parameters.len();
+            let step = 1e-4;
             let moved = |u: &[f64], a: f64, v: &[f64], b: f64| {
                 let mut trial = parameters.to_vec();
                 add_scaled(&mut trial, a * step, u);
                 add_scaled(&mut trial, b * step, v);
                 problem.change(&trial)
             };
-            let (mut slopes, mut curvatures) = ((vec![], vec![]), (vec![], vec![]));
+            let mut slopes = (vec![], vec![]);
+            let mut curvatures = (vec![], vec![]);
             for seed in 1..4 {
-                let (u, v) = (direction(seed, size), direction(seed + 10, size));
+                let u = direction(seed, size);
+                let v = direction(seed + 10, size);
                 slopes.extend([(
                     dot(&gradient, &u),
                     (moved(&u, 1.0, &v, 0.0).gain - moved(&u, -1.0, &v, 0.0).gain) / (2.0 * step),
@@ -90,7 +94,8 @@ fn the_fused_backend_poses_the_same_problem() {
     {
         let [fused, dfdx] = ["fused", "dfdx"].map(|backend| {
             pose(&format!("{config}\nagent.backend = '{backend}'"), |problem, parameters| {
-                let (tangent, mut trial) = (direction(1, parameters.len()), parameters.to_vec());
+                let tangent = direction(1, parameters.len());
+                let mut trial = parameters.to_vec();
                 add_scaled(&mut trial, 0.02, &tangent);
                 let change = problem.change(&trial);
                 [problem.gradient(), problem.fisher_product(&tangent), vec![change.gain, change.kl]]
@@ -109,7 +114,8 @@ fn first_order_leaves_out_the_hessian_and_a_subset_stays_symmetric() {
     assert_eq!(gradient("trpo.fisher_fraction = 0.3"), gradient(""));
     for config in EXACT {
         pose(&format!("{config}\ntrpo.fisher_fraction = 0.3"), |problem, parameters| {
-            let (u, v) = (direction(1, parameters.len()), direction(2, parameters.len()));
+            let u = direction(1, parameters.len());
+            let v = direction(2, parameters.len());
             assert_close(&[problem.curvature(&u)], &[dot(&u, &problem.fisher_product(&u))], 1e-4);
             assert_close(
                 &[dot(&u, &problem.fisher_product(&v))],

@@ -16,7 +16,8 @@ const KINDS: [&str; 5] = [
 fn bruno_adapts_within_its_first_episode() {
     for toy in [Toy::signs(), Toy::levers()] {
         let config = "agent.kind = 'bruno'\nagent.bruno = { width = 16, model_steps = 20, model_lr = 0.005 }\nbatch = { tasks = 8, episodes = 10 }";
-        let (agent, mut arena) = (toy.train(config, 2, 60).unwrap().0, toy.arena(2, 1));
+        let agent = toy.train(config, 2, 60).unwrap().0;
+        let mut arena = toy.arena(2, 1);
         arena.set_tasks(toy.tasks(1000, 20));
         let actors = agent.adapt(&mut arena, 1, 10).unwrap();
         let [first, later] = [0, 1].map(|step| arena.test(&actors[step], 10).unwrap().concat());
@@ -41,7 +42,8 @@ fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
         let config = format!(
             "agent = {{ kind = '{kind}', normalize_observations = true }}\nbatch = {{ tasks = 2, episodes = 3 }}"
         );
-        let (agent, mut arena) = (toy.train(&config, 1, 2).unwrap().0, toy.arena(1, 2));
+        let agent = toy.train(&config, 1, 2).unwrap().0;
+        let mut arena = toy.arena(1, 2);
         arena.set_tasks(toy.tasks(9, 1));
         let actor = agent.adapt(&mut arena, 1, 1).unwrap().remove(1);
         taken.lock().unwrap().clear();
@@ -61,9 +63,10 @@ fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
 fn later_steps_take_the_evaluation_rate() {
     for kind in ["maml", "dams"] {
         let weights = |more: &str| {
-            let (toy, config) =
-                (Toy::signs(), format!("agent = {{ kind = '{kind}', inner_lr = 0.2, {more} }}"));
-            let (agent, mut arena) = (toy.train(&config, 1, 0).unwrap().0, toy.arena(1, 3));
+            let toy = Toy::signs();
+            let config = format!("agent = {{ kind = '{kind}', inner_lr = 0.2, {more} }}");
+            let agent = toy.train(&config, 1, 0).unwrap().0;
+            let mut arena = toy.arena(1, 3);
             arena.set_tasks(toy.tasks(0, 1));
             agent
                 .adapt(&mut arena, 2, 1)
@@ -72,7 +75,8 @@ fn later_steps_take_the_evaluation_rate() {
                 .map(|actor| actor.weights(0).to_vec())
                 .collect::<Vec<_>>()
         };
-        let (usual, slow) = (weights("eval_lr = 'auto'"), weights("eval_lr = 0.01"));
+        let usual = weights("eval_lr = 'auto'");
+        let slow = weights("eval_lr = 0.01");
         assert_eq!(usual, weights(if kind == "maml" { "eval_lr = 0.1" } else { "eval_lr = 0.2" }));
         assert!(usual[1] == slow[1] && usual[2] != slow[2]);
         assert_eq!(weights("inner_steps = 2, eval_lr = 0.01"), weights("eval_lr = 0.2"));
@@ -105,7 +109,8 @@ fn each_agent_learns_to_adapt() {
             };
             actors.iter().map(|actor| mean(totals(actor).into_iter())).collect::<Vec<_>>()
         };
-        let (untrained, trained) = (returns(0), returns(80));
+        let untrained = returns(0);
+        let trained = returns(80);
         assert!(
             trained[0].abs() < 1.0 && trained[1] > 7.0 && trained[1] > untrained[1] + 2.0,
             "{agent}: {untrained:?} {trained:?}"
@@ -128,8 +133,8 @@ fn threads_change_no_bit() {
 #[test]
 fn the_state_is_all_that_training_changes() {
     for kind in KINDS {
-        let (toy, config) =
-            (Toy::ragged(), format!("agent = {{ {kind} }}\nbatch = {{ tasks = 4, episodes = 5 }}"));
+        let toy = Toy::ragged();
+        let config = format!("agent = {{ {kind} }}\nbatch = {{ tasks = 4, episodes = 5 }}");
         let [early, mut restored, unbroken] =
             [2, 0, 3].map(|iterations| toy.train(&config, 1, iterations).unwrap().0);
         restored.restore(&early.state()).unwrap();

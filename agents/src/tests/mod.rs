@@ -20,7 +20,8 @@ use crate::{Agent, Arena, Diagnostics, LearnerSettings, Workers};
 pub(crate) fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(found.len(), expected.len());
     let error: Vec<_> = found.iter().zip(expected).map(|(found, expected)| found - expected).collect();
-    let (error, length) = (dot(&error, &error).sqrt(), dot(expected, expected).sqrt());
+    let error = dot(&error, &error).sqrt();
+    let length = dot(expected, expected).sqrt();
     assert!(error <= tolerance * length, "off by {error:e} in {length:e}");
 }
 
@@ -93,7 +94,8 @@ impl Toy {
     ) -> Result<(Box<dyn Agent>, Vec<Diagnostics>), Error> {
         let settings = settings(config);
         let mut agent = settings.agent(&self.spaces, Stream::new(0), workers(threads));
-        let (mut arena, mut rows) = (self.arena(threads, settings.episodes()), Vec::new());
+        let mut arena = self.arena(threads, settings.episodes());
+        let mut rows = Vec::new();
         for iteration in 0..iterations {
             arena.set_tasks(self.tasks(iteration, settings.tasks()));
             rows.push(agent.train(&mut arena)?);

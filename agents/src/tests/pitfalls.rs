@@ -36,8 +36,8 @@ fn every_episode_gets_its_own_task_and_its_own_randomness() {
 #[test]
 fn the_second_batch_comes_from_the_adapted_policy() {
     for agent in ["kind = 'maml', inner_lr = 1", "kind = 'dams', dams.score_step = 1"] {
-        let (toy, mut agent) =
-            (Toy::signs(), Toy::signs().train(&format!("agent = {{ {agent} }}"), 1, 0).unwrap().0);
+        let toy = Toy::signs();
+        let mut agent = Toy::signs().train(&format!("agent = {{ {agent} }}"), 1, 0).unwrap().0;
         let mut arena = toy.arena(2, 50);
         arena.set_tasks(toy.tasks(0, 10));
         agent.train(&mut arena).unwrap();
@@ -49,7 +49,8 @@ fn the_second_batch_comes_from_the_adapted_policy() {
 
 #[test]
 fn short_episodes_leave_no_padding_in_any_mean() {
-    let (toy, settings) = (Toy::ragged(), settings("agent.kind = 'maml'"));
+    let toy = Toy::ragged();
+    let settings = settings("agent.kind = 'maml'");
     let mut arena = toy.arena(1, 9);
     arena.set_tasks(toy.tasks(0, 1));
     let mut actor = Maml::new(crate::Learner::new(&settings, &toy.spaces, Stream::new(0), workers(1)))
@@ -117,7 +118,8 @@ fn degenerate_rewards_and_batches_stay_finite() {
 
 #[test]
 fn episodes_take_a_limited_number_of_particles_in_turn() {
-    let (toy, config) = (Toy::signs(), format!("{SMALL}\nagent.dams.max_particles = 3"));
+    let toy = Toy::signs();
+    let config = format!("{SMALL}\nagent.dams.max_particles = 3");
     let mut arena = toy.arena(1, 7);
     arena.set_tasks(toy.tasks(0, 1));
     for actor in toy.train(&config, 1, 1).unwrap().0.adapt(&mut arena, 1, 7).unwrap() {
@@ -153,7 +155,8 @@ fn actions_are_clipped_to_their_own_bounds_and_stored_unclipped() {
 #[test]
 fn evaluating_does_not_change_the_run() {
     let toy = Toy::signs();
-    let (mut agent, mut arena) = (toy.train(SMALL, 1, 1).unwrap().0, toy.arena(1, 7));
+    let mut agent = toy.train(SMALL, 1, 1).unwrap().0;
+    let mut arena = toy.arena(1, 7);
     arena.set_tasks(toy.tasks(99, 3));
     let actors = agent.adapt(&mut arena, 2, 4).unwrap();
     arena.test(&actors[2], 4).unwrap();

@@ -63,7 +63,8 @@ impl Head for CategoricalHead<'_> {
 
     /// The trace keeps `p`.
     fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
-        let (last, trace) = (tile.last(), &mut tile.trace);
+        let last = tile.last();
+        let trace = &mut tile.trace;
         for (at, row) in rows.enumerate() {
             let logits = tile.means.row(at);
             trace.weights[at] =
@@ -80,9 +81,11 @@ impl Head for CategoricalHead<'_> {
     fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let last = tile.last();
         for (at, row) in rows.enumerate() {
-            let (shifts, probabilities, weight) =
-                (tile.tangents[last].row(at), tile.trace.curves[last].row(at), tile.trace.weights[at]);
-            let (action, pulled) = (self.samples.actions[row] as usize, tile.pulled[last].row_mut(at));
+            let shifts = tile.tangents[last].row(at);
+            let probabilities = tile.trace.curves[last].row(at);
+            let weight = tile.trace.weights[at];
+            let action = self.samples.actions[row] as usize;
+            let pulled = tile.pulled[last].row_mut(at);
             let mean: f32 = probabilities.iter().zip(shifts).map(|(p, shift)| p * shift).sum();
             let moved = if objective == Objective::Ratio { weight * (shifts[action] - mean) } else { 0.0 };
             for ((cell, p), shift) in pulled.iter_mut().zip(probabilities).zip(shifts) {
@@ -94,9 +97,11 @@ impl Head for CategoricalHead<'_> {
 
     /// It is `diag(p) − p pᵀ`, so the tile must have its outputs.
     fn inform(&mut self, tile: &mut Tile, rows: usize) {
-        let (last, share) = (tile.last(), 1.0 / self.samples.rows() as f32);
+        let last = tile.last();
+        let share = 1.0 / self.samples.rows() as f32;
         for at in 0..rows {
-            let (shifts, pulled) = (tile.tangents[last].row(at), tile.pulled[last].row_mut(at));
+            let shifts = tile.tangents[last].row(at);
+            let pulled = tile.pulled[last].row_mut(at);
             pulled
                 .iter_mut()
                 .zip(log_probabilities(tile.means.row(at)))

@@ -28,8 +28,10 @@ pub(super) struct GaussianHead<'a> {
 
 impl<'a> GaussianHead<'a> {
     pub fn new(network: &Network, job: Job<'a>, tangent: Option<&[f64]>) -> Self {
-        let (log_std, size) = (&job.weights[network.log_std()], network.action_size());
-        let (new, zeros) = (Gaussian::new(log_std), vec![0.0; size]);
+        let log_std = &job.weights[network.log_std()];
+        let size = network.action_size();
+        let new = Gaussian::new(log_std);
+        let zeros = vec![0.0; size];
         let spread =
             Gaussian::where_free(log_std, tangent.map_or(&zeros, |tangent| &tangent[network.log_std()]));
         Self {
@@ -48,7 +50,8 @@ impl<'a> GaussianHead<'a> {
     /// The action, and the mean that it was drawn around.
     #[inline]
     fn sample(&self, row: usize) -> [&'a [f32]; 2] {
-        let (samples, size) = (self.samples, self.gradient.len());
+        let samples = self.samples;
+        let size = self.gradient.len();
         [&samples.actions[row * size..][..size], &samples.means[row * size..][..size]]
     }
 
@@ -95,7 +98,8 @@ impl Head for GaussianHead<'_> {
         let last = tile.last();
         for (at, row) in rows.enumerate() {
             let mean = tile.means.row(at);
-            let (weight, action) = (self.weight(objective, row, mean), self.sample(row)[0]);
+            let weight = self.weight(objective, row, mean);
+            let action = self.sample(row)[0];
             let targets = tile.pulled[last].row_mut(at).iter_mut().zip(&mut self.gradient);
             for ((by_mean, by_log_std), ((action, mean), scale)) in
                 targets.zip(action.iter().zip(mean).zip(&self.new.inverse_std))
@@ -109,9 +113,11 @@ impl Head for GaussianHead<'_> {
 
     /// Writes the same gradient to the trace, with each row's weight and `u`.
     fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
-        let (last, Trace { gradients, curves, weights, .. }) = (tile.last(), &mut tile.trace);
+        let last = tile.last();
+        let Trace { gradients, curves, weights, .. } = &mut tile.trace;
         for (at, row) in rows.enumerate() {
-            let (mean, action) = (tile.means.row(at), self.sample(row)[0]);
+            let mean = tile.means.row(at);
+            let action = self.sample(row)[0];
             weights[at] = self.weight(objective, row, mean);
             let targets = gradients[last].row_mut(at).iter_mut().zip(curves[last].row_mut(at));
             for ((by_mean, u), ((action, mean), scale)) in
@@ -125,22 +131,26 @@ impl Head for GaussianHead<'_> {
 
     /// The tangent of that gradient, from `u̇ = −ṁ / eˢ − u ṡ`.
     fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
-        let (last, Self { scale, spread, partial, .. }) = (tile.last(), &mut *self);
-        let (shifts, deviates, pulled) =
-            (&tile.tangents[last], &tile.trace.curves[last], &mut tile.pulled[last]);
+        let last = tile.last();
+        let Self { scale, spread, partial, .. } = &mut *self;
+        let shifts = &tile.tangents[last];
+        let deviates = &tile.trace.curves[last];
+        let pulled = &mut tile.pulled[last];
         partial.clear();
         with_simd!(|simd| for (at, &weight) in tile.trace.weights[..rows.len()].iter().enumerate() {
             let mut moved = Register::splat(simd, 0.0);
             if objective == Objective::Ratio {
                 for register in 0..scale.width(simd) {
-                    let (u, shift) = (deviates.get(simd, at, register), shifts.get(simd, at, register));
+                    let u = deviates.get(simd, at, register);
+                    let shift = shifts.get(simd, at, register);
                     moved = moved + u * shift * scale.get(simd, 0, register);
                     moved = moved + (u * u - 1.0) * spread.get(simd, 0, register);
                 }
                 moved = moved.all(weight * moved.sum());
             }
             for register in 0..scale.width(simd) {
-                let (u, scale) = (deviates.get(simd, at, register), scale.get(simd, 0, register));
+                let u = deviates.get(simd, at, register);
+                let scale = scale.get(simd, 0, register);
                 let widening = u * spread.get(simd, 0, register);
                 let fall = shifts.get(simd, at, register).fma(scale, widening);
                 pulled.set(at, register, (moved * u - (fall + widening) * weight) * scale);
@@ -153,8 +163,10 @@ impl Head for GaussianHead<'_> {
 
     /// The Fisher information, which is diagonal: `1 / e²ˢ` for the mean and 2 for the log-std.
     fn inform(&mut self, tile: &mut Tile, rows: usize) {
-        let (last, share) = (tile.last(), 1.0 / self.samples.rows() as f32);
-        let (shifts, pulled) = (&tile.tangents[last], &mut tile.pulled[last]);
+        let last = tile.last();
+        let share = 1.0 / self.samples.rows() as f32;
+        let shifts = &tile.tangents[last];
+        let pulled = &mut tile.pulled[last];
         with_simd!(|simd| for register in 0..self.scale.width(simd) {
             let scale = self.scale.get(simd, 0, register);
             for at in 0..rows {
