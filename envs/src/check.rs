@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rand::{Rng, RngExt};
 
-use crate::{Batch, Error, Family, Outcome, Spaces, Step, Stream, Task};
+use crate::{Error, Family, Outcome, Spaces, Step, Stream, Task, VectorEnv};
 
 const TASKS: u64 = 12;
 const MAX_STEPS: usize = 200;
@@ -101,24 +101,25 @@ fn examine(family: &dyn Family, checkup: &mut Checkup) -> Result<(), Finding> {
         return Err(error("one seed gives different tasks", fix));
     }
 
-    let (mut batch, mut fresh) = (family.batch(SLOTS)?, family.batch(1)?);
-    let first = record(spaces, &mut *fresh, &tasks[0], 1)?;
-    if record(spaces, &mut *batch, &tasks[0], 1)? != first {
+    let mut env = VectorEnv::new(family, SLOTS)?;
+    let mut fresh = VectorEnv::new(family, 1)?;
+    let first = record(spaces, &mut fresh, &tasks[0], 1)?;
+    if record(spaces, &mut env, &tasks[0], 1)? != first {
         let fix = "draw all randomness from the seed that `reset` gets; in Python, call `super().reset(seed=seed)` \
                    and use `self.np_random`";
         return Err(error("the same task, seed and actions give different episodes", fix));
     }
     let records =
-        tasks.iter().map(|task| record(spaces, &mut *batch, task, 1)).collect::<Result<Vec<_>, _>>()?;
-    record(spaces, &mut *batch, &tasks[1], 2)?;
-    if records[0] != first || record(spaces, &mut *batch, &tasks[0], 1)? != first {
+        tasks.iter().map(|task| record(spaces, &mut env, task, 1)).collect::<Result<Vec<_>, _>>()?;
+    record(spaces, &mut env, &tasks[1], 2)?;
+    if records[0] != first || record(spaces, &mut env, &tasks[0], 1)? != first {
         let fix = "make `reset` put back everything that an episode or a task changes";
         findings.push(error("an episode depends on the episodes before it", fix));
     } else if records.iter().all(|record| *record == first) {
         findings.push(indifferent(&tasks, &first));
     }
     findings.extend(advice(spaces, &records));
-    checkup.steps_per_second = Some(speed(spaces, &mut *batch, &tasks)?);
+    checkup.steps_per_second = Some(speed(spaces, &mut env, &tasks)?);
     Ok(())
 }
 
@@ -174,16 +175,16 @@ fn draw_actions(spaces: &Spaces, rng: &mut impl Rng, actions: &mut [f32]) {
             None => offset + factor * rng.random_range(-1.0..1.0),
         };
     }
-    spaces.clip(actions);
 }
 
-fn record(spaces: &Spaces, batch: &mut dyn Batch, task: &Task, seed: u64) -> Result<Record, Finding> {
-    let (mut rng, mut record) = (Stream::new(seed).rng(), Record::default());
-    let (mut observation, mut action) =
-        (vec![UNWRITTEN; spaces.observation_size], vec![0.0; spaces.action_size()]);
-    let mut step = [Step::default()];
-    batch.reset(0, task, seed, &mut observation)?;
+fn record(spaces: &Spaces, env: &mut VectorEnv, task: &Task, seed: u64) -> Result<Record, Finding> {
+    let mut rng = Stream::new(seed).rng();
+    let mut record = Record::default();
+    let mut action = vec![0.0; spaces.action_size()];
+    env.reset_over(UNWRITTEN, 0, task, seed)?;
     loop {
+        let observation = &env.observations()[..spaces.observation_size];
+        let step = env.steps()[0];
         let when = format!("after {} step(s) of the task {task}", record.1.len());
         if let Some(at) = observation.iter().position(|&value| value == UNWRITTEN) {
             let fix = "write every number of the observation, or make the observation size smaller";
@@ -195,38 +196,38 @@ fn record(spaces: &Spaces, batch: &mut dyn Batch, task: &Task, seed: u64) -> Res
                 format!("observation[{at}] is {} {when}, which is not finite", observation[at]),
                 fix,
             ));
-        } else if !step[0].reward.is_finite() {
-            return Err(error(format!("the reward is {} {when}, which is not finite", step[0].reward), fix));
+        } else if !step.reward.is_finite() {
+            return Err(error(format!("the reward is {} {when}, which is not finite", step.reward), fix));
         }
-        record.0.extend(&observation);
-        if step[0].outcome != Outcome::Continues || record.1.len() == spaces.horizon.min(MAX_STEPS) {
+        record.0.extend(observation);
+        if step.outcome != Outcome::Continues || record.1.len() == MAX_STEPS {
             return Ok(record);
         }
         draw_actions(spaces, &mut rng, &mut action);
-        batch.step(&action, &mut observation, &mut step)?;
-        record.1.extend(step);
+        env.step(&action)?;
+        record.1.push(env.steps()[0]);
     }
 }
 
-fn speed(spaces: &Spaces, batch: &mut dyn Batch, tasks: &[Task]) -> Result<f64, Error> {
-    let (mut observations, mut actions) =
-        (vec![0.0; SLOTS * spaces.observation_size], vec![0.0; SLOTS * spaces.action_size()]);
-    let (mut rng, mut start, mut taken) = (Stream::new(0).rng(), None::<Instant>, 0);
+fn speed(spaces: &Spaces, env: &mut VectorEnv, tasks: &[Task]) -> Result<f64, Error> {
+    let mut actions = vec![0.0; SLOTS * spaces.action_size()];
+    let mut rng = Stream::new(0).rng();
+    let mut start = None::<Instant>;
+    let mut taken = 0;
     let is_over = |start: Option<Instant>| start.is_some_and(|start| start.elapsed() > TIMED);
     for task in tasks.iter().cycle() {
-        for (slot, observation) in observations.chunks_exact_mut(spaces.observation_size).enumerate() {
-            batch.reset(slot, task, rng.random_range(0..1 << 32), observation)?;
+        for slot in 0..SLOTS {
+            env.reset(slot, task, rng.random_range(0..1 << 32))?;
         }
         // The first resets may have had to build the environments.
         start.get_or_insert_with(Instant::now);
-        let mut steps = [Step::default(); SLOTS];
-        for _ in 0..spaces.horizon {
-            let running = steps.iter().filter(|step| step.outcome == Outcome::Continues).count();
+        loop {
+            let running = env.steps().iter().filter(|step| step.outcome == Outcome::Continues).count();
             if running == 0 || is_over(start) {
                 break;
             }
             draw_actions(spaces, &mut rng, &mut actions);
-            batch.step(&actions, &mut observations, &mut steps)?;
+            env.step(&actions)?;
             taken += running;
         }
         if is_over(start) {

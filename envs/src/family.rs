@@ -1,6 +1,6 @@
 //! The contract between an agent and the tasks that it learns.
 
-use crate::{Error, Replay, Scene, Task};
+use crate::{Error, Scene, Simulator, Task};
 
 /// What an agent sees and may do.
 #[derive(Debug, Clone, PartialEq)]
@@ -118,7 +118,7 @@ pub trait Family: Send + Sync {
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error>;
 
     /// Direct access to the physics, if the family simulates a robot.
-    fn replay(&self) -> Option<Replay> {
+    fn replay(&self) -> Option<Simulator> {
         None
     }
 
@@ -136,7 +136,7 @@ pub trait Family: Send + Sync {
 /// Episodes that step together, each in its own slot with its own task.
 ///
 /// An episode depends on its task, its seed and its actions alone: not on its slot, its
-/// neighbours or what ran there before. The caller enforces the horizon.
+/// neighbours or what ran there before. [`VectorEnv`](crate::VectorEnv) enforces the horizon.
 pub trait Batch: Send {
     /// Starts an episode in `slot` and writes its first observation.
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error>;

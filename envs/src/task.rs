@@ -6,7 +6,7 @@ use std::fmt;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Settings, Stream};
+use crate::{Error, Settings, Stream, suggestion};
 
 /// One member of a family: a seed, and the named values that follow from it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,20 @@ impl Task {
     pub fn with(mut self, name: &str, value: f64) -> Self {
         self.values.insert(name.to_owned(), value);
         self
+    }
+
+    /// Replaces the value called `name`. Unlike [`Self::with`], it never adds one.
+    ///
+    /// # Errors
+    /// If the task has no such value. The message lists those that it has, and the nearest spelling.
+    pub fn set(&mut self, name: &str, value: f64) -> Result<(), Error> {
+        let Some(own) = self.values.get_mut(name) else {
+            let names: Vec<_> = self.values.keys().map(String::as_str).collect();
+            let hint = suggestion(name, &names);
+            return Err(Error::Input(format!("a task has no `{name}`: it has [{}]{hint}", names.join(", "))));
+        };
+        *own = value;
+        Ok(())
     }
 
     /// The value called `name`.

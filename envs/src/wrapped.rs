@@ -1,6 +1,6 @@
 //! The `[env]` keys that every family has: `scale_actions` and `oracle`.
 
-use crate::{Batch, Error, Family, Replay, Scene, Settings, Spaces, Step, Task};
+use crate::{Batch, Error, Family, Scene, Settings, Simulator, Spaces, Step, Task};
 
 pub(crate) struct Wrapped {
     family: Box<dyn Family>,
@@ -53,7 +53,7 @@ impl Family for Wrapped {
         }))
     }
 
-    fn replay(&self) -> Option<Replay> {
+    fn replay(&self) -> Option<Simulator> {
         self.family.replay()
     }
 

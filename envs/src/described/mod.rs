@@ -12,7 +12,7 @@ use self::presets::{BLANK, Preset};
 use crate::engine::EngineKind;
 use crate::registry::read_horizon;
 use crate::robot::Robot;
-use crate::{Batch, Entry, Error, Family, Replay, Settings, Spaces, Task, Tasks};
+use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
 
 /// The first variables of every formula. The task's values follow, then `qpos`, then `qvel`.
 const ROOT: [&str; 11] = ["x", "y", "z", "vx", "vy", "vz", "roll", "pitch", "yaw", "control_cost", "time"];
@@ -143,8 +143,8 @@ impl Family for Arc<Described> {
         Ok(Box::new(batch::Robots::new(self.clone(), slots)?))
     }
 
-    fn replay(&self) -> Option<Replay> {
-        Replay::new(&self.robot, self.engine, self.substeps, 1.0).ok()
+    fn replay(&self) -> Option<Simulator> {
+        Simulator::new(&self.robot, self.engine, self.substeps, 1.0).ok()
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -9,7 +9,7 @@ use crate::engine::EngineKind;
 use crate::registry::read_horizon;
 use crate::robot::Robot;
 use crate::task::{Draw, Tasks};
-use crate::{Batch, Error, Family, Replay, Settings, Spaces, Task};
+use crate::{Batch, Error, Family, Settings, Simulator, Spaces, Task};
 
 /// Everything but the goal that decides what a return means.
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ impl Family for Locomotion {
         Ok(Box::new(batch::Runners::new(self.clone(), slots)?))
     }
 
-    fn replay(&self) -> Option<Replay> {
-        Replay::new(&self.robot, self.engine, self.protocol.substeps, self.protocol.action_limit).ok()
+    fn replay(&self) -> Option<Simulator> {
+        Simulator::new(&self.robot, self.engine, self.protocol.substeps, self.protocol.action_limit).ok()
     }
 }

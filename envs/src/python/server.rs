@@ -1,12 +1,13 @@
 //! The worker's side of the bridge, for our own families.
 
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read, Write};
 
 use serde::Deserialize;
 
 use super::frames::{self, Description, Failure, Start};
 use super::{decode, encode};
-use crate::{Batch, Error, Family, Outcome, Step, suggestion};
+use crate::{Error, Family, Outcome, VectorEnv};
 
 const MAX_SLOTS: usize = 16_384;
 
@@ -17,15 +18,13 @@ struct Opening {
 
 struct Server<'a> {
     family: &'a dyn Family,
-    batch: Option<Box<dyn Batch>>,
-    observations: Vec<f32>,
-    /// For each slot, the steps that its episode may still take.
-    left: Vec<usize>,
+    /// Absent until the client opens it.
+    env: Option<VectorEnv>,
 }
 
 /// Answers the frames of `input` until it ends. A wrong request gets an error frame.
 pub fn serve(family: &dyn Family, mut input: impl Read, mut output: impl Write) -> Result<(), Error> {
-    let mut server = Server { family, batch: None, observations: vec![], left: vec![] };
+    let mut server = Server { family, env: None };
     loop {
         let outcome = frames::read(&mut input).and_then(|(kind, body)| match server.answer(kind, &body) {
             Ok(answer) => frames::write(&mut output, frames::DONE, &[&answer]),
@@ -57,9 +56,7 @@ impl Server<'_> {
             frames::STEP => self.step(body),
             frames::INFO => {
                 let slot = decode(body)?;
-                Ok(encode(
-                    self.batch(slot)?.info(slot)?.into_iter().collect::<std::collections::BTreeMap<_, _>>(),
-                ))
+                Ok(encode(BTreeMap::from_iter(self.opened(slot)?.info(slot)?)))
             }
             _ => Err(Error::Input(format!("there is no request `{}`", char::from(kind)))),
         }
@@ -69,66 +66,53 @@ impl Server<'_> {
         if !(1..=MAX_SLOTS).contains(&slots) {
             return Err(Error::Input(format!("{slots} environments: expected 1 to {MAX_SLOTS}")));
         }
-        let spaces = self.family.spaces();
-        self.batch = Some(self.family.batch(slots)?);
-        (self.observations, self.left) = (vec![0.0; slots * spaces.observation_size], vec![0; slots]);
-        Ok(encode(Description::of(spaces)))
+        self.env = Some(VectorEnv::new(self.family, slots)?);
+        Ok(encode(Description::of(self.family.spaces())))
     }
 
-    fn batch(&mut self, slot: usize) -> Result<&mut Box<dyn Batch>, Error> {
-        let batch = self.batch.as_mut().filter(|_| slot < self.left.len());
-        batch.ok_or_else(|| Error::Input(format!("slot {slot} has not been opened")))
+    /// The environment, if it has `slot`.
+    fn opened(&mut self, slot: usize) -> Result<&mut VectorEnv, Error> {
+        let env = self.env.as_mut().filter(|env| slot < env.steps().len());
+        env.ok_or_else(|| Error::Input(format!("slot {slot} has not been opened")))
     }
 
     fn reset(&mut self, Start { slot, seed, task_seed, values }: Start) -> Result<Vec<u8>, Error> {
-        let (mut task, spaces) = (self.family.task(task_seed), self.family.spaces());
-        if let Some(name) = values.keys().find(|name| !task.values.contains_key(*name)) {
-            let names: Vec<_> = task.values.keys().map(String::as_str).collect();
-            return Err(Error::Input(format!(
-                "a task has no `{name}`: it has [{}]{}",
-                names.join(", "),
-                suggestion(name, &names)
-            )));
+        let mut task = self.family.task(task_seed);
+        for (name, value) in values {
+            task.set(&name, value)?;
         }
-        task.values.extend(values);
-        let mut observation = vec![0.0; spaces.observation_size];
-        self.batch(slot)?.reset(slot, &task, seed, &mut observation)?;
-        self.observations[slot * observation.len()..][..observation.len()].copy_from_slice(&observation);
-        self.left[slot] = spaces.horizon;
-        Ok(frames::bytes(observation))
+        let size = self.family.spaces().observation_size;
+        let env = self.opened(slot)?;
+        env.reset(slot, &task, seed)?;
+        Ok(frames::bytes(env.observations()[slot * size..][..size].iter().copied()))
     }
 
     fn step(&mut self, body: &[u8]) -> Result<Vec<u8>, Error> {
-        let (spaces, slots) = (self.family.spaces(), self.left.len());
-        let expected = slots * (1 + 4 * spaces.action_size());
-        let Some(batch) = self.batch.as_mut().filter(|_| body.len() == expected) else {
+        let slots = self.env.as_ref().map_or(0, |env| env.steps().len());
+        let expected = slots * (1 + 4 * self.family.spaces().action_size());
+        let Some(env) = self.env.as_mut().filter(|_| body.len() == expected) else {
             return Err(Error::Input(format!(
                 "a step has {} bytes: expected {expected}, after opening",
                 body.len()
             )));
         };
-        let (running, mut actions): (_, Vec<_>) = (&body[..slots], frames::numbers(&body[slots..]).collect());
-        if let Some(slot) = (0..slots).find(|&slot| running[slot] != 0 && self.left[slot] == 0) {
+        let (running, actions) = body.split_at(slots);
+        let actions: Vec<_> = frames::numbers(actions).collect();
+        let has_ended = |slot: usize| env.steps()[slot].outcome != Outcome::Continues;
+        if let Some(slot) = (0..slots).find(|&slot| running[slot] != 0 && has_ended(slot)) {
             return Err(Error::Input(format!("slot {slot} must be reset before it steps")));
         } else if actions.iter().any(|action| action.is_nan()) {
             return Err(Error::Input("an action is not a number".into()));
         }
-        spaces.clip(&mut actions);
-        let mut steps: Vec<_> =
-            running.iter().map(|&runs| Step::new(0.0, frames::OUTCOMES[usize::from(runs == 0)])).collect();
-        batch.step(&actions, &mut self.observations, &mut steps)?;
-        let outcome = |(step, left): (&Step, &mut usize)| {
-            *left = if step.outcome == Outcome::Continues { *left - 1 } else { 0 };
-            let outcome = if step.outcome == Outcome::Continues && *left == 0 {
-                Outcome::Truncated
-            } else {
-                step.outcome
-            };
-            frames::OUTCOMES.iter().position(|other| *other == outcome).unwrap_or_default() as u8
-        };
-        let mut answer =
-            frames::bytes(self.observations.iter().copied().chain(steps.iter().map(|step| step.reward)));
-        answer.extend(steps.iter().zip(&mut self.left).map(outcome));
+        for slot in (0..slots).filter(|&slot| running[slot] == 0) {
+            env.vacate(slot);
+        }
+        env.step(&actions)?;
+        let rewards = env.steps().iter().map(|step| step.reward);
+        let mut answer = frames::bytes(env.observations().iter().copied().chain(rewards));
+        answer.extend(env.steps().iter().map(|step| {
+            frames::OUTCOMES.iter().position(|outcome| *outcome == step.outcome).unwrap_or_default() as u8
+        }));
         Ok(answer)
     }
 }

@@ -8,7 +8,7 @@ use crate::robot::{Robot, Scales};
 const STATE_LIMIT: f64 = 1e6;
 
 /// One robot, with `qpos` and `qvel` in MuJoCo's order, signs and frames.
-pub struct Replay {
+pub struct Simulator {
     substeps: usize,
     /// Actions are divided by it, and then clipped to the ranges.
     action_unit: f32,
@@ -17,7 +17,7 @@ pub struct Replay {
     state: State,
 }
 
-impl Replay {
+impl Simulator {
     pub(crate) fn new(
         robot: &Robot,
         engine: EngineKind,
