@@ -5,9 +5,13 @@
 //! from their id and their `[env]` settings. To add your own, implement [`Environment`], and hand it
 //! to [`family_of`] in an [`Entry`]. [`check`] tests the result.
 
+// Imports run one way. The contract at the top level comes first, then `robot`, `engine`,
+// `locomotion` and `python`, and last `check`, `registry` and `kernels`. The one exception is
+// `Simulator`, which `Family::replay` returns.
+
 mod check;
-mod described;
 mod engine;
+mod entry;
 mod error;
 mod family;
 mod locomotion;
@@ -17,7 +21,6 @@ mod registry;
 mod robot;
 mod scene;
 mod settings;
-mod simulator;
 mod single;
 mod stream;
 mod task;
@@ -25,14 +28,15 @@ mod vector;
 mod wrapped;
 
 pub use check::{Checkup, Finding, check};
+pub use engine::Simulator;
+pub use entry::Entry;
 pub use error::Error;
 pub use family::{Batch, Family, Outcome, Spaces, Step};
 #[doc(hidden)]
 pub use python::serve;
-pub use registry::{Entry, Registry};
+pub use registry::Registry;
 pub use scene::{Face, Scene, Segment};
 pub use settings::{Settings, suggestion};
-pub use simulator::Simulator;
 pub use single::{Environment, batch_of, family_of};
 pub use stream::Stream;
 pub use task::{Draw, Task, Tasks};

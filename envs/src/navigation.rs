@@ -1,6 +1,5 @@
 //! 2D navigation (Finn et al. 2017): a point looks for a goal that only the reward reveals.
 
-use crate::registry::read_horizon;
 use crate::task::{Draw, Tasks};
 use crate::{Entry, Environment, Error, Outcome, Spaces, Step, Task, family_of};
 
@@ -10,7 +9,7 @@ const ARRIVED: f32 = 0.01;
 
 pub(crate) fn entry() -> Entry {
     let mut entry = Entry::new("navigation-v1", "a point moves to a goal in the plane", |env| {
-        let spaces = Spaces::new(2, vec![(-1.0, 1.0); 2], read_horizon(env, 100)?);
+        let spaces = Spaces::new(2, vec![(-1.0, 1.0); 2], env.horizon(100)?);
         let side = Draw::Uniform(vec![-0.5, 0.5]);
         let tasks = Tasks::read(env, vec![("goal_x", side.clone()), ("goal_y", side)])?;
         Ok(family_of(spaces, tasks, Point::default))

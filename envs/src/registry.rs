@@ -3,39 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::wrapped::Wrapped;
-use crate::{Error, Family, Settings, described, locomotion, navigation, python};
-
-type Build = dyn Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync;
-
-/// One environment id.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Entry {
-    /// The versioned id. A change to its returns needs a new version.
-    pub id: &'static str,
-    /// One line for `quickpaw env list`.
-    pub description: &'static str,
-    /// TOML with the protocol's settings outside `[env]`, which a config then overrides.
-    pub defaults: &'static str,
-    build: Arc<Build>,
-}
-
-impl Entry {
-    /// An id whose family `build` makes from the rest of the `[env]` table.
-    pub fn new(
-        id: &'static str,
-        description: &'static str,
-        build: impl Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync + 'static,
-    ) -> Self {
-        Self { id, description, defaults: "", build: Arc::new(build) }
-    }
-
-    /// Makes the family from the `[env]` table.
-    pub fn build(&self, env: &mut Settings) -> Result<Box<dyn Family>, Error> {
-        Ok(Box::new(Wrapped::read((self.build)(env)?, env)?))
-    }
-}
+use crate::locomotion::{cheetah, formula};
+use crate::{Entry, Error, Settings, navigation, python};
 
 /// Environment ids and how to build them.
 #[derive(Clone)]
@@ -49,9 +18,8 @@ pub struct Registry {
 impl Registry {
     /// The built-in ids, robot files and Python environments.
     pub fn builtin() -> Self {
-        let entries =
-            locomotion::entries().chain([navigation::entry()]).chain(described::presets()).collect();
-        Self { entries, keyed: [described::entry(), python::entry()], attachments: vec![] }
+        let entries = cheetah::entries().chain([navigation::entry()]).chain(formula::presets()).collect();
+        Self { entries, keyed: [formula::entry(), python::entry()], attachments: vec![] }
     }
 
     /// Carries something that this crate cannot name: quickpaw-agents keeps users' methods here.
@@ -96,9 +64,4 @@ impl Registry {
         let options: Vec<_> = self.entries.iter().map(|entry| entry.id).zip(0..).collect();
         Ok(&self.entries[env.choice::<usize>("id", None, &options)?])
     }
-}
-
-/// The `horizon` key of a built-in family.
-pub(crate) fn read_horizon(env: &mut Settings, default: usize) -> Result<usize, Error> {
-    env.count("horizon", default, 1..=100_000)
 }

@@ -92,6 +92,11 @@ impl Settings {
         self.checked(key, default, &expected, |value| range.contains(value))
     }
 
+    /// Reads the `horizon` key of a built-in family.
+    pub(crate) fn horizon(&mut self, default: usize) -> Result<usize, Error> {
+        self.count("horizon", default, 1..=100_000)
+    }
+
     /// `true` or `false`.
     pub fn flag(&mut self, key: &str, default: bool) -> Result<bool, Error> {
         self.checked(key, default, "true or false", |_| true)

@@ -1,9 +1,12 @@
 //! Physics engines: a robot, its state and its controls give the next state.
 
-mod planar;
+mod kind;
 mod rapier;
+mod simd;
+mod simulator;
 
-use crate::Error;
+pub(crate) use self::kind::EngineKind;
+pub use self::simulator::Simulator;
 use crate::robot::{Robot, Scales};
 
 /// The state of one robot, in MuJoCo's order, signs and frames.
@@ -38,30 +41,4 @@ pub(crate) trait Engine: Send {
     fn retire(&mut self, _slot: usize) {}
 
     fn read(&self, slot: usize, state: &mut State);
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum EngineKind {
-    Rapier,
-    Planar,
-}
-
-impl EngineKind {
-    pub const NAMES: [(&str, Self); 2] = [("rapier", Self::Rapier), ("planar", Self::Planar)];
-
-    pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
-        match self {
-            Self::Rapier => Ok(Box::new(rapier::Rapier::new(robot, slots))),
-            Self::Planar => planar::build(robot, slots),
-        }
-    }
-
-    /// What this engine only approximates of `robot`, or why it cannot take it.
-    pub fn warnings(self, robot: &Robot) -> Result<Vec<String>, Error> {
-        let own = match self {
-            Self::Rapier => rapier::warnings(robot),
-            Self::Planar => planar::warnings(robot)?,
-        };
-        Ok([robot.warnings.clone(), own].concat())
-    }
 }

@@ -45,7 +45,7 @@ pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
             "`env.horizon` is missing: expected the most steps that an episode may take".into(),
         ));
     }
-    let horizon = crate::registry::read_horizon(env, guide.description.horizon.unwrap_or(0))?;
+    let horizon = env.horizon(guide.description.horizon.unwrap_or(0))?;
     Ok(Box::new(Python {
         spaces: Spaces { scales_actions: true, ..guide.description.spaces(horizon) },
         guide,

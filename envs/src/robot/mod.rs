@@ -11,9 +11,7 @@ mod surface;
 use nalgebra::{Isometry3, UnitQuaternion, UnitVector3, Vector3};
 
 pub(crate) use self::inertia::Inertia;
-pub(crate) use self::mjcf::Source;
 pub(crate) use self::surface::{Softness, Surface};
-use crate::Error;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Robot {
@@ -179,22 +177,6 @@ impl Robot {
         (is_along_x && first.stiffness == 0.0 && first.range.is_none() || first.sizes() != [1, 1])
             && self.links[1..].iter().all(|link| link.parent.is_some())
             && self.pairs.iter().all(|(geoms, _)| geoms.iter().all(|&geom| self.geoms[geom].link.is_some()))
-    }
-
-    /// One of the files in `envs/robots`.
-    pub fn built_in(text: &str) -> Self {
-        Source::of_text(text).and_then(|source| source.robot()).expect("a built-in robot is valid")
-    }
-
-    /// The built-in half-cheetah.
-    pub fn cheetah() -> Self {
-        Self { is_fitted: true, ..Self::built_in(include_str!("../../robots/cheetah.xml")) }
-    }
-
-    /// The robot in an MJCF file, and that file with its includes written out.
-    pub fn load(path: &std::path::Path) -> Result<(Self, String), Error> {
-        let source = Source::read(path)?;
-        Ok((source.robot()?, source.text))
     }
 }
 

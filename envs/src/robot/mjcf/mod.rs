@@ -13,8 +13,7 @@ use std::collections::HashSet;
 
 use self::element::Element;
 use self::geom::Form;
-pub(crate) use self::source::Source;
-use self::source::Tag;
+use self::source::{Source, Tag};
 use self::tree::Tree;
 use super::{Geom, Motor, Robot, Shape};
 use crate::{Error, suggestion};
@@ -27,8 +26,26 @@ const MOTOR: &[&str] = &["name class joint gear ctrllimited ctrlrange forcelimit
 const SLACK_TENDON: &[&str] = &["name class group width material rgba user"];
 const MAX_MOTORS: usize = 1000;
 
+impl Robot {
+    /// One of the files in `envs/robots`.
+    pub fn built_in(text: &str) -> Self {
+        Source::of_text(text).and_then(|source| source.robot()).expect("a built-in robot is valid")
+    }
+
+    /// The built-in half-cheetah.
+    pub fn cheetah() -> Self {
+        Self { is_fitted: true, ..Self::built_in(include_str!("../../../robots/cheetah.xml")) }
+    }
+
+    /// The robot in an MJCF file, and that file with its includes written out.
+    pub fn load(path: &std::path::Path) -> Result<(Self, String), Error> {
+        let source = Source::read(path)?;
+        Ok((source.robot()?, source.text))
+    }
+}
+
 impl Source {
-    pub fn robot(&self) -> Result<Robot, Error> {
+    fn robot(&self) -> Result<Robot, Error> {
         let root = &self.root;
         let known = [&SECTIONS[..], &IDLE].concat();
         let is_unknown =

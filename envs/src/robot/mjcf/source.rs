@@ -20,8 +20,8 @@ pub(super) struct Tag {
     pub place: String,
 }
 
-pub(crate) struct Source {
-    pub(super) root: Tag,
+pub(super) struct Source {
+    pub root: Tag,
     /// The same as one file.
     pub text: String,
 }

@@ -1,7 +1,7 @@
 //! A robot's physics from a state of the caller's choosing, for comparison with other simulators.
 
+use super::{Engine, EngineKind, State};
 use crate::Error;
-use crate::engine::{Engine, EngineKind, State};
 use crate::robot::{Robot, Scales};
 
 /// The largest magnitude of a position or a velocity that can be set.

@@ -4,10 +4,10 @@
 //!
 //! A row with `Ja < a_ref` is active, and only adds inertia and force to its own link or joint.
 
+use super::dim2::{Inertia, Spatial};
 use super::lanes::Lanes;
-use super::meetings::Meetings;
 use super::model::{Model, Spring};
-use super::spatial::{Inertia, Spatial};
+use super::pair_contacts::Meetings;
 use super::tree::Tree;
 
 /// Newton steps after which a lane whose active set still changes keeps its last one.

@@ -1,9 +1,9 @@
 //! Rigid-body dynamics of the tree: kinematics, free forces, and the articulated-body solve.
 
+use super::constants::Tuning;
+use super::dim2::{Inertia, Spatial};
 use super::lanes::Lanes;
 use super::model::{Axis, Model};
-use super::spatial::{Inertia, Spatial};
-use super::tuning::Tuning;
 
 /// One joint's state and motor.
 #[derive(Clone, Copy)]

@@ -2,10 +2,10 @@
 //! as the ground's rows do. With `H` the system without these rows and `a₀` its solution, their
 //! forces solve `(I + D J H⁻¹ Jᵀ) f = D (a_ref − J a₀)`, at one more pass over the tree for each.
 
-use super::constraints::{Row, press};
+use super::dim2::Spatial;
 use super::lanes::Lanes;
 use super::model::{Model, Pair, in_plane};
-use super::spatial::Spatial;
+use super::solver::{Row, press};
 use super::tree::Tree;
 
 /// An edge of a friction pyramid.

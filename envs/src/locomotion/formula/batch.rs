@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::formula::is_true;
+use super::expression::is_true;
 use super::{Described, SCALES};
 use crate::engine::{Engine, State};
 use crate::robot::Scales;

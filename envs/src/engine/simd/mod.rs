@@ -1,18 +1,18 @@
 //! The fast engine: MuJoCo's dynamics for robots in the x–z plane, one episode per SIMD lane.
 
-mod constraints;
+mod constants;
+mod dim2;
 mod lanes;
-mod meetings;
 mod model;
-mod spatial;
+mod pair_contacts;
+mod solver;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod tuning;
 
-use self::constraints::Constraints;
 use self::lanes::{Lanes, Wide};
 use self::model::Model;
+use self::solver::Constraints;
 use self::tree::Tree;
 use super::{Engine, State};
 use crate::Error;

@@ -2,7 +2,7 @@
 
 use nalgebra::Vector3;
 
-use super::spatial::Spatial;
+use super::dim2::Spatial;
 use super::tree::Tree;
 use crate::Error;
 use crate::robot::{Geom, JointKind, Motor, Robot, Shape, Softness, Surface};

@@ -1,16 +1,15 @@
 //! Families that a robot file and a few formulas describe, with no code.
 
 mod batch;
-mod formula;
+mod expression;
 mod presets;
 
 use std::sync::Arc;
 
-use self::formula::Formula;
+use self::expression::Formula;
 pub(crate) use self::presets::presets;
 use self::presets::{BLANK, Preset};
 use crate::engine::EngineKind;
-use crate::registry::read_horizon;
 use crate::robot::Robot;
 use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
 
@@ -56,7 +55,7 @@ impl Described {
         let engine = env.choice("engine", Some(EngineKind::Rapier), &EngineKind::NAMES)?;
         let warnings = engine.warnings(&robot)?;
         let (substeps, horizon) =
-            (env.count("frame_skip", preset.frame_skip, 1..=1000)?, read_horizon(env, preset.horizon)?);
+            (env.count("frame_skip", preset.frame_skip, 1..=1000)?, env.horizon(preset.horizon)?);
         let reward = env.text("reward", preset.reward, "a formula such as \"vx - 0.01 * control_cost\"")?;
         let healthy = env.text("healthy", Some(preset.healthy), "a formula such as \"z > 0.8\"")?;
         let usual: Vec<_> = preset.observation.iter().map(|part| part.to_string()).collect();
