@@ -15,7 +15,7 @@ pub trait Environment: Send {
 
 /// A [`Batch`] of `slots` environments from `make`.
 pub fn batch_of<E: Environment + 'static>(slots: usize, make: impl FnMut() -> E) -> Box<dyn Batch> {
-    Box::new(Singles(std::iter::repeat_with(make).take(slots).collect()))
+    Box::new(EnvironmentBatch(std::iter::repeat_with(make).take(slots).collect()))
 }
 
 /// The family whose episodes run in environments from `make`.
@@ -24,16 +24,16 @@ pub fn family_of<E: Environment + 'static>(
     tasks: Tasks,
     make: impl Fn() -> E + Send + Sync + 'static,
 ) -> Box<dyn Family> {
-    Box::new(Simple { spaces, tasks, make })
+    Box::new(EnvironmentFamily { spaces, tasks, make })
 }
 
-struct Simple<F> {
+struct EnvironmentFamily<F> {
     spaces: Spaces,
     tasks: Tasks,
     make: F,
 }
 
-impl<E: Environment + 'static, F: Fn() -> E + Send + Sync> Family for Simple<F> {
+impl<E: Environment + 'static, F: Fn() -> E + Send + Sync> Family for EnvironmentFamily<F> {
     fn spaces(&self) -> &Spaces {
         &self.spaces
     }
@@ -47,9 +47,9 @@ impl<E: Environment + 'static, F: Fn() -> E + Send + Sync> Family for Simple<F> 
     }
 }
 
-struct Singles<E>(Vec<E>);
+struct EnvironmentBatch<E>(Vec<E>);
 
-impl<E: Environment> Batch for Singles<E> {
+impl<E: Environment> Batch for EnvironmentBatch<E> {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
         in_slot(slot, || self.0[slot].reset(task, seed, observation))
     }

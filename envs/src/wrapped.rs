@@ -44,7 +44,7 @@ impl Family for Wrapped {
             return self.family.batch(slots);
         }
         let size = self.family.spaces().observation_size;
-        Ok(Box::new(Revealing {
+        Ok(Box::new(OracleBatch {
             batch: self.family.batch(slots)?,
             names: self.names.clone(),
             size,
@@ -66,7 +66,7 @@ impl Family for Wrapped {
     }
 }
 
-struct Revealing {
+struct OracleBatch {
     batch: Box<dyn Batch>,
     names: Vec<String>,
     /// Of the family's own observations, which follow.
@@ -75,7 +75,7 @@ struct Revealing {
     values: Vec<Vec<f32>>,
 }
 
-impl Revealing {
+impl OracleBatch {
     fn observe(&self, slot: usize, observation: &mut [f32]) {
         let (own, values) = observation.split_at_mut(self.size);
         own.copy_from_slice(&self.observations[slot * self.size..][..self.size]);
@@ -83,7 +83,7 @@ impl Revealing {
     }
 }
 
-impl Batch for Revealing {
+impl Batch for OracleBatch {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
         self.values[slot] =
             self.names.iter().map(|name| Ok(task.value(name)? as f32)).collect::<Result<_, Error>>()?;

@@ -7,16 +7,16 @@ use crate::robot::Robot;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum EngineKind {
     Rapier,
-    Planar,
+    Simd,
 }
 
 impl EngineKind {
-    pub const NAMES: [(&str, Self); 2] = [("rapier", Self::Rapier), ("planar", Self::Planar)];
+    pub const NAMES: [(&str, Self); 2] = [("rapier", Self::Rapier), ("planar", Self::Simd)];
 
     pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
         match self {
             Self::Rapier => Ok(Box::new(rapier::Rapier::new(robot, slots))),
-            Self::Planar => simd::build(robot, slots),
+            Self::Simd => simd::build(robot, slots),
         }
     }
 
@@ -24,7 +24,7 @@ impl EngineKind {
     pub fn warnings(self, robot: &Robot) -> Result<Vec<String>, Error> {
         let own = match self {
             Self::Rapier => rapier::warnings(robot),
-            Self::Planar => simd::warnings(robot)?,
+            Self::Simd => simd::warnings(robot)?,
         };
         Ok([robot.warnings.clone(), own].concat())
     }

@@ -19,7 +19,7 @@ impl super::Joint {
 
 impl Robot {
     /// `qpos` at rest.
-    pub fn rest(&self) -> Vec<f64> {
+    pub fn qpos0(&self) -> Vec<f64> {
         let of_link = |link: &super::Link| match link.joint.kind {
             JointKind::Free(turn) => {
                 link.origin.iter().copied().chain([turn.w, turn.i, turn.j, turn.k]).collect()

@@ -4,7 +4,7 @@
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Softness {
     /// A time constant and a damping ratio or, if negative, a stiffness and a damping.
-    pub reference: [f64; 2],
+    pub solref: [f64; 2],
     /// At first touch, and from a depth of `width` on.
     pub impedance: [f64; 2],
     pub width: f64,
@@ -23,7 +23,7 @@ pub(crate) struct Surface {
 impl Softness {
     /// `k` and `b` of the reference acceleration `−b·velocity − k·impedance·distance`.
     pub fn gains(&self, timestep: f64) -> [f64; 2] {
-        let ([first, second], deep) = (self.reference, self.impedance[1]);
+        let ([first, second], deep) = (self.solref, self.impedance[1]);
         if first <= 0.0 {
             return [-first / (deep * deep), -second / deep];
         }
@@ -34,10 +34,10 @@ impl Softness {
     /// What holds where the two meet.
     pub fn mixed(&self, other: &Self) -> Self {
         let mix = |own: f64, theirs: f64| theirs + 0.5 * (own - theirs);
-        let is_direct = self.reference[0] <= 0.0 || other.reference[0] <= 0.0;
-        let pairs = [0, 1].map(|at| (self.reference[at], other.reference[at]));
+        let is_direct = self.solref[0] <= 0.0 || other.solref[0] <= 0.0;
+        let pairs = [0, 1].map(|at| (self.solref[at], other.solref[at]));
         Self {
-            reference: pairs.map(|(own, theirs)| if is_direct { own.min(theirs) } else { mix(own, theirs) }),
+            solref: pairs.map(|(own, theirs)| if is_direct { own.min(theirs) } else { mix(own, theirs) }),
             impedance: [0, 1].map(|at| mix(self.impedance[at], other.impedance[at])),
             width: mix(self.width, other.width),
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rapier3d::prelude::*;
 
-use super::solver::{Contacts, empty_world, limit_softness};
+use super::solver::{ContactHooks, empty_world, limit_softness};
 use crate::robot::{Geom, JointKind, Link, Robot, Scales, Shape, Surface};
 
 /// Index of the first angular axis among a rapier joint's six.
@@ -82,8 +82,8 @@ impl Blueprint {
         }
     }
 
-    pub fn hooks(&self, scales: Scales) -> Contacts<'_> {
-        Contacts { robot: &self.robot, pairs: &self.pairs, friction_scale: scales.friction }
+    pub fn hooks(&self, scales: Scales) -> ContactHooks<'_> {
+        ContactHooks { robot: &self.robot, pairs: &self.pairs, friction_scale: scales.friction }
     }
 
     /// A world with the robot at rest, the body of each piece, and a joint of the multibody.

@@ -65,13 +65,13 @@ pub(super) fn empty_world(robot: &Robot) -> PhysicsWorld {
 }
 
 /// Decides which colliders touch, and with what friction. A collider's user data is its geom's index.
-pub(super) struct Contacts<'a> {
+pub(super) struct ContactHooks<'a> {
     pub robot: &'a Robot,
     pub pairs: &'a HashMap<[usize; 2], Surface>,
     pub friction_scale: f64,
 }
 
-impl Contacts<'_> {
+impl ContactHooks<'_> {
     fn surface(&self, colliders: &ColliderSet, handles: [ColliderHandle; 2]) -> Option<Surface> {
         let [a, b] = handles.map(|handle| colliders[handle].user_data as usize);
         match [a.min(b), a.max(b)] {
@@ -81,7 +81,7 @@ impl Contacts<'_> {
     }
 }
 
-impl PhysicsHooks for Contacts<'_> {
+impl PhysicsHooks for ContactHooks<'_> {
     fn filter_contact_pair(&self, context: &PairFilterContext) -> Option<SolverFlags> {
         self.surface(context.colliders, [context.collider1, context.collider2])
             .map(|_| SolverFlags::COMPUTE_RIGID_IMPULSES)

@@ -15,30 +15,30 @@ pub(super) struct Passive<L> {
     pub armature: L,
 }
 
-/// See [`super::model::Touch::grip`].
+/// See [`super::model::ContactModel::pyramid`].
 #[derive(Clone, Copy)]
-pub(super) struct Grip<L> {
+pub(super) struct Pyramid<L> {
     pub friction: L,
     pub mass: L,
 }
 
-pub(super) struct Tuning<L> {
+pub(super) struct LaneConstants<L> {
     pub joints: Vec<Passive<L>>,
     /// Of the model's points, and then of its pairs.
-    pub grips: Vec<Grip<L>>,
+    pub pyramids: Vec<Pyramid<L>>,
     /// The factor of the motors' forces in each lane.
     pub motors: Vec<f64>,
 }
 
-impl<L: Lanes> Tuning<L> {
+impl<L: Lanes> LaneConstants<L> {
     pub fn new(model: &Model, zero: L) -> Self {
-        let mut tuning = Self {
+        let mut constants = Self {
             joints: vec![Passive { stiffness: zero, damping: zero, armature: zero }; model.links.len()],
-            grips: vec![Grip { friction: zero, mass: zero }; model.points.len() + model.pairs.len()],
+            pyramids: vec![Pyramid { friction: zero, mass: zero }; model.points.len() + model.pairs.len()],
             motors: vec![1.0; L::COUNT],
         };
-        (0..L::COUNT).for_each(|lane| tuning.set(model, lane, Scales::NONE));
-        tuning
+        (0..L::COUNT).for_each(|lane| constants.set(model, lane, Scales::NONE));
+        constants
     }
 
     pub fn set(&mut self, model: &Model, lane: usize, scales: Scales) {
@@ -47,13 +47,16 @@ impl<L: Lanes> Tuning<L> {
             joint.damping.set(lane, link.damping / scales.mass);
             joint.armature.set(lane, link.armature + model.timestep * link.damping / scales.mass);
         }
-        let touches =
-            model.points.iter().map(|point| &point.touch).chain(model.pairs.iter().map(|pair| &pair.touch));
-        for (grip, [friction, mass]) in
-            self.grips.iter_mut().zip(touches.map(|touch| touch.grip(scales.friction)))
+        let contacts = model
+            .points
+            .iter()
+            .map(|point| &point.contact)
+            .chain(model.pairs.iter().map(|pair| &pair.contact));
+        for (pyramid, [friction, mass]) in
+            self.pyramids.iter_mut().zip(contacts.map(|contact| contact.pyramid(scales.friction)))
         {
-            grip.friction.set(lane, friction);
-            grip.mass.set(lane, mass);
+            pyramid.friction.set(lane, friction);
+            pyramid.mass.set(lane, mass);
         }
         self.motors[lane] = scales.motor / scales.mass;
     }

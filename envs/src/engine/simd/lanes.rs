@@ -1,4 +1,4 @@
-//! The number type of the planar engine: one episode per SIMD lane, or one `f64` as its oracle.
+//! The number type of the SIMD engine: one episode per SIMD lane, or one `f64` as its oracle.
 //!
 //! Everything is `inline(always)`: code gets the instruction set of [`Lanes::run`] only by being
 //! inlined into it.

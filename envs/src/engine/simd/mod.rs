@@ -30,14 +30,14 @@ pub(super) fn build(robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Erro
         type Output = Box<dyn Engine>;
 
         fn with_simd<S: pulp::Simd>(self, simd: S) -> Self::Output {
-            Box::new(Planar::new(self.0, self.1, Wide::zero(simd)))
+            Box::new(SimdEngine::new(self.0, self.1, Wide::zero(simd)))
         }
     }
 
     Ok(pulp::Arch::new().dispatch(Build(Model::new(robot)?, slots)))
 }
 
-struct Planar<L> {
+struct SimdEngine<L> {
     model: Model,
     /// One for each register of slots.
     trees: Vec<Tree<L>>,
@@ -47,18 +47,18 @@ struct Planar<L> {
     travelled: Vec<f64>,
 }
 
-impl<L: Lanes> Planar<L> {
+impl<L: Lanes> SimdEngine<L> {
     fn new(model: Model, slots: usize, zero: L) -> Self {
         let mut trees: Vec<_> = (0..slots.div_ceil(L::COUNT)).map(|_| Tree::new(&model, zero)).collect();
-        trees.iter_mut().for_each(|tree| move_links(&model, tree));
+        trees.iter_mut().for_each(|tree| forward_kinematics(&model, tree));
         Self { trees, constraints: Constraints::new(&model), travelled: vec![0.0; slots], model }
     }
 }
 
-fn move_links<L: Lanes>(model: &Model, tree: &mut Tree<L>) {
+fn forward_kinematics<L: Lanes>(model: &Model, tree: &mut Tree<L>) {
     tree.zero.run(
         #[inline(always)]
-        || tree.move_links(model),
+        || tree.forward_kinematics(model),
     );
 }
 
@@ -66,12 +66,12 @@ fn move_links<L: Lanes>(model: &Model, tree: &mut Tree<L>) {
 #[inline(always)]
 fn substep<L: Lanes>(model: &Model, tree: &mut Tree<L>, constraints: &mut Constraints<L>) {
     constraints.detect(model, tree);
-    constraints.settle(model, tree);
+    constraints.solve_active_set(model, tree);
 
     // (M + dt · damping) a = f + the constraints' forces
     tree.begin_solve();
     constraints.add_forces(tree);
-    for (load, passive) in tree.system.iter_mut().zip(&tree.tuning.joints) {
+    for (load, passive) in tree.system.iter_mut().zip(&tree.constants.joints) {
         load.armature = passive.armature;
     }
     tree.solve(model);
@@ -83,10 +83,10 @@ fn substep<L: Lanes>(model: &Model, tree: &mut Tree<L>, constraints: &mut Constr
     }
 }
 
-impl<L: Lanes> Engine for Planar<L> {
+impl<L: Lanes> Engine for SimdEngine<L> {
     fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales) {
         let (tree, lane) = (&mut self.trees[slot / L::COUNT], slot % L::COUNT);
-        tree.tuning.set(&self.model, lane, scales);
+        tree.constants.set(&self.model, lane, scales);
         for (index, joint) in tree.coordinates.iter_mut().enumerate() {
             joint.position.set(lane, qpos[index] - self.model.links[index].reference);
             joint.velocity.set(lane, qvel[index]);
@@ -95,7 +95,7 @@ impl<L: Lanes> Engine for Planar<L> {
             self.travelled[slot] = qpos[link] - self.model.links[link].reference;
             tree.coordinates[link].position.set(lane, 0.0);
         }
-        move_links(&self.model, tree);
+        forward_kinematics(&self.model, tree);
     }
 
     fn step(&mut self, controls: &[f32], substeps: usize) {
@@ -111,7 +111,7 @@ impl<L: Lanes> Engine for Planar<L> {
                     for (lane, controls) in controls.chunks_exact(model.motors.len()).enumerate() {
                         for (motor, &control) in model.motors.iter().zip(controls) {
                             let sum = &mut tree.coordinates[motor.link].motor;
-                            sum.set(lane, sum.get(lane) + motor.force(control) * tree.tuning.motors[lane]);
+                            sum.set(lane, sum.get(lane) + motor.force(control) * tree.constants.motors[lane]);
                         }
                     }
                     for remaining in (0..substeps).rev() {
@@ -120,7 +120,7 @@ impl<L: Lanes> Engine for Planar<L> {
                             let position = std::mem::replace(&mut tree.coordinates[link].position, tree.zero);
                             travelled.iter_mut().enumerate().for_each(|(lane, x)| *x += position.get(lane));
                         }
-                        tree.move_links(model);
+                        tree.forward_kinematics(model);
                     }
                 },
             );

@@ -1,8 +1,8 @@
-//! A robot as the planar engine sees it: links in the x–z plane, and the points where they touch.
+//! A robot as the SIMD engine sees it: links in the x–z plane, and the points where they touch.
 
 use nalgebra::Vector3;
 
-use super::dim2::Spatial;
+use super::dim2::Motion2;
 use super::tree::Tree;
 use crate::Error;
 use crate::robot::{Geom, JointKind, Motor, Robot, Shape, Softness, Surface};
@@ -19,7 +19,7 @@ pub(super) struct Model {
     /// In the order of `qpos`.
     pub links: Vec<Link>,
     pub limits: Vec<Limit>,
-    pub points: Vec<Point>,
+    pub points: Vec<GroundPoint>,
     pub pairs: Vec<Pair>,
     pub motors: Vec<Motor>,
     /// The link of the root body, and that body's origin in it.
@@ -62,27 +62,27 @@ pub(super) struct Limit {
 }
 
 /// The centre of a sphere or of a capsule's end, or a corner of a box, over the ground.
-pub(super) struct Point {
+pub(super) struct GroundPoint {
     pub link: usize,
     pub position: [f64; 2],
     pub radius: f64,
-    pub touch: Touch,
+    pub contact: ContactModel,
 }
 
 /// Two capsules that can meet.
 pub(super) struct Pair {
     /// Each one's link, the ends of its axis in that link, and its radius.
     pub capsules: [(Option<usize>, [Vector3<f64>; 2], f64); 2],
-    pub touch: Touch,
+    pub contact: ContactModel,
 }
 
 /// A [`Surface`] in the form that the solver uses.
-pub(super) struct Touch {
+pub(super) struct ContactModel {
     pub spring: Spring,
     pub margin: f64,
     friction: Option<f64>,
     /// The acceleration of the bodies per unit of force, with the robot at rest.
-    weight: f64,
+    invweight: f64,
 }
 
 /// A [`Softness`] in the form that the solver uses.
@@ -100,19 +100,19 @@ impl Spring {
     }
 }
 
-impl Touch {
-    fn new(Surface { friction, margin, softness }: Surface, weight: f64, timestep: f64) -> Self {
-        Self { spring: Spring::new(softness, timestep), margin, friction, weight: weight.max(1e-9) }
+impl ContactModel {
+    fn new(Surface { friction, margin, softness }: Surface, invweight: f64, timestep: f64) -> Self {
+        Self { spring: Spring::new(softness, timestep), margin, friction, invweight: invweight.max(1e-9) }
     }
 
     /// The friction, and the mass of each of the pyramid's four edges. A contact without friction
     /// is one row, which four equal edges share.
-    pub fn grip(&self, friction_scale: f64) -> [f64; 2] {
+    pub fn pyramid(&self, friction_scale: f64) -> [f64; 2] {
         let Some(friction) = self.friction.map(|friction| friction * friction_scale) else {
-            return [0.0, 0.25 / self.weight];
+            return [0.0, 0.25 / self.invweight];
         };
         let pyramid = (2.0 * friction.powi(2) * (1.0 + friction.powi(2))).max(LEAST_PYRAMID_WEIGHT);
-        [friction, 1.0 / (pyramid * self.weight)]
+        [friction, 1.0 / (pyramid * self.invweight)]
     }
 }
 
@@ -135,22 +135,22 @@ impl Model {
         for (link, joint) in robot.links.iter().map(|link| &link.joint).enumerate() {
             if let Some(range) = joint.range {
                 let (spring, mass) =
-                    (Spring::new(joint.limit_softness, robot.timestep), 1.0 / model.joint_weight(link));
+                    (Spring::new(joint.limit_softness, robot.timestep), 1.0 / model.dof_invweight(link));
                 model.limits.push(Limit { link, range, spring, mass });
             }
         }
-        let weights: Vec<_> = robot.geoms.iter().map(|geom| model.body_weight(geom)).collect();
-        for (geom, &weight) in robot.geoms.iter().zip(&weights) {
-            model.add_points(geom, weight);
+        let invweights: Vec<_> = robot.geoms.iter().map(|geom| model.body_invweight(geom)).collect();
+        for (geom, &invweight) in robot.geoms.iter().zip(&invweights) {
+            model.add_points(geom, invweight);
         }
         for &([a, b], surface) in &robot.pairs {
-            let touch = Touch::new(surface, weights[a] + weights[b], robot.timestep);
-            model.add_pair([&robot.geoms[a], &robot.geoms[b]], touch)?;
+            let contact = ContactModel::new(surface, invweights[a] + invweights[b], robot.timestep);
+            model.add_pair([&robot.geoms[a], &robot.geoms[b]], contact)?;
         }
         Ok(model)
     }
 
-    fn add_points(&mut self, geom: &Geom, weight: f64) {
+    fn add_points(&mut self, geom: &Geom, invweight: f64) {
         let (Some(link), Some(surface), (extremes, radius)) =
             (geom.link, geom.on_ground, geom.shape.extremes())
         else {
@@ -166,22 +166,22 @@ impl Model {
             ));
         }
         for position in extremes.into_iter().map(in_plane) {
-            self.points.push(Point {
+            self.points.push(GroundPoint {
                 link,
                 position,
                 radius,
-                touch: Touch::new(surface, weight, self.timestep),
+                contact: ContactModel::new(surface, invweight, self.timestep),
             });
         }
     }
 
-    fn add_pair(&mut self, geoms: [&Geom; 2], touch: Touch) -> Result<(), Error> {
+    fn add_pair(&mut self, geoms: [&Geom; 2], contact: ContactModel) -> Result<(), Error> {
         let [a, b] = geoms.map(|geom| {
             let (points, radius) = geom.shape.extremes();
             let ys = || points.iter().map(|point| point.y);
             (ys().fold(f64::MAX, f64::min) - radius, ys().fold(f64::MIN, f64::max) + radius)
         });
-        if a.0.max(b.0) - a.1.min(b.1) > touch.margin {
+        if a.0.max(b.0) - a.1.min(b.1) > contact.margin {
             return Ok(());
         }
         let capsule = |geom: &Geom| match geom.shape {
@@ -190,7 +190,7 @@ impl Model {
         };
         let both = format!("geoms {} and {}", geoms[0].name, geoms[1].name);
         match geoms.map(capsule) {
-            [Some(a), Some(b)] => self.pairs.push(Pair { capsules: [a, b], touch }),
+            [Some(a), Some(b)] => self.pairs.push(Pair { capsules: [a, b], contact }),
             _ if geoms.iter().all(|geom| geom.link.is_some()) => self.warnings.push(format!(
                 "{both} pass through each other: on the planar engine a box touches only the ground"
             )),
@@ -206,15 +206,15 @@ impl Model {
     /// The robot at rest, with no forces on it.
     fn unloaded(&self) -> Tree<f64> {
         let mut tree = Tree::new(self, 0.0);
-        tree.move_links(self);
+        tree.forward_kinematics(self);
         for (link, load) in self.links.iter().zip(&mut tree.loads) {
-            (load.force, load.torque, load.armature) = (Spatial::all(0.0), 0.0, link.armature);
+            (load.force, load.torque, load.armature) = (Motion2::all(0.0), 0.0, link.armature);
         }
         tree
     }
 
     /// `(M⁻¹)_jj`.
-    fn joint_weight(&self, link: usize) -> f64 {
+    fn dof_invweight(&self, link: usize) -> f64 {
         let mut tree = self.unloaded();
         tree.loads[link].torque = 1.0;
         tree.begin_solve();
@@ -223,11 +223,11 @@ impl Model {
     }
 
     /// `trace(J M⁻¹ Jᵀ) / 3` at the centre of mass of the geom's body.
-    fn body_weight(&self, geom: &Geom) -> f64 {
+    fn body_invweight(&self, geom: &Geom) -> f64 {
         let Some(link) = geom.link else { return 0.0 };
         let along = |direction| {
             let mut tree = self.unloaded();
-            let force = Spatial::force_at(tree.frames[link].point(in_plane(geom.body_centre)), direction);
+            let force = Motion2::force_at(tree.frames[link].point(in_plane(geom.body_centre)), direction);
             tree.loads[link].force = force;
             tree.begin_solve();
             tree.solve(self);

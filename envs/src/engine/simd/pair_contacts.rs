@@ -2,10 +2,10 @@
 //! as the ground's rows do. With `H` the system without these rows and `a₀` its solution, their
 //! forces solve `(I + D J H⁻¹ Jᵀ) f = D (a_ref − J a₀)`, at one more pass over the tree for each.
 
-use super::dim2::Spatial;
+use super::dim2::Motion2;
 use super::lanes::Lanes;
 use super::model::{Model, Pair, in_plane};
-use super::solver::{Row, press};
+use super::solver::{Row, soft_constraint};
 use super::tree::Tree;
 
 /// An edge of a friction pyramid.
@@ -13,14 +13,14 @@ struct Edge<L> {
     /// It pushes the second away from the first. `None` is the world.
     links: [Option<usize>; 2],
     /// A unit force along it.
-    unit: Spatial<L>,
+    unit: Motion2<L>,
     /// `D`, or 0 in lanes that do not touch.
     mass: L,
     row: Row<L>,
 }
 
 /// The edges that touch in at least one lane.
-pub(super) struct Meetings<L> {
+pub(super) struct PairContacts<L> {
     edges: Vec<Edge<L>>,
     /// A row for each edge: its coefficients, then its right side.
     equations: Vec<L>,
@@ -64,7 +64,7 @@ fn along<L: Lanes>(a: [L; 3], factor: L, b: [L; 3]) -> [L; 3] {
 
 /// Within 0 and 1.
 #[inline(always)]
-fn share<L: Lanes>(value: L) -> L {
+fn clamp_to_unit<L: Lanes>(value: L) -> L {
     -(-value.min(value.splat(1.0))).min(value.splat(0.0))
 }
 
@@ -84,13 +84,13 @@ fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
         ((axis(pair, 0, tree), axis(pair, 1, tree)), tree.zero.splat(-1.0), tree.zero.splat(1e-12));
     let gap = along(q, minus, p);
     let (uu, uv, vv, ug, vg) = (dot(u, u) + tiny, dot(u, v), dot(v, v) + tiny, dot(u, gap), dot(v, gap));
-    let s = share((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
-    let t = share((s * uv - vg) / vv);
-    let from = along(p, share((t * uv + ug) / uu), u);
+    let s = clamp_to_unit((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
+    let t = clamp_to_unit((s * uv - vg) / vv);
+    let from = along(p, clamp_to_unit((t * uv + ug) / uu), u);
     (from, along(along(q, t, v), minus, from))
 }
 
-impl<L: Lanes> Meetings<L> {
+impl<L: Lanes> PairContacts<L> {
     pub fn new() -> Self {
         Self { edges: vec![], equations: vec![] }
     }
@@ -104,11 +104,12 @@ impl<L: Lanes> Meetings<L> {
     pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
         let zero = tree.zero;
         self.edges.clear();
-        for (pair, grip) in model.pairs.iter().zip(&tree.tuning.grips[model.points.len()..]) {
-            let ([(first, _, own_radius), (second, _, other_radius)], touch) = (pair.capsules, &pair.touch);
+        for (pair, pyramid) in model.pairs.iter().zip(&tree.constants.pyramids[model.points.len()..]) {
+            let ([(first, _, own_radius), (second, _, other_radius)], contact) =
+                (pair.capsules, &pair.contact);
             let (from, way) = nearest(pair, tree);
             let length = (dot(way, way) + zero.splat(1e-20)).sqrt();
-            let distance = length - zero.splat(own_radius + other_radius + touch.margin);
+            let distance = length - zero.splat(own_radius + other_radius + contact.margin);
             if !distance.any_negative() {
                 continue;
             }
@@ -119,14 +120,14 @@ impl<L: Lanes> Meetings<L> {
             );
             let (point, (push, mass)) = (
                 [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])],
-                press(&touch.spring, grip.mass, distance),
+                soft_constraint(&contact.spring, pyramid.mass, distance),
             );
             let motion =
                 tree.frame(second).velocity.plus_scaled(zero.splat(-1.0), tree.frame(first).velocity);
             // As on the ground, the two edges across the plane both reduce to the normal.
-            for (slant, mass) in [(grip.friction, mass), (-grip.friction, mass), (zero, mass + mass)] {
-                let unit = Spatial::force_at(point, [slant.mul_add(z, x), z - slant * x]);
-                let row = Row::new(&touch.spring, push, motion.dot(unit), mass);
+            for (slant, mass) in [(pyramid.friction, mass), (-pyramid.friction, mass), (zero, mass + mass)] {
+                let unit = Motion2::force_at(point, [slant.mul_add(z, x), z - slant * x]);
+                let row = Row::new(&contact.spring, push, motion.dot(unit), mass);
                 self.edges.push(Edge { links: [first, second], unit, mass, row });
             }
         }
@@ -137,7 +138,7 @@ impl<L: Lanes> Meetings<L> {
     #[inline(always)]
     pub fn probe(&self, edge: usize, tree: &mut Tree<L>) {
         for load in &mut tree.system {
-            (load.force, load.torque) = (Spatial::all(tree.zero), tree.zero);
+            (load.force, load.torque) = (Motion2::all(tree.zero), tree.zero);
         }
         self.edges[edge].push(tree, tree.zero.splat(1.0));
     }

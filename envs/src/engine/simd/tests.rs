@@ -4,8 +4,8 @@ use super::*;
 use crate::Stream;
 use crate::engine::EngineKind;
 
-fn oracle(robot: &Robot) -> Planar<f64> {
-    Planar::new(Model::new(robot).unwrap(), 1, 0.0)
+fn oracle(robot: &Robot) -> SimdEngine<f64> {
+    SimdEngine::new(Model::new(robot).unwrap(), 1, 0.0)
 }
 
 fn read(engine: &dyn Engine, slot: usize) -> State {
@@ -46,10 +46,11 @@ fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
 #[test]
 fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
     let model = || Model::new(&Robot::cheetah()).unwrap();
-    let mut engines: Vec<Box<dyn Engine>> = vec![Box::new(Planar::new(model(), 1, Wide::zero(pulp::Scalar)))];
+    let mut engines: Vec<Box<dyn Engine>> =
+        vec![Box::new(SimdEngine::new(model(), 1, Wide::zero(pulp::Scalar)))];
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = pulp::x86::V3::try_new() {
-        engines.push(Box::new(Planar::new(model(), 1, Wide::zero(avx2))));
+        engines.push(Box::new(SimdEngine::new(model(), 1, Wide::zero(avx2))));
     }
     engines.push(build(&Robot::cheetah(), 1).unwrap());
     for engine in &mut engines {

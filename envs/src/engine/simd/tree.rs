@@ -1,7 +1,7 @@
 //! Rigid-body dynamics of the tree: kinematics, free forces, and the articulated-body solve.
 
-use super::constants::Tuning;
-use super::dim2::{Inertia, Spatial};
+use super::constants::LaneConstants;
+use super::dim2::{Inertia2, Motion2};
 use super::lanes::Lanes;
 use super::model::{Axis, Model};
 
@@ -21,17 +21,17 @@ pub(super) struct Frame<L> {
     sin: L,
     cos: L,
     /// The motion that a unit velocity of the link's joint gives it.
-    axis: Spatial<L>,
-    pub velocity: Spatial<L>,
+    axis: Motion2<L>,
+    pub velocity: Motion2<L>,
     /// `[x, z]` of the link's acceleration when no joint accelerates.
-    drift: [L; 2],
+    bias_acceleration: [L; 2],
 }
 
 /// What resists and what drives one link and its joint.
 #[derive(Clone, Copy)]
 pub(super) struct Load<L> {
-    pub inertia: Inertia<L>,
-    pub force: Spatial<L>,
+    pub inertia: Inertia2<L>,
+    pub force: Motion2<L>,
     pub armature: L,
     pub torque: L,
 }
@@ -41,14 +41,14 @@ pub(super) struct Solution<L> {
     /// Of the joint.
     pub acceleration: L,
     /// Of the link, as far as joint accelerations cause it: `J a`.
-    pub motion: Spatial<L>,
+    pub motion: Motion2<L>,
     /// The joint's acceleration per unit of its parent's.
-    coupling: Spatial<L>,
+    coupling: Motion2<L>,
 }
 
 pub(super) struct Tree<L> {
     pub zero: L,
-    pub tuning: Tuning<L>,
+    pub constants: LaneConstants<L>,
     pub coordinates: Vec<Coordinate<L>>,
     world: Frame<L>,
     pub frames: Vec<Frame<L>>,
@@ -67,7 +67,7 @@ pub(super) struct Tree<L> {
 impl<L: Lanes> Frame<L> {
     #[inline(always)]
     fn world(zero: L) -> Self {
-        let still = Spatial::all(zero);
+        let still = Motion2::all(zero);
         Self {
             origin: [zero; 2],
             angle: zero,
@@ -75,7 +75,7 @@ impl<L: Lanes> Frame<L> {
             cos: zero.splat(1.0),
             axis: still,
             velocity: still,
-            drift: [zero; 2],
+            bias_acceleration: [zero; 2],
         }
     }
 
@@ -96,11 +96,11 @@ impl<L: Lanes> Frame<L> {
 
 impl<L: Lanes> Tree<L> {
     pub fn new(model: &Model, zero: L) -> Self {
-        let (links, still) = (model.links.len(), Spatial::all(zero));
-        let load = Load { inertia: Inertia::none(zero), force: still, armature: zero, torque: zero };
+        let (links, still) = (model.links.len(), Motion2::all(zero));
+        let load = Load { inertia: Inertia2::none(zero), force: still, armature: zero, torque: zero };
         Self {
             zero,
-            tuning: Tuning::new(model, zero),
+            constants: LaneConstants::new(model, zero),
             coordinates: vec![Coordinate { position: zero, velocity: zero, motor: zero }; links],
             world: Frame::world(zero),
             frames: vec![Frame::world(zero); links],
@@ -124,7 +124,7 @@ impl<L: Lanes> Tree<L> {
 
     /// Brings frames, loads and the centre of mass up to date with the coordinates.
     #[inline(always)]
-    pub fn move_links(&mut self, model: &Model) {
+    pub fn forward_kinematics(&mut self, model: &Model) {
         let zero = self.zero;
         (self.centre, self.centre_velocity) = ([zero; 2], zero);
         for (index, link) in model.links.iter().enumerate() {
@@ -144,32 +144,32 @@ impl<L: Lanes> Tree<L> {
                     frame.angle = sign.mul_add(position, above.angle);
                     (frame.sin, frame.cos) = frame.angle.sin_cos();
                     frame.axis =
-                        Spatial { turn: sign, x: -(sign * frame.origin[1]), z: sign * frame.origin[0] };
+                        Motion2 { angular: sign, x: -(sign * frame.origin[1]), z: sign * frame.origin[0] };
                 }
                 Axis::Slide(direction) => {
                     (frame.angle, frame.sin, frame.cos) = (above.angle, above.sin, above.cos);
                     let [x, z] = frame.direction(direction);
                     frame.origin =
                         [x.mul_add(position, frame.origin[0]), z.mul_add(position, frame.origin[1])];
-                    frame.axis = Spatial { turn: zero, x, z };
+                    frame.axis = Motion2 { angular: zero, x, z };
                 }
             }
-            // The joint's axis is carried along by the parent: drift += parent × own.
+            // The joint's axis is carried along by the parent: bias_acceleration += parent × own.
             let (parent, own) = (above.velocity, frame.axis.times(velocity));
-            frame.drift = [
-                parent.turn.mul_add(own.z, above.drift[0]) - own.turn * parent.z,
-                own.turn.mul_add(parent.x, above.drift[1]) - parent.turn * own.x,
+            frame.bias_acceleration = [
+                parent.angular.mul_add(own.z, above.bias_acceleration[0]) - own.angular * parent.z,
+                own.angular.mul_add(parent.x, above.bias_acceleration[1]) - parent.angular * own.x,
             ];
             frame.velocity = parent.plus(own);
 
             let (centre, mass) = (frame.point(link.centre), zero.splat(link.mass));
-            let ([vx, vz], spin) = (frame.velocity.at(centre), frame.velocity.turn);
-            let ax = spin.mul_add(vz, frame.drift[0]);
-            let az = frame.drift[1] - spin * vx + zero.splat(model.gravity);
-            let (passive, stretch) = (&self.tuning.joints[index], position - zero.splat(link.spring_rest));
+            let ([vx, vz], spin) = (frame.velocity.at(centre), frame.velocity.angular);
+            let ax = spin.mul_add(vz, frame.bias_acceleration[0]);
+            let az = frame.bias_acceleration[1] - spin * vx + zero.splat(model.gravity);
+            let (passive, stretch) = (&self.constants.joints[index], position - zero.splat(link.spring_rest));
             self.loads[index] = Load {
-                inertia: Inertia::of_body(centre, mass, zero.splat(link.moment)),
-                force: Spatial::force_at(centre, [-mass * ax, -mass * az]),
+                inertia: Inertia2::of_body(centre, mass, zero.splat(link.moment)),
+                force: Motion2::force_at(centre, [-mass * ax, -mass * az]),
                 armature: zero.splat(link.armature),
                 torque: -passive.stiffness.mul_add(stretch, passive.damping * velocity),
             };
@@ -186,8 +186,8 @@ impl<L: Lanes> Tree<L> {
     #[inline(always)]
     pub fn begin_solve(&mut self) {
         for ((system, load), coordinate) in self.system.iter_mut().zip(&self.loads).zip(&self.coordinates) {
-            let still = Spatial::all(self.zero);
-            system.inertia = load.inertia.plus(Inertia::none(self.zero));
+            let still = Motion2::all(self.zero);
+            system.inertia = load.inertia.plus(Inertia2::none(self.zero));
             system.force = load.force.plus(still);
             (system.armature, system.torque) = (load.armature, load.torque + coordinate.motor);
         }
@@ -212,7 +212,7 @@ impl<L: Lanes> Tree<L> {
         for (index, link) in model.links.iter().enumerate() {
             let carried = match link.parent {
                 Some(parent) => self.solution[parent].motion,
-                None => Spatial::all(self.zero),
+                None => Motion2::all(self.zero),
             };
             let solution = &mut self.solution[index];
             solution.acceleration = solution.acceleration + solution.coupling.dot(carried);

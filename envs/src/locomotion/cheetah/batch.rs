@@ -1,9 +1,9 @@
-//! Episodes of a locomotion family: resets, observations and rewards.
+//! Episodes of a cheetah family: resets, observations and rewards.
 
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use super::{Goal, Locomotion, Noise, Tracked};
+use super::{CheetahFamily, Goal, Noise, Tracked};
 use crate::engine::{Engine, State};
 use crate::robot::Scales;
 use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
@@ -12,15 +12,15 @@ const VELOCITY_NOISE: Noise = Noise::Normal(0.1);
 /// Reward lost per unit of `Σ control²`.
 const CONTROL_COST: f32 = 0.05;
 
-pub(super) struct Runners {
-    family: Locomotion,
+pub(super) struct CheetahBatch {
+    family: CheetahFamily,
     engine: Box<dyn Engine>,
-    runners: Vec<Runner>,
+    episodes: Vec<Episode>,
     controls: Vec<f32>,
 }
 
 #[derive(Clone)]
-struct Runner {
+struct Episode {
     state: State,
     goal: f64,
     velocity: f64,
@@ -35,11 +35,11 @@ impl Noise {
     }
 }
 
-impl Runners {
-    pub fn new(family: Locomotion, slots: usize) -> Result<Self, Error> {
-        let runner = Runner { state: State::at_rest(&family.robot), goal: 0.0, velocity: 0.0 };
+impl CheetahBatch {
+    pub fn new(family: CheetahFamily, slots: usize) -> Result<Self, Error> {
+        let episode = Episode { state: State::at_rest(&family.robot), goal: 0.0, velocity: 0.0 };
         let engine = family.engine.build(&family.robot, slots)?;
-        Ok(Self { family, engine, runners: vec![runner; slots], controls: Vec::new() })
+        Ok(Self { family, engine, episodes: vec![episode; slots], controls: Vec::new() })
     }
 }
 
@@ -54,16 +54,16 @@ fn observe(state: &State, tracked: Tracked, observation: &mut [f32]) {
     }
 }
 
-impl Batch for Runners {
+impl Batch for CheetahBatch {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
-        let (runner, protocol, mut rng) =
-            (&mut self.runners[slot], self.family.protocol, Stream::new(seed).rng());
-        (runner.goal, runner.velocity) = (task.value("goal")?, 0.0);
-        runner.state.qpos.fill_with(|| protocol.position_noise.sample(&mut rng));
-        runner.state.qvel.fill_with(|| VELOCITY_NOISE.sample(&mut rng));
-        self.engine.place(slot, &runner.state.qpos, &runner.state.qvel, Scales::NONE);
-        self.engine.read(slot, &mut runner.state);
-        observe(&runner.state, protocol.tracked, observation);
+        let (episode, protocol, mut rng) =
+            (&mut self.episodes[slot], self.family.protocol, Stream::new(seed).rng());
+        (episode.goal, episode.velocity) = (task.value("goal")?, 0.0);
+        episode.state.qpos.fill_with(|| protocol.position_noise.sample(&mut rng));
+        episode.state.qvel.fill_with(|| VELOCITY_NOISE.sample(&mut rng));
+        self.engine.place(slot, &episode.state.qpos, &episode.state.qvel, Scales::NONE);
+        self.engine.read(slot, &mut episode.state);
+        observe(&episode.state, protocol.tracked, observation);
         Ok(())
     }
 
@@ -80,26 +80,26 @@ impl Batch for Runners {
                 self.engine.retire(slot);
                 continue;
             }
-            let runner = &mut self.runners[slot];
-            let start = runner.state.root[0];
-            self.engine.read(slot, &mut runner.state);
-            runner.velocity = match family.protocol.tracked {
-                Tracked::CentreOfMass => runner.state.centre_velocity,
-                Tracked::Root => (runner.state.root[0] - start) / family.step_seconds(),
+            let episode = &mut self.episodes[slot];
+            let start = episode.state.root[0];
+            self.engine.read(slot, &mut episode.state);
+            episode.velocity = match family.protocol.tracked {
+                Tracked::CentreOfMass => episode.state.centre_velocity,
+                Tracked::Root => (episode.state.root[0] - start) / family.step_seconds(),
             };
             let progress = match family.goal {
-                Goal::Direction => runner.goal * runner.velocity,
-                Goal::Velocity => -(runner.velocity - runner.goal).abs(),
+                Goal::Direction => episode.goal * episode.velocity,
+                Goal::Velocity => -(episode.velocity - episode.goal).abs(),
             };
             let effort: f32 = controls.iter().map(|control| control * control).sum();
             steps[slot] = Step::new(progress as f32 - CONTROL_COST * effort, Outcome::Continues);
-            observe(&runner.state, family.protocol.tracked, observation);
+            observe(&episode.state, family.protocol.tracked, observation);
         }
         Ok(())
     }
 
     fn scene(&self, slot: usize) -> Option<Scene> {
-        let Runner { state, goal, velocity } = &self.runners[slot];
+        let Episode { state, goal, velocity } = &self.episodes[slot];
         let (segments, faces) = self.family.robot.side_view(&state.qpos);
         Some(Scene {
             segments,

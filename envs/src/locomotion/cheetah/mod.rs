@@ -51,7 +51,7 @@ enum Goal {
 }
 
 #[derive(Clone)]
-struct Locomotion {
+struct CheetahFamily {
     robot: Robot,
     engine: EngineKind,
     protocol: Protocol,
@@ -60,7 +60,7 @@ struct Locomotion {
     tasks: Tasks,
 }
 
-impl Locomotion {
+impl CheetahFamily {
     fn read(
         env: &mut Settings,
         robot: Robot,
@@ -86,7 +86,7 @@ impl Locomotion {
     }
 }
 
-impl Family for Locomotion {
+impl Family for CheetahFamily {
     fn spaces(&self) -> &Spaces {
         &self.spaces
     }
@@ -96,7 +96,7 @@ impl Family for Locomotion {
     }
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
-        Ok(Box::new(batch::Runners::new(self.clone(), slots)?))
+        Ok(Box::new(batch::CheetahBatch::new(self.clone(), slots)?))
     }
 
     fn replay(&self) -> Option<Simulator> {

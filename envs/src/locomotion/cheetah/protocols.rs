@@ -1,6 +1,6 @@
 //! The three benchmarks that the literature calls "the cheetah", each with two kinds of goal.
 
-use super::{Goal, Locomotion, Noise, Protocol, Tracked};
+use super::{CheetahFamily, Goal, Noise, Protocol, Tracked};
 use crate::Entry;
 use crate::robot::Robot;
 use crate::task::Draw;
@@ -46,7 +46,7 @@ pub(crate) fn entries() -> impl Iterator<Item = Entry> {
                 Goal::Direction => Draw::Choice(vec![-1.0, 1.0]),
                 Goal::Velocity => Draw::Uniform(vec![0.0, protocol.top_speed]),
             };
-            Ok(Box::new(Locomotion::read(env, Robot::cheetah(), protocol, goal, draw)?))
+            Ok(Box::new(CheetahFamily::read(env, Robot::cheetah(), protocol, goal, draw)?))
         });
         entry.defaults = protocol.defaults;
         entry

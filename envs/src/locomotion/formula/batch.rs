@@ -1,17 +1,17 @@
-//! Episodes of a described family.
+//! Episodes of a formula family.
 
 use std::sync::Arc;
 
 use rand::RngExt;
 
 use super::expression::is_true;
-use super::{Described, SCALES};
+use super::{FormulaFamily, SCALES};
 use crate::engine::{Engine, State};
 use crate::robot::Scales;
 use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
 
-pub(super) struct Robots {
-    family: Arc<Described>,
+pub(super) struct FormulaBatch {
+    family: Arc<FormulaFamily>,
     engine: Box<dyn Engine>,
     episodes: Vec<Episode>,
     /// Of the episode that was last looked at.
@@ -29,8 +29,8 @@ struct Episode {
     steps: usize,
 }
 
-impl Robots {
-    pub fn new(family: Arc<Described>, slots: usize) -> Result<Self, Error> {
+impl FormulaBatch {
+    pub fn new(family: Arc<FormulaFamily>, slots: usize) -> Result<Self, Error> {
         let state = State::at_rest(&family.robot);
         let episode = Episode { task: Task::new(0), values: vec![], state, velocity: [0.0; 3], steps: 0 };
         Ok(Self {
@@ -57,7 +57,7 @@ impl Robots {
     }
 }
 
-impl Batch for Robots {
+impl Batch for FormulaBatch {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
         let (family, mut rng) = (&self.family, Stream::new(seed).rng());
         let values = family.tasks.least().map(|(name, _)| task.value(name)).collect::<Result<_, _>>()?;

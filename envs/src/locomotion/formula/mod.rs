@@ -26,11 +26,11 @@ pub(crate) fn entry() -> Entry {
             Robot::load(&path).map_err(|cause| Error::Input(format!("`env.robot`: {cause}")))?;
         let kept = format!("robot/{}", path.file_name().unwrap_or_default().display());
         env.resolve_as("robot", kept.clone());
-        Described::read(env, robot, &BLANK, vec![(kept, text)])
+        FormulaFamily::read(env, robot, &BLANK, vec![(kept, text)])
     })
 }
 
-struct Described {
+struct FormulaFamily {
     robot: Robot,
     engine: EngineKind,
     substeps: usize,
@@ -45,7 +45,7 @@ struct Described {
     files: Vec<(String, String)>,
 }
 
-impl Described {
+impl FormulaFamily {
     fn read(
         env: &mut Settings,
         robot: Robot,
@@ -129,7 +129,7 @@ fn variable_names(robot: &Robot, tasks: &Tasks) -> Result<Vec<String>, Error> {
     Ok(names)
 }
 
-impl Family for Arc<Described> {
+impl Family for Arc<FormulaFamily> {
     fn spaces(&self) -> &Spaces {
         &self.spaces
     }
@@ -139,7 +139,7 @@ impl Family for Arc<Described> {
     }
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
-        Ok(Box::new(batch::Robots::new(self.clone(), slots)?))
+        Ok(Box::new(batch::FormulaBatch::new(self.clone(), slots)?))
     }
 
     fn replay(&self) -> Option<Simulator> {

@@ -1,10 +1,10 @@
 //! The built-in ids that are written as a user would write them: a robot file and formulas.
 
-use super::{Described, SCALES};
+use super::{FormulaFamily, SCALES};
 use crate::robot::Robot;
 use crate::{Draw, Entry};
 
-/// The defaults of a described family's keys.
+/// The defaults of a formula family's keys.
 pub(super) struct Preset {
     pub frame_skip: usize,
     pub horizon: usize,
@@ -63,7 +63,7 @@ pub(crate) fn presets() -> impl Iterator<Item = Entry> {
     .into_iter()
     .map(|(id, description, robot, preset)| {
         let mut entry = Entry::new(id, description, move |env| {
-            Described::read(env, Robot::built_in(robot), &preset, vec![])
+            FormulaFamily::read(env, Robot::built_in(robot), &preset, vec![])
         });
         entry.defaults = "agent = { hidden = [64, 64], activation = 'tanh' }";
         entry

@@ -22,7 +22,7 @@ pub(super) struct Solid {
     pub form: Form,
     /// An error if it has mass that cannot be computed, which matters only if its body uses it.
     pub inertia: Result<Inertia, Error>,
-    pub skin: Skin,
+    pub contact: ContactParameters,
 }
 
 pub(super) enum Form {
@@ -34,7 +34,7 @@ pub(super) enum Form {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Skin {
+pub(super) struct ContactParameters {
     /// `contype` and `conaffinity`.
     filter: [u32; 2],
     priority: f64,
@@ -44,7 +44,7 @@ pub(super) struct Skin {
     softness: Softness,
 }
 
-impl Skin {
+impl ContactParameters {
     /// What holds between the two, by MuJoCo's rules, if their filters let them touch.
     pub fn against(&self, other: &Self) -> Option<Surface> {
         let [first, second] = match self.priority.total_cmp(&other.priority) {
@@ -102,7 +102,7 @@ pub(super) fn softness(
     }
     let impedance = [touching, deep].map(|impedance| impedance.clamp(1e-4, 0.9999));
     let impedance = if width > 0.0 { impedance } else { [(impedance[0] + impedance[1]) / 2.0; 2] };
-    Ok(Softness { reference, impedance, width: width.max(1e-12) })
+    Ok(Softness { solref: reference, impedance, width: width.max(1e-12) })
 }
 
 impl Solid {
@@ -113,7 +113,7 @@ impl Solid {
         angles: Angles,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let (kind, skin) = (geom.word("type", &TYPES)?, Skin::read(geom, warnings)?);
+        let (kind, contact) = (geom.word("type", &TYPES)?, ContactParameters::read(geom, warnings)?);
         let is_meshed = geom.text("mesh").is_some() || ["mesh", "hfield", "sdf"].contains(&kind);
         let (pose, size) = placement(geom, kind, angles)?;
         let (pose, half_axis) = (frame * pose, frame * pose * Vector3::z() * size.y);
@@ -146,7 +146,7 @@ impl Solid {
         } else {
             kind
         };
-        if matches!(form, Form::Unseen) && skin.filter != [0, 0] {
+        if matches!(form, Form::Unseen) && contact.filter != [0, 0] {
             return Err(geom.error(&format!(
                 "contact with a {what} is not supported: use capsules, spheres and boxes, or set contype and conaffinity to 0"
             )));
@@ -164,7 +164,7 @@ impl Solid {
         };
         let name =
             geom.text("name").map_or_else(|| format!("at {}", geom.tag().place), |name| format!("`{name}`"));
-        Ok(Self { name, form, inertia, skin })
+        Ok(Self { name, form, inertia, contact })
     }
 }
 

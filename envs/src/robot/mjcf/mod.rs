@@ -135,8 +135,8 @@ impl<'a> Tree<'a> {
         let is_child = |a: &tree::Body, b: &tree::Body| b.link.is_some() && a.hangs_from == b.link;
         let are_joined = self.options.has("filterparent") && (is_child(a, b) || is_child(b, a));
         let is_excluded = excluded.contains(&[*first.min(second), *first.max(second)]);
-        one.skin
-            .against(&other.skin)
+        one.contact
+            .against(&other.contact)
             .filter(|_| a.link != b.link && !are_joined && !is_excluded && self.options.has("contact"))
     }
 

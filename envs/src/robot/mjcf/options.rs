@@ -24,7 +24,7 @@ pub(super) struct Options {
     /// The least mass and principal inertia of a body.
     pub floors: [f64; 2],
     /// `inertiafromgeom`.
-    pub inertia_source: &'static str,
+    pub inertia_from_geom: &'static str,
     pub timestep: f64,
     gravity: f64,
     disabled: Vec<&'static str>,
@@ -36,7 +36,7 @@ impl Options {
             angles: Angles { unit: 1f64.to_radians(), sequence: *b"xyz" },
             total_mass: 0.0,
             floors: [0.0; 2],
-            inertia_source: "auto",
+            inertia_from_geom: "auto",
             timestep: 0.002,
             gravity: 9.81,
             disabled: vec![],
@@ -75,7 +75,7 @@ impl Options {
             .ok_or_else(|| compiler.error("`eulerseq` must be three of the letters xyzXYZ"))?;
         }
         if compiler.text("inertiafromgeom").is_some() {
-            self.inertia_source = compiler.word("inertiafromgeom", &["auto", "true", "false"])?;
+            self.inertia_from_geom = compiler.word("inertiafromgeom", &["auto", "true", "false"])?;
         }
         self.total_mass = compiler.number("settotalmass", self.total_mass)?;
         self.floors =

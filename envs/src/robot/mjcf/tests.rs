@@ -51,7 +51,7 @@ fn classes_units_and_offsets_resolve() {
     let (elbow, lower) = (&robot.links[1].joint, &robot.geoms[1]);
     assert_eq!((elbow.damping, robot.links[0].joint.damping), (2.0, 0.0));
     assert!(
-        (elbow.range.unwrap()[0] + 100f64.to_radians()).abs() + (robot.rest()[1] - 10f64.to_radians()).abs()
+        (elbow.range.unwrap()[0] + 100f64.to_radians()).abs() + (robot.qpos0()[1] - 10f64.to_radians()).abs()
             < 1e-12
     );
     assert!((robot.links[1].origin.x - 0.3).abs() + (robot.links[1].inertia.centre.x - 0.1).abs() < 1e-12);

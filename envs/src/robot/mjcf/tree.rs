@@ -109,7 +109,7 @@ impl<'a> Tree<'a> {
             }
         }
         let has_geoms = parts.iter().any(|part| part.tag.name == "geom");
-        let mut inertia = match (self.options.inertia_source, stated) {
+        let mut inertia = match (self.options.inertia_from_geom, stated) {
             ("true", _) if has_geoms => of_geoms?,
             (_, Some(stated)) => stated,
             ("false", None) => Inertia::default(),
