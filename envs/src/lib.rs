@@ -10,6 +10,7 @@
 // `Simulator`, which `Family::replay` returns.
 
 mod check;
+mod draw;
 mod engine;
 mod entry;
 mod error;
@@ -22,24 +23,27 @@ mod robot;
 mod scene;
 mod settings;
 mod single;
+mod spaces;
 mod stream;
 mod task;
 mod vector;
 mod wrapped;
 
 pub use check::{Checkup, Finding, check};
+pub use draw::{Draw, Tasks};
 pub use engine::Simulator;
 pub use entry::Entry;
 pub use error::Error;
-pub use family::{Batch, Family, Outcome, Spaces, Step};
+pub use family::{Batch, Family, Outcome, Step};
 #[doc(hidden)]
 pub use python::serve;
 pub use registry::Registry;
 pub use scene::{Face, Scene, Segment};
 pub use settings::{Settings, suggestion};
 pub use single::{Environment, batch_of, family_of};
+pub use spaces::Spaces;
 pub use stream::Stream;
-pub use task::{Draw, Task, Tasks};
+pub use task::Task;
 pub use vector::VectorEnv;
 
 /// The former name of [`Simulator`].

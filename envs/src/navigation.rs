@@ -1,7 +1,6 @@
 //! 2D navigation (Finn et al. 2017): a point looks for a goal that only the reward reveals.
 
-use crate::task::{Draw, Tasks};
-use crate::{Entry, Environment, Error, Outcome, Spaces, Step, Task, family_of};
+use crate::{Draw, Entry, Environment, Error, Outcome, Spaces, Step, Task, Tasks, family_of};
 
 const STRIDE: f32 = 0.1;
 /// The episode terminates this close to the goal.

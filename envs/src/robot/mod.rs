@@ -6,6 +6,7 @@
 mod inertia;
 mod mjcf;
 mod pose;
+mod side_view;
 mod surface;
 
 use nalgebra::{Isometry3, UnitQuaternion, UnitVector3, Vector3};

@@ -1,10 +1,14 @@
 //! The fast engine: MuJoCo's dynamics for robots in the x–z plane, one episode per SIMD lane.
 
+mod compile;
 mod constants;
 mod dim2;
+mod ground_contacts;
 mod lanes;
+mod limits;
 mod model;
 mod pair_contacts;
+mod row;
 mod solver;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@
 use super::dim2::Motion2;
 use super::lanes::Lanes;
 use super::model::{Model, Pair, in_plane};
-use super::solver::{Row, soft_constraint};
+use super::row::{Row, SoftConstraint, soft_constraint};
 use super::tree::Tree;
 
 /// An edge of a friction pyramid.
@@ -118,10 +118,8 @@ impl<L: Lanes> PairContacts<L> {
                 way[2] / length,
                 (length + zero.splat(own_radius - other_radius)) * zero.splat(0.5),
             );
-            let (point, (push, mass)) = (
-                [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])],
-                soft_constraint(&contact.spring, pyramid.mass, distance),
-            );
+            let point = [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])];
+            let SoftConstraint { push, mass } = soft_constraint(&contact.spring, pyramid.mass, distance);
             let motion =
                 tree.frame(second).velocity.plus_scaled(zero.splat(-1.0), tree.frame(first).velocity);
             // As on the ground, the two edges across the plane both reduce to the normal.

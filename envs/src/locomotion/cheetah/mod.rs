@@ -7,8 +7,7 @@ pub(crate) use self::protocols::entries;
 
 use crate::engine::EngineKind;
 use crate::robot::Robot;
-use crate::task::{Draw, Tasks};
-use crate::{Batch, Error, Family, Settings, Simulator, Spaces, Task};
+use crate::{Batch, Draw, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
 
 /// Everything but the goal that decides what a return means.
 #[derive(Clone, Copy)]

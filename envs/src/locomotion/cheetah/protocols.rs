@@ -1,9 +1,8 @@
 //! The three benchmarks that the literature calls "the cheetah", each with two kinds of goal.
 
 use super::{CheetahFamily, Goal, Noise, Protocol, Tracked};
-use crate::Entry;
 use crate::robot::Robot;
-use crate::task::Draw;
+use crate::{Draw, Entry};
 
 /// cbfinn/maml_rl.
 const MAML: Protocol = Protocol {

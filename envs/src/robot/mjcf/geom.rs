@@ -2,9 +2,11 @@
 
 use nalgebra::{Isometry3, Vector3};
 
-use super::element::{Angles, Element, ORIENTATIONS, turn_z_to};
+use super::contact::ContactParameters;
+use super::element::Element;
+use super::orientation::{Angles, ORIENTATIONS, turn_z_to};
 use crate::Error;
-use crate::robot::{Inertia, Shape, Softness, Surface};
+use crate::robot::{Inertia, Shape};
 
 pub(super) const KNOWN: &[&str] = &[
     "name class type pos fromto size mass density contype conaffinity condim priority friction solmix solref \
@@ -31,78 +33,6 @@ pub(super) enum Form {
     Ground(f64),
     /// It touches nothing, and is not drawn.
     Unseen,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct ContactParameters {
-    /// `contype` and `conaffinity`.
-    filter: [u32; 2],
-    priority: f64,
-    friction: f64,
-    has_friction: bool,
-    margin: f64,
-    softness: Softness,
-}
-
-impl ContactParameters {
-    /// What holds between the two, by MuJoCo's rules, if their filters let them touch.
-    pub fn against(&self, other: &Self) -> Option<Surface> {
-        let [first, second] = match self.priority.total_cmp(&other.priority) {
-            std::cmp::Ordering::Greater => [self; 2],
-            std::cmp::Ordering::Less => [other; 2],
-            std::cmp::Ordering::Equal => [self, other],
-        };
-        (self.filter[0] & other.filter[1] != 0 || other.filter[0] & self.filter[1] != 0).then(|| Surface {
-            friction: (first.has_friction || second.has_friction)
-                .then_some(first.friction.max(second.friction)),
-            margin: self.margin + other.margin,
-            softness: first.softness.mixed(&second.softness),
-        })
-    }
-
-    fn read(geom: &Element, warnings: &mut Vec<String>) -> Result<Self, Error> {
-        let filter = [geom.amount("contype", 1.0)? as u32, geom.amount("conaffinity", 1.0)? as u32];
-        let dimensions = geom.word("condim", &["3", "1", "4", "6"])?;
-        if filter != [0, 0] {
-            geom.require_off("gap")?;
-            if geom.amount("solmix", 1.0)? != 1.0 {
-                warnings.push("`solmix` has no effect, as in MuJoCo 4.2: two geoms weigh the same".into());
-            }
-            let spins = ["4", "6"].contains(&dimensions);
-            warnings.extend(
-                spins.then(|| {
-                    "`condim` 4 and 6 are taken as 3: no friction resists spinning or rolling".into()
-                }),
-            );
-        }
-        Ok(Self {
-            filter,
-            priority: geom.number("priority", 0.0)?,
-            friction: geom.leading("friction", 1, [1.0; 3])?[0].max(0.0),
-            has_friction: dimensions != "1",
-            margin: geom.amount("margin", 0.0)?,
-            softness: softness(geom, ["solref", "solimp"], warnings)?,
-        })
-    }
-}
-
-pub(super) fn softness(
-    element: &Element,
-    [solref, solimp]: [&str; 2],
-    warnings: &mut Vec<String>,
-) -> Result<Softness, Error> {
-    let reference = element.leading(solref, 1, [0.02, 1.0])?;
-    if (reference[0] > 0.0) != (reference[1] > 0.0) {
-        return Err(element.error(&format!("the two numbers of `{solref}` must have the same sign")));
-    }
-    let [touching, deep, width, midpoint, power] =
-        element.leading(solimp, 1, [0.9, 0.95, 0.001, 0.5, 2.0])?;
-    if [midpoint, power] != [0.5, 2.0] {
-        warnings.push(format!("the midpoint and power of `{solimp}` are taken as 0.5 and 2"));
-    }
-    let impedance = [touching, deep].map(|impedance| impedance.clamp(1e-4, 0.9999));
-    let impedance = if width > 0.0 { impedance } else { [(impedance[0] + impedance[1]) / 2.0; 2] };
-    Ok(Softness { solref: reference, impedance, width: width.max(1e-12) })
 }
 
 impl Solid {

@@ -1,6 +1,7 @@
 //! `<compiler>` and `<option>`: what holds for the whole file.
 
-use super::element::{Angles, Element};
+use super::element::Element;
+use super::orientation::Angles;
 use super::source::Tag;
 use crate::Error;
 

@@ -1,0 +1,54 @@
+//! `<default>`: the classes that elements take attributes from.
+
+use std::collections::HashMap;
+
+use super::element::Element;
+use super::source::Tag;
+use crate::{Error, suggestion};
+
+/// In `<default>`, all of these set the one default actuator.
+const ACTUATORS: [&str; 6] = ["motor", "general", "position", "velocity", "intvelocity", "damper"];
+
+/// Each class's `<default>` elements, from the outermost in.
+#[derive(Default)]
+pub(super) struct Classes<'a>(HashMap<&'a str, Vec<&'a Tag>>);
+
+impl<'a> Classes<'a> {
+    pub fn read(root: &'a Tag) -> Result<Self, Error> {
+        let outermost: Vec<_> = root.named("default").collect();
+        let mut classes = Self::default();
+        classes.0.insert("main", outermost.clone());
+        for default in &outermost {
+            classes.0.extend(default.attribute("class").map(|name| (name, outermost.clone())));
+            classes.add_children(default, &outermost)?;
+        }
+        Ok(classes)
+    }
+
+    fn add_children(&mut self, parent: &'a Tag, above: &[&'a Tag]) -> Result<(), Error> {
+        for default in parent.named("default") {
+            let name = default.attribute("class").ok_or_else(|| default.error("`class` is missing"))?;
+            let chain = [above, &[default]].concat();
+            self.add_children(default, &chain)?;
+            if self.0.insert(name, chain).is_some() {
+                return Err(default.error(&format!("there are two classes called `{name}`")));
+            }
+        }
+        Ok(())
+    }
+
+    /// `tag` under its own class, or else the `inherited` one. See [`Element::new`] for `known`.
+    pub fn element(&self, tag: &'a Tag, inherited: &str, known: &[&str]) -> Result<Element<'a>, Error> {
+        let name = tag.attribute("class").unwrap_or(inherited);
+        let Some(chain) = self.0.get(name) else {
+            let mut names: Vec<_> = self.0.keys().copied().collect();
+            names.sort_unstable();
+            return Err(tag.error(&format!("there is no class `{name}`{}", suggestion(name, &names))));
+        };
+        let applies = |default: &&Tag| {
+            default.name == tag.name || [default, tag].iter().all(|one| ACTUATORS.contains(&&*one.name))
+        };
+        let defaults = chain.iter().flat_map(|default| &default.children).filter(applies);
+        Element::layered(defaults.chain([tag]).collect(), known)
+    }
+}

@@ -1,0 +1,83 @@
+//! `<joint>` and `<freejoint>`: each becomes a link.
+
+use nalgebra::{Isometry3, Point3, Vector3};
+
+use super::contact;
+use super::element::Element;
+use super::tree::{Part, Tree};
+use crate::Error;
+use crate::robot::{Inertia, Joint, JointKind, Link};
+
+const MAX_JOINTS: usize = 200;
+const JOINT: &[&str] = &[
+    "name class type pos axis limited range margin ref springref stiffness damping armature solreflimit solimplimit",
+    "frictionloss springdamper actuatorfrcrange actuatorfrclimited actuatorgravcomp",
+    "group user solreffriction solimpfriction",
+];
+
+impl<'a> Tree<'a> {
+    /// Adds a joint of the body at `pose`, and returns its link.
+    pub fn add_link(
+        &mut self,
+        part: &Part<'a>,
+        pose: &Isometry3<f64>,
+        parent: Option<usize>,
+    ) -> Result<usize, Error> {
+        let (element, kind) = if part.tag.name == "freejoint" {
+            (Element::new(part.tag, &["name group"])?, "free")
+        } else {
+            let element = self.classes.element(part.tag, part.class, JOINT)?;
+            let kind = element.word("type", &["hinge", "slide", "free"])?;
+            (element, kind)
+        };
+        let name = element.text("name").unwrap_or_default();
+        if self.anchors.len() == MAX_JOINTS {
+            return Err(element.error(&format!("the robot has more joints than the limit of {MAX_JOINTS}")));
+        } else if !name.is_empty() && self.robot.links.iter().any(|link| link.joint.name == name) {
+            return Err(element.error(&format!("there are two joints called `{name}`")));
+        }
+        element.require_off("frictionloss springdamper actuatorfrcrange")?;
+        let (kind, unit, anchor) = match kind {
+            "hinge" => {
+                let anchor = part.frame * Point3::from(element.numbers("pos")?.unwrap_or_default());
+                (JointKind::Hinge, self.options.angles.unit, anchor.coords)
+            }
+            "slide" => (JointKind::Slide, 1.0, pose.translation.vector),
+            _ => {
+                element.require_off("stiffness ref")?;
+                (JointKind::Free(pose.rotation), 1.0, pose.translation.vector)
+            }
+        };
+        let (reference, margin) = (unit * element.number("ref", 0.0)?, element.amount("margin", 0.0)?);
+        let is_limitable = !matches!(kind, JointKind::Free(_)) && self.options.has("limit");
+        let range = if is_limitable { element.range("range", "limited")? } else { None };
+        let axis = Vector3::from(element.numbers("axis")?.unwrap_or([0.0, 0.0, 1.0]));
+        // Rounding must not tip an axis out of its plane.
+        let axis =
+            (part.frame * *element.direction("axis", axis)?).map(|x| if x.abs() < 1e-12 { 0.0 } else { x });
+        let [position_index, velocity_index] = self.robot.sizes();
+        let joint = Joint {
+            name: name.to_owned(),
+            kind,
+            axis: element.direction("axis", axis)?,
+            position_index,
+            velocity_index,
+            reference,
+            range: range
+                .map(|[low, high]| [unit * low + margin - reference, unit * high - margin - reference]),
+            spring_rest: unit * element.number("springref", 0.0)? - reference,
+            stiffness: element.amount("stiffness", 0.0)?,
+            damping: element.amount("damping", 0.0)?,
+            armature: element.amount("armature", 0.0)?,
+            limit_softness: contact::softness(
+                &element,
+                ["solreflimit", "solimplimit"],
+                &mut self.robot.warnings,
+            )?,
+        };
+        let origin = anchor - parent.map_or(Vector3::zeros(), |parent| self.anchors[parent]);
+        self.robot.links.push(Link { parent, origin, joint, inertia: Inertia::default() });
+        self.anchors.push(anchor);
+        Ok(self.anchors.len() - 1)
+    }
+}
