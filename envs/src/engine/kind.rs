@@ -1,21 +1,29 @@
 //! The choice between the engines.
 
-use super::{Engine, rapier, simd};
-use crate::Error;
+use super::{Engine, RapierTuning, rapier, simd};
 use crate::robot::Robot;
+use crate::{Error, Settings};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum EngineKind {
-    Rapier,
+    Rapier(RapierTuning),
     Simd,
 }
 
 impl EngineKind {
-    pub const NAMES: [(&str, Self); 2] = [("rapier", Self::Rapier), ("planar", Self::Simd)];
+    /// Each engine, by its name in a config.
+    pub fn all(tuning: RapierTuning) -> [(&'static str, Self); 2] {
+        [("rapier", Self::Rapier(tuning)), ("planar", Self::Simd)]
+    }
+
+    /// Reads the `engine` key. `tuning` applies if it chooses rapier3d, which is the default.
+    pub fn read(env: &mut Settings, tuning: RapierTuning) -> Result<Self, Error> {
+        env.choice("engine", Some(Self::Rapier(tuning)), &Self::all(tuning))
+    }
 
     pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
         match self {
-            Self::Rapier => Ok(Box::new(rapier::Rapier::new(robot, slots))),
+            Self::Rapier(tuning) => Ok(Box::new(rapier::Rapier::new(robot, tuning, slots))),
             Self::Simd => simd::build(robot, slots),
         }
     }
@@ -23,7 +31,7 @@ impl EngineKind {
     /// What this engine only approximates of `robot`, or why it cannot take it.
     pub fn warnings(self, robot: &Robot) -> Result<Vec<String>, Error> {
         let own = match self {
-            Self::Rapier => rapier::warnings(robot),
+            Self::Rapier(_) => rapier::warnings(robot),
             Self::Simd => simd::warnings(robot)?,
         };
         Ok([robot.warnings.clone(), own].concat())

@@ -6,6 +6,7 @@ mod simd;
 mod simulator;
 
 pub(crate) use self::kind::EngineKind;
+pub(crate) use self::rapier::{Oscillator, RapierTuning};
 pub use self::simulator::Simulator;
 use crate::robot::{Robot, Scales};
 

@@ -32,8 +32,6 @@ pub(crate) struct Robot {
     pub root: (usize, Vector3<f64>),
     /// What the file asks for and every engine only approximates.
     pub warnings: Vec<String>,
-    /// For the built-in cheetah, whose softness on rapier3d was fitted by hand.
-    pub is_fitted: bool,
 }
 
 /// A body with several joints is a chain of links, of which the last has the mass.

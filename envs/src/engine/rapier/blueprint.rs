@@ -6,6 +6,7 @@ use std::ops::Range;
 use rapier3d::prelude::*;
 
 use super::solver::{ContactHooks, empty_world, limit_softness};
+use super::tuning::RapierTuning;
 use crate::robot::{Geom, JointKind, Link, Robot, Scales, Shape, Surface};
 
 /// Index of the first angular axis among a rapier joint's six.
@@ -13,6 +14,7 @@ pub(super) const ANGULAR: usize = 3;
 
 pub(super) struct Blueprint {
     pub robot: Robot,
+    tuning: RapierTuning,
     pub pieces: Vec<Piece>,
     /// For each link, its piece, and which of the six axes of that piece's joint it is.
     pub piece_of: Vec<usize>,
@@ -41,7 +43,7 @@ pub(super) fn rotation(turn: nalgebra::UnitQuaternion<f64>) -> Rotation {
 }
 
 impl Blueprint {
-    pub fn new(robot: &Robot) -> Self {
+    pub fn new(robot: &Robot, tuning: RapierTuning) -> Self {
         let (mut pieces, mut piece_of, mut axes) = (Vec::<Piece>::new(), Vec::new(), Vec::new());
         for (index, Link { parent, origin, joint, .. }) in robot.links.iter().enumerate() {
             let along = joint.axis.iter().position(|&part| part == 1.0);
@@ -74,6 +76,7 @@ impl Blueprint {
             || robot.motors.iter().any(|motor| robot.links[motor.link].joint.kind != JointKind::Hinge);
         Self {
             robot: robot.clone(),
+            tuning,
             pieces,
             piece_of,
             axes,
@@ -88,7 +91,7 @@ impl Blueprint {
 
     /// A world with the robot at rest, the body of each piece, and a joint of the multibody.
     pub fn build(&self, scales: Scales) -> (PhysicsWorld, Vec<RigidBodyHandle>, MultibodyJointHandle) {
-        let (robot, mut world) = (&self.robot, empty_world(&self.robot));
+        let (robot, mut world) = (&self.robot, empty_world(&self.robot, self.tuning));
         if let Some(height) = robot.ground {
             let ground =
                 ColliderBuilder::new(SharedShape::halfspace(Vector::Z)).friction(0.0).user_data(u128::MAX);
@@ -192,7 +195,7 @@ impl Blueprint {
                 use JointAxis::*;
                 joint = (joint
                     .limits([LinX, LinY, LinZ, AngX, AngY, AngZ][axis], range.map(|end| end as f32)))
-                .softness(limit_softness(&self.robot, link.joint.limit_softness));
+                .softness(limit_softness(&self.robot, self.tuning, link.joint.limit_softness));
             }
         }
         joint.build()

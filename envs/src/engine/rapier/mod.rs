@@ -2,11 +2,13 @@
 
 mod blueprint;
 mod solver;
+mod tuning;
 
 use rapier3d::prelude::*;
 
 use self::blueprint::{ANGULAR, Blueprint, rotation, vector};
 pub(super) use self::solver::warnings;
+pub(crate) use self::tuning::{Oscillator, RapierTuning};
 use super::{Engine, State};
 use crate::robot::{JointKind, Robot, Scales};
 
@@ -27,8 +29,8 @@ struct Slot {
 }
 
 impl Rapier {
-    pub fn new(robot: &Robot, slots: usize) -> Self {
-        Self { blueprint: Blueprint::new(robot), slots: (0..slots).map(|_| None).collect() }
+    pub fn new(robot: &Robot, tuning: RapierTuning, slots: usize) -> Self {
+        Self { blueprint: Blueprint::new(robot, tuning), slots: (0..slots).map(|_| None).collect() }
     }
 }
 

@@ -4,11 +4,8 @@ use std::collections::HashMap;
 
 use rapier3d::prelude::*;
 
+use super::tuning::{Oscillator, RapierTuning};
 use crate::robot::{Robot, Softness, Surface};
-
-/// Frequency in hertz and damping ratio, fitted to the cheetah's `solref` and `solimp`.
-const FITTED_CONTACT: (f32, f32) = (26.0, 1.0);
-const FITTED_LIMIT: (f32, f32) = (32.0, 1.5);
 
 /// A step of rapier's constraint keeps `1 − c` of the velocity and adds `c · rate · depth`. MuJoCo's
 /// does the same with `c` its impedance, once the depth decays at its steady rate.
@@ -20,12 +17,16 @@ fn spring(softness: Softness, timestep: f64) -> SpringCoefficients<f32> {
     SpringCoefficients::new((frequency / std::f64::consts::TAU) as f32, damping_ratio as f32)
 }
 
-pub(super) fn limit_softness(robot: &Robot, softness: Softness) -> SpringCoefficients<f32> {
-    if robot.is_fitted {
-        SpringCoefficients::new(FITTED_LIMIT.0, FITTED_LIMIT.1)
-    } else {
-        spring(softness, robot.timestep)
-    }
+fn fitted(Oscillator { frequency, damping_ratio }: Oscillator) -> SpringCoefficients<f32> {
+    SpringCoefficients::new(frequency, damping_ratio)
+}
+
+pub(super) fn limit_softness(
+    robot: &Robot,
+    tuning: RapierTuning,
+    softness: Softness,
+) -> SpringCoefficients<f32> {
+    tuning.limit.map_or_else(|| spring(softness, robot.timestep), fitted)
 }
 
 /// Of every contact that can happen, those with the ground first.
@@ -43,20 +44,20 @@ pub(crate) fn warnings(robot: &Robot) -> Vec<String> {
     )
 }
 
-pub(super) fn empty_world(robot: &Robot) -> PhysicsWorld {
+pub(super) fn empty_world(robot: &Robot, tuning: RapierTuning) -> PhysicsWorld {
     let mut world = PhysicsWorld::new();
     world.gravity = Vector::new(0.0, 0.0, -robot.gravity as f32);
     world.physics_pipeline.counters.disable();
     let parameters = &mut world.integration_parameters;
     parameters.dt = robot.timestep as f32;
     parameters.num_solver_iterations = 1;
-    parameters.num_internal_pgs_iterations = if robot.is_fitted { 2 } else { 4 };
+    parameters.num_internal_pgs_iterations = tuning.pgs_iterations;
     parameters.num_internal_stabilization_iterations = 0;
     parameters.normalized_prediction_distance = 0.0;
     parameters.max_ccd_substeps = 0;
     parameters.contact_recycling = false;
-    if robot.is_fitted {
-        parameters.contact_softness = SpringCoefficients::new(FITTED_CONTACT.0, FITTED_CONTACT.1);
+    if let Some(contact) = tuning.contact {
+        parameters.contact_softness = fitted(contact);
     } else if let Some(softness) = softnesses(robot).next() {
         parameters.contact_softness = spring(softness, robot.timestep);
     }

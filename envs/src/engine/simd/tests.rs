@@ -2,7 +2,8 @@ use rand::RngExt;
 
 use super::*;
 use crate::Stream;
-use crate::engine::EngineKind;
+use crate::engine::{EngineKind, RapierTuning};
+use crate::locomotion::cheetah;
 
 fn oracle(robot: &Robot) -> SimdEngine<f64> {
     SimdEngine::new(Model::new(robot).unwrap(), 1, 0.0)
@@ -61,7 +62,8 @@ fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
 
 #[test]
 fn rapier_stays_near_the_oracle() {
-    let errors = errors(&mut *EngineKind::Rapier.build(&Robot::cheetah(), 1).unwrap(), 1e5);
+    let errors =
+        errors(&mut *EngineKind::Rapier(cheetah::RAPIER_TUNING).build(&Robot::cheetah(), 1).unwrap(), 1e5);
     assert!(errors[200] < 0.035, "{}", errors[200]);
 }
 
@@ -107,7 +109,7 @@ fn scales_act_as_a_robot_built_that_way_would() {
     }
     changed.motors.iter_mut().for_each(|motor| motor.gear *= 0.8);
     changed.geoms.iter_mut().for_each(|geom| geom.on_ground.as_mut().unwrap().friction = Some(0.2));
-    for (_, kind) in EngineKind::NAMES {
+    for (_, kind) in EngineKind::all(cheetah::RAPIER_TUNING) {
         let expected = final_velocities(kind, &changed, Scales::NONE);
         let found =
             |friction| final_velocities(kind, &Robot::cheetah(), Scales { mass: 1.7, friction, motor: 0.8 });
@@ -133,7 +135,7 @@ fn limbs_that_meet_stop_each_other_in_every_lane_alike() {
         engine.read(0, &mut state);
         state.qpos[0]
     };
-    for (_, kind) in EngineKind::NAMES {
+    for (_, kind) in EngineKind::all(RapierTuning::GENERAL) {
         assert!((0.3..0.5).contains(&angle(kind, &[1.0])), "{kind:?}: {}", angle(kind, &[1.0]));
         assert_eq!(angle(kind, &[1.0]), angle(kind, &[1.0, -1.0, 0.3]));
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use self::expression::Formula;
 pub(crate) use self::presets::presets;
 use self::presets::{BLANK, Preset};
-use crate::engine::EngineKind;
+use crate::engine::{EngineKind, RapierTuning};
 use crate::robot::Robot;
 use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
 
@@ -52,7 +52,7 @@ impl FormulaFamily {
         preset: &Preset,
         files: Vec<(String, String)>,
     ) -> Result<Box<dyn Family>, Error> {
-        let engine = env.choice("engine", Some(EngineKind::Rapier), &EngineKind::NAMES)?;
+        let engine = EngineKind::read(env, RapierTuning::GENERAL)?;
         let warnings = engine.warnings(&robot)?;
         let (substeps, horizon) =
             (env.count("frame_skip", preset.frame_skip, 1..=1000)?, env.horizon(preset.horizon)?);

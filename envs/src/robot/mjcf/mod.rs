@@ -38,7 +38,7 @@ impl Robot {
 
     /// The built-in half-cheetah.
     pub fn cheetah() -> Self {
-        Self { is_fitted: true, ..Self::built_in(include_str!("../../../robots/cheetah.xml")) }
+        Self::built_in(include_str!("../../../robots/cheetah.xml"))
     }
 
     /// The robot in an MJCF file, and that file with its includes written out.
