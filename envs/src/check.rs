@@ -90,7 +90,8 @@ pub fn check(family: &dyn Family) -> Checkup {
 type Record = (Vec<f32>, Vec<Step>);
 
 fn examine(family: &dyn Family, checkup: &mut Checkup) -> Result<(), Finding> {
-    let (spaces, findings) = (family.spaces(), &mut checkup.findings);
+    let spaces = family.spaces();
+    let findings = &mut checkup.findings;
     if let Some(fault) = spaces.fault() {
         return Err(error(fault, "correct the spaces"));
     }

@@ -49,7 +49,8 @@ impl Tasks {
     /// The same, with any further values that the table names.
     pub(crate) fn read_open(env: &mut Settings, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
         env.section("task", |task| {
-            let (mut tasks, names) = (Self::read_named(task, draws)?, task.unread());
+            let mut tasks = Self::read_named(task, draws)?;
+            let names = task.unread();
             let more = names.iter().map(|name| (&**name, Draw::Choice(vec![]))).collect();
             tasks.0.extend(Self::read_named(task, more)?.0);
             Ok(tasks)

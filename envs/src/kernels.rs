@@ -18,7 +18,8 @@ pub const STEPS: usize = SLOTS * ACTIONS * SUBSTEPS;
 /// cheetah episodes. An untrained policy's controls have 0.1 under the gym protocol, and 1 otherwise.
 pub fn each(mut measure: impl FnMut(&str, f32, &mut dyn FnMut())) {
     let robot = Robot::cheetah();
-    let (joints, row) = (robot.links.len(), SLOTS * robot.motors.len());
+    let joints = robot.links.len();
+    let row = SLOTS * robot.motors.len();
     for (name, kind) in EngineKind::all(cheetah::RAPIER_TUNING) {
         for deviation in [0.1, 1.0] {
             let mut engine = kind.build(&robot, SLOTS).expect("both engines take the cheetah");

@@ -12,7 +12,8 @@ pub(crate) struct Wrapped {
 
 impl Wrapped {
     pub fn read(family: Box<dyn Family>, env: &mut Settings) -> Result<Self, Error> {
-        let (mut spaces, mut names) = (family.spaces().clone(), Vec::new());
+        let mut spaces = family.spaces().clone();
+        let mut names = Vec::new();
         if let Some(fault) = spaces.fault() {
             return Err(Error::Input(format!("the environment's spaces: {fault}")));
         }

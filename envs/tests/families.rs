@@ -19,7 +19,8 @@ fn episode(
     seed: u64,
 ) -> Vec<(f32, Vec<f32>)> {
     let size = family.spaces().observation_size;
-    let (mut observations, mut steps) = (vec![0.0; slots * size], vec![Step::default(); slots]);
+    let mut observations = vec![0.0; slots * size];
+    let mut steps = vec![Step::default(); slots];
     let seeds = (0..slots as u64).rev().map(|offset| seed + offset);
     for (slot, (observation, seed)) in observations.chunks_mut(size).zip(seeds.clone()).enumerate() {
         batch.reset(slot, task, seed, observation).unwrap();
@@ -51,7 +52,9 @@ fn the_task_reaches_the_reward_after_every_reset() {
     let family = family("cheetah-dir-v1", "engine = 'planar'");
     let mut batch = family.batch(1).unwrap();
     let mut run = |goal| episode(&*family, &mut *batch, 1, &Task::new(0).with("goal", goal), 3);
-    let (forward, backward, still) = (run(1.0), run(-1.0), run(0.0));
+    let forward = run(1.0);
+    let backward = run(-1.0);
+    let still = run(0.0);
     assert_ne!(forward, backward);
     for ((forward, backward), still) in forward.iter().zip(&backward).zip(&still) {
         assert_eq!(forward.1, backward.1, "the observation must not give the task away");
@@ -80,7 +83,9 @@ fn rewards_follow_each_protocol() {
     ] {
         let family = family(id, "engine = 'planar'");
         assert_eq!((family.spaces().observation_size, family.spaces().horizon), (20, horizon));
-        let (mut batch, mut observation, mut step) = (family.batch(1).unwrap(), [0.0; 20], [Step::default()]);
+        let mut batch = family.batch(1).unwrap();
+        let mut observation = [0.0; 20];
+        let mut step = [Step::default()];
         batch.reset(0, &Task::new(0).with("goal", 1.5), 0, &mut observation).unwrap();
         for _ in 0..30 {
             let x = observation[17];
@@ -117,7 +122,8 @@ fn goals_cover_their_range() {
 #[test]
 fn navigation_terminates_at_the_goal_and_then_stays_put() {
     let mut batch = family("navigation-v1", "").batch(1).unwrap();
-    let (mut observation, mut step) = ([9.0; 2], [Step::default()]);
+    let mut observation = [9.0; 2];
+    let mut step = [Step::default()];
     batch.reset(0, &Task::new(0).with("goal_x", 0.2).with("goal_y", -0.1), 0, &mut observation).unwrap();
     batch.step(&[1.0, -1.0], &mut observation, &mut step).unwrap();
     assert_eq!(step[0], Step::new(-0.1, Outcome::Continues));

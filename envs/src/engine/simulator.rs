@@ -24,7 +24,8 @@ impl Simulator {
         substeps: usize,
         action_unit: f32,
     ) -> Result<Self, Error> {
-        let (mut engine, state) = (engine.build(robot, 1)?, State::at_rest(robot));
+        let mut engine = engine.build(robot, 1)?;
+        let state = State::at_rest(robot);
         engine.place(0, &state.qpos, &state.qvel, Scales::NONE);
         let control_ranges = robot.motors.iter().map(|motor| motor.control_range).collect();
         Ok(Self { substeps, action_unit, control_ranges, engine, state })

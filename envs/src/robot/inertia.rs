@@ -26,8 +26,8 @@ impl Inertia {
 
     /// A cylinder and two half balls.
     pub fn capsule(radius: f64, half_length: f64) -> Self {
-        let (cylinder, ball) =
-            (Self::cylinder(radius, half_length), Self::ellipsoid(Vector3::repeat(radius)));
+        let cylinder = Self::cylinder(radius, half_length);
+        let ball = Self::ellipsoid(Vector3::repeat(radius));
         let moved = ball.mass * half_length * (0.75 * radius + half_length);
         let moments = cylinder.tensor.diagonal() + ball.tensor.diagonal() + Vector3::new(moved, moved, 0.0);
         Self::principal(cylinder.mass + ball.mass, moments)
@@ -60,7 +60,8 @@ impl Inertia {
             let heavy = if other.mass == 0.0 { self } else { other };
             return Self { tensor: self.tensor + other.tensor, ..heavy };
         }
-        let (mass, span) = (self.mass + other.mass, other.centre - self.centre);
+        let mass = self.mass + other.mass;
+        let span = other.centre - self.centre;
         let spread = Matrix3::identity() * span.norm_squared() - span * span.transpose();
         Self {
             mass,

@@ -75,7 +75,8 @@ mod tests {
 
     #[test]
     fn a_positive_pitch_lowers_the_nose() {
-        let (robot, quarter) = (Robot::cheetah(), std::f64::consts::FRAC_PI_2);
+        let robot = Robot::cheetah();
+        let quarter = std::f64::consts::FRAC_PI_2;
         let qpos = [3.0, 0.1, quarter, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
         let [x, z] = robot.side_view(&qpos).0[0].ends[1];
         assert!((x - 3.0).abs() < 1e-12 && (z - 0.3).abs() < 1e-12, "{x}, {z}");

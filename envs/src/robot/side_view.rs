@@ -29,8 +29,10 @@ impl Robot {
 
     /// Every geom at `qpos`, seen from the side.
     pub fn side_view(&self, qpos: &[f64]) -> (Vec<Segment>, Vec<Face>) {
-        let (poses, floor, mut segments, mut faces) =
-            (self.poses(qpos), self.floor(), Vec::new(), Vec::new());
+        let poses = self.poses(qpos);
+        let floor = self.floor();
+        let mut segments = Vec::new();
+        let mut faces = Vec::new();
         for geom in &self.geoms {
             let pose = geom.link.map_or(Isometry3::identity(), |link| poses[link]);
             let seen = |point: Vector3<f64>| {

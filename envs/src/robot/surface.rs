@@ -23,7 +23,8 @@ pub(crate) struct Surface {
 impl Softness {
     /// `k` and `b` of the reference acceleration `−b·velocity − k·impedance·distance`.
     pub fn gains(&self, timestep: f64) -> [f64; 2] {
-        let ([first, second], deep) = (self.solref, self.impedance[1]);
+        let [first, second] = self.solref;
+        let deep = self.impedance[1];
         if first <= 0.0 {
             return [-first / (deep * deep), -second / deep];
         }

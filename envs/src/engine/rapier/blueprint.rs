@@ -44,7 +44,9 @@ pub(super) fn rotation(turn: nalgebra::UnitQuaternion<f64>) -> Rotation {
 
 impl Blueprint {
     pub fn new(robot: &Robot, tuning: RapierTuning) -> Self {
-        let (mut pieces, mut piece_of, mut axes) = (Vec::<Piece>::new(), Vec::new(), Vec::new());
+        let mut pieces = Vec::<Piece>::new();
+        let mut piece_of = Vec::new();
+        let mut axes = Vec::new();
         for (index, Link { parent, origin, joint, .. }) in robot.links.iter().enumerate() {
             let along = joint.axis.iter().position(|&part| part == 1.0);
             let axis = along.unwrap_or(0) + if joint.kind == JointKind::Hinge { ANGULAR } else { 0 };
@@ -91,7 +93,8 @@ impl Blueprint {
 
     /// A world with the robot at rest, the body of each piece, and a joint of the multibody.
     pub fn build(&self, scales: Scales) -> (PhysicsWorld, Vec<RigidBodyHandle>, MultibodyJointHandle) {
-        let (robot, mut world) = (&self.robot, empty_world(&self.robot, self.tuning));
+        let robot = &self.robot;
+        let mut world = empty_world(&self.robot, self.tuning);
         if let Some(height) = robot.ground {
             let ground =
                 ColliderBuilder::new(SharedShape::halfspace(Vector::Z)).friction(0.0).user_data(u128::MAX);
@@ -100,7 +103,8 @@ impl Blueprint {
         self.insert_colliders(&mut world, None, scales);
 
         let base = world.insert_body(RigidBodyBuilder::fixed());
-        let (mut bodies, mut handle) = (Vec::new(), None);
+        let mut bodies = Vec::new();
+        let mut handle = None;
         for piece in &self.pieces {
             let inertia = robot.links[piece.links.end - 1].inertia.scaled(scales.mass);
             let tensor = Matrix::from_cols_slice(inertia.tensor.cast::<f32>().as_slice());
@@ -154,7 +158,8 @@ impl Blueprint {
                     ColliderBuilder::capsule_from_endpoints(vector(a), vector(b), radius as f32)
                 }
                 Shape::Box { pose, half_sizes } => {
-                    let (half, place) = (vector(half_sizes), vector(pose.translation.vector));
+                    let half = vector(half_sizes);
+                    let place = vector(pose.translation.vector);
                     ColliderBuilder::cuboid(half.x, half.y, half.z)
                         .position(Pose::from_parts(place, rotation(pose.rotation)))
                 }
@@ -181,7 +186,8 @@ impl Blueprint {
     }
 
     fn joint(&self, piece: &Piece) -> GenericJoint {
-        let (links, axes) = (&self.robot.links[piece.links.clone()], &self.axes[piece.links.clone()]);
+        let links = &self.robot.links[piece.links.clone()];
+        let axes = &self.axes[piece.links.clone()];
         let free = if links[0].joint.sizes() == [1, 1] {
             axes.iter().fold(0, |bits, axis| bits | 1 << axis)
         } else {

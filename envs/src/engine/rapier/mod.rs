@@ -36,10 +36,13 @@ impl Rapier {
 
 impl Slot {
     fn new(blueprint: &Blueprint, qpos: &[f64], qvel: &[f64], scales: Scales) -> Self {
-        let (robot, (mut world, bodies, handle)) = (&blueprint.robot, blueprint.build(scales));
-        let (mut displacements, mut velocities) = (Vec::new(), qvel.to_vec());
+        let robot = &blueprint.robot;
+        let (mut world, bodies, handle) = blueprint.build(scales);
+        let mut displacements = Vec::new();
+        let mut velocities = qvel.to_vec();
         for link in &robot.links {
-            let (joint, at) = (&link.joint, link.joint.position_index);
+            let joint = &link.joint;
+            let at = link.joint.position_index;
             let JointKind::Free(rest) = joint.kind else {
                 displacements.push(qpos[at] - joint.reference);
                 continue;
@@ -74,11 +77,12 @@ impl Slot {
             self.world.bodies[handle].reset_forces(false);
         }
         for (motor, &control) in blueprint.robot.motors.iter().zip(controls) {
-            let (joint, piece) = (&blueprint.robot.links[motor.link].joint, blueprint.piece_of[motor.link]);
-            let (child, parent) =
-                (self.bodies[piece], blueprint.pieces[piece].parent.map(|at| self.bodies[at]));
-            let (pose, size) =
-                (*self.world.bodies[child].position(), (motor.force(control) * self.scales.motor) as f32);
+            let joint = &blueprint.robot.links[motor.link].joint;
+            let piece = blueprint.piece_of[motor.link];
+            let child = self.bodies[piece];
+            let parent = blueprint.pieces[piece].parent.map(|at| self.bodies[at]);
+            let pose = *self.world.bodies[child].position();
+            let size = (motor.force(control) * self.scales.motor) as f32;
             let sides = [(Some(child), 1.0), (parent, -1.0)]
                 .into_iter()
                 .filter_map(|(body, sign)| Some((body?, sign)));
@@ -125,13 +129,15 @@ impl Engine for Rapier {
     fn read(&self, slot: usize, state: &mut State) {
         let Slot { world, bodies, multibody, travelled, .. } =
             self.slots[slot].as_ref().expect("the slot was placed");
-        let (Blueprint { robot, pieces, axes, piece_of, .. }, wide) = (&self.blueprint, f64::from);
+        let Blueprint { robot, pieces, axes, piece_of, .. } = &self.blueprint;
+        let wide = f64::from;
         let (multibody, _) = world.multibody_joints.get(*multibody).expect("the robot stays in its world");
         let velocities = multibody.generalized_velocity();
         // Each piece's pose, with its linear and angular velocity. rapier's own body velocities lag
         // the joints' by a step.
         let mut motions: Vec<(Pose, Vector, Vector)> = Vec::with_capacity(bodies.len());
-        let (mut moment, mut momentum) = (Vector::ZERO, Vector::ZERO);
+        let mut moment = Vector::ZERO;
+        let mut momentum = Vector::ZERO;
         for (moved, piece) in multibody.links().skip(1).zip(pieces) {
             let pose = *moved.local_to_world();
             let (above, linear, mut angular) =
@@ -139,7 +145,9 @@ impl Engine for Rapier {
             let mut linear = linear + angular.cross(pose.translation - above.translation);
             let parent_rotation = pose.rotation * moved.local_to_parent().rotation.inverse();
             for (link, &axis) in robot.links[piece.links.clone()].iter().zip(&axes[piece.links.clone()]) {
-                let (joint, at, first) = (&link.joint, link.joint.position_index, link.joint.velocity_index);
+                let joint = &link.joint;
+                let at = link.joint.position_index;
+                let first = link.joint.velocity_index;
                 if let JointKind::Free(rest) = joint.kind {
                     [linear, angular] =
                         [first, first + 3].map(|at| Vector::from_slice(&velocities.as_slice()[at..]));
@@ -156,7 +164,8 @@ impl Engine for Rapier {
                 *(if axis < ANGULAR { &mut linear } else { &mut angular }) += rate;
             }
             let inertia = &robot.links[piece.links.end - 1].inertia;
-            let (arm, mass) = (pose.rotation * vector(inertia.centre), inertia.mass as f32);
+            let arm = pose.rotation * vector(inertia.centre);
+            let mass = inertia.mass as f32;
             moment += (pose.translation + arm) * mass;
             momentum += (linear + angular.cross(arm)) * mass;
             motions.push((pose, linear, angular));

@@ -10,7 +10,8 @@ use crate::robot::{Robot, Softness, Surface};
 /// A step of rapier's constraint keeps `1 − c` of the velocity and adds `c · rate · depth`. MuJoCo's
 /// does the same with `c` its impedance, once the depth decays at its steady rate.
 fn spring(softness: Softness, timestep: f64) -> SpringCoefficients<f32> {
-    let ([stiffness, damping], impedance) = (softness.gains(timestep), softness.impedance[1]);
+    let [stiffness, damping] = softness.gains(timestep);
+    let impedance = softness.impedance[1];
     let rate = (stiffness * impedance / damping).min(0.9 / timestep).max(1e-3);
     let frequency = (rate * impedance / (timestep * (1.0 - impedance))).sqrt();
     let damping_ratio = frequency * (1.0 / rate - timestep) / 2.0;

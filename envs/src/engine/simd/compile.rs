@@ -24,8 +24,8 @@ impl Model {
         };
         for (link, joint) in robot.links.iter().map(|link| &link.joint).enumerate() {
             if let Some(range) = joint.range {
-                let (spring, mass) =
-                    (Spring::new(joint.limit_softness, robot.timestep), 1.0 / model.dof_invweight(link));
+                let spring = Spring::new(joint.limit_softness, robot.timestep);
+                let mass = 1.0 / model.dof_invweight(link);
                 model.limits.push(Limit { link, range, spring, mass });
             }
         }
@@ -41,11 +41,9 @@ impl Model {
     }
 
     fn add_points(&mut self, geom: &Geom, invweight: f64) {
-        let (Some(link), Some(surface), (extremes, radius)) =
-            (geom.link, geom.on_ground, geom.shape.extremes())
-        else {
-            return;
-        };
+        let Some(link) = geom.link else { return };
+        let Some(surface) = geom.on_ground else { return };
+        let (extremes, radius) = geom.shape.extremes();
         // MuJoCo turns the friction pyramid toward a capsule's axis.
         if let [a, b] = extremes[..]
             && (a - b).y.abs().min((a - b).xz().norm()) > 1e-6
@@ -98,7 +96,9 @@ impl Model {
         let mut tree = Tree::new(self, 0.0);
         tree.forward_kinematics(self);
         for (link, load) in self.links.iter().zip(&mut tree.loads) {
-            (load.force, load.torque, load.armature) = (Motion2::all(0.0), 0.0, link.armature);
+            load.force = Motion2::all(0.0);
+            load.torque = 0.0;
+            load.armature = link.armature;
         }
         tree
     }

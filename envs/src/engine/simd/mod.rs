@@ -89,7 +89,8 @@ fn substep<L: Lanes>(model: &Model, tree: &mut Tree<L>, constraints: &mut Constr
 
 impl<L: Lanes> Engine for SimdEngine<L> {
     fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales) {
-        let (tree, lane) = (&mut self.trees[slot / L::COUNT], slot % L::COUNT);
+        let tree = &mut self.trees[slot / L::COUNT];
+        let lane = slot % L::COUNT;
         tree.constants.set(&self.model, lane, scales);
         for (index, joint) in tree.coordinates.iter_mut().enumerate() {
             joint.position.set(lane, qpos[index] - self.model.links[index].reference);
@@ -132,9 +133,11 @@ impl<L: Lanes> Engine for SimdEngine<L> {
     }
 
     fn read(&self, slot: usize, state: &mut State) {
-        let (tree, lane) = (&self.trees[slot / L::COUNT], slot % L::COUNT);
+        let tree = &self.trees[slot / L::COUNT];
+        let lane = slot % L::COUNT;
         for ((joint, qpos), qvel) in tree.coordinates.iter().zip(&mut state.qpos).zip(&mut state.qvel) {
-            (*qpos, *qvel) = (joint.position.get(lane), joint.velocity.get(lane));
+            *qpos = joint.position.get(lane);
+            *qvel = joint.velocity.get(lane);
         }
         if let Some(link) = self.model.travel {
             state.qpos[link] = self.travelled[slot];

@@ -71,19 +71,27 @@ fn clamp_to_unit<L: Lanes>(value: L) -> L {
 /// The start of a capsule's axis in the world, and the way from there to its end.
 #[inline(always)]
 fn axis<L: Lanes>(pair: &Pair, which: usize, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
-    let ((link, [start, end], _), zero) = (pair.capsules[which], tree.zero);
+    let (link, [start, end], _) = pair.capsules[which];
+    let zero = tree.zero;
     let frame = tree.frame(link);
-    let ([x, z], [dx, dz]) = (frame.point(in_plane(start)), frame.direction(in_plane(end - start)));
+    let [x, z] = frame.point(in_plane(start));
+    let [dx, dz] = frame.direction(in_plane(end - start));
     ([x, zero.splat(start.y), z], [dx, zero.splat(end.y - start.y), dz])
 }
 
 /// The point of the first axis that is nearest to the second, and the way from there to the second.
 #[inline(always)]
 fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
-    let (((p, u), (q, v)), minus, tiny) =
-        ((axis(pair, 0, tree), axis(pair, 1, tree)), tree.zero.splat(-1.0), tree.zero.splat(1e-12));
+    let (p, u) = axis(pair, 0, tree);
+    let (q, v) = axis(pair, 1, tree);
+    let minus = tree.zero.splat(-1.0);
+    let tiny = tree.zero.splat(1e-12);
     let gap = along(q, minus, p);
-    let (uu, uv, vv, ug, vg) = (dot(u, u) + tiny, dot(u, v), dot(v, v) + tiny, dot(u, gap), dot(v, gap));
+    let uu = dot(u, u) + tiny;
+    let uv = dot(u, v);
+    let vv = dot(v, v) + tiny;
+    let ug = dot(u, gap);
+    let vg = dot(v, gap);
     let s = clamp_to_unit((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
     let t = clamp_to_unit((s * uv - vg) / vv);
     let from = along(p, clamp_to_unit((t * uv + ug) / uu), u);
@@ -105,19 +113,17 @@ impl<L: Lanes> PairContacts<L> {
         let zero = tree.zero;
         self.edges.clear();
         for (pair, pyramid) in model.pairs.iter().zip(&tree.constants.pyramids[model.points.len()..]) {
-            let ([(first, _, own_radius), (second, _, other_radius)], contact) =
-                (pair.capsules, &pair.contact);
+            let [(first, _, own_radius), (second, _, other_radius)] = pair.capsules;
+            let contact = &pair.contact;
             let (from, way) = nearest(pair, tree);
             let length = (dot(way, way) + zero.splat(1e-20)).sqrt();
             let distance = length - zero.splat(own_radius + other_radius + contact.margin);
             if !distance.any_negative() {
                 continue;
             }
-            let (x, z, reach) = (
-                way[0] / length,
-                way[2] / length,
-                (length + zero.splat(own_radius - other_radius)) * zero.splat(0.5),
-            );
+            let x = way[0] / length;
+            let z = way[2] / length;
+            let reach = (length + zero.splat(own_radius - other_radius)) * zero.splat(0.5);
             let point = [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])];
             let SoftConstraint { push, mass } = soft_constraint(&contact.spring, pyramid.mass, distance);
             let motion =
@@ -136,7 +142,8 @@ impl<L: Lanes> PairContacts<L> {
     #[inline(always)]
     pub fn probe(&self, edge: usize, tree: &mut Tree<L>) {
         for load in &mut tree.system {
-            (load.force, load.torque) = (Motion2::all(tree.zero), tree.zero);
+            load.force = Motion2::all(tree.zero);
+            load.torque = tree.zero;
         }
         self.edges[edge].push(tree, tree.zero.splat(1.0));
     }
@@ -146,7 +153,8 @@ impl<L: Lanes> PairContacts<L> {
     pub fn record(&mut self, column: usize, tree: &Tree<L>) {
         let count = self.len();
         for (index, edge) in self.edges.iter().enumerate() {
-            let (acceleration, one) = (edge.acceleration(tree), tree.zero.splat(f64::from(index == column)));
+            let acceleration = edge.acceleration(tree);
+            let one = tree.zero.splat(f64::from(index == column));
             self.equations[index * (count + 1) + column] = if column == count {
                 edge.row.active * (edge.row.reference - acceleration)
             } else {
@@ -159,7 +167,8 @@ impl<L: Lanes> PairContacts<L> {
     /// no pivoting, and a row that is not active in a lane changes no bit there.
     #[inline(always)]
     pub fn find_forces(&mut self) {
-        let (count, width) = (self.len(), self.len() + 1);
+        let count = self.len();
+        let width = self.len() + 1;
         for pivot in 0..count {
             for row in 0..count {
                 if row == pivot {
@@ -191,7 +200,8 @@ impl<L: Lanes> PairContacts<L> {
     pub fn update_rows(&mut self, tree: &Tree<L>) -> L {
         let mut switched = tree.zero;
         for edge in &mut self.edges {
-            let (force, acceleration) = (edge.row.force, edge.acceleration(tree));
+            let force = edge.row.force;
+            let acceleration = edge.acceleration(tree);
             switched = switched + edge.row.update(acceleration, edge.mass);
             edge.row.force = force;
         }

@@ -21,7 +21,8 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 
 /// Sorted one-step velocity errors against the oracle along a random rollout, `x` metres out.
 fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
-    let (mut oracle, mut rng) = (oracle(&Robot::cheetah()), Stream::new(1).rng());
+    let mut oracle = oracle(&Robot::cheetah());
+    let mut rng = Stream::new(1).rng();
     let mut state = read(&oracle, 0);
     state.qpos[0] = x;
     oracle.place(0, &state.qpos, &state.qvel, Scales::NONE);
@@ -35,7 +36,8 @@ fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
             assert!((placed.centre_velocity - before.centre_velocity).abs() < 1e-4);
             oracle.step(&controls, 5);
             engine.step(&controls, 5);
-            let (expected, found) = (read(&oracle, 0), read(engine, 0));
+            let expected = read(&oracle, 0);
+            let found = read(engine, 0);
             assert!(distance(&found.centre, &expected.centre) < 0.05);
             distance(&found.qvel, &expected.qvel) / distance(&expected.qvel, &before.qvel)
         })
@@ -94,8 +96,9 @@ fn a_robot_that_leaves_the_plane_is_refused() {
 
 /// The cheetah's velocities after a second of random controls.
 fn final_velocities(kind: EngineKind, robot: &Robot, scales: Scales) -> Vec<f64> {
-    let (mut engine, start, mut rng) =
-        (kind.build(robot, 1).unwrap(), State::at_rest(robot), Stream::new(2).rng());
+    let mut engine = kind.build(robot, 1).unwrap();
+    let start = State::at_rest(robot);
+    let mut rng = Stream::new(2).rng();
     engine.place(0, &start.qpos, &start.qvel, scales);
     (0..8).for_each(|_| engine.step(&[(); 6].map(|()| rng.random_range(-0.5..0.5)), 5));
     read(&*engine, 0).qvel
@@ -105,7 +108,8 @@ fn final_velocities(kind: EngineKind, robot: &Robot, scales: Scales) -> Vec<f64>
 fn scales_act_as_a_robot_built_that_way_would() {
     let mut changed = Robot::cheetah();
     for link in &mut changed.links {
-        (link.inertia, link.joint.armature) = (link.inertia.scaled(1.7), 1.7 * link.joint.armature);
+        link.inertia = link.inertia.scaled(1.7);
+        link.joint.armature *= 1.7;
     }
     changed.motors.iter_mut().for_each(|motor| motor.gear *= 0.8);
     changed.geoms.iter_mut().for_each(|geom| geom.on_ground.as_mut().unwrap().friction = Some(0.2));
@@ -129,7 +133,8 @@ fn limbs_that_meet_stop_each_other_in_every_lane_alike() {
         <actuator><motor joint="arm" gear="5"/></actuator></mujoco>"#,
     );
     let angle = |kind: EngineKind, controls: &[f32]| {
-        let (mut engine, mut state) = (kind.build(&robot, controls.len()).unwrap(), State::at_rest(&robot));
+        let mut engine = kind.build(&robot, controls.len()).unwrap();
+        let mut state = State::at_rest(&robot);
         (0..controls.len()).for_each(|slot| engine.place(slot, &[0.0], &[0.0], Scales::NONE));
         engine.step(controls, 1500);
         engine.read(0, &mut state);

@@ -82,7 +82,8 @@ impl<L: Lanes> Frame<L> {
     /// A vector of the link in the world's axes.
     #[inline(always)]
     pub fn direction(&self, [x, z]: [f64; 2]) -> [L; 2] {
-        let (x, z) = (self.sin.splat(x), self.sin.splat(z));
+        let x = self.sin.splat(x);
+        let z = self.sin.splat(z);
         [self.cos.mul_add(x, self.sin * z), self.cos * z - self.sin * x]
     }
 
@@ -96,7 +97,8 @@ impl<L: Lanes> Frame<L> {
 
 impl<L: Lanes> Tree<L> {
     pub fn new(model: &Model, zero: L) -> Self {
-        let (links, still) = (model.links.len(), Motion2::all(zero));
+        let links = model.links.len();
+        let still = Motion2::all(zero);
         let load = Load { inertia: Inertia2::none(zero), force: still, armature: zero, torque: zero };
         Self {
             zero,
@@ -126,7 +128,8 @@ impl<L: Lanes> Tree<L> {
     #[inline(always)]
     pub fn forward_kinematics(&mut self, model: &Model) {
         let zero = self.zero;
-        (self.centre, self.centre_velocity) = ([zero; 2], zero);
+        self.centre = [zero; 2];
+        self.centre_velocity = zero;
         for (index, link) in model.links.iter().enumerate() {
             let Coordinate { position, velocity, .. } = self.coordinates[index];
             // Here and in `begin_solve`, copying a whole struct would become a call to memcpy.
@@ -147,7 +150,9 @@ impl<L: Lanes> Tree<L> {
                         Motion2 { angular: sign, x: -(sign * frame.origin[1]), z: sign * frame.origin[0] };
                 }
                 Axis::Slide(direction) => {
-                    (frame.angle, frame.sin, frame.cos) = (above.angle, above.sin, above.cos);
+                    frame.angle = above.angle;
+                    frame.sin = above.sin;
+                    frame.cos = above.cos;
                     let [x, z] = frame.direction(direction);
                     frame.origin =
                         [x.mul_add(position, frame.origin[0]), z.mul_add(position, frame.origin[1])];
@@ -155,18 +160,22 @@ impl<L: Lanes> Tree<L> {
                 }
             }
             // The joint's axis is carried along by the parent: bias_acceleration += parent × own.
-            let (parent, own) = (above.velocity, frame.axis.times(velocity));
+            let parent = above.velocity;
+            let own = frame.axis.times(velocity);
             frame.bias_acceleration = [
                 parent.angular.mul_add(own.z, above.bias_acceleration[0]) - own.angular * parent.z,
                 own.angular.mul_add(parent.x, above.bias_acceleration[1]) - parent.angular * own.x,
             ];
             frame.velocity = parent.plus(own);
 
-            let (centre, mass) = (frame.point(link.centre), zero.splat(link.mass));
-            let ([vx, vz], spin) = (frame.velocity.at(centre), frame.velocity.angular);
+            let centre = frame.point(link.centre);
+            let mass = zero.splat(link.mass);
+            let [vx, vz] = frame.velocity.at(centre);
+            let spin = frame.velocity.angular;
             let ax = spin.mul_add(vz, frame.bias_acceleration[0]);
             let az = frame.bias_acceleration[1] - spin * vx + zero.splat(model.gravity);
-            let (passive, stretch) = (&self.constants.joints[index], position - zero.splat(link.spring_rest));
+            let passive = &self.constants.joints[index];
+            let stretch = position - zero.splat(link.spring_rest);
             self.loads[index] = Load {
                 inertia: Inertia2::of_body(centre, mass, zero.splat(link.moment)),
                 force: Motion2::force_at(centre, [-mass * ax, -mass * az]),
@@ -189,7 +198,8 @@ impl<L: Lanes> Tree<L> {
             let still = Motion2::all(self.zero);
             system.inertia = load.inertia.plus(Inertia2::none(self.zero));
             system.force = load.force.plus(still);
-            (system.armature, system.torque) = (load.armature, load.torque + coordinate.motor);
+            system.armature = load.armature;
+            system.torque = load.torque + coordinate.motor;
         }
     }
 
@@ -197,12 +207,14 @@ impl<L: Lanes> Tree<L> {
     #[inline(always)]
     pub fn solve(&mut self, model: &Model) {
         for (index, link) in model.links.iter().enumerate().rev() {
-            let (load, axis) = (self.system[index], self.frames[index].axis);
+            let load = self.system[index];
+            let axis = self.frames[index].axis;
             let reaction = load.inertia.times(axis);
             let yielding = self.zero.splat(-1.0) / (axis.dot(reaction) + load.armature);
-            let (coupling, braking) =
-                (reaction.times(yielding), (load.torque + axis.dot(load.force)) * yielding);
-            (self.solution[index].acceleration, self.solution[index].coupling) = (-braking, coupling);
+            let coupling = reaction.times(yielding);
+            let braking = (load.torque + axis.dot(load.force)) * yielding;
+            self.solution[index].acceleration = -braking;
+            self.solution[index].coupling = coupling;
             if let Some(parent) = link.parent {
                 let parent = &mut self.system[parent];
                 parent.inertia = parent.inertia.plus(load.inertia).plus_outer(reaction, coupling);

@@ -56,9 +56,11 @@ fn observe(state: &State, tracked: Tracked, observation: &mut [f32]) {
 
 impl Batch for CheetahBatch {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
-        let (episode, protocol, mut rng) =
-            (&mut self.episodes[slot], self.family.protocol, Stream::new(seed).rng());
-        (episode.goal, episode.velocity) = (task.value("goal")?, 0.0);
+        let episode = &mut self.episodes[slot];
+        let protocol = self.family.protocol;
+        let mut rng = Stream::new(seed).rng();
+        episode.goal = task.value("goal")?;
+        episode.velocity = 0.0;
         episode.state.qpos.fill_with(|| protocol.position_noise.sample(&mut rng));
         episode.state.qvel.fill_with(|| VELOCITY_NOISE.sample(&mut rng));
         self.engine.place(slot, &episode.state.qpos, &episode.state.qvel, Scales::NONE);

@@ -43,8 +43,10 @@ impl FormulaBatch {
 
     /// Sets the variables to those of `slot`, and writes its observation.
     fn observe(&mut self, slot: usize, control_cost: f64, observation: &mut [f32]) {
-        let (family, Episode { values, state, velocity, steps, .. }) = (&self.family, &self.episodes[slot]);
-        let (angles, time) = (family.robot.root_angles(&state.qpos), *steps as f64 * family.step_seconds());
+        let family = &self.family;
+        let Episode { values, state, velocity, steps, .. } = &self.episodes[slot];
+        let angles = family.robot.root_angles(&state.qpos);
+        let time = *steps as f64 * family.step_seconds();
         self.variables.clear();
         for part in
             [&state.root[..], velocity, &angles, &[control_cost, time], values, &state.qpos, &state.qvel]
@@ -59,7 +61,8 @@ impl FormulaBatch {
 
 impl Batch for FormulaBatch {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
-        let (family, mut rng) = (&self.family, Stream::new(seed).rng());
+        let family = &self.family;
+        let mut rng = Stream::new(seed).rng();
         let values = family.tasks.least().map(|(name, _)| task.value(name)).collect::<Result<_, _>>()?;
         let [mass, friction, motor] = SCALES.map(|(name, least)| task.value(name).unwrap_or(1.0).max(least));
         let mut state = State::at_rest(&family.robot);

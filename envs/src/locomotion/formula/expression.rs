@@ -137,7 +137,8 @@ impl<'a> Parser<'a> {
         if depth > MAX_DEPTH {
             return Err(format!("it is nested deeper than the limit of {MAX_DEPTH}"));
         }
-        let (mut left, mut is_chain) = (self.operand(depth + 1)?, false);
+        let mut left = self.operand(depth + 1)?;
+        let mut is_chain = false;
         while let Some(&(token, binding, apply)) =
             OPERATORS.iter().find(|one| self.sees(one.0)).filter(|one| one.1 >= least)
         {

@@ -54,8 +54,8 @@ impl FormulaFamily {
     ) -> Result<Box<dyn Family>, Error> {
         let engine = EngineKind::read(env, RapierTuning::GENERAL)?;
         let warnings = engine.warnings(&robot)?;
-        let (substeps, horizon) =
-            (env.count("frame_skip", preset.frame_skip, 1..=1000)?, env.horizon(preset.horizon)?);
+        let substeps = env.count("frame_skip", preset.frame_skip, 1..=1000)?;
+        let horizon = env.horizon(preset.horizon)?;
         let reward = env.text("reward", preset.reward, "a formula such as \"vx - 0.01 * control_cost\"")?;
         let healthy = env.text("healthy", Some(preset.healthy), "a formula such as \"z > 0.8\"")?;
         let usual: Vec<_> = preset.observation.iter().map(|part| part.to_string()).collect();
@@ -70,8 +70,10 @@ impl FormulaFamily {
             Formula::parse(text, &names)
                 .map_err(|cause| Error::Input(format!("`env.{key}` is \"{text:.80}\": {cause}")))
         };
-        let ([positions, velocities], horizontal) = (robot.sizes(), robot.horizontal_coordinates());
-        let (first, mut observation) = (names.len() - positions - velocities, Vec::new());
+        let [positions, velocities] = robot.sizes();
+        let horizontal = robot.horizontal_coordinates();
+        let first = names.len() - positions - velocities;
+        let mut observation = Vec::new();
         for part in &parts {
             let indices: Vec<_> = match part.trim() {
                 "qpos" => (0..positions).collect(),

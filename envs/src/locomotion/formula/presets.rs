@@ -54,7 +54,8 @@ const WALKER: Preset = Preset {
 };
 
 pub(crate) fn presets() -> impl Iterator<Item = Entry> {
-    let (ant, walker) = (include_str!("../../../robots/ant.xml"), include_str!("../../../robots/walker.xml"));
+    let ant = include_str!("../../../robots/ant.xml");
+    let walker = include_str!("../../../robots/walker.xml");
     [
         ("ant-dir-v1", "four legs in 3D walk forward or backward", ant, ANT_DIRECTION),
         ("ant-goal-v1", "four legs in 3D walk to a point", ant, ANT_GOAL),

@@ -21,7 +21,8 @@ impl Tree<'_> {
             let index = self.bodies.iter().position(|body| body.name == Some(name));
             index.ok_or_else(|| element.error(&format!("`{key}`: there is no body `{name}`")))
         });
-        let (first, second) = (first?, second?);
+        let first = first?;
+        let second = second?;
         Ok([first.min(second), first.max(second)])
     }
 
@@ -56,9 +57,12 @@ impl Tree<'_> {
             _ => return Err(root.error("only one plane, fixed in the world, is supported")),
         };
 
-        let (mut geoms, mut pairs, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        let mut geoms = Vec::new();
+        let mut pairs = Vec::new();
+        let mut kept = Vec::new();
         for (index, (body, solid)) in self.solids.iter().enumerate() {
-            let (Form::Shape(shape), body) = (&solid.form, &self.bodies[*body]) else { continue };
+            let Form::Shape(shape) = &solid.form else { continue };
+            let body = &self.bodies[*body];
             let shift = self.to_link(body.link);
             let shape = match *shape {
                 Shape::Capsule { ends, radius } => {
@@ -79,7 +83,9 @@ impl Tree<'_> {
                 on_ground: ground.and_then(|ground| self.surface([ground, index], excluded)),
             });
         }
-        (self.robot.ground, self.robot.geoms, self.robot.pairs) = (ground.and_then(height), geoms, pairs);
+        self.robot.ground = ground.and_then(height);
+        self.robot.geoms = geoms;
+        self.robot.pairs = pairs;
         Ok(())
     }
 }

@@ -43,10 +43,12 @@ impl Solid {
         angles: Angles,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let (kind, contact) = (geom.word("type", &TYPES)?, ContactParameters::read(geom, warnings)?);
+        let kind = geom.word("type", &TYPES)?;
+        let contact = ContactParameters::read(geom, warnings)?;
         let is_meshed = geom.text("mesh").is_some() || ["mesh", "hfield", "sdf"].contains(&kind);
         let (pose, size) = placement(geom, kind, angles)?;
-        let (pose, half_axis) = (frame * pose, frame * pose * Vector3::z() * size.y);
+        let pose = frame * pose;
+        let half_axis = pose * Vector3::z() * size.y;
         let centre = pose.translation.vector;
         let (needed, solid, form) = match kind {
             _ if is_meshed => (0, None, Form::Unseen),
@@ -82,10 +84,8 @@ impl Solid {
             )));
         }
         geom.require_off("shellinertia")?;
-        let (mass, density) = (
-            geom.text("mass").map(|_| geom.amount("mass", 0.0)).transpose()?,
-            geom.amount("density", DENSITY)?,
-        );
+        let mass = geom.text("mass").map(|_| geom.amount("mass", 0.0)).transpose()?;
+        let density = geom.amount("density", DENSITY)?;
         let inertia = match solid {
             _ if mass.unwrap_or(density) == 0.0 || kind == "plane" => Ok(Inertia::default()),
             Some(solid) => Ok(solid.scaled(mass.map_or(density, |mass| mass / solid.mass)).placed(&pose)),
@@ -103,7 +103,8 @@ fn placement(geom: &Element, kind: &str, angles: Angles) -> Result<(Isometry3<f6
     let size: Vector3<f64> = geom.leading("size", 1, [0.0; 3])?.into();
     let Some(ends) = geom.numbers::<6>("fromto")? else { return Ok((geom.pose(angles)?, size)) };
     let [from, to] = [&ends[..3], &ends[3..]].map(Vector3::from_row_slice);
-    let (turn, half_length) = (turn_z_to(geom.direction("fromto", from - to)?), (from - to).norm() / 2.0);
+    let turn = turn_z_to(geom.direction("fromto", from - to)?);
+    let half_length = (from - to).norm() / 2.0;
     let size = match kind {
         "capsule" | "cylinder" => Vector3::new(size.x, half_length, 0.0),
         "box" | "ellipsoid" => Vector3::new(size.x, size.x, half_length),

@@ -48,7 +48,8 @@ impl<'a> Tree<'a> {
                 (JointKind::Free(pose.rotation), 1.0, pose.translation.vector)
             }
         };
-        let (reference, margin) = (unit * element.number("ref", 0.0)?, element.amount("margin", 0.0)?);
+        let reference = unit * element.number("ref", 0.0)?;
+        let margin = element.amount("margin", 0.0)?;
         let is_limitable = !matches!(kind, JointKind::Free(_)) && self.options.has("limit");
         let range = if is_limitable { element.range("range", "limited")? } else { None };
         let axis = Vector3::from(element.numbers("axis")?.unwrap_or([0.0, 0.0, 1.0]));

@@ -77,7 +77,8 @@ impl Source {
         tree.add_masses();
         tree.add_geoms(root, &excluded)?;
 
-        let (mut robot, mut seen) = (tree.robot, HashSet::new());
+        let mut robot = tree.robot;
+        let mut seen = HashSet::new();
         robot.warnings.retain(|warning| seen.insert(warning.clone()));
         Ok(Robot { timestep: tree.options.timestep, gravity: tree.options.gravity(), ..robot })
     }

@@ -145,7 +145,8 @@ impl Reader {
 
 /// How deep the elements of `text` go.
 fn nesting(mut text: &str) -> usize {
-    let (mut depth, mut deepest) = (0_usize, 0);
+    let mut depth = 0_usize;
+    let mut deepest = 0;
     while let Some((_, rest)) = text.split_once('<') {
         let tag;
         (tag, text) =

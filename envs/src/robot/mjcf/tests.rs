@@ -48,7 +48,8 @@ fn every_way_to_give_an_orientation_agrees() {
 #[test]
 fn classes_units_and_offsets_resolve() {
     let robot = arm("", "").unwrap();
-    let (elbow, lower) = (&robot.links[1].joint, &robot.geoms[1]);
+    let elbow = &robot.links[1].joint;
+    let lower = &robot.geoms[1];
     assert_eq!((elbow.damping, robot.links[0].joint.damping), (2.0, 0.0));
     assert!(
         (elbow.range.unwrap()[0] + 100f64.to_radians()).abs() + (robot.qpos0()[1] - 10f64.to_radians()).abs()

@@ -71,7 +71,8 @@ impl<'a> Tree<'a> {
     }
 
     fn parts(&self, parent: &'a Tag, frame: Isometry3<f64>, class: &'a str) -> Result<Vec<Part<'a>>, Error> {
-        let (mut parts, class) = (Vec::new(), parent.attribute("childclass").unwrap_or(class));
+        let mut parts = Vec::new();
+        let class = parent.attribute("childclass").unwrap_or(class);
         for tag in parent.children.iter().filter(|tag| !IDLE.contains(&&*tag.name)) {
             if tag.name == "frame" {
                 let pose =
@@ -89,9 +90,13 @@ impl<'a> Tree<'a> {
         element.require_off("mocap gravcomp")?;
         let pose = part.frame * element.pose(self.options.angles)?;
         let parts = self.parts(part.tag, pose, part.class)?;
-        let (index, first_link, above) = (self.bodies.len(), self.anchors.len(), self.bodies[parent].link);
+        let index = self.bodies.len();
+        let first_link = self.anchors.len();
+        let above = self.bodies[parent].link;
 
-        let (mut link, mut of_geoms, mut stated) = (above, Ok(Inertia::default()), None);
+        let mut link = above;
+        let mut of_geoms = Ok(Inertia::default());
+        let mut stated = None;
         for part in &parts {
             match &*part.tag.name {
                 "joint" | "freejoint" => link = Some(self.add_link(part, &pose, link)?),
