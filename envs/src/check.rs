@@ -87,7 +87,11 @@ pub fn check(family: &dyn Family) -> Checkup {
 }
 
 /// The observations and the steps of an episode.
-type Record = (Vec<f32>, Vec<Step>);
+#[derive(Default, PartialEq)]
+struct Record {
+    observations: Vec<f32>,
+    steps: Vec<Step>,
+}
 
 fn examine(family: &dyn Family, checkup: &mut Checkup) -> Result<(), Finding> {
     let spaces = family.spaces();
@@ -125,7 +129,7 @@ fn examine(family: &dyn Family, checkup: &mut Checkup) -> Result<(), Finding> {
 }
 
 /// For tasks that all gave the episode `record`.
-fn indifferent(tasks: &[Task], (_, steps): &Record) -> Finding {
+fn indifferent(tasks: &[Task], Record { steps, .. }: &Record) -> Finding {
     if tasks.iter().all(|task| task.values == tasks[0].values) {
         let fix =
             "to learn to adapt, give it tasks that differ: `[env.task]`, or `sample_tasks` and `set_task`";
@@ -138,8 +142,10 @@ fn indifferent(tasks: &[Task], (_, steps): &Record) -> Finding {
 }
 
 fn advice(spaces: &Spaces, records: &[Record]) -> impl Iterator<Item = Finding> {
-    let largest =
-        records.iter().flat_map(|record| &record.0).fold(0.0f32, |largest, value| largest.max(value.abs()));
+    let largest = records
+        .iter()
+        .flat_map(|record| &record.observations)
+        .fold(0.0f32, |largest, value| largest.max(value.abs()));
     let is_odd = |&&(low, high): &&(f32, f32)| {
         (high - low).is_finite() && (low > 0.0 || high < 0.0 || !(0.2..=20.0).contains(&(high - low)))
     };
@@ -149,7 +155,7 @@ fn advice(spaces: &Spaces, records: &[Record]) -> impl Iterator<Item = Finding> 
         .find(is_odd)
         .filter(|_| !spaces.scales_actions && spaces.choices.is_none());
     [
-        (spaces.horizon > 1 && records.iter().all(|record| record.1.len() == 1)).then(|| {
+        (spaces.horizon > 1 && records.iter().all(|record| record.steps.len() == 1)).then(|| {
             warning(
                 "every episode ends at its first step",
                 "see that the first state is not terminal, as by `env.healthy`",
@@ -186,7 +192,7 @@ fn record(spaces: &Spaces, env: &mut VectorEnv, task: &Task, seed: u64) -> Resul
     loop {
         let observation = &env.observations()[..spaces.observation_size];
         let step = env.steps()[0];
-        let when = format!("after {} step(s) of the task {task}", record.1.len());
+        let when = format!("after {} step(s) of the task {task}", record.steps.len());
         if let Some(at) = observation.iter().position(|&value| value == UNWRITTEN) {
             let fix = "write every number of the observation, or make the observation size smaller";
             return Err(error(format!("observation[{at}] was not written {when}"), fix));
@@ -200,13 +206,13 @@ fn record(spaces: &Spaces, env: &mut VectorEnv, task: &Task, seed: u64) -> Resul
         } else if !step.reward.is_finite() {
             return Err(error(format!("the reward is {} {when}, which is not finite", step.reward), fix));
         }
-        record.0.extend(observation);
-        if step.outcome != Outcome::Continues || record.1.len() == MAX_STEPS {
+        record.observations.extend(observation);
+        if step.outcome != Outcome::Continues || record.steps.len() == MAX_STEPS {
             return Ok(record);
         }
         draw_actions(spaces, &mut rng, &mut action);
         env.step(&action)?;
-        record.1.push(env.steps()[0]);
+        record.steps.push(env.steps()[0]);
     }
 }
 

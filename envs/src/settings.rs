@@ -109,8 +109,8 @@ impl Settings {
         default: Option<T>,
         options: &[(&str, T)],
     ) -> Result<T, Error> {
-        let names: Vec<_> = options.iter().map(|option| option.0).collect();
-        let usual = options.iter().find(|option| Some(option.1) == default).map(|option| option.0.into());
+        let names: Vec<_> = options.iter().map(|(name, _)| *name).collect();
+        let usual = options.iter().find(|(_, value)| Some(*value) == default).map(|&(name, _)| name.into());
         let Some(given) = self.given.remove(key).or(usual.clone()) else {
             return Err(Error::Input(format!(
                 "`{}` is missing: expected one of {}",

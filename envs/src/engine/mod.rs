@@ -25,7 +25,7 @@ pub(crate) struct State {
 
 impl State {
     pub fn at_rest(robot: &Robot) -> Self {
-        Self { qpos: robot.qpos0(), qvel: vec![0.0; robot.sizes()[1]], ..Self::default() }
+        Self { qpos: robot.qpos0(), qvel: vec![0.0; robot.nv()], ..Self::default() }
     }
 }
 

@@ -12,7 +12,9 @@ mod surface;
 use nalgebra::{Isometry3, UnitQuaternion, UnitVector3, Vector3};
 
 pub(crate) use self::inertia::Inertia;
-pub(crate) use self::surface::{Softness, Surface};
+pub(crate) use self::mjcf::RobotFile;
+pub(crate) use self::side_view::SideView;
+pub(crate) use self::surface::{Gains, Softness, Surface};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Robot {
@@ -26,12 +28,28 @@ pub(crate) struct Robot {
     /// The height of the ground, if there is any.
     pub ground: Option<f64>,
     /// The geoms that can touch each other.
-    pub pairs: Vec<([usize; 2], Surface)>,
+    pub pairs: Vec<GeomPair>,
     pub motors: Vec<Motor>,
-    /// The last link of the first body that moves, and that body's origin in it.
-    pub root: (usize, Vector3<f64>),
+    pub root: Root,
     /// What the file asks for and every engine only approximates.
     pub warnings: Vec<String>,
+}
+
+/// The first body that moves.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Root {
+    /// The last of the body's links.
+    pub link: usize,
+    /// The body's origin in that link.
+    pub origin: Vector3<f64>,
+}
+
+/// Two geoms that can touch each other.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct GeomPair {
+    /// Their indices, the lower first.
+    pub geoms: [usize; 2],
+    pub surface: Surface,
 }
 
 /// A body with several joints is a chain of links, of which the last has the mass.
@@ -128,11 +146,21 @@ impl Motor {
 }
 
 impl Joint {
-    /// Its numbers in `qpos` and in `qvel`.
-    pub fn sizes(&self) -> [usize; 2] {
-        if matches!(self.kind, JointKind::Free(_)) { [7, 6] } else { [1, 1] }
+    pub fn is_free(&self) -> bool {
+        matches!(self.kind, JointKind::Free(_))
     }
 
+    /// How many numbers the joint has in `qpos`.
+    pub fn nq(&self) -> usize {
+        if self.is_free() { 7 } else { 1 }
+    }
+
+    /// How many numbers the joint has in `qvel`.
+    pub fn nv(&self) -> usize {
+        if self.is_free() { 6 } else { 1 }
+    }
+
+    /// Whether the joint keeps its link in the x–z plane.
     pub fn is_planar(&self) -> bool {
         match self.kind {
             JointKind::Hinge => self.axis.xz().norm() < 1e-6,
@@ -143,16 +171,25 @@ impl Joint {
 }
 
 impl Shape {
-    /// The points that touch the ground first, and the radius around them.
-    pub fn extremes(&self) -> (Vec<Vector3<f64>>, f64) {
+    /// How far the surface is from the [`Self::extremes`].
+    pub fn radius(&self) -> f64 {
         match *self {
-            Self::Capsule { ends: [a, b], radius } => (if a == b { vec![a] } else { vec![a, b] }, radius),
+            Self::Capsule { radius, .. } => radius,
+            Self::Box { .. } => 0.0,
+        }
+    }
+
+    /// The points that come nearest to the ground: the ends of an axis, or the corners of a box.
+    pub fn extremes(&self) -> Vec<Vector3<f64>> {
+        match *self {
+            Self::Capsule { ends: [a, b], .. } if a == b => vec![a],
+            Self::Capsule { ends, .. } => ends.into(),
             Self::Box { pose, half_sizes } => {
                 let corner = |bits: usize| {
                     let signs = Vector3::from_fn(|axis, _| if bits >> axis & 1 == 1 { 1.0 } else { -1.0 });
                     pose.translation.vector + pose.rotation * half_sizes.component_mul(&signs)
                 };
-                ((0..8).map(corner).collect(), 0.0)
+                (0..8).map(corner).collect()
             }
         }
     }
@@ -163,9 +200,14 @@ impl Robot {
         self.links.iter().map(|link| link.inertia.mass).sum()
     }
 
-    /// The lengths of `qpos` and `qvel`.
-    pub fn sizes(&self) -> [usize; 2] {
-        [0, 1].map(|which| self.links.iter().map(|link| link.joint.sizes()[which]).sum())
+    /// The length of `qpos`.
+    pub fn nq(&self) -> usize {
+        self.links.iter().map(|link| link.joint.nq()).sum()
+    }
+
+    /// The length of `qvel`.
+    pub fn nv(&self) -> usize {
+        self.links.iter().map(|link| link.joint.nv()).sum()
     }
 
     /// Whether nothing changes if it is all moved along the ground, so that an engine may keep the
@@ -173,9 +215,9 @@ impl Robot {
     pub fn can_travel(&self) -> bool {
         let first = &self.links[0].joint;
         let is_along_x = first.kind == JointKind::Slide && *first.axis == Vector3::x();
-        (is_along_x && first.stiffness == 0.0 && first.range.is_none() || first.sizes() != [1, 1])
+        (is_along_x && first.stiffness == 0.0 && first.range.is_none() || first.is_free())
             && self.links[1..].iter().all(|link| link.parent.is_some())
-            && self.pairs.iter().all(|(geoms, _)| geoms.iter().all(|&geom| self.geoms[geom].link.is_some()))
+            && self.pairs.iter().all(|pair| pair.geoms.iter().all(|&geom| self.geoms[geom].link.is_some()))
     }
 }
 

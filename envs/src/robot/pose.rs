@@ -31,13 +31,13 @@ impl Robot {
             (JointKind::Slide, at) if link.joint.axis.z.abs() < 1e-6 => at..at + 1,
             _ => 0..0,
         };
-        self.links[..=self.root.0].iter().flat_map(of_link).collect()
+        self.links[..=self.root.link].iter().flat_map(of_link).collect()
     }
 
     /// Roll, pitch and yaw of the root, from its orientation at rest. Hinges count whole turns too.
     pub fn root_angles(&self, qpos: &[f64]) -> [f64; 3] {
         let mut angles = Vector3::zeros();
-        for joint in self.links[..=self.root.0].iter().map(|link| &link.joint) {
+        for joint in self.links[..=self.root.link].iter().map(|link| &link.joint) {
             match joint.kind {
                 JointKind::Free(rest) => {
                     return (joint.orientation(qpos) * rest.inverse()).euler_angles().into();
@@ -78,7 +78,7 @@ mod tests {
         let robot = Robot::cheetah();
         let quarter = std::f64::consts::FRAC_PI_2;
         let qpos = [3.0, 0.1, quarter, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
-        let [x, z] = robot.side_view(&qpos).0[0].ends[1];
+        let [x, z] = robot.side_view(&qpos).segments[0].ends[1];
         assert!((x - 3.0).abs() < 1e-12 && (z - 0.3).abs() < 1e-12, "{x}, {z}");
         assert_eq!(
             (robot.root_angles(&qpos), robot.horizontal_coordinates()),

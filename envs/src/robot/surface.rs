@@ -20,16 +20,25 @@ pub(crate) struct Surface {
     pub softness: Softness,
 }
 
+/// The terms of the reference acceleration `−damping·velocity − stiffness·impedance·distance`.
+pub(crate) struct Gains {
+    pub stiffness: f64,
+    pub damping: f64,
+}
+
 impl Softness {
-    /// `k` and `b` of the reference acceleration `−b·velocity − k·impedance·distance`.
-    pub fn gains(&self, timestep: f64) -> [f64; 2] {
+    /// The gains that `solref` stands for at this time step.
+    pub fn gains(&self, timestep: f64) -> Gains {
         let [first, second] = self.solref;
         let deep = self.impedance[1];
         if first <= 0.0 {
-            return [-first / (deep * deep), -second / deep];
+            return Gains { stiffness: -first / (deep * deep), damping: -second / deep };
         }
         let time_constant = first.max(2.0 * timestep);
-        [1.0 / (deep * time_constant * second).powi(2), 2.0 / (deep * time_constant)]
+        Gains {
+            stiffness: 1.0 / (deep * time_constant * second).powi(2),
+            damping: 2.0 / (deep * time_constant),
+        }
     }
 
     /// What holds where the two meet.

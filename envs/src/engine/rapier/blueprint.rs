@@ -7,7 +7,7 @@ use rapier3d::prelude::*;
 
 use super::solver::{ContactHooks, empty_world, limit_softness};
 use super::tuning::RapierTuning;
-use crate::robot::{Geom, JointKind, Link, Robot, Scales, Shape, Surface};
+use crate::robot::{JointKind, Link, Robot, Scales, Shape, Surface};
 
 /// Index of the first angular axis among a rapier joint's six.
 pub(super) const ANGULAR: usize = 3;
@@ -32,6 +32,15 @@ pub(super) struct Piece {
     pub parent: Option<usize>,
     /// Turns x onto an axis that is none of the three.
     frame: Rotation,
+}
+
+/// A rapier3d world that holds one robot.
+pub(super) struct Assembly {
+    pub world: PhysicsWorld,
+    /// The body of each piece.
+    pub bodies: Vec<RigidBodyHandle>,
+    /// A joint by which the world finds the robot's multibody.
+    pub multibody: MultibodyJointHandle,
 }
 
 pub(super) fn vector(v: nalgebra::Vector3<f64>) -> Vector {
@@ -65,7 +74,7 @@ impl Blueprint {
                 _ => pieces.push(Piece {
                     links: index..index + 1,
                     parent: parent.map(|parent| piece_of[parent]),
-                    frame: match along.is_some() || joint.sizes() != [1, 1] {
+                    frame: match along.is_some() || joint.is_free() {
                         true => Rotation::IDENTITY,
                         false => Rotation::from_rotation_arc(Vector::X, vector(*joint.axis)),
                     },
@@ -83,7 +92,7 @@ impl Blueprint {
             piece_of,
             axes,
             motors_turn,
-            pairs: robot.pairs.iter().copied().collect(),
+            pairs: robot.pairs.iter().map(|pair| (pair.geoms, pair.surface)).collect(),
         }
     }
 
@@ -91,8 +100,8 @@ impl Blueprint {
         ContactHooks { robot: &self.robot, pairs: &self.pairs, friction_scale: scales.friction }
     }
 
-    /// A world with the robot at rest, the body of each piece, and a joint of the multibody.
-    pub fn build(&self, scales: Scales) -> (PhysicsWorld, Vec<RigidBodyHandle>, MultibodyJointHandle) {
+    /// Makes a world with the robot at rest.
+    pub fn build(&self, scales: Scales) -> Assembly {
         let robot = &self.robot;
         let mut world = empty_world(&self.robot, self.tuning);
         if let Some(height) = robot.ground {
@@ -100,7 +109,7 @@ impl Blueprint {
                 ColliderBuilder::new(SharedShape::halfspace(Vector::Z)).friction(0.0).user_data(u128::MAX);
             world.insert_collider(ground.translation(Vector::Z * height as f32), None);
         }
-        self.insert_colliders(&mut world, None, scales);
+        self.insert_colliders(&mut world, None, None, scales);
 
         let base = world.insert_body(RigidBodyBuilder::fixed());
         let mut bodies = Vec::new();
@@ -112,7 +121,7 @@ impl Blueprint {
                 MassProperties::with_inertia_matrix(vector(inertia.centre), inertia.mass as f32, tensor);
             let body = world
                 .insert_body(RigidBodyBuilder::dynamic().additional_mass_properties(mass).can_sleep(false));
-            self.insert_colliders(&mut world, Some((piece.links.end - 1, body)), scales);
+            self.insert_colliders(&mut world, Some(piece.links.end - 1), Some(body), scales);
             world.bodies[body].recompute_mass_properties_from_colliders(&world.colliders);
             let parent = piece.parent.map_or(base, |parent| bodies[parent]);
             handle = world.insert_multibody_joint(parent, body, self.joint(piece));
@@ -131,25 +140,25 @@ impl Blueprint {
             }
         }
         for joint in robot.links.iter().map(|link| &link.joint) {
-            for index in (joint.velocity_index..).take(joint.sizes()[1]) {
+            for index in (joint.velocity_index..).take(joint.nv()) {
                 // rapier's spring is implicit, which already damps by stiffness · dt.
                 multibody.damping_mut()[index] =
                     (joint.damping - joint.stiffness * robot.timestep).max(0.0) as f32;
                 multibody.armature_mut()[index] = (joint.armature * scales.mass) as f32;
             }
         }
-        (world, bodies, handle)
+        Assembly { world, bodies, multibody: handle }
     }
 
-    /// Those of a link and its body, or those that are fixed in the world.
+    /// Attaches the geoms of `link` to `body`. With neither, it adds those that are fixed in the world.
     fn insert_colliders(
         &self,
         world: &mut PhysicsWorld,
-        owner: Option<(usize, RigidBodyHandle)>,
+        link: Option<usize>,
+        body: Option<RigidBodyHandle>,
         scales: Scales,
     ) {
-        let own = |(_, geom): &(usize, &Geom)| geom.link == owner.map(|owner| owner.0);
-        for (index, geom) in self.robot.geoms.iter().enumerate().filter(own) {
+        for (index, geom) in self.robot.geoms.iter().enumerate().filter(|(_, geom)| geom.link == link) {
             let collider = match geom.shape {
                 Shape::Capsule { ends: [a, b], radius } if a == b => {
                     ColliderBuilder::ball(radius as f32).translation(vector(a))
@@ -181,18 +190,15 @@ impl Blueprint {
             } else {
                 collider.active_hooks(ActiveHooks::FILTER_CONTACT_PAIRS | ActiveHooks::MODIFY_SOLVER_CONTACTS)
             };
-            world.insert_collider(collider, owner.map(|owner| owner.1));
+            world.insert_collider(collider, body);
         }
     }
 
     fn joint(&self, piece: &Piece) -> GenericJoint {
         let links = &self.robot.links[piece.links.clone()];
         let axes = &self.axes[piece.links.clone()];
-        let free = if links[0].joint.sizes() == [1, 1] {
-            axes.iter().fold(0, |bits, axis| bits | 1 << axis)
-        } else {
-            !0
-        };
+        let free =
+            if links[0].joint.is_free() { !0 } else { axes.iter().fold(0, |bits, axis| bits | 1 << axis) };
         let mut joint = GenericJointBuilder::new(JointAxesMask::from_bits_truncate(!free))
             .local_frame1(Pose::from_parts(vector(links[0].origin), piece.frame))
             .local_frame2(Pose::from_rotation(piece.frame));

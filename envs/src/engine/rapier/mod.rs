@@ -6,7 +6,7 @@ mod tuning;
 
 use rapier3d::prelude::*;
 
-use self::blueprint::{ANGULAR, Blueprint, rotation, vector};
+use self::blueprint::{ANGULAR, Assembly, Blueprint, rotation, vector};
 pub(super) use self::solver::warnings;
 pub(crate) use self::tuning::{Oscillator, RapierTuning};
 use super::{Engine, State};
@@ -28,6 +28,18 @@ struct Slot {
     scales: Scales,
 }
 
+/// Where a piece is in the world, and how fast it moves.
+#[derive(Clone, Copy)]
+struct Motion {
+    pose: Pose,
+    linear: Vector,
+    angular: Vector,
+}
+
+impl Motion {
+    const WORLD: Self = Self { pose: Pose::IDENTITY, linear: Vector::ZERO, angular: Vector::ZERO };
+}
+
 impl Rapier {
     pub fn new(robot: &Robot, tuning: RapierTuning, slots: usize) -> Self {
         Self { blueprint: Blueprint::new(robot, tuning), slots: (0..slots).map(|_| None).collect() }
@@ -37,7 +49,7 @@ impl Rapier {
 impl Slot {
     fn new(blueprint: &Blueprint, qpos: &[f64], qvel: &[f64], scales: Scales) -> Self {
         let robot = &blueprint.robot;
-        let (mut world, bodies, handle) = blueprint.build(scales);
+        let Assembly { mut world, bodies, multibody: handle } = blueprint.build(scales);
         let mut displacements = Vec::new();
         let mut velocities = qvel.to_vec();
         for link in &robot.links {
@@ -56,7 +68,7 @@ impl Slot {
             spin.copy_from_slice(turned.as_slice());
         }
         let mut travelled = [0.0; 2];
-        for axis in 0..if robot.can_travel() { robot.links[0].joint.sizes()[1].min(2) } else { 0 } {
+        for axis in 0..if robot.can_travel() { robot.links[0].joint.nv().min(2) } else { 0 } {
             travelled[axis] = std::mem::take(&mut displacements[axis]);
         }
 
@@ -133,16 +145,15 @@ impl Engine for Rapier {
         let wide = f64::from;
         let (multibody, _) = world.multibody_joints.get(*multibody).expect("the robot stays in its world");
         let velocities = multibody.generalized_velocity();
-        // Each piece's pose, with its linear and angular velocity. rapier's own body velocities lag
-        // the joints' by a step.
-        let mut motions: Vec<(Pose, Vector, Vector)> = Vec::with_capacity(bodies.len());
+        // rapier's own body velocities lag the joints' by a step.
+        let mut motions: Vec<Motion> = Vec::with_capacity(bodies.len());
         let mut moment = Vector::ZERO;
         let mut momentum = Vector::ZERO;
         for (moved, piece) in multibody.links().skip(1).zip(pieces) {
             let pose = *moved.local_to_world();
-            let (above, linear, mut angular) =
-                piece.parent.map_or((Pose::IDENTITY, Vector::ZERO, Vector::ZERO), |parent| motions[parent]);
-            let mut linear = linear + angular.cross(pose.translation - above.translation);
+            let above = piece.parent.map_or(Motion::WORLD, |parent| motions[parent]);
+            let mut angular = above.angular;
+            let mut linear = above.linear + angular.cross(pose.translation - above.pose.translation);
             let parent_rotation = pose.rotation * moved.local_to_parent().rotation.inverse();
             for (link, &axis) in robot.links[piece.links.clone()].iter().zip(&axes[piece.links.clone()]) {
                 let joint = &link.joint;
@@ -168,12 +179,12 @@ impl Engine for Rapier {
             let mass = inertia.mass as f32;
             moment += (pose.translation + arm) * mass;
             momentum += (linear + angular.cross(arm)) * mass;
-            motions.push((pose, linear, angular));
+            motions.push(Motion { pose, linear, angular });
         }
         let in_world =
             |point: Vector| [wide(point.x) + travelled[0], wide(point.y) + travelled[1], wide(point.z)];
         state.qpos.iter_mut().zip(travelled).for_each(|(coordinate, travelled)| *coordinate += travelled);
-        state.root = in_world(motions[piece_of[robot.root.0]].0 * vector(robot.root.1));
+        state.root = in_world(motions[piece_of[robot.root.link]].pose * vector(robot.root.origin));
         state.centre = in_world(moment / robot.mass() as f32);
         state.centre_velocity = wide(momentum.x) / robot.mass();
     }

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use rapier3d::prelude::*;
 
 use super::tuning::{Oscillator, RapierTuning};
-use crate::robot::{Robot, Softness, Surface};
+use crate::robot::{Gains, Robot, Softness, Surface};
 
 /// A step of rapier's constraint keeps `1 − c` of the velocity and adds `c · rate · depth`. MuJoCo's
 /// does the same with `c` its impedance, once the depth decays at its steady rate.
 fn spring(softness: Softness, timestep: f64) -> SpringCoefficients<f32> {
-    let [stiffness, damping] = softness.gains(timestep);
+    let Gains { stiffness, damping } = softness.gains(timestep);
     let impedance = softness.impedance[1];
     let rate = (stiffness * impedance / damping).min(0.9 / timestep).max(1e-3);
     let frequency = (rate * impedance / (timestep * (1.0 - impedance))).sqrt();
@@ -33,7 +33,7 @@ pub(super) fn limit_softness(
 /// Of every contact that can happen, those with the ground first.
 fn softnesses(robot: &Robot) -> impl Iterator<Item = Softness> {
     let on_ground = robot.geoms.iter().filter_map(|geom| geom.on_ground);
-    on_ground.chain(robot.pairs.iter().map(|pair| pair.1)).map(|surface| surface.softness)
+    on_ground.chain(robot.pairs.iter().map(|pair| pair.surface)).map(|surface| surface.softness)
 }
 
 pub(crate) fn warnings(robot: &Robot) -> Vec<String> {

@@ -1,10 +1,10 @@
 //! Turns a robot into the engine's model, or says why the engine cannot take it.
 
 use super::dim2::Motion2;
-use super::model::{Axis, ContactModel, GroundPoint, Limit, Link, Model, Pair, Spring, in_plane};
+use super::model::{Axis, Capsule, ContactModel, GroundPoint, Limit, Link, Model, Pair, Spring, in_plane};
 use super::tree::Tree;
 use crate::Error;
-use crate::robot::{Geom, JointKind, Robot, Shape};
+use crate::robot::{Geom, GeomPair, JointKind, Robot, Shape};
 
 impl Model {
     pub fn new(robot: &Robot) -> Result<Self, Error> {
@@ -18,7 +18,7 @@ impl Model {
             points: vec![],
             pairs: vec![],
             motors: robot.motors.clone(),
-            root: (robot.root.0, in_plane(robot.root.1)),
+            root: robot.root,
             travel: robot.can_travel().then_some(0),
             warnings: vec![],
         };
@@ -33,7 +33,7 @@ impl Model {
         for (geom, &invweight) in robot.geoms.iter().zip(&invweights) {
             model.add_points(geom, invweight);
         }
-        for &([a, b], surface) in &robot.pairs {
+        for &GeomPair { geoms: [a, b], surface } in &robot.pairs {
             let contact = ContactModel::new(surface, invweights[a] + invweights[b], robot.timestep);
             model.add_pair([&robot.geoms[a], &robot.geoms[b]], contact)?;
         }
@@ -43,7 +43,8 @@ impl Model {
     fn add_points(&mut self, geom: &Geom, invweight: f64) {
         let Some(link) = geom.link else { return };
         let Some(surface) = geom.on_ground else { return };
-        let (extremes, radius) = geom.shape.extremes();
+        let extremes = geom.shape.extremes();
+        let radius = geom.shape.radius();
         // MuJoCo turns the friction pyramid toward a capsule's axis.
         if let [a, b] = extremes[..]
             && (a - b).y.abs().min((a - b).xz().norm()) > 1e-6
@@ -65,15 +66,17 @@ impl Model {
 
     fn add_pair(&mut self, geoms: [&Geom; 2], contact: ContactModel) -> Result<(), Error> {
         let [a, b] = geoms.map(|geom| {
-            let (points, radius) = geom.shape.extremes();
+            let points = geom.shape.extremes();
+            let radius = geom.shape.radius();
             let ys = || points.iter().map(|point| point.y);
-            (ys().fold(f64::MAX, f64::min) - radius, ys().fold(f64::MIN, f64::max) + radius)
+            ys().fold(f64::MAX, f64::min) - radius..ys().fold(f64::MIN, f64::max) + radius
         });
-        if a.0.max(b.0) - a.1.min(b.1) > contact.margin {
+        // Geoms that are apart along y stay so, since nothing moves that way.
+        if a.start.max(b.start) - a.end.min(b.end) > contact.margin {
             return Ok(());
         }
         let capsule = |geom: &Geom| match geom.shape {
-            Shape::Capsule { ends, radius } => Some((geom.link, ends, radius)),
+            Shape::Capsule { ends, radius } => Some(Capsule { link: geom.link, ends, radius }),
             Shape::Box { .. } => None,
         };
         let both = format!("geoms {} and {}", geoms[0].name, geoms[1].name);

@@ -4,7 +4,7 @@
 //! does, since MuJoCo's contacts and limits scale with the mass. So the masses stay as they are.
 
 use super::lanes::Lanes;
-use super::model::Model;
+use super::model::{Model, Pyramid};
 use crate::robot::Scales;
 
 #[derive(Clone, Copy)]
@@ -13,13 +13,6 @@ pub(super) struct Passive<L> {
     pub damping: L,
     /// With the implicit share of the damping.
     pub armature: L,
-}
-
-/// See [`super::model::ContactModel::pyramid`].
-#[derive(Clone, Copy)]
-pub(super) struct Pyramid<L> {
-    pub friction: L,
-    pub mass: L,
 }
 
 pub(super) struct LaneConstants<L> {
@@ -52,7 +45,7 @@ impl<L: Lanes> LaneConstants<L> {
             .iter()
             .map(|point| &point.contact)
             .chain(model.pairs.iter().map(|pair| &pair.contact));
-        for (pyramid, [friction, mass]) in
+        for (pyramid, Pyramid { friction, mass }) in
             self.pyramids.iter_mut().zip(contacts.map(|contact| contact.pyramid(scales.friction)))
         {
             pyramid.friction.set(lane, friction);

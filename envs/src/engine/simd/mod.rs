@@ -28,17 +28,20 @@ pub(super) fn warnings(robot: &Robot) -> Result<Vec<String>, Error> {
 
 /// The engine on the widest registers that this processor has.
 pub(super) fn build(robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
-    struct Build(Model, usize);
+    struct Build {
+        model: Model,
+        slots: usize,
+    }
 
     impl pulp::WithSimd for Build {
         type Output = Box<dyn Engine>;
 
         fn with_simd<S: pulp::Simd>(self, simd: S) -> Self::Output {
-            Box::new(SimdEngine::new(self.0, self.1, Wide::zero(simd)))
+            Box::new(SimdEngine::new(self.model, self.slots, Wide::zero(simd)))
         }
     }
 
-    Ok(pulp::Arch::new().dispatch(Build(Model::new(robot)?, slots)))
+    Ok(pulp::Arch::new().dispatch(Build { model: Model::new(robot)?, slots }))
 }
 
 struct SimdEngine<L> {

@@ -2,7 +2,7 @@
 
 use nalgebra::Vector3;
 
-use crate::robot::{Motor, Softness, Surface};
+use crate::robot::{Gains, Motor, Root, Softness, Surface};
 
 /// Without friction MuJoCo's pyramid would be infinitely stiff, which `f32` cannot follow.
 const LEAST_PYRAMID_WEIGHT: f64 = 4e-3;
@@ -19,8 +19,7 @@ pub(super) struct Model {
     pub points: Vec<GroundPoint>,
     pub pairs: Vec<Pair>,
     pub motors: Vec<Motor>,
-    /// The link of the root body, and that body's origin in it.
-    pub root: (usize, [f64; 2]),
+    pub root: Root,
     /// A free slide along the world's x, whose coordinate can be kept apart in `f64`.
     pub travel: Option<usize>,
     pub warnings: Vec<String>,
@@ -66,10 +65,27 @@ pub(super) struct GroundPoint {
     pub contact: ContactModel,
 }
 
+/// One side of a [`Pair`].
+#[derive(Clone, Copy)]
+pub(super) struct Capsule {
+    /// Without a link, the capsule is fixed in the world.
+    pub link: Option<usize>,
+    /// The ends of its axis in the link's frame.
+    pub ends: [Vector3<f64>; 2],
+    pub radius: f64,
+}
+
+/// A contact's friction pyramid.
+#[derive(Clone, Copy)]
+pub(super) struct Pyramid<L> {
+    pub friction: L,
+    /// The mass of each of the four edges.
+    pub mass: L,
+}
+
 /// Two capsules that can meet.
 pub(super) struct Pair {
-    /// Each one's link, the ends of its axis in that link, and its radius.
-    pub capsules: [(Option<usize>, [Vector3<f64>; 2], f64); 2],
+    pub capsules: [Capsule; 2],
     pub contact: ContactModel,
 }
 
@@ -92,7 +108,7 @@ pub(super) struct Spring {
 
 impl Spring {
     pub fn new(softness: Softness, timestep: f64) -> Self {
-        let [stiffness, damping] = softness.gains(timestep);
+        let Gains { stiffness, damping } = softness.gains(timestep);
         Self { stiffness, damping, impedance: softness.impedance, inverse_width: 1.0 / softness.width }
     }
 }
@@ -102,14 +118,14 @@ impl ContactModel {
         Self { spring: Spring::new(softness, timestep), margin, friction, invweight: invweight.max(1e-9) }
     }
 
-    /// The friction, and the mass of each of the pyramid's four edges. A contact without friction
-    /// is one row, which four equal edges share.
-    pub fn pyramid(&self, friction_scale: f64) -> [f64; 2] {
+    /// The contact's pyramid under a task's `friction_scale`. A contact without friction is one
+    /// row, which four equal edges share.
+    pub fn pyramid(&self, friction_scale: f64) -> Pyramid<f64> {
         let Some(friction) = self.friction.map(|friction| friction * friction_scale) else {
-            return [0.0, 0.25 / self.invweight];
+            return Pyramid { friction: 0.0, mass: 0.25 / self.invweight };
         };
-        let pyramid = (2.0 * friction.powi(2) * (1.0 + friction.powi(2))).max(LEAST_PYRAMID_WEIGHT);
-        [friction, 1.0 / (pyramid * self.invweight)]
+        let weight = (2.0 * friction.powi(2) * (1.0 + friction.powi(2))).max(LEAST_PYRAMID_WEIGHT);
+        Pyramid { friction, mass: 1.0 / (weight * self.invweight) }
     }
 }
 

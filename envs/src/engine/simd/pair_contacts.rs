@@ -4,7 +4,7 @@
 
 use super::dim2::Motion2;
 use super::lanes::Lanes;
-use super::model::{Model, Pair, in_plane};
+use super::model::{Capsule, Model, Pair, in_plane};
 use super::row::{Row, SoftConstraint, soft_constraint};
 use super::tree::Tree;
 
@@ -68,22 +68,29 @@ fn clamp_to_unit<L: Lanes>(value: L) -> L {
     -(-value.min(value.splat(1.0))).min(value.splat(0.0))
 }
 
-/// The start of a capsule's axis in the world, and the way from there to its end.
-#[inline(always)]
-fn axis<L: Lanes>(pair: &Pair, which: usize, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
-    let (link, [start, end], _) = pair.capsules[which];
-    let zero = tree.zero;
-    let frame = tree.frame(link);
-    let [x, z] = frame.point(in_plane(start));
-    let [dx, dz] = frame.direction(in_plane(end - start));
-    ([x, zero.splat(start.y), z], [dx, zero.splat(end.y - start.y), dz])
+/// A line segment in the world.
+struct Span<L> {
+    from: [L; 3],
+    /// The vector from there to its other end.
+    way: [L; 3],
 }
 
-/// The point of the first axis that is nearest to the second, and the way from there to the second.
+/// A capsule's axis in the world.
 #[inline(always)]
-fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
-    let (p, u) = axis(pair, 0, tree);
-    let (q, v) = axis(pair, 1, tree);
+fn axis<L: Lanes>(capsule: &Capsule, tree: &Tree<L>) -> Span<L> {
+    let [start, end] = capsule.ends;
+    let zero = tree.zero;
+    let frame = tree.frame(capsule.link);
+    let [x, z] = frame.point(in_plane(start));
+    let [dx, dz] = frame.direction(in_plane(end - start));
+    Span { from: [x, zero.splat(start.y), z], way: [dx, zero.splat(end.y - start.y), dz] }
+}
+
+/// The shortest span from the axis of a pair's first capsule to that of its second.
+#[inline(always)]
+fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> Span<L> {
+    let Span { from: p, way: u } = axis(&pair.capsules[0], tree);
+    let Span { from: q, way: v } = axis(&pair.capsules[1], tree);
     let minus = tree.zero.splat(-1.0);
     let tiny = tree.zero.splat(1e-12);
     let gap = along(q, minus, p);
@@ -95,7 +102,7 @@ fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
     let s = clamp_to_unit((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
     let t = clamp_to_unit((s * uv - vg) / vv);
     let from = along(p, clamp_to_unit((t * uv + ug) / uu), u);
-    (from, along(along(q, t, v), minus, from))
+    Span { from, way: along(along(q, t, v), minus, from) }
 }
 
 impl<L: Lanes> PairContacts<L> {
@@ -113,26 +120,28 @@ impl<L: Lanes> PairContacts<L> {
         let zero = tree.zero;
         self.edges.clear();
         for (pair, pyramid) in model.pairs.iter().zip(&tree.constants.pyramids[model.points.len()..]) {
-            let [(first, _, own_radius), (second, _, other_radius)] = pair.capsules;
+            let [first, second] = &pair.capsules;
             let contact = &pair.contact;
-            let (from, way) = nearest(pair, tree);
+            let Span { from, way } = nearest(pair, tree);
             let length = (dot(way, way) + zero.splat(1e-20)).sqrt();
-            let distance = length - zero.splat(own_radius + other_radius + contact.margin);
+            let distance = length - zero.splat(first.radius + second.radius + contact.margin);
             if !distance.any_negative() {
                 continue;
             }
             let x = way[0] / length;
             let z = way[2] / length;
-            let reach = (length + zero.splat(own_radius - other_radius)) * zero.splat(0.5);
+            let reach = (length + zero.splat(first.radius - second.radius)) * zero.splat(0.5);
             let point = [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])];
             let SoftConstraint { push, mass } = soft_constraint(&contact.spring, pyramid.mass, distance);
-            let motion =
-                tree.frame(second).velocity.plus_scaled(zero.splat(-1.0), tree.frame(first).velocity);
+            let motion = tree
+                .frame(second.link)
+                .velocity
+                .plus_scaled(zero.splat(-1.0), tree.frame(first.link).velocity);
             // As on the ground, the two edges across the plane both reduce to the normal.
             for (slant, mass) in [(pyramid.friction, mass), (-pyramid.friction, mass), (zero, mass + mass)] {
                 let unit = Motion2::force_at(point, [slant.mul_add(z, x), z - slant * x]);
                 let row = Row::new(&contact.spring, push, motion.dot(unit), mass);
-                self.edges.push(Edge { links: [first, second], unit, mass, row });
+                self.edges.push(Edge { links: [first.link, second.link], unit, mass, row });
             }
         }
         self.equations.resize(self.len() * (self.len() + 1), zero);

@@ -3,7 +3,7 @@
 use super::constants::LaneConstants;
 use super::dim2::{Inertia2, Motion2};
 use super::lanes::Lanes;
-use super::model::{Axis, Model};
+use super::model::{Axis, Model, in_plane};
 
 /// One joint's state and motor.
 #[derive(Clone, Copy)]
@@ -185,7 +185,7 @@ impl<L: Lanes> Tree<L> {
             self.centre = [mass.mul_add(centre[0], self.centre[0]), mass.mul_add(centre[1], self.centre[1])];
             self.centre_velocity = mass.mul_add(vx, self.centre_velocity);
         }
-        self.root = self.frames[model.root.0].point(model.root.1);
+        self.root = self.frames[model.root.link].point(in_plane(model.root.origin));
         let share = zero.splat(1.0 / model.mass);
         self.centre = [self.centre[0] * share, self.centre[1] * share];
         self.centre_velocity = self.centre_velocity * share;

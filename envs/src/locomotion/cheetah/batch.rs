@@ -5,7 +5,7 @@ use rand_distr::StandardNormal;
 
 use super::{CheetahFamily, Goal, Noise, Tracked};
 use crate::engine::{Engine, State};
-use crate::robot::Scales;
+use crate::robot::{Scales, SideView};
 use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
 
 const VELOCITY_NOISE: Noise = Noise::Normal(0.1);
@@ -102,7 +102,7 @@ impl Batch for CheetahBatch {
 
     fn scene(&self, slot: usize) -> Option<Scene> {
         let Episode { state, goal, velocity } = &self.episodes[slot];
-        let (segments, faces) = self.family.robot.side_view(&state.qpos);
+        let SideView { segments, faces } = self.family.robot.side_view(&state.qpos);
         Some(Scene {
             segments,
             faces,

@@ -7,7 +7,7 @@ use rand::RngExt;
 use super::expression::is_true;
 use super::{FormulaFamily, SCALES};
 use crate::engine::{Engine, State};
-use crate::robot::Scales;
+use crate::robot::{Scales, SideView};
 use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
 
 pub(super) struct FormulaBatch {
@@ -64,7 +64,8 @@ impl Batch for FormulaBatch {
         let family = &self.family;
         let mut rng = Stream::new(seed).rng();
         let values = family.tasks.least().map(|(name, _)| task.value(name)).collect::<Result<_, _>>()?;
-        let [mass, friction, motor] = SCALES.map(|(name, least)| task.value(name).unwrap_or(1.0).max(least));
+        let [mass, friction, motor] =
+            SCALES.map(|scale| task.value(scale.name).unwrap_or(1.0).max(scale.least));
         let mut state = State::at_rest(&family.robot);
         for value in state.qpos.iter_mut().chain(&mut state.qvel) {
             *value += family.reset_noise * rng.random_range(-1.0..1.0);
@@ -115,7 +116,7 @@ impl Batch for FormulaBatch {
 
     fn scene(&self, slot: usize) -> Option<Scene> {
         let Episode { task, state, velocity, .. } = &self.episodes[slot];
-        let (segments, faces) = self.family.robot.side_view(&state.qpos);
+        let SideView { segments, faces } = self.family.robot.side_view(&state.qpos);
         let values: Vec<_> = task
             .values
             .iter()

@@ -7,46 +7,58 @@ const MAX_DEPTH: usize = 50;
 
 type Apply = fn(&[f64]) -> f64;
 
-/// Names, operands and effects.
-const FUNCTIONS: [(&str, usize, Apply); 15] = [
-    ("abs", 1, |x| x[0].abs()),
-    ("sqrt", 1, |x| x[0].sqrt()),
-    ("exp", 1, |x| x[0].exp()),
-    ("ln", 1, |x| x[0].ln()),
-    ("log", 1, |x| x[0].ln()),
-    ("sin", 1, |x| x[0].sin()),
-    ("cos", 1, |x| x[0].cos()),
-    ("tan", 1, |x| x[0].tan()),
-    ("tanh", 1, |x| x[0].tanh()),
-    ("sign", 1, |x| if x[0] == 0.0 { 0.0 } else { x[0].signum() }),
-    ("min", 2, |x| x[0].min(x[1])),
-    ("max", 2, |x| x[0].max(x[1])),
-    ("hypot", 2, |x| x[0].hypot(x[1])),
-    ("atan2", 2, |x| x[0].atan2(x[1])),
-    ("clip", 3, |x| x[0].max(x[1]).min(x[2])),
+struct Function {
+    name: &'static str,
+    arity: usize,
+    apply: Apply,
+}
+
+struct Operator {
+    token: &'static str,
+    /// The higher it is, the more tightly the operator binds.
+    precedence: u8,
+    apply: Apply,
+}
+
+const FUNCTIONS: [Function; 15] = [
+    Function { name: "abs", arity: 1, apply: |x| x[0].abs() },
+    Function { name: "sqrt", arity: 1, apply: |x| x[0].sqrt() },
+    Function { name: "exp", arity: 1, apply: |x| x[0].exp() },
+    Function { name: "ln", arity: 1, apply: |x| x[0].ln() },
+    Function { name: "log", arity: 1, apply: |x| x[0].ln() },
+    Function { name: "sin", arity: 1, apply: |x| x[0].sin() },
+    Function { name: "cos", arity: 1, apply: |x| x[0].cos() },
+    Function { name: "tan", arity: 1, apply: |x| x[0].tan() },
+    Function { name: "tanh", arity: 1, apply: |x| x[0].tanh() },
+    Function { name: "sign", arity: 1, apply: |x| if x[0] == 0.0 { 0.0 } else { x[0].signum() } },
+    Function { name: "min", arity: 2, apply: |x| x[0].min(x[1]) },
+    Function { name: "max", arity: 2, apply: |x| x[0].max(x[1]) },
+    Function { name: "hypot", arity: 2, apply: |x| x[0].hypot(x[1]) },
+    Function { name: "atan2", arity: 2, apply: |x| x[0].atan2(x[1]) },
+    Function { name: "clip", arity: 3, apply: |x| x[0].max(x[1]).min(x[2]) },
 ];
 
 const NEGATION: u8 = 3;
 const COMPARISON: u8 = 4;
 const SIGN: u8 = 7;
-/// Spellings, how tightly they bind, and effects. A spelling comes before those that it starts with.
-const OPERATORS: [(&str, u8, Apply); 16] = [
-    ("||", 1, |x| f64::from(is_true(x[0]) || is_true(x[1]))),
-    ("or", 1, |x| f64::from(is_true(x[0]) || is_true(x[1]))),
-    ("&&", 2, |x| f64::from(is_true(x[0]) && is_true(x[1]))),
-    ("and", 2, |x| f64::from(is_true(x[0]) && is_true(x[1]))),
-    ("<=", COMPARISON, |x| f64::from(x[0] <= x[1])),
-    (">=", COMPARISON, |x| f64::from(x[0] >= x[1])),
-    ("==", COMPARISON, |x| f64::from(x[0] == x[1])),
-    ("!=", COMPARISON, |x| f64::from(x[0] != x[1])),
-    ("<", COMPARISON, |x| f64::from(x[0] < x[1])),
-    (">", COMPARISON, |x| f64::from(x[0] > x[1])),
-    ("+", 5, |x| x[0] + x[1]),
-    ("-", 5, |x| x[0] - x[1]),
-    ("**", 8, |x| x[0].powf(x[1])),
-    ("^", 8, |x| x[0].powf(x[1])),
-    ("*", 6, |x| x[0] * x[1]),
-    ("/", 6, |x| x[0] / x[1]),
+/// A token comes before those that it starts with.
+const OPERATORS: [Operator; 16] = [
+    Operator { token: "||", precedence: 1, apply: |x| f64::from(is_true(x[0]) || is_true(x[1])) },
+    Operator { token: "or", precedence: 1, apply: |x| f64::from(is_true(x[0]) || is_true(x[1])) },
+    Operator { token: "&&", precedence: 2, apply: |x| f64::from(is_true(x[0]) && is_true(x[1])) },
+    Operator { token: "and", precedence: 2, apply: |x| f64::from(is_true(x[0]) && is_true(x[1])) },
+    Operator { token: "<=", precedence: COMPARISON, apply: |x| f64::from(x[0] <= x[1]) },
+    Operator { token: ">=", precedence: COMPARISON, apply: |x| f64::from(x[0] >= x[1]) },
+    Operator { token: "==", precedence: COMPARISON, apply: |x| f64::from(x[0] == x[1]) },
+    Operator { token: "!=", precedence: COMPARISON, apply: |x| f64::from(x[0] != x[1]) },
+    Operator { token: "<", precedence: COMPARISON, apply: |x| f64::from(x[0] < x[1]) },
+    Operator { token: ">", precedence: COMPARISON, apply: |x| f64::from(x[0] > x[1]) },
+    Operator { token: "+", precedence: 5, apply: |x| x[0] + x[1] },
+    Operator { token: "-", precedence: 5, apply: |x| x[0] - x[1] },
+    Operator { token: "**", precedence: 8, apply: |x| x[0].powf(x[1]) },
+    Operator { token: "^", precedence: 8, apply: |x| x[0].powf(x[1]) },
+    Operator { token: "*", precedence: 6, apply: |x| x[0] * x[1] },
+    Operator { token: "/", precedence: 6, apply: |x| x[0] / x[1] },
 ];
 
 pub(super) fn is_true(value: f64) -> bool {
@@ -139,18 +151,18 @@ impl<'a> Parser<'a> {
         }
         let mut left = self.operand(depth + 1)?;
         let mut is_chain = false;
-        while let Some(&(token, binding, apply)) =
-            OPERATORS.iter().find(|one| self.sees(one.0)).filter(|one| one.1 >= least)
+        while let Some(&Operator { token, precedence, apply }) =
+            OPERATORS.iter().find(|one| self.sees(one.token)).filter(|one| one.precedence >= least)
         {
             self.advance(token.len());
             // Powers group to the right.
-            let right = self.expression(if binding > SIGN { SIGN } else { binding + 1 }, depth + 1)?;
+            let right = self.expression(if precedence > SIGN { SIGN } else { precedence + 1 }, depth + 1)?;
             match &mut left {
-                Formula::Chain(_, rest) if is_chain && binding == COMPARISON => rest.push((apply, right)),
-                _ if binding == COMPARISON => left = Formula::Chain(left.into(), vec![(apply, right)]),
+                Formula::Chain(_, rest) if is_chain && precedence == COMPARISON => rest.push((apply, right)),
+                _ if precedence == COMPARISON => left = Formula::Chain(left.into(), vec![(apply, right)]),
                 _ => left = Formula::Call(apply, vec![left, right]),
             }
-            is_chain = binding == COMPARISON;
+            is_chain = precedence == COMPARISON;
         }
         Ok(left)
     }
@@ -199,8 +211,9 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, name: &str, depth: usize) -> Result<Formula, String> {
-        let Some(&(_, count, apply)) = FUNCTIONS.iter().find(|function| function.0 == name) else {
-            let names = FUNCTIONS.map(|function| function.0);
+        let Some(&Function { arity, apply, .. }) = FUNCTIONS.iter().find(|function| function.name == name)
+        else {
+            let names = FUNCTIONS.map(|function| function.name);
             return Err(format!(
                 "unknown function `{name}`: expected one of {}{}",
                 names.join(", "),
@@ -213,8 +226,8 @@ impl<'a> Parser<'a> {
         }
         match self.takes(")") {
             false => Err(self.unexpected("`,` or `)`")),
-            true if operands.len() != count => {
-                Err(format!("`{name}` takes {count} number(s), not {}", operands.len()))
+            true if operands.len() != arity => {
+                Err(format!("`{name}` takes {arity} number(s), not {}", operands.len()))
             }
             true => Ok(Formula::Call(apply, operands)),
         }

@@ -10,20 +10,30 @@ use self::expression::Formula;
 pub(crate) use self::presets::presets;
 use self::presets::{BLANK, Preset};
 use crate::engine::{EngineKind, RapierTuning};
-use crate::robot::Robot;
+use crate::robot::{Joint, Robot, RobotFile};
 use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
 
 /// The first variables of every formula. The task's values follow, then `qpos`, then `qvel`.
 const ROOT: [&str; 11] = ["x", "y", "z", "vx", "vy", "vz", "roll", "pitch", "yaw", "control_cost", "time"];
-/// Task values that change the physics, and the least that each may be.
-const SCALES: [(&str, f64); 3] = [("mass_scale", 1e-3), ("friction_scale", 0.0), ("motor_scale", -1e6)];
+const SCALES: [Scale; 3] = [
+    Scale { name: "mass_scale", least: 1e-3 },
+    Scale { name: "friction_scale", least: 0.0 },
+    Scale { name: "motor_scale", least: -1e6 },
+];
+
+/// A task value that changes the physics.
+struct Scale {
+    name: &'static str,
+    /// The least that it may be.
+    least: f64,
+}
 
 pub(crate) fn entry() -> Entry {
     Entry::new("robot", "a robot file and a reward formula", |env| {
         let given = env.text("robot", None, "the path of an MJCF file")?;
         let path = env.folder().join(given);
-        let (robot, text) =
-            Robot::load(&path).map_err(|cause| Error::Input(format!("`env.robot`: {cause}")))?;
+        let RobotFile { robot, text } =
+            RobotFile::read(&path).map_err(|cause| Error::Input(format!("`env.robot`: {cause}")))?;
         let kept = format!("robot/{}", path.file_name().unwrap_or_default().display());
         env.resolve_as("robot", kept.clone());
         FormulaFamily::read(env, robot, &BLANK, vec![(kept, text)])
@@ -70,7 +80,8 @@ impl FormulaFamily {
             Formula::parse(text, &names)
                 .map_err(|cause| Error::Input(format!("`env.{key}` is \"{text:.80}\": {cause}")))
         };
-        let [positions, velocities] = robot.sizes();
+        let positions = robot.nq();
+        let velocities = robot.nv();
         let horizontal = robot.horizontal_coordinates();
         let first = names.len() - positions - velocities;
         let mut observation = Vec::new();
@@ -115,14 +126,14 @@ fn variable_names(robot: &Robot, tasks: &Tasks) -> Result<Vec<String>, Error> {
         let wrong = |cause: &str| Err(Error::Input(format!("`env.task.{name}` {cause}")));
         if ROOT.contains(&name) || robot.links.iter().any(|link| link.joint.name == name) {
             return wrong("has the name of one of the robot's own variables: choose another");
-        } else if let Some((_, floor)) = SCALES.iter().find(|scale| scale.0 == name && least < scale.1) {
-            return wrong(&format!("can be {least}: expected at least {floor}"));
+        } else if let Some(scale) = SCALES.iter().find(|scale| scale.name == name && least < scale.least) {
+            return wrong(&format!("can be {least}: expected at least {}", scale.least));
         }
         names.push(name.to_owned());
     }
-    for (which, suffix) in ["", "_vel"].into_iter().enumerate() {
+    for (suffix, size_of) in [("", Joint::nq as fn(&Joint) -> usize), ("_vel", Joint::nv)] {
         for joint in robot.links.iter().map(|link| &link.joint) {
-            match joint.sizes()[which] {
+            match size_of(joint) {
                 1 if !joint.name.is_empty() => names.push(format!("{}{suffix}", joint.name)),
                 size => names.resize(names.len() + size, String::new()),
             }

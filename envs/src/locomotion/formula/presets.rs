@@ -49,7 +49,7 @@ const WALKER: Preset = Preset {
     frame_skip: 4,
     reward: Some("vx + 1 - 0.001 * control_cost"),
     healthy: "z > 0.7 && abs(pitch) < 1",
-    tasks: || SCALES.map(|(name, _)| (name, Draw::Uniform(vec![0.6, 1.4]))).into(),
+    tasks: || SCALES.map(|scale| (scale.name, Draw::Uniform(vec![0.6, 1.4]))).into(),
     ..BLANK
 };
 

@@ -18,7 +18,7 @@ impl<'a> Tree<'a> {
         let link = (names.iter().position(|other| *other == name && !name.is_empty())).ok_or_else(|| {
             element.error(&format!("there is no joint `{name}`{}", suggestion(name, &names)))
         })?;
-        if self.robot.links[link].joint.sizes() != [1, 1] {
+        if self.robot.links[link].joint.is_free() {
             return Err(element.error("a motor on a free joint is not supported"));
         }
         let any = [f64::NEG_INFINITY, f64::INFINITY];

@@ -7,7 +7,7 @@ use super::geom::Form;
 use super::source::Tag;
 use super::tree::{Body, Tree};
 use crate::Error;
-use crate::robot::{Geom, Shape, Surface};
+use crate::robot::{Geom, GeomPair, Shape, Surface};
 
 impl Tree<'_> {
     /// The two bodies of an `<exclude>`, in order.
@@ -28,11 +28,11 @@ impl Tree<'_> {
 
     /// What holds between two solids, if they can touch.
     fn surface(&self, solids: [usize; 2], excluded: &HashSet<[usize; 2]>) -> Option<Surface> {
-        let [(first, one), (second, other)] = solids.map(|index| &self.solids[index]);
-        let [a, b] = [first, second].map(|&body| &self.bodies[body]);
+        let [one, other] = solids.map(|index| &self.solids[index]);
+        let [a, b] = [one, other].map(|solid| &self.bodies[solid.body]);
         let is_child = |a: &Body, b: &Body| b.link.is_some() && a.hangs_from == b.link;
         let are_joined = self.options.has("filterparent") && (is_child(a, b) || is_child(b, a));
-        let is_excluded = excluded.contains(&[*first.min(second), *first.max(second)]);
+        let is_excluded = excluded.contains(&[one.body.min(other.body), one.body.max(other.body)]);
         one.contact
             .against(&other.contact)
             .filter(|_| a.link != b.link && !are_joined && !is_excluded && self.options.has("contact"))
@@ -44,7 +44,7 @@ impl Tree<'_> {
         let touches =
             |&index: &usize| all.clone().any(|other| self.surface([index, other], excluded).is_some());
         let height = |index: usize| {
-            if let Form::Ground(height) = self.solids[index].1.form { Some(height) } else { None }
+            if let Form::Ground(height) = self.solids[index].form { Some(height) } else { None }
         };
         let ground = match all
             .clone()
@@ -53,16 +53,16 @@ impl Tree<'_> {
             .collect::<Vec<_>>()[..]
         {
             [] => None,
-            [only] if self.bodies[self.solids[only].0].link.is_none() => Some(only),
+            [only] if self.bodies[self.solids[only].body].link.is_none() => Some(only),
             _ => return Err(root.error("only one plane, fixed in the world, is supported")),
         };
 
         let mut geoms = Vec::new();
         let mut pairs = Vec::new();
         let mut kept = Vec::new();
-        for (index, (body, solid)) in self.solids.iter().enumerate() {
+        for (index, solid) in self.solids.iter().enumerate() {
             let Form::Shape(shape) = &solid.form else { continue };
-            let body = &self.bodies[*body];
+            let body = &self.bodies[solid.body];
             let shift = self.to_link(body.link);
             let shape = match *shape {
                 Shape::Capsule { ends, radius } => {
@@ -72,7 +72,7 @@ impl Tree<'_> {
             };
             let earlier = kept.iter().enumerate();
             pairs.extend(earlier.filter_map(|(at, &other)| {
-                Some(([at, geoms.len()], self.surface([other, index], excluded)?))
+                Some(GeomPair { geoms: [at, geoms.len()], surface: self.surface([other, index], excluded)? })
             }));
             kept.push(index);
             geoms.push(Geom {

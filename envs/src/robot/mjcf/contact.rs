@@ -4,10 +4,11 @@ use super::element::Element;
 use crate::Error;
 use crate::robot::{Softness, Surface};
 
+/// What a geom brings to each of its contacts.
 #[derive(Clone, Copy)]
 pub(super) struct ContactParameters {
-    /// `contype` and `conaffinity`.
-    pub filter: [u32; 2],
+    contype: u32,
+    conaffinity: u32,
     priority: f64,
     friction: f64,
     has_friction: bool,
@@ -23,7 +24,7 @@ impl ContactParameters {
             std::cmp::Ordering::Less => [other; 2],
             std::cmp::Ordering::Equal => [self, other],
         };
-        (self.filter[0] & other.filter[1] != 0 || other.filter[0] & self.filter[1] != 0).then(|| Surface {
+        (self.contype & other.conaffinity != 0 || other.contype & self.conaffinity != 0).then(|| Surface {
             friction: (first.has_friction || second.has_friction)
                 .then_some(first.friction.max(second.friction)),
             margin: self.margin + other.margin,
@@ -31,10 +32,16 @@ impl ContactParameters {
         })
     }
 
+    /// Whether the filters let the geom touch anything at all.
+    pub fn can_collide(&self) -> bool {
+        self.contype != 0 || self.conaffinity != 0
+    }
+
     pub fn read(geom: &Element, warnings: &mut Vec<String>) -> Result<Self, Error> {
-        let filter = [geom.amount("contype", 1.0)? as u32, geom.amount("conaffinity", 1.0)? as u32];
+        let contype = geom.amount("contype", 1.0)? as u32;
+        let conaffinity = geom.amount("conaffinity", 1.0)? as u32;
         let dimensions = geom.word("condim", &["3", "1", "4", "6"])?;
-        if filter != [0, 0] {
+        if contype != 0 || conaffinity != 0 {
             geom.require_off("gap")?;
             if geom.amount("solmix", 1.0)? != 1.0 {
                 warnings.push("`solmix` has no effect, as in MuJoCo 4.2: two geoms weigh the same".into());
@@ -47,7 +54,8 @@ impl ContactParameters {
             );
         }
         Ok(Self {
-            filter,
+            contype,
+            conaffinity,
             priority: geom.number("priority", 0.0)?,
             friction: geom.leading("friction", 1, [1.0; 3])?[0].max(0.0),
             has_friction: dimensions != "1",
@@ -63,8 +71,8 @@ pub(super) fn softness(
     [solref, solimp]: [&str; 2],
     warnings: &mut Vec<String>,
 ) -> Result<Softness, Error> {
-    let reference = element.leading(solref, 1, [0.02, 1.0])?;
-    if (reference[0] > 0.0) != (reference[1] > 0.0) {
+    let values = element.leading(solref, 1, [0.02, 1.0])?;
+    if (values[0] > 0.0) != (values[1] > 0.0) {
         return Err(element.error(&format!("the two numbers of `{solref}` must have the same sign")));
     }
     let [touching, deep, width, midpoint, power] =
@@ -74,5 +82,5 @@ pub(super) fn softness(
     }
     let impedance = [touching, deep].map(|impedance| impedance.clamp(1e-4, 0.9999));
     let impedance = if width > 0.0 { impedance } else { [(impedance[0] + impedance[1]) / 2.0; 2] };
-    Ok(Softness { solref: reference, impedance, width: width.max(1e-12) })
+    Ok(Softness { solref: values, impedance, width: width.max(1e-12) })
 }

@@ -21,6 +21,8 @@ const DENSITY: f64 = 1000.0;
 /// A geom in the world, with the robot at rest.
 pub(super) struct Solid {
     pub name: String,
+    /// The index of the body that it belongs to.
+    pub body: usize,
     pub form: Form,
     /// An error if it has mass that cannot be computed, which matters only if its body uses it.
     pub inertia: Result<Inertia, Error>,
@@ -39,6 +41,7 @@ impl Solid {
     /// `frame` is the pose in the world of what it stands in.
     pub fn read(
         geom: &Element,
+        body: usize,
         frame: &Isometry3<f64>,
         angles: Angles,
         warnings: &mut Vec<String>,
@@ -46,27 +49,26 @@ impl Solid {
         let kind = geom.word("type", &TYPES)?;
         let contact = ContactParameters::read(geom, warnings)?;
         let is_meshed = geom.text("mesh").is_some() || ["mesh", "hfield", "sdf"].contains(&kind);
-        let (pose, size) = placement(geom, kind, angles)?;
+        let Placement { pose, size } = placement(geom, kind, angles)?;
         let pose = frame * pose;
         let half_axis = pose * Vector3::z() * size.y;
         let centre = pose.translation.vector;
-        let (needed, solid, form) = match kind {
-            _ if is_meshed => (0, None, Form::Unseen),
-            "plane" if (pose * Vector3::z()).z > 1.0 - 1e-9 => {
-                (0, Some(Inertia::default()), Form::Ground(centre.z))
-            }
-            "sphere" => {
-                let shape = Shape::Capsule { ends: [centre; 2], radius: size.x };
-                (1, Some(Inertia::capsule(size.x, 0.0)), Form::Shape(shape))
-            }
+        let form = match kind {
+            _ if is_meshed => Form::Unseen,
+            "plane" if (pose * Vector3::z()).z > 1.0 - 1e-9 => Form::Ground(centre.z),
+            "sphere" => Form::Shape(Shape::Capsule { ends: [centre; 2], radius: size.x }),
             "capsule" => {
-                let shape = Shape::Capsule { ends: [centre - half_axis, centre + half_axis], radius: size.x };
-                (2, Some(Inertia::capsule(size.x, size.y)), Form::Shape(shape))
+                Form::Shape(Shape::Capsule { ends: [centre - half_axis, centre + half_axis], radius: size.x })
             }
-            "box" => (3, Some(Inertia::cuboid(size)), Form::Shape(Shape::Box { pose, half_sizes: size })),
-            "cylinder" => (2, Some(Inertia::cylinder(size.x, size.y)), Form::Unseen),
-            "ellipsoid" => (3, Some(Inertia::ellipsoid(size)), Form::Unseen),
-            _ => (0, Some(Inertia::default()), Form::Unseen),
+            "box" => Form::Shape(Shape::Box { pose, half_sizes: size }),
+            _ => Form::Unseen,
+        };
+        let needed = match kind {
+            _ if is_meshed => 0,
+            "sphere" => 1,
+            "capsule" | "cylinder" => 2,
+            "box" | "ellipsoid" => 3,
+            _ => 0,
         };
         if size.iter().take(needed).any(|&side| side <= 0.0) {
             return Err(geom.error(&format!("the `size` of a {kind} needs {needed} positive number(s)")));
@@ -78,7 +80,7 @@ impl Solid {
         } else {
             kind
         };
-        if matches!(form, Form::Unseen) && contact.filter != [0, 0] {
+        if matches!(form, Form::Unseen) && contact.can_collide() {
             return Err(geom.error(&format!(
                 "contact with a {what} is not supported: use capsules, spheres and boxes, or set contype and conaffinity to 0"
             )));
@@ -86,7 +88,7 @@ impl Solid {
         geom.require_off("shellinertia")?;
         let mass = geom.text("mass").map(|_| geom.amount("mass", 0.0)).transpose()?;
         let density = geom.amount("density", DENSITY)?;
-        let inertia = match solid {
+        let inertia = match (!is_meshed).then(|| unit_inertia(kind, size)) {
             _ if mass.unwrap_or(density) == 0.0 || kind == "plane" => Ok(Inertia::default()),
             Some(solid) => Ok(solid.scaled(mass.map_or(density, |mass| mass / solid.mass)).placed(&pose)),
             None => Err(geom
@@ -94,14 +96,34 @@ impl Solid {
         };
         let name =
             geom.text("name").map_or_else(|| format!("at {}", geom.tag().place), |name| format!("`{name}`"));
-        Ok(Self { name, form, inertia, contact })
+        Ok(Self { name, body, form, inertia, contact })
     }
 }
 
-/// Its pose and its sizes, of which `fromto` decides the length.
-fn placement(geom: &Element, kind: &str, angles: Angles) -> Result<(Isometry3<f64>, Vector3<f64>), Error> {
+/// The inertia of a primitive geom at a density of 1, in its own frame.
+fn unit_inertia(kind: &str, size: Vector3<f64>) -> Inertia {
+    match kind {
+        "sphere" => Inertia::capsule(size.x, 0.0),
+        "capsule" => Inertia::capsule(size.x, size.y),
+        "box" => Inertia::cuboid(size),
+        "cylinder" => Inertia::cylinder(size.x, size.y),
+        "ellipsoid" => Inertia::ellipsoid(size),
+        _ => Inertia::default(),
+    }
+}
+
+/// Where a geom is in its frame, and its three `size` numbers.
+struct Placement {
+    pose: Isometry3<f64>,
+    size: Vector3<f64>,
+}
+
+/// Reads a geom's pose and sizes, of which `fromto` decides the length.
+fn placement(geom: &Element, kind: &str, angles: Angles) -> Result<Placement, Error> {
     let size: Vector3<f64> = geom.leading("size", 1, [0.0; 3])?.into();
-    let Some(ends) = geom.numbers::<6>("fromto")? else { return Ok((geom.pose(angles)?, size)) };
+    let Some(ends) = geom.numbers::<6>("fromto")? else {
+        return Ok(Placement { pose: geom.pose(angles)?, size });
+    };
     let [from, to] = [&ends[..3], &ends[3..]].map(Vector3::from_row_slice);
     let turn = turn_z_to(geom.direction("fromto", from - to)?);
     let half_length = (from - to).norm() / 2.0;
@@ -110,5 +132,5 @@ fn placement(geom: &Element, kind: &str, angles: Angles) -> Result<(Isometry3<f6
         "box" | "ellipsoid" => Vector3::new(size.x, size.x, half_length),
         _ => return Err(geom.error(&format!("a {kind} cannot have `fromto`"))),
     };
-    Ok((Isometry3::from_parts(((from + to) / 2.0).into(), turn), size))
+    Ok(Placement { pose: Isometry3::from_parts(((from + to) / 2.0).into(), turn), size })
 }

@@ -23,13 +23,13 @@ impl<'a> Tree<'a> {
         pose: &Isometry3<f64>,
         parent: Option<usize>,
     ) -> Result<usize, Error> {
-        let (element, kind) = if part.tag.name == "freejoint" {
-            (Element::new(part.tag, &["name group"])?, "free")
+        let is_freejoint = part.tag.name == "freejoint";
+        let element = if is_freejoint {
+            Element::new(part.tag, &["name group"])?
         } else {
-            let element = self.classes.element(part.tag, part.class, JOINT)?;
-            let kind = element.word("type", &["hinge", "slide", "free"])?;
-            (element, kind)
+            self.classes.element(part.tag, part.class, JOINT)?
         };
+        let kind = if is_freejoint { "free" } else { element.word("type", &["hinge", "slide", "free"])? };
         let name = element.text("name").unwrap_or_default();
         if self.anchors.len() == MAX_JOINTS {
             return Err(element.error(&format!("the robot has more joints than the limit of {MAX_JOINTS}")));
@@ -37,17 +37,21 @@ impl<'a> Tree<'a> {
             return Err(element.error(&format!("there are two joints called `{name}`")));
         }
         element.require_off("frictionloss springdamper actuatorfrcrange")?;
-        let (kind, unit, anchor) = match kind {
-            "hinge" => {
-                let anchor = part.frame * Point3::from(element.numbers("pos")?.unwrap_or_default());
-                (JointKind::Hinge, self.options.angles.unit, anchor.coords)
-            }
-            "slide" => (JointKind::Slide, 1.0, pose.translation.vector),
+        let kind = match kind {
+            "hinge" => JointKind::Hinge,
+            "slide" => JointKind::Slide,
             _ => {
                 element.require_off("stiffness ref")?;
-                (JointKind::Free(pose.rotation), 1.0, pose.translation.vector)
+                JointKind::Free(pose.rotation)
             }
         };
+        let anchor = match kind {
+            JointKind::Hinge => {
+                (part.frame * Point3::from(element.numbers("pos")?.unwrap_or_default())).coords
+            }
+            _ => pose.translation.vector,
+        };
+        let unit = if kind == JointKind::Hinge { self.options.angles.unit } else { 1.0 };
         let reference = unit * element.number("ref", 0.0)?;
         let margin = element.amount("margin", 0.0)?;
         let is_limitable = !matches!(kind, JointKind::Free(_)) && self.options.has("limit");
@@ -56,13 +60,12 @@ impl<'a> Tree<'a> {
         // Rounding must not tip an axis out of its plane.
         let axis =
             (part.frame * *element.direction("axis", axis)?).map(|x| if x.abs() < 1e-12 { 0.0 } else { x });
-        let [position_index, velocity_index] = self.robot.sizes();
         let joint = Joint {
             name: name.to_owned(),
             kind,
             axis: element.direction("axis", axis)?,
-            position_index,
-            velocity_index,
+            position_index: self.robot.nq(),
+            velocity_index: self.robot.nv(),
             reference,
             range: range
                 .map(|[low, high]| [unit * low + margin - reference, unit * high - margin - reference]),

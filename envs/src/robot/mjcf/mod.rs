@@ -40,11 +40,19 @@ impl Robot {
     pub fn cheetah() -> Self {
         Self::built_in(include_str!("../../../robots/cheetah.xml"))
     }
+}
 
-    /// The robot in an MJCF file, and that file with its includes written out.
-    pub fn load(path: &std::path::Path) -> Result<(Self, String), Error> {
+/// A robot that was read from an MJCF file.
+pub(crate) struct RobotFile {
+    pub robot: Robot,
+    /// The file with its includes written out.
+    pub text: String,
+}
+
+impl RobotFile {
+    pub fn read(path: &std::path::Path) -> Result<Self, Error> {
         let source = Source::read(path)?;
-        Ok((source.robot()?, source.text))
+        Ok(Self { robot: source.robot()?, text: source.text })
     }
 }
 

@@ -22,8 +22,10 @@ pub(super) struct Options {
     pub angles: Angles,
     /// 0 or less for none.
     pub total_mass: f64,
-    /// The least mass and principal inertia of a body.
-    pub floors: [f64; 2],
+    /// The least mass of a body.
+    pub bound_mass: f64,
+    /// The least principal inertia of a body.
+    pub bound_inertia: f64,
     /// `inertiafromgeom`.
     pub inertia_from_geom: &'static str,
     pub timestep: f64,
@@ -36,7 +38,8 @@ impl Options {
         let mut options = Self {
             angles: Angles { unit: 1f64.to_radians(), sequence: *b"xyz" },
             total_mass: 0.0,
-            floors: [0.0; 2],
+            bound_mass: 0.0,
+            bound_inertia: 0.0,
             inertia_from_geom: "auto",
             timestep: 0.002,
             gravity: 9.81,
@@ -79,8 +82,8 @@ impl Options {
             self.inertia_from_geom = compiler.word("inertiafromgeom", &["auto", "true", "false"])?;
         }
         self.total_mass = compiler.number("settotalmass", self.total_mass)?;
-        self.floors =
-            [compiler.amount("boundmass", self.floors[0])?, compiler.amount("boundinertia", self.floors[1])?];
+        self.bound_mass = compiler.amount("boundmass", self.bound_mass)?;
+        self.bound_inertia = compiler.amount("boundinertia", self.bound_inertia)?;
         Ok(())
     }
 

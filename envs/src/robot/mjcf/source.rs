@@ -28,7 +28,7 @@ pub(super) struct Source {
 
 impl Tag {
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|attribute| attribute.0 == name).map(|attribute| &*attribute.1)
+        self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
     pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
@@ -88,15 +88,15 @@ impl Reader {
     }
 
     fn whole(mut self, text: &str) -> Result<Source, Error> {
-        let (root, text) = self.parse(text, &self.main.clone(), 0)?;
-        if root.name != "mujoco" {
-            return Err(root.error("expected an MJCF file, which starts with <mujoco>"));
+        let source = self.parse(text, &self.main.clone(), 0)?;
+        if source.root.name != "mujoco" {
+            return Err(source.root.error("expected an MJCF file, which starts with <mujoco>"));
         }
-        Ok(Source { root, text })
+        Ok(source)
     }
 
     /// A file's root element, and its text: all of it, or for an include what stands in the root.
-    fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<(Tag, String), Error> {
+    fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<Source, Error> {
         let wrong = |cause: String| Error::Input(format!("{}: {cause}", path.display()));
         // The XML parser recurses, so this must come first.
         if depth + nesting(text) > MAX_DEPTH {
@@ -109,10 +109,10 @@ impl Reader {
             (_, Some((first, last))) => first.range().start..last.range().end,
             (_, None) => 0..0,
         };
-        let line_starts = text.match_indices('\n').map(|found| found.0).collect();
+        let line_starts = text.match_indices('\n').map(|(at, _)| at).collect();
         let mut page = Page { path, text, line_starts, flat: String::new(), copied: span.start };
         let tag = self.convert(root, &mut page, depth + 1)?;
-        Ok((tag, page.flat + &text[page.copied..span.end]))
+        Ok(Source { root: tag, text: page.flat + &text[page.copied..span.end] })
     }
 
     fn convert(&mut self, node: Node, page: &mut Page, depth: usize) -> Result<Tag, Error> {
@@ -134,9 +134,9 @@ impl Reader {
             let places = [&*self.main, page.path].map(|beside| beside.with_file_name(name));
             let path = &places[usize::from(!places[0].exists())];
             let text = self.text(path).map_err(|cause| converted.error(&cause.to_string()))?;
-            let (included, flat) = self.parse(&text, path, depth)?;
-            tag.children.extend(included.children);
-            page.flat.extend([&page.text[page.copied..child.range().start], &flat]);
+            let included = self.parse(&text, path, depth)?;
+            tag.children.extend(included.root.children);
+            page.flat.extend([&page.text[page.copied..child.range().start], &included.text]);
             page.copied = child.range().end;
         }
         Ok(tag)

@@ -38,7 +38,7 @@ fn every_way_to_give_an_orientation_agrees() {
         r#"fromto="0.2 0 0 -0.2 0 0""#,
     ] {
         let robot = arm("ORIENTATION", orientation).unwrap();
-        let ends = robot.geoms[0].shape.extremes().0;
+        let ends = robot.geoms[0].shape.extremes();
         assert!((ends[1] - Vector3::x() * 0.2).norm() + (ends[0] + ends[1]).norm() < 1e-12, "{orientation}");
         let tensor = robot.links[0].inertia.tensor;
         assert!(tensor.m11 < tensor.m22 && (tensor.m22 - tensor.m33).abs() < 1e-12, "{orientation}");
@@ -67,7 +67,7 @@ fn classes_units_and_offsets_resolve() {
 
 #[test]
 fn filters_decide_what_can_touch() {
-    let pairs = |from, to| arm(from, to).unwrap().pairs.iter().map(|pair| pair.0).collect::<Vec<_>>();
+    let pairs = |from, to| arm(from, to).unwrap().pairs.iter().map(|pair| pair.geoms).collect::<Vec<_>>();
     assert_eq!(pairs("", ""), [[0, 2]]);
     assert!(
         pairs("<actuator>", r#"<contact><exclude body1="hand" body2="upper"/></contact><actuator>"#)

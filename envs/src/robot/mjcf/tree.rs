@@ -9,7 +9,7 @@ use super::options::Options;
 use super::orientation::ORIENTATIONS;
 use super::source::Tag;
 use crate::Error;
-use crate::robot::{Inertia, Robot};
+use crate::robot::{Inertia, Robot, Root};
 
 const MAX_GEOMS: usize = 1000;
 const BODY: &[&str] = &["name childclass pos mocap gravcomp user", ORIENTATIONS];
@@ -25,8 +25,7 @@ pub(super) struct Tree<'a> {
     pub anchors: Vec<Vector3<f64>>,
     /// The world comes first.
     pub bodies: Vec<Body<'a>>,
-    /// Each with the index of its body.
-    pub solids: Vec<(usize, Solid)>,
+    pub solids: Vec<Solid>,
 }
 
 pub(super) struct Body<'a> {
@@ -128,11 +127,11 @@ impl<'a> Tree<'a> {
             inertia: self.floored(inertia),
         });
         if let (0, Some(link)) = (first_link, link) {
-            self.robot.root = (link, pose.translation.vector - self.anchors[link]);
+            self.robot.root = Root { link, origin: pose.translation.vector - self.anchors[link] };
         }
 
         let own = &self.robot.links[first_link..];
-        if own.iter().any(|link| link.joint.sizes() != [1, 1]) && (own.len() > 1 || above.is_some()) {
+        if own.iter().any(|link| link.joint.is_free()) && (own.len() > 1 || above.is_some()) {
             return Err(element.error("a free joint must be the only joint of a body in <worldbody>"));
         }
         parts
@@ -148,8 +147,9 @@ impl<'a> Tree<'a> {
     }
 
     fn floored(&self, inertia: Inertia) -> Inertia {
-        let [mass, moment] = self.options.floors;
-        if [mass, moment] == [0.0; 2] {
+        let mass = self.options.bound_mass;
+        let moment = self.options.bound_inertia;
+        if mass == 0.0 && moment == 0.0 {
             return inertia;
         }
         let mut principal = inertia.tensor.symmetric_eigen();
@@ -175,9 +175,9 @@ impl<'a> Tree<'a> {
         if self.solids.len() == MAX_GEOMS {
             return Err(element.error(&format!("the robot has more geoms than the limit of {MAX_GEOMS}")));
         }
-        let solid = Solid::read(&element, &part.frame, self.options.angles, &mut self.robot.warnings)?;
+        let solid = Solid::read(&element, body, &part.frame, self.options.angles, &mut self.robot.warnings)?;
         let inertia = solid.inertia.clone();
-        self.solids.push((body, solid));
+        self.solids.push(solid);
         Ok(inertia)
     }
 
