@@ -10,7 +10,7 @@ use crate::{Error, Family, Outcome, Spaces, Step, Stream, Task, VectorEnv};
 
 const TASKS: u64 = 12;
 const MAX_STEPS: usize = 200;
-/// As many as a rollout worker steps together.
+/// As many slots as a rollout worker steps together.
 const SLOTS: usize = 16;
 const TIMED: Duration = Duration::from_secs(1);
 /// Marks a number that the environment has not written.
@@ -32,9 +32,9 @@ pub struct Finding {
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Checkup {
-    /// Empty if all is well.
+    /// The errors and warnings, of which there are none if all is well.
     pub findings: Vec<Finding>,
-    /// With random actions on one thread, resets included. Absent if it does not run.
+    /// The speed with random actions on one thread, resets included. Absent if the family fails.
     pub steps_per_second: Option<f64>,
 }
 
@@ -128,7 +128,7 @@ fn examine(family: &dyn Family, checkup: &mut Checkup) -> Result<(), Finding> {
     Ok(())
 }
 
-/// For tasks that all gave the episode `record`.
+/// Says what is wrong with tasks that all gave the same episode.
 fn indifferent(tasks: &[Task], Record { steps, .. }: &Record) -> Finding {
     if tasks.iter().all(|task| task.values == tasks[0].values) {
         let fix =

@@ -10,9 +10,9 @@ use crate::{Error, Settings, Stream, Task};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Draw {
-    /// Anywhere within `[low, high]`.
+    /// A value anywhere within `[low, high]`.
     Uniform(Vec<f64>),
-    /// One of these.
+    /// One of these values, each as likely as the others.
     Choice(Vec<f64>),
 }
 
@@ -41,12 +41,16 @@ impl Draw {
 pub struct Tasks(Vec<(String, Draw)>);
 
 impl Tasks {
-    /// `draws`, or what the `[env.task]` table gives in their place.
+    /// Reads the `[env.task]` table, with `draws` for each value that it leaves out.
+    ///
+    /// # Errors
+    /// If the table names a value that is not in `draws`, a value is called `seed`, or a draw is empty,
+    /// reversed or beyond ±1e6.
     pub fn read(env: &mut Settings, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
         env.section("task", |task| Self::read_named(task, draws))
     }
 
-    /// The same, with any further values that the table names.
+    /// Reads as [`Self::read`] does, and adds any further values that the table names.
     pub(crate) fn read_open(env: &mut Settings, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
         env.section("task", |task| {
             let mut tasks = Self::read_named(task, draws)?;

@@ -31,6 +31,9 @@ impl Entry {
     }
 
     /// Makes the family from the `[env]` table.
+    ///
+    /// # Errors
+    /// If a key is wrong, the family cannot be built, or its spaces are unusable.
     pub fn build(&self, env: &mut Settings) -> Result<Box<dyn Family>, Error> {
         Ok(Box::new(Wrapped::read((self.build)(env)?, env)?))
     }

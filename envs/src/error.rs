@@ -17,7 +17,7 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
-    /// Anything else.
+    /// A failure that is neither the user's input nor one episode's.
     #[error("{0}")]
     Failed(String),
 }

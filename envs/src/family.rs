@@ -40,6 +40,9 @@ pub trait Family: Send + Sync {
     fn task(&self, seed: u64) -> Task;
 
     /// Makes room for `slots` simultaneous episodes.
+    ///
+    /// # Errors
+    /// If what runs the episodes, such as an engine or a worker process, cannot start.
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error>;
 
     /// Direct access to the physics, if the family simulates a robot.
@@ -64,18 +67,37 @@ pub trait Family: Send + Sync {
 /// neighbours or what ran there before. [`VectorEnv`](crate::VectorEnv) enforces the horizon.
 pub trait Batch: Send {
     /// Starts an episode in `slot` and writes its first observation.
+    ///
+    /// # Errors
+    /// If the task lacks a value that the family needs, or the environment fails.
+    ///
+    /// # Panics
+    /// An implementation may panic if there is no such slot or `observation` is not of the family's size.
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error>;
 
     /// Advances each slot whose entry in `steps` continues, and overwrites that entry and the
     /// slot's observation. `actions` and `observations` have one row per entry of `steps`.
+    ///
+    /// # Errors
+    /// If an episode fails. [`Error::Episode`] says which one, where that is known.
+    ///
+    /// # Panics
+    /// An implementation may panic if the slices differ in their rows, have none or more than there
+    /// are slots, or let a slot continue that was not reset.
     fn step(&mut self, actions: &[f32], observations: &mut [f32], steps: &mut [Step]) -> Result<(), Error>;
 
     /// Named numbers that sum up the episode in `slot` so far, to be logged.
+    ///
+    /// # Errors
+    /// If the environment cannot be asked.
     fn info(&mut self, _slot: usize) -> Result<Vec<(String, f64)>, Error> {
         Ok(vec![])
     }
 
     /// A picture of the episode in `slot`, if the family can be drawn.
+    ///
+    /// # Panics
+    /// An implementation may panic if there is no such slot.
     fn scene(&self, _slot: usize) -> Option<Scene> {
         None
     }

@@ -16,6 +16,9 @@ pub const STEPS: usize = SLOTS * ACTIONS * SUBSTEPS;
 
 /// Hands `measure` each engine's name, the deviation of the random controls, and a kernel that runs
 /// cheetah episodes. An untrained policy's controls have 0.1 under the gym protocol, and 1 otherwise.
+///
+/// # Panics
+/// If an engine refuses the built-in cheetah, which is a bug.
 pub fn each(mut measure: impl FnMut(&str, f32, &mut dyn FnMut())) {
     let robot = Robot::cheetah();
     let joints = robot.links.len();

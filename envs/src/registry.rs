@@ -10,7 +10,7 @@ use crate::{Entry, Error, Settings, navigation, python};
 #[derive(Clone)]
 pub struct Registry {
     entries: Vec<Entry>,
-    /// Those that a key of their name selects, in place of an id.
+    /// The entries that a key of their name selects, in place of an id.
     keyed: [Entry; 2],
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
@@ -29,6 +29,7 @@ impl Registry {
         self
     }
 
+    /// The attachments of type `T`, in the order in which they were attached.
     #[doc(hidden)]
     pub fn attached<T: Any>(&self) -> impl Iterator<Item = &T> {
         self.attachments.iter().filter_map(|attachment| attachment.downcast_ref())
@@ -47,6 +48,9 @@ impl Registry {
     }
 
     /// The entry that the `[env]` table asks for, by its `id`, `robot` or `python` key.
+    ///
+    /// # Errors
+    /// If the table has none or several of those keys, or the id is unknown.
     pub fn select(&self, env: &mut Settings) -> Result<&Entry, Error> {
         let given: Vec<_> = ["id", "robot", "python"].into_iter().filter(|key| env.has(key)).collect();
         if given.len() != 1 {

@@ -6,7 +6,7 @@
 pub struct Segment {
     /// `[x, z]` of the two ends of its axis.
     pub ends: [[f64; 2]; 2],
-    /// Its radius.
+    /// The capsule's radius.
     pub radius: f64,
     /// The body that it belongs to. The root is 0.
     pub body: usize,
@@ -26,9 +26,9 @@ pub struct Face {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Scene {
-    /// The robot, over the ground at z = 0.
+    /// The robot's capsules and spheres, over the ground at z = 0.
     pub segments: Vec<Segment>,
-    /// Its boxes.
+    /// The sides of the robot's boxes.
     pub faces: Vec<Face>,
     /// The x of the root body.
     pub position: f64,

@@ -24,7 +24,7 @@ impl Settings {
         Self { path: path.to_owned(), folder: ".".into(), given, resolved: Table::new(), overrides: vec![] }
     }
 
-    /// The same, for a config whose file is in `folder`.
+    /// Makes paths in the config relative to `folder`, where its file is.
     pub fn in_folder(self, folder: &Path) -> Self {
         Self { folder: folder.to_owned(), ..self }
     }
@@ -48,7 +48,7 @@ impl Settings {
         self.resolved.insert(key.to_owned(), value.into());
     }
 
-    /// Text. With no default, the key is required, and `expected` says what for.
+    /// Reads text. With no default, the key is required, and `expected` says what for.
     pub(crate) fn text(&mut self, key: &str, default: Option<&str>, expected: &str) -> Result<String, Error> {
         if default.is_none() && !self.has(key) {
             return Err(Error::Input(format!("`{}` is missing: expected {expected}", self.name(key))));
@@ -56,7 +56,10 @@ impl Settings {
         self.checked(key, default.unwrap_or_default().to_owned(), &format!("{expected}, in quotes"), |_| true)
     }
 
-    /// Any value that passes `is_valid`. `expected` describes such values in the error.
+    /// Reads any value that passes `is_valid`. `expected` describes such values in the error.
+    ///
+    /// # Errors
+    /// If the given value has another type or fails `is_valid`, or TOML cannot hold the result.
     pub fn checked<T: Serialize + DeserializeOwned>(
         &mut self,
         key: &str,
@@ -75,13 +78,19 @@ impl Settings {
         Ok(value)
     }
 
-    /// A number within `range`.
+    /// Reads a number within `range`.
+    ///
+    /// # Errors
+    /// If the given value is not a number within `range`.
     pub fn number(&mut self, key: &str, default: f64, range: RangeInclusive<f64>) -> Result<f64, Error> {
         let expected = format!("a number from {:?} to {:?}", range.start(), range.end());
         self.checked(key, default, &expected, |value| range.contains(value))
     }
 
-    /// A whole number within `range`, however it is written: `1000`, `1000.0` or `1e3`.
+    /// Reads a whole number within `range`, however it is written: `1000`, `1000.0` or `1e3`.
+    ///
+    /// # Errors
+    /// If the given value is not a whole number within `range`.
     pub fn count(&mut self, key: &str, default: usize, range: RangeInclusive<usize>) -> Result<usize, Error> {
         if let Some(given) = self.given.get_mut(key)
             && let Some(whole) = given.as_float().filter(|x| x.fract() == 0.0 && x.abs() < 1e15)
@@ -97,12 +106,18 @@ impl Settings {
         self.count("horizon", default, 1..=100_000)
     }
 
-    /// `true` or `false`.
+    /// Reads `true` or `false`.
+    ///
+    /// # Errors
+    /// If the given value is anything else.
     pub fn flag(&mut self, key: &str, default: bool) -> Result<bool, Error> {
         self.checked(key, default, "true or false", |_| true)
     }
 
-    /// One of `options`, by its name in any letter case. With no default, the key is required.
+    /// Reads one of `options`, by its name in any letter case. With no default, the key is required.
+    ///
+    /// # Errors
+    /// If the key is required and missing, or names none of `options`.
     pub fn choice<T: Copy + PartialEq>(
         &mut self,
         key: &str,
@@ -128,6 +143,9 @@ impl Settings {
     }
 
     /// Hands the table called `key`, which may be absent, to `read`.
+    ///
+    /// # Errors
+    /// If the given value is not a table, `read` fails, or `read` leaves one of its keys unread.
     pub fn section<T>(
         &mut self,
         key: &str,
@@ -150,7 +168,10 @@ impl Settings {
         &self.overrides
     }
 
-    /// Every key that was asked for, with its value, or an error for the first that was not.
+    /// Ends the reading, and returns every key that was asked for, with its value.
+    ///
+    /// # Errors
+    /// If a key was given that nobody asked for.
     pub fn finish(self) -> Result<Table, Error> {
         let Some(unknown) = self.given.keys().next() else {
             return Ok(self.resolved);
@@ -184,7 +205,7 @@ impl Settings {
     }
 }
 
-/// "; did you mean `x`?" for the name nearest to `typed`, or nothing if none is near.
+/// Returns "; did you mean `x`?" for the name nearest to `typed`, or nothing if none is near.
 pub fn suggestion(typed: &str, names: &[&str]) -> String {
     let typed: String = typed.to_lowercase().chars().take(80).collect();
     let scored = names.iter().rev().map(|name| (strsim::jaro_winkler(&typed, name), name));

@@ -7,9 +7,15 @@ use crate::{Batch, Error, Family, Outcome, Spaces, Step, Task, Tasks};
 /// An environment that runs one episode at a time.
 pub trait Environment: Send {
     /// Starts an episode of `task`, with all its randomness drawn from `seed`.
+    ///
+    /// # Errors
+    /// If the episode cannot start, as when the task lacks a value. That ends the run.
     fn reset(&mut self, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error>;
 
     /// Takes an action that lies within the bounds, and writes the next observation.
+    ///
+    /// # Errors
+    /// If the episode cannot go on. That ends the run, unlike an [`Outcome`].
     fn step(&mut self, action: &[f32], observation: &mut [f32]) -> Result<Step, Error>;
 }
 

@@ -24,7 +24,7 @@ impl Task {
         Self { seed, values: BTreeMap::new() }
     }
 
-    /// The same task with `name` set to `value`.
+    /// Returns this task with `name` set to `value`, whether or not it had such a value.
     pub fn with(mut self, name: &str, value: f64) -> Self {
         self.values.insert(name.to_owned(), value);
         self
@@ -45,6 +45,9 @@ impl Task {
     }
 
     /// The value called `name`.
+    ///
+    /// # Errors
+    /// If the task has no such value.
     pub fn value(&self, name: &str) -> Result<f64, Error> {
         let missing = || Error::Input(format!("the task has no value `{name}`"));
         self.values.get(name).copied().ok_or_else(missing)

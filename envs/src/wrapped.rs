@@ -70,7 +70,7 @@ impl Family for Wrapped {
 struct OracleBatch {
     batch: Box<dyn Batch>,
     names: Vec<String>,
-    /// Of the family's own observations, which follow.
+    /// The size of the family's own observation, which the task's values follow.
     size: usize,
     observations: Vec<f32>,
     values: Vec<Vec<f32>>,

@@ -41,5 +41,6 @@ pub(crate) trait Engine: Send {
     /// Says that nobody reads `slot` before it is placed again.
     fn retire(&mut self, _slot: usize) {}
 
+    /// Writes the state of `slot`, which must have been placed, into a `state` of the right sizes.
     fn read(&self, slot: usize, state: &mut State);
 }

@@ -32,6 +32,9 @@ impl Simulator {
     }
 
     /// Puts the robot at a state.
+    ///
+    /// # Errors
+    /// If `qpos` or `qvel` has the wrong length, or a number that is not within ±1e6.
     pub fn place(&mut self, qpos: &[f64], qvel: &[f64]) -> Result<(), Error> {
         check("qpos", qpos, self.state.qpos.len())?;
         check("qvel", qvel, self.state.qvel.len())?;
@@ -40,6 +43,10 @@ impl Simulator {
     }
 
     /// Takes an action as an episode would, and returns the new `qpos` and `qvel`.
+    ///
+    /// # Errors
+    /// If `action` has the wrong length or a number that is not within ±1e6, or the simulation
+    /// diverges.
     pub fn step(&mut self, action: &[f64]) -> Result<(&[f64], &[f64]), Error> {
         check("an action", action, self.control_ranges.len())?;
         let control = |(&part, &[low, high]): (&f64, &[f64; 2])| {

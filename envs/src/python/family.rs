@@ -73,7 +73,7 @@ impl Family for Python {
         &self.spaces
     }
 
-    /// If drawing it fails, so will its first episode, which can say why.
+    /// Asks the worker for a task. If that fails, so will its first episode, which can say why.
     fn task(&self, seed: u64) -> Task {
         let answer = self
             .guide

@@ -17,14 +17,14 @@ pub(super) const STEP: u8 = b'S';
 pub(super) const INFO: u8 = b'I';
 pub(super) const DONE: u8 = b'K';
 pub(super) const FAILED: u8 = b'E';
-/// By their byte in the answer to a step.
+/// The outcomes, indexed by their byte in the answer to a step.
 pub(super) const OUTCOMES: [Outcome; 3] = [Outcome::Continues, Outcome::Terminated, Outcome::Truncated];
 
 /// The answer to [`OPEN`].
 #[derive(Serialize, Deserialize)]
 pub(super) struct Description {
     pub observation_size: usize,
-    /// With `null` for no bound.
+    /// The low and high end of each action, with `null` for no bound.
     pub action_bounds: Vec<[Option<f32>; 2]>,
     pub choices: Option<usize>,
     pub horizon: Option<usize>,
@@ -59,7 +59,7 @@ pub(super) struct Start {
     pub slot: usize,
     pub seed: u64,
     pub task_seed: u64,
-    /// They replace those that the task's seed gives.
+    /// Named values that replace those that the task's seed gives.
     pub values: BTreeMap<String, f64>,
 }
 

@@ -18,11 +18,14 @@ struct Opening {
 
 struct Server<'a> {
     family: &'a dyn Family,
-    /// Absent until the client opens it.
+    /// The episodes, which are absent until the client opens them.
     env: Option<VectorEnv>,
 }
 
 /// Answers the frames of `input` until it ends. A wrong request gets an error frame.
+///
+/// # Errors
+/// If the input is not made of frames, or reading or writing fails other than by the client leaving.
 pub fn serve(family: &dyn Family, mut input: impl Read, mut output: impl Write) -> Result<(), Error> {
     let mut server = Server { family, env: None };
     loop {

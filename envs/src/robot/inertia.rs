@@ -17,7 +17,7 @@ impl Inertia {
         Self { mass, centre: Vector3::zeros(), tensor: Matrix3::from_diagonal(&moments) }
     }
 
-    /// At a density of 1, as are the other solids. Its axis is z.
+    /// A cylinder about z. Like the other solids, it has a density of 1.
     pub fn cylinder(radius: f64, half_length: f64) -> Self {
         let mass = 2.0 * PI * radius * radius * half_length;
         let across = radius * radius / 4.0 + half_length * half_length / 3.0;
@@ -47,14 +47,14 @@ impl Inertia {
         Self { mass: factor * self.mass, tensor: factor * self.tensor, ..self }
     }
 
-    /// As seen from the frame in which its own has this `pose`.
+    /// The same inertia, seen from the frame in which its own frame has this `pose`.
     pub fn placed(self, pose: &Isometry3<f64>) -> Self {
         let turn = pose.rotation.to_rotation_matrix().into_inner();
         let centre = pose.translation.vector + turn * self.centre;
         Self { centre, tensor: turn * self.tensor * turn.transpose(), ..self }
     }
 
-    /// Both as one rigid body, by the parallel-axis theorem.
+    /// Joins two bodies into one, by the parallel-axis theorem.
     pub fn plus(self, other: Self) -> Self {
         if self.mass == 0.0 || other.mass == 0.0 {
             let heavy = if other.mass == 0.0 { self } else { other };

@@ -22,7 +22,7 @@ pub(crate) struct Robot {
     pub timestep: f64,
     /// Downward acceleration, m/s².
     pub gravity: f64,
-    /// In the order of `qpos`, so parents come before their children.
+    /// The links in the order of `qpos`, so parents come before their children.
     pub links: Vec<Link>,
     pub geoms: Vec<Geom>,
     /// The height of the ground, if there is any.
@@ -56,7 +56,7 @@ pub(crate) struct GeomPair {
 #[derive(Debug, Clone)]
 pub(crate) struct Link {
     pub parent: Option<usize>,
-    /// In the parent's frame.
+    /// The position of the joint in the parent's frame.
     pub origin: Vector3<f64>,
     pub joint: Joint,
     pub inertia: Inertia,
@@ -66,7 +66,7 @@ pub(crate) struct Link {
 pub(crate) enum JointKind {
     Hinge,
     Slide,
-    /// With the body's orientation at rest, which `qpos` includes and the link's frame does not.
+    /// A free joint, with its body's orientation at rest, which `qpos` has and the link's frame has not.
     Free(UnitQuaternion<f64>),
 }
 
@@ -78,7 +78,7 @@ pub(crate) struct Joint {
     /// Where its numbers start in `qpos` and in `qvel`.
     pub position_index: usize,
     pub velocity_index: usize,
-    /// Its `qpos` at rest. The range and the spring count from here.
+    /// The joint's `qpos` at rest. The range and the spring count from here.
     pub reference: f64,
     pub range: Option<[f64; 2]>,
     pub spring_rest: f64,
@@ -90,14 +90,14 @@ pub(crate) struct Joint {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Geom {
-    /// For messages.
+    /// What messages call the geom.
     pub name: String,
-    /// Without one, it is fixed in the world.
+    /// The link that carries the geom. Without one, it is fixed in the world.
     pub link: Option<usize>,
     pub shape: Shape,
     /// The centre of mass of its MJCF body, where MuJoCo measures how heavy a contact is.
     pub body_centre: Vector3<f64>,
-    /// If it can touch the ground.
+    /// The geom's contact with the ground, if they can touch.
     pub on_ground: Option<Surface>,
 }
 
@@ -120,14 +120,14 @@ pub(crate) struct Motor {
     /// Force or torque per unit of control.
     pub gear: f64,
     pub control_range: [f64; 2],
-    /// Before the gear.
+    /// The bounds on the control, before the gear multiplies it.
     pub force_range: [f64; 2],
 }
 
 /// How a task changes the physics.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Scales {
-    /// Of masses, inertias and armatures.
+    /// The factor of masses, inertias and armatures.
     pub mass: f64,
     pub friction: f64,
     pub motor: f64,
@@ -138,7 +138,7 @@ impl Scales {
 }
 
 impl Motor {
-    /// For a control within the range.
+    /// The force or torque of a control that is within its range.
     #[inline(always)]
     pub fn force(&self, control: f32) -> f64 {
         self.gear * f64::from(control).max(self.force_range[0]).min(self.force_range[1])

@@ -5,7 +5,7 @@
 pub(crate) struct Softness {
     /// A time constant and a damping ratio or, if negative, a stiffness and a damping.
     pub solref: [f64; 2],
-    /// At first touch, and from a depth of `width` on.
+    /// The impedance at first touch, and from a depth of `width` on.
     pub impedance: [f64; 2],
     pub width: f64,
 }
@@ -13,7 +13,7 @@ pub(crate) struct Softness {
 /// What holds where two geoms touch.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Surface {
-    /// Absent with `condim="1"`.
+    /// The sliding friction, which is absent with `condim="1"`.
     pub friction: Option<f64>,
     /// The distance at which the contact starts to push.
     pub margin: f64,
@@ -41,7 +41,7 @@ impl Softness {
         }
     }
 
-    /// What holds where the two meet.
+    /// The softness of a contact between two geoms of equal priority.
     pub fn mixed(&self, other: &Self) -> Self {
         let mix = |own: f64, theirs: f64| theirs + 0.5 * (own - theirs);
         let is_direct = self.solref[0] <= 0.0 || other.solref[0] <= 0.0;

@@ -21,7 +21,7 @@ pub(super) struct Blueprint {
     pub axes: Vec<usize>,
     /// Whether a motor's axis can change within an action.
     pub motors_turn: bool,
-    /// By the indices of both geoms, the lower first.
+    /// The contact of each pair, by the indices of its geoms, the lower first.
     pairs: HashMap<[usize; 2], Surface>,
 }
 

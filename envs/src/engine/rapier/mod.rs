@@ -14,13 +14,13 @@ use crate::robot::{JointKind, Robot, Scales};
 
 pub(super) struct Rapier {
     blueprint: Blueprint,
-    /// Empty where retired.
+    /// Each slot's world, which is absent before it is placed and once it is retired.
     slots: Vec<Option<Slot>>,
 }
 
 struct Slot {
     world: PhysicsWorld,
-    /// Of each piece.
+    /// The body of each piece.
     bodies: Vec<RigidBodyHandle>,
     multibody: MultibodyJointHandle,
     /// The part of the first joint's x and y that is kept out of the `f32` world.

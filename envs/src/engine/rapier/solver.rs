@@ -30,7 +30,7 @@ pub(super) fn limit_softness(
     tuning.limit.map_or_else(|| spring(softness, robot.timestep), fitted)
 }
 
-/// Of every contact that can happen, those with the ground first.
+/// The softness of every contact that can happen, those with the ground first.
 fn softnesses(robot: &Robot) -> impl Iterator<Item = Softness> {
     let on_ground = robot.geoms.iter().filter_map(|geom| geom.on_ground);
     on_ground.chain(robot.pairs.iter().map(|pair| pair.surface)).map(|surface| surface.softness)

@@ -3,7 +3,7 @@
 /// A soft constraint in rapier3d's terms.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Oscillator {
-    /// In hertz.
+    /// The natural frequency in hertz.
     pub frequency: f32,
     pub damping_ratio: f32,
 }
@@ -20,6 +20,6 @@ pub(crate) struct RapierTuning {
 }
 
 impl RapierTuning {
-    /// For any robot: all softness follows from its file.
+    /// The tuning for any robot, in which all softness follows from the robot's file.
     pub const GENERAL: Self = Self { contact: None, limit: None, pgs_iterations: 4 };
 }

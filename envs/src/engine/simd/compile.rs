@@ -106,7 +106,7 @@ impl Model {
         tree
     }
 
-    /// `(M⁻¹)_jj`.
+    /// MuJoCo's `dof_invweight0`: `(M⁻¹)_jj` with the robot at rest.
     fn dof_invweight(&self, link: usize) -> f64 {
         let mut tree = self.unloaded();
         tree.loads[link].torque = 1.0;
@@ -115,7 +115,7 @@ impl Model {
         tree.solution[link].acceleration
     }
 
-    /// `trace(J M⁻¹ Jᵀ) / 3` at the centre of mass of the geom's body.
+    /// MuJoCo's `body_invweight0`: `trace(J M⁻¹ Jᵀ) / 3` at the centre of mass of the geom's body.
     fn body_invweight(&self, geom: &Geom) -> f64 {
         let Some(link) = geom.link else { return 0.0 };
         let along = |direction| {

@@ -11,13 +11,13 @@ use crate::robot::Scales;
 pub(super) struct Passive<L> {
     pub stiffness: L,
     pub damping: L,
-    /// With the implicit share of the damping.
+    /// The joint's armature, with the implicit share of the damping.
     pub armature: L,
 }
 
 pub(super) struct LaneConstants<L> {
     pub joints: Vec<Passive<L>>,
-    /// Of the model's points, and then of its pairs.
+    /// The pyramids of the model's points, and then those of its pairs.
     pub pyramids: Vec<Pyramid<L>>,
     /// The factor of the motors' forces in each lane.
     pub motors: Vec<f64>,

@@ -70,13 +70,13 @@ impl<L: Lanes> Inertia2<L> {
         Self { angular: Motion2::all(zero), xx: zero, xz: zero, zz: zero }
     }
 
-    /// Of a point at `[x, z]` whose mass depends on the direction, as the matrix `xx, xz, zz`.
+    /// The inertia of a point at `[x, z]` whose mass depends on the direction, as the matrix `xx, xz, zz`.
     #[inline(always)]
     pub fn of_point([x, z]: [L; 2], xx: L, xz: L, zz: L) -> Self {
         Self { angular: Motion2::force_at([x, z], [xx * z - xz * x, xz * z - zz * x]), xx, xz, zz }
     }
 
-    /// Of a body with the rotational inertia `moment` about its `centre` of mass.
+    /// The inertia of a body with the `moment` about its `centre` of mass.
     #[inline(always)]
     pub fn of_body(centre: [L; 2], mass: L, moment: L) -> Self {
         let mut angular = Motion2::force_at(centre, [mass * centre[1], -(mass * centre[0])]);

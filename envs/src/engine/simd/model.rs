@@ -13,7 +13,7 @@ pub(super) struct Model {
     pub mass: f64,
     /// The height of the ground.
     pub ground: f64,
-    /// In the order of `qpos`.
+    /// The links in the order of `qpos`.
     pub links: Vec<Link>,
     pub limits: Vec<Limit>,
     pub points: Vec<GroundPoint>,
@@ -30,7 +30,7 @@ pub(super) struct Link {
     /// `[x, z]` in the parent's frame.
     pub origin: [f64; 2],
     pub axis: Axis,
-    /// Its `qpos` when the engine's coordinate is 0.
+    /// The joint's `qpos` when the engine's coordinate is 0.
     pub reference: f64,
     pub spring_rest: f64,
     pub stiffness: f64,
@@ -44,7 +44,7 @@ pub(super) struct Link {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Axis {
-    /// About y, with this sign.
+    /// A hinge about y, with this sign.
     Hinge(f64),
     Slide([f64; 2]),
 }

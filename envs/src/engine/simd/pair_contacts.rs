@@ -10,9 +10,9 @@ use super::tree::Tree;
 
 /// An edge of a friction pyramid.
 struct Edge<L> {
-    /// It pushes the second away from the first. `None` is the world.
+    /// The edge pushes the second link away from the first. `None` is the world.
     links: [Option<usize>; 2],
-    /// A unit force along it.
+    /// A unit force along the edge.
     unit: Motion2<L>,
     /// `D`, or 0 in lanes that do not touch.
     mass: L,
@@ -62,7 +62,7 @@ fn along<L: Lanes>(a: [L; 3], factor: L, b: [L; 3]) -> [L; 3] {
     [factor.mul_add(b[0], a[0]), factor.mul_add(b[1], a[1]), factor.mul_add(b[2], a[2])]
 }
 
-/// Within 0 and 1.
+/// The nearest number to `value` from 0 to 1.
 #[inline(always)]
 fn clamp_to_unit<L: Lanes>(value: L) -> L {
     -(-value.min(value.splat(1.0))).min(value.splat(0.0))
@@ -204,7 +204,7 @@ impl<L: Lanes> PairContacts<L> {
         }
     }
 
-    /// As [`Row::update`], but the forces stay: those of the elimination are the more exact.
+    /// Calls [`Row::update`] on each edge, but keeps the elimination's forces, which are more exact.
     #[inline(always)]
     pub fn update_rows(&mut self, tree: &Tree<L>) -> L {
         let mut switched = tree.zero;

@@ -38,9 +38,9 @@ pub(super) struct Load<L> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Solution<L> {
-    /// Of the joint.
+    /// The joint's acceleration.
     pub acceleration: L,
-    /// Of the link, as far as joint accelerations cause it: `J a`.
+    /// The link's acceleration, as far as joint accelerations cause it: `J a`.
     pub motion: Motion2<L>,
     /// The joint's acceleration per unit of its parent's.
     coupling: Motion2<L>,
@@ -52,14 +52,14 @@ pub(super) struct Tree<L> {
     pub coordinates: Vec<Coordinate<L>>,
     world: Frame<L>,
     pub frames: Vec<Frame<L>>,
-    /// Of the robot with nothing touching it.
+    /// Each link's load with nothing touching the robot.
     pub loads: Vec<Load<L>>,
     /// A copy of `loads` that constraints add to and that `solve` uses up.
     pub system: Vec<Load<L>>,
     pub solution: Vec<Solution<L>>,
     /// The origin of the root body.
     pub root: [L; 2],
-    /// Of the whole robot's mass.
+    /// The centre of mass of the whole robot.
     pub centre: [L; 2],
     pub centre_velocity: L,
 }
@@ -115,7 +115,7 @@ impl<L: Lanes> Tree<L> {
         }
     }
 
-    /// Of a link, or of the world.
+    /// The frame of a link, or with `None` that of the world.
     #[inline(always)]
     pub fn frame(&self, link: Option<usize>) -> &Frame<L> {
         match link {
@@ -209,6 +209,7 @@ impl<L: Lanes> Tree<L> {
         for (index, link) in model.links.iter().enumerate().rev() {
             let load = self.system[index];
             let axis = self.frames[index].axis;
+            // In Featherstone's symbols, `reaction` is U, `yielding` is −1/D and `braking` is −u/D.
             let reaction = load.inertia.times(axis);
             let yielding = self.zero.splat(-1.0) / (axis.dot(reaction) + load.armature);
             let coupling = reaction.times(yielding);

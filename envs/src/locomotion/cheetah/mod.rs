@@ -25,28 +25,28 @@ struct Protocol {
     tracked: Tracked,
     /// Actions are clipped to ± this, and divided by it to give controls.
     action_limit: f32,
-    /// On `qpos` at the start of an episode.
+    /// The noise on `qpos` at the start of an episode.
     position_noise: Noise,
     /// The fastest goal velocity, m/s.
     top_speed: f64,
-    /// See [`crate::Entry::defaults`].
+    /// The protocol's settings outside `[env]`, as in [`crate::Entry::defaults`].
     defaults: &'static str,
 }
 
 /// The point whose position is observed and whose velocity is rewarded.
 #[derive(Clone, Copy)]
 enum Tracked {
-    /// With its velocity at the end of the step.
+    /// The centre of mass, with its velocity at the end of the step.
     CentreOfMass,
-    /// With its mean velocity over the step.
+    /// The root body, with its mean velocity over the step.
     Root,
 }
 
 #[derive(Clone, Copy)]
 enum Noise {
-    /// With this standard deviation.
+    /// Gaussian noise with this standard deviation.
     Normal(f64),
-    /// Within ± this.
+    /// Uniform noise within ± this.
     Uniform(f64),
 }
 

@@ -14,17 +14,17 @@ pub(super) struct FormulaBatch {
     family: Arc<FormulaFamily>,
     engine: Box<dyn Engine>,
     episodes: Vec<Episode>,
-    /// Of the episode that was last looked at.
+    /// The formulas' variables for the episode that was last observed.
     variables: Vec<f64>,
 }
 
 #[derive(Clone)]
 struct Episode {
     task: Task,
-    /// In the order of the family's tasks.
+    /// The task's values, in the order in which the family draws them.
     values: Vec<f64>,
     state: State,
-    /// Of the root, as a mean over the last step.
+    /// The root's velocity, as a mean over the last step.
     velocity: [f64; 3],
     steps: usize,
 }

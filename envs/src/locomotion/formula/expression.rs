@@ -76,7 +76,7 @@ pub(super) enum Formula {
 }
 
 impl Formula {
-    /// Where two of `names` are the same, the first counts.
+    /// Parses `text`, whose variables are `names`. Where two are the same, the first counts.
     pub fn parse(text: &str, names: &[&str]) -> Result<Self, String> {
         if text.len() > MAX_LENGTH {
             return Err(format!("it is longer than the limit of {MAX_LENGTH} bytes"));
@@ -144,7 +144,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// As much as binds at least as tightly as `least`.
+    /// Parses as much as binds at least as tightly as `least`.
     fn expression(&mut self, least: u8, depth: usize) -> Result<Formula, String> {
         if depth > MAX_DEPTH {
             return Err(format!("it is nested deeper than the limit of {MAX_DEPTH}"));

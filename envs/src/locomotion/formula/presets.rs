@@ -15,7 +15,7 @@ pub(super) struct Preset {
     pub tasks: fn() -> Vec<(&'static str, Draw)>,
 }
 
-/// For a user's robot.
+/// The defaults for a user's robot.
 pub(super) const BLANK: Preset = Preset {
     frame_skip: 5,
     horizon: 200,

@@ -6,7 +6,7 @@ use super::element::Element;
 use super::source::Tag;
 use crate::{Error, suggestion};
 
-/// In `<default>`, all of these set the one default actuator.
+/// In `<default>`, all of these elements set the one default actuator.
 const ACTUATORS: [&str; 6] = ["motor", "general", "position", "velocity", "intvelocity", "damper"];
 
 /// Each class's `<default>` elements, from the outermost in.
@@ -37,7 +37,7 @@ impl<'a> Classes<'a> {
         Ok(())
     }
 
-    /// `tag` under its own class, or else the `inherited` one. See [`Element::new`] for `known`.
+    /// Puts `tag` under its own class, or else the `inherited` one. See [`Element::new`] for `known`.
     pub fn element(&self, tag: &'a Tag, inherited: &str, known: &[&str]) -> Result<Element<'a>, Error> {
         let name = tag.attribute("class").unwrap_or(inherited);
         let Some(chain) = self.0.get(name) else {

@@ -42,7 +42,7 @@ impl<'a> Element<'a> {
         self.layers.iter().rev().find_map(|layer| layer.attribute(name))
     }
 
-    /// One of `options` in any letter case, or the first if it is absent.
+    /// Reads one of `options` in any letter case, or the first if it is absent.
     pub fn word(&self, name: &str, options: &[&'static str]) -> Result<&'static str, Error> {
         let given = self.text(name).unwrap_or(options[0]).trim();
         options.iter().copied().find(|option| option.eq_ignore_ascii_case(given)).ok_or_else(|| {
@@ -50,7 +50,7 @@ impl<'a> Element<'a> {
         })
     }
 
-    /// Between `least` and `N` numbers. Those that a layer leaves out come from the one before it.
+    /// Reads between `least` and `N` numbers. Those that a layer leaves out come from the one before it.
     pub fn leading<const N: usize>(
         &self,
         name: &str,
@@ -73,7 +73,7 @@ impl<'a> Element<'a> {
         Ok(values)
     }
 
-    /// Exactly `N` numbers, if the attribute is there.
+    /// Reads exactly `N` numbers, if the attribute is there.
     pub fn numbers<const N: usize>(&self, name: &str) -> Result<Option<[f64; N]>, Error> {
         self.text(name).map(|_| self.leading(name, N, [0.0; N])).transpose()
     }
@@ -82,7 +82,7 @@ impl<'a> Element<'a> {
         Ok(self.leading(name, 1, [default])?[0])
     }
 
-    /// A number that is not negative.
+    /// Reads a number that is not negative.
     pub fn amount(&self, name: &str, default: f64) -> Result<f64, Error> {
         let value = self.number(name, default)?;
         if value < 0.0 {

@@ -31,14 +31,14 @@ pub(super) struct Solid {
 
 pub(super) enum Form {
     Shape(Shape),
-    /// At this height.
+    /// A level plane at this height.
     Ground(f64),
-    /// It touches nothing, and is not drawn.
+    /// A geom that touches nothing and is not drawn.
     Unseen,
 }
 
 impl Solid {
-    /// `frame` is the pose in the world of what it stands in.
+    /// Reads a geom of `body`. `frame` is the pose in the world of the element that it stands in.
     pub fn read(
         geom: &Element,
         body: usize,

@@ -24,14 +24,14 @@ use super::Robot;
 use crate::{Error, suggestion};
 
 const SECTIONS: [&str; 7] = ["compiler", "option", "default", "worldbody", "actuator", "contact", "tendon"];
-/// They do nothing to the physics.
+/// Sections that do nothing to the physics.
 const IDLE: [&str; 7] = ["asset", "visual", "statistic", "size", "custom", "sensor", "keyframe"];
 /// A tendon with no other attributes has no force of its own.
 const SLACK_TENDON: &[&str] = &["name class group width material rgba user"];
 const MAX_MOTORS: usize = 1000;
 
 impl Robot {
-    /// One of the files in `envs/robots`.
+    /// Parses the text of one of the files in `envs/robots`, and panics if it is not valid.
     pub fn built_in(text: &str) -> Self {
         Source::of_text(text).and_then(|source| source.robot()).expect("a built-in robot is valid")
     }

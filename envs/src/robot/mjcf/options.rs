@@ -7,11 +7,11 @@ use crate::Error;
 
 const COMPILER: &str = "angle eulerseq settotalmass inertiafromgeom coordinate autolimits boundmass boundinertia \
     balanceinertia alignfree";
-/// These concern files, pictures and MuJoCo's own speed.
+/// Attributes of `<compiler>` that concern files, pictures and MuJoCo's own speed.
 const COMPILER_IDLE: &str = "meshdir texturedir assetdir strippath discardvisual convexhull usethread fusestatic \
     fitaabb exactmeshinertia saveinertial";
 const OPTION: &str = "timestep gravity integrator cone impratio density viscosity wind noslip_iterations";
-/// These say how exactly MuJoCo solves its problem, and not what the problem is.
+/// Attributes of `<option>` that say how exactly MuJoCo solves its problem, and not what it is.
 const OPTION_IDLE: &str = "solver jacobian iterations tolerance ls_iterations ls_tolerance noslip_tolerance \
     ccd_iterations ccd_tolerance mpr_iterations mpr_tolerance magnetic apirate";
 const FLAGS: [&str; 5] = ["gravity", "contact", "limit", "constraint", "filterparent"];
@@ -20,13 +20,13 @@ const FLAGS_IDLE: &str = "energy fwdinv warmstart sensor midphase island multicc
 
 pub(super) struct Options {
     pub angles: Angles,
-    /// 0 or less for none.
+    /// `settotalmass`: the mass that the robot is scaled to, if it is positive.
     pub total_mass: f64,
     /// The least mass of a body.
     pub bound_mass: f64,
     /// The least principal inertia of a body.
     pub bound_inertia: f64,
-    /// `inertiafromgeom`.
+    /// Whether geoms give a body its inertia: "auto", "true" or "false".
     pub inertia_from_geom: &'static str,
     pub timestep: f64,
     gravity: f64,
@@ -60,7 +60,7 @@ impl Options {
         !self.disabled.iter().any(|&flag| flag == feature || is_constraint && flag == "constraint")
     }
 
-    /// Downward.
+    /// The downward acceleration, m/s².
     pub fn gravity(&self) -> f64 {
         if self.has("gravity") { self.gravity } else { 0.0 }
     }

@@ -7,7 +7,7 @@ use roxmltree::{Document, Node};
 
 use crate::Error;
 
-/// Of a file and all that it includes.
+/// The most bytes in a file and all that it includes.
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 200;
 
@@ -16,13 +16,13 @@ pub(super) struct Tag {
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub children: Vec<Tag>,
-    /// "robot.xml, line 3".
+    /// Where the element starts, as in "robot.xml, line 3".
     pub place: String,
 }
 
 pub(super) struct Source {
     pub root: Tag,
-    /// The same as one file.
+    /// The file's text, with its includes written out.
     pub text: String,
 }
 
@@ -54,7 +54,7 @@ impl Source {
 
 struct Reader {
     main: PathBuf,
-    /// Those read so far.
+    /// The files that have been read so far.
     files: Vec<PathBuf>,
     /// Bytes that may still be read.
     room: u64,
@@ -95,7 +95,7 @@ impl Reader {
         Ok(source)
     }
 
-    /// A file's root element, and its text: all of it, or for an include what stands in the root.
+    /// Parses one file. For an include, the text is only what stands in its root element.
     fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<Source, Error> {
         let wrong = |cause: String| Error::Input(format!("{}: {cause}", path.display()));
         // The XML parser recurses, so this must come first.

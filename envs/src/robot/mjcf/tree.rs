@@ -13,7 +13,7 @@ use crate::robot::{Inertia, Robot, Root};
 
 const MAX_GEOMS: usize = 1000;
 const BODY: &[&str] = &["name childclass pos mocap gravcomp user", ORIENTATIONS];
-/// They do nothing to the physics.
+/// Elements of a body that do nothing to the physics.
 const IDLE: [&str; 3] = ["site", "camera", "light"];
 
 /// The robot while it is being read. Until the end, positions are the world's.
@@ -21,7 +21,7 @@ pub(super) struct Tree<'a> {
     pub classes: Classes<'a>,
     pub options: Options,
     pub robot: Robot,
-    /// Of each link.
+    /// The position of each link's joint in the world.
     pub anchors: Vec<Vector3<f64>>,
     /// The world comes first.
     pub bodies: Vec<Body<'a>>,
@@ -169,7 +169,7 @@ impl<'a> Tree<'a> {
         Ok(inertia.placed(&(part.frame * element.pose(self.options.angles)?)))
     }
 
-    /// Returns the geom's inertia.
+    /// Adds a geom to `body`, and returns its inertia.
     fn add_solid(&mut self, part: &Part<'a>, body: usize) -> Result<Result<Inertia, Error>, Error> {
         let element = self.classes.element(part.tag, part.class, geom::KNOWN)?;
         if self.solids.len() == MAX_GEOMS {
@@ -193,7 +193,7 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// From the world at rest to the frame of `link`.
+    /// The map from the world at rest to the frame of `link`.
     pub fn to_link(&self, link: Option<usize>) -> Isometry3<f64> {
         link.map_or(Isometry3::identity(), |link| Translation3::from(-self.anchors[link]).into())
     }
