@@ -143,20 +143,44 @@ impl Reader {
     }
 }
 
-/// How deep the elements of `text` go.
-fn nesting(mut text: &str) -> usize {
+/// How many elements of `text` are open at once, at most. It reads no tree, so it cannot recurse.
+pub(super) fn nesting(mut text: &str) -> usize {
     let mut depth = 0_usize;
     let mut deepest = 0;
     while let Some((_, rest)) = text.split_once('<') {
+        if let Some(after) = skip_aside(rest) {
+            text = after;
+            continue;
+        }
         let tag;
-        (tag, text) =
-            rest.split_once(if rest.starts_with("!--") { "-->" } else { ">" }).unwrap_or((rest, ""));
+        (tag, text) = split_tag(rest);
         if tag.starts_with('/') {
             depth = depth.saturating_sub(1);
-        } else if !tag.starts_with(['!', '?']) && !tag.ends_with('/') {
+        } else if !tag.starts_with('!') && !tag.ends_with('/') {
             depth += 1;
             deepest = deepest.max(depth);
         }
     }
     deepest
+}
+
+/// What follows a comment, CDATA section or processing instruction, if `text` follows the `<` of one.
+fn skip_aside(text: &str) -> Option<&str> {
+    [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>")].into_iter().find_map(|(start, end)| {
+        Some(text.strip_prefix(start)?.split_once(end).map_or("", |(_, after)| after))
+    })
+}
+
+/// Splits `text` at the first `>` that is not within quotes.
+fn split_tag(text: &str) -> (&str, &str) {
+    let mut open_quote = None;
+    for (at, byte) in text.bytes().enumerate() {
+        match (open_quote, byte) {
+            (None, b'>') => return (&text[..at], &text[at + 1..]),
+            (None, b'"' | b'\'') => open_quote = Some(byte),
+            (Some(quote), _) if quote == byte => open_quote = None,
+            _ => {}
+        }
+    }
+    (text, "")
 }
