@@ -63,3 +63,17 @@ impl fmt::Display for Task {
         f.write_str(&values.join(", "))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn set_replaces_a_value_and_never_adds_one() {
+        let mut task = Task::new(0).with("goal", 1.0).with("mass", 2.0);
+        task.set("goal", 3.0).unwrap();
+        let message = "a task has no `gaol`: it has [goal, mass]; did you mean `goal`?";
+        assert_eq!(task.set("gaol", 4.0), Err(Error::Input(message.into())));
+        assert_eq!(task, Task::new(0).with("goal", 3.0).with("mass", 2.0));
+    }
+}

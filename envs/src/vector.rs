@@ -138,3 +138,71 @@ impl VectorEnv {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Environment, Tasks, family_of};
+
+    /// Adds up its actions, and terminates when the sum reaches 3.
+    struct Counter(f32);
+
+    impl Environment for Counter {
+        fn reset(&mut self, task: &Task, _: u64, observation: &mut [f32]) -> Result<(), Error> {
+            self.0 = task.value("start")? as f32;
+            observation[0] = self.0;
+            Ok(())
+        }
+
+        fn step(&mut self, action: &[f32], observation: &mut [f32]) -> Result<Step, Error> {
+            self.0 += action[0];
+            observation[0] = self.0;
+            Ok(Step::new(action[0], if self.0 >= 3.0 { Outcome::Terminated } else { Outcome::Continues }))
+        }
+    }
+
+    /// Three slots with a horizon of 2, of which the first ones are reset to `starts`.
+    fn counters(starts: &[f64]) -> VectorEnv {
+        let family = family_of(Spaces::new(1, vec![(-1.0, 1.0)], 2), Tasks::default(), || Counter(0.0));
+        let mut env = VectorEnv::new(&*family, 3).unwrap();
+        for (slot, &start) in starts.iter().enumerate() {
+            env.reset(slot, &Task::new(0).with("start", start), 0).unwrap();
+        }
+        env
+    }
+
+    fn outcomes(env: &VectorEnv) -> Vec<Outcome> {
+        env.steps().iter().map(|step| step.outcome).collect()
+    }
+
+    #[test]
+    fn episodes_end_at_the_horizon_and_then_stay_put() {
+        let mut env = counters(&[0.0, 1.0]);
+        for _ in 0..3 {
+            env.step(&[5.0; 3]).unwrap();
+        }
+        assert_eq!(env.observations(), [2.0, 3.0, 0.0]);
+        assert_eq!(outcomes(&env), [Outcome::Truncated, Outcome::Terminated, Outcome::Terminated]);
+    }
+
+    #[test]
+    fn each_slot_counts_its_own_steps() {
+        let mut env = counters(&[0.0, 0.0]);
+        env.step(&[0.5]).unwrap();
+        env.step(&[0.5, 0.5]).unwrap();
+        assert_eq!(outcomes(&env)[..2], [Outcome::Truncated, Outcome::Continues]);
+        env.reset(0, &Task::new(0).with("start", -1.0), 0).unwrap();
+        env.step(&[0.5, 0.5]).unwrap();
+        assert_eq!(outcomes(&env)[..2], [Outcome::Continues, Outcome::Truncated]);
+        assert_eq!(env.observations(), [-0.5, 1.0, 0.0]);
+    }
+
+    #[test]
+    fn wrong_slots_and_rows_are_errors_and_a_failed_reset_leaves_no_episode() {
+        let mut env = counters(&[0.0]);
+        assert!(env.step(&[0.0; 4]).is_err() && env.info(3).is_err() && env.scene(3).is_none());
+        assert!(env.reset(3, &Task::new(0).with("start", 0.0), 0).is_err());
+        assert!(env.reset(0, &Task::new(0), 0).is_err());
+        assert_eq!(env.steps(), [VACANT; 3]);
+    }
+}

@@ -5,6 +5,8 @@ mod family;
 mod frames;
 #[cfg(unix)]
 mod process;
+#[cfg(test)]
+mod properties;
 mod server;
 
 pub use self::server::serve;

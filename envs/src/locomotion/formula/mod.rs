@@ -3,6 +3,8 @@
 mod batch;
 mod expression;
 mod presets;
+#[cfg(test)]
+mod properties;
 
 use std::sync::Arc;
 

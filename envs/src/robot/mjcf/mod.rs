@@ -10,6 +10,8 @@ mod geom;
 mod joint;
 mod options;
 mod orientation;
+#[cfg(test)]
+mod properties;
 mod source;
 #[cfg(test)]
 mod tests;
