@@ -5,6 +5,7 @@ use rand_distr::StandardNormal;
 
 use crate::Stream;
 use crate::engine::EngineKind;
+use crate::locomotion::cheetah;
 use crate::robot::{Robot, Scales};
 
 const SLOTS: usize = 16;
@@ -15,10 +16,14 @@ pub const STEPS: usize = SLOTS * ACTIONS * SUBSTEPS;
 
 /// Hands `measure` each engine's name, the deviation of the random controls, and a kernel that runs
 /// cheetah episodes. An untrained policy's controls have 0.1 under the gym protocol, and 1 otherwise.
+///
+/// # Panics
+/// If an engine refuses the built-in cheetah, which is a bug.
 pub fn each(mut measure: impl FnMut(&str, f32, &mut dyn FnMut())) {
     let robot = Robot::cheetah();
-    let (joints, row) = (robot.links.len(), SLOTS * robot.motors.len());
-    for (name, kind) in EngineKind::NAMES {
+    let joints = robot.links.len();
+    let row = SLOTS * robot.motors.len();
+    for (name, kind) in EngineKind::all(cheetah::RAPIER_TUNING) {
         for deviation in [0.1, 1.0] {
             let mut engine = kind.build(&robot, SLOTS).expect("both engines take the cheetah");
             let mut rng = Stream::new(0).rng();

@@ -7,15 +7,21 @@ use crate::{Batch, Error, Family, Outcome, Spaces, Step, Task, Tasks};
 /// An environment that runs one episode at a time.
 pub trait Environment: Send {
     /// Starts an episode of `task`, with all its randomness drawn from `seed`.
+    ///
+    /// # Errors
+    /// If the episode cannot start, as when the task lacks a value. That ends the run.
     fn reset(&mut self, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error>;
 
     /// Takes an action that lies within the bounds, and writes the next observation.
+    ///
+    /// # Errors
+    /// If the episode cannot go on. That ends the run, unlike an [`Outcome`].
     fn step(&mut self, action: &[f32], observation: &mut [f32]) -> Result<Step, Error>;
 }
 
 /// A [`Batch`] of `slots` environments from `make`.
 pub fn batch_of<E: Environment + 'static>(slots: usize, make: impl FnMut() -> E) -> Box<dyn Batch> {
-    Box::new(Singles(std::iter::repeat_with(make).take(slots).collect()))
+    Box::new(EnvironmentBatch(std::iter::repeat_with(make).take(slots).collect()))
 }
 
 /// The family whose episodes run in environments from `make`.
@@ -24,16 +30,16 @@ pub fn family_of<E: Environment + 'static>(
     tasks: Tasks,
     make: impl Fn() -> E + Send + Sync + 'static,
 ) -> Box<dyn Family> {
-    Box::new(Simple { spaces, tasks, make })
+    Box::new(EnvironmentFamily { spaces, tasks, make })
 }
 
-struct Simple<F> {
+struct EnvironmentFamily<F> {
     spaces: Spaces,
     tasks: Tasks,
     make: F,
 }
 
-impl<E: Environment + 'static, F: Fn() -> E + Send + Sync> Family for Simple<F> {
+impl<E: Environment + 'static, F: Fn() -> E + Send + Sync> Family for EnvironmentFamily<F> {
     fn spaces(&self) -> &Spaces {
         &self.spaces
     }
@@ -47,9 +53,9 @@ impl<E: Environment + 'static, F: Fn() -> E + Send + Sync> Family for Simple<F> 
     }
 }
 
-struct Singles<E>(Vec<E>);
+struct EnvironmentBatch<E>(Vec<E>);
 
-impl<E: Environment> Batch for Singles<E> {
+impl<E: Environment> Batch for EnvironmentBatch<E> {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
         in_slot(slot, || self.0[slot].reset(task, seed, observation))
     }

@@ -17,7 +17,7 @@ impl Inertia {
         Self { mass, centre: Vector3::zeros(), tensor: Matrix3::from_diagonal(&moments) }
     }
 
-    /// At a density of 1, as are the other solids. Its axis is z.
+    /// A cylinder about z. Like the other solids, it has a density of 1.
     pub fn cylinder(radius: f64, half_length: f64) -> Self {
         let mass = 2.0 * PI * radius * radius * half_length;
         let across = radius * radius / 4.0 + half_length * half_length / 3.0;
@@ -26,8 +26,8 @@ impl Inertia {
 
     /// A cylinder and two half balls.
     pub fn capsule(radius: f64, half_length: f64) -> Self {
-        let (cylinder, ball) =
-            (Self::cylinder(radius, half_length), Self::ellipsoid(Vector3::repeat(radius)));
+        let cylinder = Self::cylinder(radius, half_length);
+        let ball = Self::ellipsoid(Vector3::repeat(radius));
         let moved = ball.mass * half_length * (0.75 * radius + half_length);
         let moments = cylinder.tensor.diagonal() + ball.tensor.diagonal() + Vector3::new(moved, moved, 0.0);
         Self::principal(cylinder.mass + ball.mass, moments)
@@ -47,20 +47,21 @@ impl Inertia {
         Self { mass: factor * self.mass, tensor: factor * self.tensor, ..self }
     }
 
-    /// As seen from the frame in which its own has this `pose`.
+    /// The same inertia, seen from the frame in which its own frame has this `pose`.
     pub fn placed(self, pose: &Isometry3<f64>) -> Self {
         let turn = pose.rotation.to_rotation_matrix().into_inner();
         let centre = pose.translation.vector + turn * self.centre;
         Self { centre, tensor: turn * self.tensor * turn.transpose(), ..self }
     }
 
-    /// Both as one rigid body, by the parallel-axis theorem.
+    /// Joins two bodies into one, by the parallel-axis theorem.
     pub fn plus(self, other: Self) -> Self {
         if self.mass == 0.0 || other.mass == 0.0 {
             let heavy = if other.mass == 0.0 { self } else { other };
             return Self { tensor: self.tensor + other.tensor, ..heavy };
         }
-        let (mass, span) = (self.mass + other.mass, other.centre - self.centre);
+        let mass = self.mass + other.mass;
+        let span = other.centre - self.centre;
         let spread = Matrix3::identity() * span.norm_squared() - span * span.transpose();
         Self {
             mass,

@@ -6,14 +6,15 @@
 mod inertia;
 mod mjcf;
 mod pose;
+mod side_view;
 mod surface;
 
 use nalgebra::{Isometry3, UnitQuaternion, UnitVector3, Vector3};
 
 pub(crate) use self::inertia::Inertia;
-pub(crate) use self::mjcf::Source;
-pub(crate) use self::surface::{Softness, Surface};
-use crate::Error;
+pub(crate) use self::mjcf::RobotFile;
+pub(crate) use self::side_view::SideView;
+pub(crate) use self::surface::{Gains, Softness, Surface};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Robot {
@@ -21,27 +22,41 @@ pub(crate) struct Robot {
     pub timestep: f64,
     /// Downward acceleration, m/s².
     pub gravity: f64,
-    /// In the order of `qpos`, so parents come before their children.
+    /// The links in the order of `qpos`, so parents come before their children.
     pub links: Vec<Link>,
     pub geoms: Vec<Geom>,
     /// The height of the ground, if there is any.
     pub ground: Option<f64>,
     /// The geoms that can touch each other.
-    pub pairs: Vec<([usize; 2], Surface)>,
+    pub pairs: Vec<GeomPair>,
     pub motors: Vec<Motor>,
-    /// The last link of the first body that moves, and that body's origin in it.
-    pub root: (usize, Vector3<f64>),
+    pub root: Root,
     /// What the file asks for and every engine only approximates.
     pub warnings: Vec<String>,
-    /// For the built-in cheetah, whose softness on rapier3d was fitted by hand.
-    pub is_fitted: bool,
+}
+
+/// The first body that moves.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Root {
+    /// The last of the body's links.
+    pub link: usize,
+    /// The body's origin in that link.
+    pub origin: Vector3<f64>,
+}
+
+/// Two geoms that can touch each other.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct GeomPair {
+    /// Their indices, the lower first.
+    pub geoms: [usize; 2],
+    pub surface: Surface,
 }
 
 /// A body with several joints is a chain of links, of which the last has the mass.
 #[derive(Debug, Clone)]
 pub(crate) struct Link {
     pub parent: Option<usize>,
-    /// In the parent's frame.
+    /// The position of the joint in the parent's frame.
     pub origin: Vector3<f64>,
     pub joint: Joint,
     pub inertia: Inertia,
@@ -51,7 +66,7 @@ pub(crate) struct Link {
 pub(crate) enum JointKind {
     Hinge,
     Slide,
-    /// With the body's orientation at rest, which `qpos` includes and the link's frame does not.
+    /// A free joint, with its body's orientation at rest, which `qpos` has and the link's frame has not.
     Free(UnitQuaternion<f64>),
 }
 
@@ -63,7 +78,7 @@ pub(crate) struct Joint {
     /// Where its numbers start in `qpos` and in `qvel`.
     pub position_index: usize,
     pub velocity_index: usize,
-    /// Its `qpos` at rest. The range and the spring count from here.
+    /// The joint's `qpos` at rest. The range and the spring count from here.
     pub reference: f64,
     pub range: Option<[f64; 2]>,
     pub spring_rest: f64,
@@ -75,14 +90,14 @@ pub(crate) struct Joint {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Geom {
-    /// For messages.
+    /// What messages call the geom.
     pub name: String,
-    /// Without one, it is fixed in the world.
+    /// The link that carries the geom. Without one, it is fixed in the world.
     pub link: Option<usize>,
     pub shape: Shape,
     /// The centre of mass of its MJCF body, where MuJoCo measures how heavy a contact is.
     pub body_centre: Vector3<f64>,
-    /// If it can touch the ground.
+    /// The geom's contact with the ground, if they can touch.
     pub on_ground: Option<Surface>,
 }
 
@@ -105,14 +120,14 @@ pub(crate) struct Motor {
     /// Force or torque per unit of control.
     pub gear: f64,
     pub control_range: [f64; 2],
-    /// Before the gear.
+    /// The bounds on the control, before the gear multiplies it.
     pub force_range: [f64; 2],
 }
 
 /// How a task changes the physics.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Scales {
-    /// Of masses, inertias and armatures.
+    /// The factor of masses, inertias and armatures.
     pub mass: f64,
     pub friction: f64,
     pub motor: f64,
@@ -123,7 +138,7 @@ impl Scales {
 }
 
 impl Motor {
-    /// For a control within the range.
+    /// The force or torque of a control that is within its range.
     #[inline(always)]
     pub fn force(&self, control: f32) -> f64 {
         self.gear * f64::from(control).max(self.force_range[0]).min(self.force_range[1])
@@ -131,11 +146,21 @@ impl Motor {
 }
 
 impl Joint {
-    /// Its numbers in `qpos` and in `qvel`.
-    pub fn sizes(&self) -> [usize; 2] {
-        if matches!(self.kind, JointKind::Free(_)) { [7, 6] } else { [1, 1] }
+    pub fn is_free(&self) -> bool {
+        matches!(self.kind, JointKind::Free(_))
     }
 
+    /// How many numbers the joint has in `qpos`.
+    pub fn nq(&self) -> usize {
+        if self.is_free() { 7 } else { 1 }
+    }
+
+    /// How many numbers the joint has in `qvel`.
+    pub fn nv(&self) -> usize {
+        if self.is_free() { 6 } else { 1 }
+    }
+
+    /// Whether the joint keeps its link in the x–z plane.
     pub fn is_planar(&self) -> bool {
         match self.kind {
             JointKind::Hinge => self.axis.xz().norm() < 1e-6,
@@ -146,16 +171,25 @@ impl Joint {
 }
 
 impl Shape {
-    /// The points that touch the ground first, and the radius around them.
-    pub fn extremes(&self) -> (Vec<Vector3<f64>>, f64) {
+    /// How far the surface is from the [`Self::extremes`].
+    pub fn radius(&self) -> f64 {
         match *self {
-            Self::Capsule { ends: [a, b], radius } => (if a == b { vec![a] } else { vec![a, b] }, radius),
+            Self::Capsule { radius, .. } => radius,
+            Self::Box { .. } => 0.0,
+        }
+    }
+
+    /// The points that come nearest to the ground: the ends of an axis, or the corners of a box.
+    pub fn extremes(&self) -> Vec<Vector3<f64>> {
+        match *self {
+            Self::Capsule { ends: [a, b], .. } if a == b => vec![a],
+            Self::Capsule { ends, .. } => ends.into(),
             Self::Box { pose, half_sizes } => {
                 let corner = |bits: usize| {
                     let signs = Vector3::from_fn(|axis, _| if bits >> axis & 1 == 1 { 1.0 } else { -1.0 });
                     pose.translation.vector + pose.rotation * half_sizes.component_mul(&signs)
                 };
-                ((0..8).map(corner).collect(), 0.0)
+                (0..8).map(corner).collect()
             }
         }
     }
@@ -166,9 +200,14 @@ impl Robot {
         self.links.iter().map(|link| link.inertia.mass).sum()
     }
 
-    /// The lengths of `qpos` and `qvel`.
-    pub fn sizes(&self) -> [usize; 2] {
-        [0, 1].map(|which| self.links.iter().map(|link| link.joint.sizes()[which]).sum())
+    /// The length of `qpos`.
+    pub fn nq(&self) -> usize {
+        self.links.iter().map(|link| link.joint.nq()).sum()
+    }
+
+    /// The length of `qvel`.
+    pub fn nv(&self) -> usize {
+        self.links.iter().map(|link| link.joint.nv()).sum()
     }
 
     /// Whether nothing changes if it is all moved along the ground, so that an engine may keep the
@@ -176,25 +215,9 @@ impl Robot {
     pub fn can_travel(&self) -> bool {
         let first = &self.links[0].joint;
         let is_along_x = first.kind == JointKind::Slide && *first.axis == Vector3::x();
-        (is_along_x && first.stiffness == 0.0 && first.range.is_none() || first.sizes() != [1, 1])
+        (is_along_x && first.stiffness == 0.0 && first.range.is_none() || first.is_free())
             && self.links[1..].iter().all(|link| link.parent.is_some())
-            && self.pairs.iter().all(|(geoms, _)| geoms.iter().all(|&geom| self.geoms[geom].link.is_some()))
-    }
-
-    /// One of the files in `envs/robots`.
-    pub fn built_in(text: &str) -> Self {
-        Source::of_text(text).and_then(|source| source.robot()).expect("a built-in robot is valid")
-    }
-
-    /// The built-in half-cheetah.
-    pub fn cheetah() -> Self {
-        Self { is_fitted: true, ..Self::built_in(include_str!("../../robots/cheetah.xml")) }
-    }
-
-    /// The robot in an MJCF file, and that file with its includes written out.
-    pub fn load(path: &std::path::Path) -> Result<(Self, String), Error> {
-        let source = Source::read(path)?;
-        Ok((source.robot()?, source.text))
+            && self.pairs.iter().all(|pair| pair.geoms.iter().all(|&geom| self.geoms[geom].link.is_some()))
     }
 }
 

@@ -1,13 +1,8 @@
 //! Where a robot's parts are, given its `qpos`.
 
-use nalgebra::{Isometry3, Point3, Quaternion, Translation3, UnitQuaternion, Vector3};
+use nalgebra::{Isometry3, Quaternion, Translation3, UnitQuaternion, Vector3};
 
-use super::{JointKind, Robot, Shape};
-use crate::{Face, Segment};
-
-/// The corners of each side of a box, as indices into [`Shape::extremes`].
-const SIDES: [[usize; 4]; 6] =
-    [[0, 1, 3, 2], [4, 5, 7, 6], [0, 1, 5, 4], [2, 3, 7, 6], [0, 2, 6, 4], [1, 3, 7, 5]];
+use super::{JointKind, Robot};
 
 impl super::Joint {
     /// A free joint's orientation in `qpos`, which has it as `w x y z`.
@@ -19,7 +14,7 @@ impl super::Joint {
 
 impl Robot {
     /// `qpos` at rest.
-    pub fn rest(&self) -> Vec<f64> {
+    pub fn qpos0(&self) -> Vec<f64> {
         let of_link = |link: &super::Link| match link.joint.kind {
             JointKind::Free(turn) => {
                 link.origin.iter().copied().chain([turn.w, turn.i, turn.j, turn.k]).collect()
@@ -36,13 +31,13 @@ impl Robot {
             (JointKind::Slide, at) if link.joint.axis.z.abs() < 1e-6 => at..at + 1,
             _ => 0..0,
         };
-        self.links[..=self.root.0].iter().flat_map(of_link).collect()
+        self.links[..=self.root.link].iter().flat_map(of_link).collect()
     }
 
     /// Roll, pitch and yaw of the root, from its orientation at rest. Hinges count whole turns too.
     pub fn root_angles(&self, qpos: &[f64]) -> [f64; 3] {
         let mut angles = Vector3::zeros();
-        for joint in self.links[..=self.root.0].iter().map(|link| &link.joint) {
+        for joint in self.links[..=self.root.link].iter().map(|link| &link.joint) {
             match joint.kind {
                 JointKind::Free(rest) => {
                     return (joint.orientation(qpos) * rest.inverse()).euler_angles().into();
@@ -54,7 +49,8 @@ impl Robot {
         angles.into()
     }
 
-    fn poses(&self, qpos: &[f64]) -> Vec<Isometry3<f64>> {
+    /// The pose of each link in the world.
+    pub(super) fn poses(&self, qpos: &[f64]) -> Vec<Isometry3<f64>> {
         let mut poses: Vec<Isometry3<f64>> = Vec::new();
         for super::Link { parent, origin, joint, .. } in &self.links {
             let base =
@@ -71,47 +67,6 @@ impl Robot {
         }
         poses
     }
-
-    /// The height that a picture takes for its floor: the ground, or the lowest that anything reaches.
-    fn floor(&self) -> f64 {
-        self.ground.unwrap_or_else(|| {
-            let mut lowest: Vec<f64> = Vec::new();
-            for link in &self.links {
-                lowest.push(link.parent.map_or(link.origin.z, |parent| lowest[parent] - link.origin.norm()));
-            }
-            let of_geom = |geom: &super::Geom| {
-                let (points, radius) = geom.shape.extremes();
-                let height =
-                    |point: &Vector3<f64>| geom.link.map_or(point.z, |link| lowest[link] - point.norm());
-                points.iter().map(height).fold(f64::INFINITY, f64::min) - radius
-            };
-            self.geoms.iter().map(of_geom).fold(0.0, f64::min)
-        })
-    }
-
-    /// Every geom at `qpos`, seen from the side.
-    pub fn side_view(&self, qpos: &[f64]) -> (Vec<Segment>, Vec<Face>) {
-        let (poses, floor, mut segments, mut faces) =
-            (self.poses(qpos), self.floor(), Vec::new(), Vec::new());
-        for geom in &self.geoms {
-            let pose = geom.link.map_or(Isometry3::identity(), |link| poses[link]);
-            let seen = |point: Vector3<f64>| {
-                let point = pose * Point3::from(point);
-                [point.x, point.z - floor]
-            };
-            let body = geom.link.map_or(0, |link| link.saturating_sub(self.root.0));
-            match geom.shape {
-                Shape::Capsule { ends, radius } => {
-                    segments.push(Segment { ends: ends.map(seen), radius, body })
-                }
-                Shape::Box { .. } => {
-                    let corners = geom.shape.extremes().0;
-                    faces.extend(SIDES.map(|side| Face { corners: side.map(|at| seen(corners[at])), body }));
-                }
-            }
-        }
-        (segments, faces)
-    }
 }
 
 #[cfg(test)]
@@ -120,9 +75,10 @@ mod tests {
 
     #[test]
     fn a_positive_pitch_lowers_the_nose() {
-        let (robot, quarter) = (Robot::cheetah(), std::f64::consts::FRAC_PI_2);
+        let robot = Robot::cheetah();
+        let quarter = std::f64::consts::FRAC_PI_2;
         let qpos = [3.0, 0.1, quarter, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
-        let [x, z] = robot.side_view(&qpos).0[0].ends[1];
+        let [x, z] = robot.side_view(&qpos).segments[0].ends[1];
         assert!((x - 3.0).abs() < 1e-12 && (z - 0.3).abs() < 1e-12, "{x}, {z}");
         assert_eq!(
             (robot.root_angles(&qpos), robot.horizontal_coordinates()),

@@ -2,23 +2,25 @@
 
 mod blueprint;
 mod solver;
+mod tuning;
 
 use rapier3d::prelude::*;
 
-use self::blueprint::{ANGULAR, Blueprint, rotation, vector};
+use self::blueprint::{ANGULAR, Assembly, Blueprint, rotation, vector};
 pub(super) use self::solver::warnings;
+pub(crate) use self::tuning::{Oscillator, RapierTuning};
 use super::{Engine, State};
 use crate::robot::{JointKind, Robot, Scales};
 
 pub(super) struct Rapier {
     blueprint: Blueprint,
-    /// Empty where retired.
+    /// Each slot's world, which is absent before it is placed and once it is retired.
     slots: Vec<Option<Slot>>,
 }
 
 struct Slot {
     world: PhysicsWorld,
-    /// Of each piece.
+    /// The body of each piece.
     bodies: Vec<RigidBodyHandle>,
     multibody: MultibodyJointHandle,
     /// The part of the first joint's x and y that is kept out of the `f32` world.
@@ -26,18 +28,33 @@ struct Slot {
     scales: Scales,
 }
 
+/// Where a piece is in the world, and how fast it moves.
+#[derive(Clone, Copy)]
+struct Motion {
+    pose: Pose,
+    linear: Vector,
+    angular: Vector,
+}
+
+impl Motion {
+    const WORLD: Self = Self { pose: Pose::IDENTITY, linear: Vector::ZERO, angular: Vector::ZERO };
+}
+
 impl Rapier {
-    pub fn new(robot: &Robot, slots: usize) -> Self {
-        Self { blueprint: Blueprint::new(robot), slots: (0..slots).map(|_| None).collect() }
+    pub fn new(robot: &Robot, tuning: RapierTuning, slots: usize) -> Self {
+        Self { blueprint: Blueprint::new(robot, tuning), slots: (0..slots).map(|_| None).collect() }
     }
 }
 
 impl Slot {
     fn new(blueprint: &Blueprint, qpos: &[f64], qvel: &[f64], scales: Scales) -> Self {
-        let (robot, (mut world, bodies, handle)) = (&blueprint.robot, blueprint.build(scales));
-        let (mut displacements, mut velocities) = (Vec::new(), qvel.to_vec());
+        let robot = &blueprint.robot;
+        let Assembly { mut world, bodies, multibody: handle } = blueprint.build(scales);
+        let mut displacements = Vec::new();
+        let mut velocities = qvel.to_vec();
         for link in &robot.links {
-            let (joint, at) = (&link.joint, link.joint.position_index);
+            let joint = &link.joint;
+            let at = link.joint.position_index;
             let JointKind::Free(rest) = joint.kind else {
                 displacements.push(qpos[at] - joint.reference);
                 continue;
@@ -51,7 +68,7 @@ impl Slot {
             spin.copy_from_slice(turned.as_slice());
         }
         let mut travelled = [0.0; 2];
-        for axis in 0..if robot.can_travel() { robot.links[0].joint.sizes()[1].min(2) } else { 0 } {
+        for axis in 0..if robot.can_travel() { robot.links[0].joint.nv().min(2) } else { 0 } {
             travelled[axis] = std::mem::take(&mut displacements[axis]);
         }
 
@@ -72,11 +89,12 @@ impl Slot {
             self.world.bodies[handle].reset_forces(false);
         }
         for (motor, &control) in blueprint.robot.motors.iter().zip(controls) {
-            let (joint, piece) = (&blueprint.robot.links[motor.link].joint, blueprint.piece_of[motor.link]);
-            let (child, parent) =
-                (self.bodies[piece], blueprint.pieces[piece].parent.map(|at| self.bodies[at]));
-            let (pose, size) =
-                (*self.world.bodies[child].position(), (motor.force(control) * self.scales.motor) as f32);
+            let joint = &blueprint.robot.links[motor.link].joint;
+            let piece = blueprint.piece_of[motor.link];
+            let child = self.bodies[piece];
+            let parent = blueprint.pieces[piece].parent.map(|at| self.bodies[at]);
+            let pose = *self.world.bodies[child].position();
+            let size = (motor.force(control) * self.scales.motor) as f32;
             let sides = [(Some(child), 1.0), (parent, -1.0)]
                 .into_iter()
                 .filter_map(|(body, sign)| Some((body?, sign)));
@@ -123,21 +141,24 @@ impl Engine for Rapier {
     fn read(&self, slot: usize, state: &mut State) {
         let Slot { world, bodies, multibody, travelled, .. } =
             self.slots[slot].as_ref().expect("the slot was placed");
-        let (Blueprint { robot, pieces, axes, piece_of, .. }, wide) = (&self.blueprint, f64::from);
+        let Blueprint { robot, pieces, axes, piece_of, .. } = &self.blueprint;
+        let wide = f64::from;
         let (multibody, _) = world.multibody_joints.get(*multibody).expect("the robot stays in its world");
         let velocities = multibody.generalized_velocity();
-        // Each piece's pose, with its linear and angular velocity. rapier's own body velocities lag
-        // the joints' by a step.
-        let mut motions: Vec<(Pose, Vector, Vector)> = Vec::with_capacity(bodies.len());
-        let (mut moment, mut momentum) = (Vector::ZERO, Vector::ZERO);
+        // rapier's own body velocities lag the joints' by a step.
+        let mut motions: Vec<Motion> = Vec::with_capacity(bodies.len());
+        let mut moment = Vector::ZERO;
+        let mut momentum = Vector::ZERO;
         for (moved, piece) in multibody.links().skip(1).zip(pieces) {
             let pose = *moved.local_to_world();
-            let (above, linear, mut angular) =
-                piece.parent.map_or((Pose::IDENTITY, Vector::ZERO, Vector::ZERO), |parent| motions[parent]);
-            let mut linear = linear + angular.cross(pose.translation - above.translation);
+            let above = piece.parent.map_or(Motion::WORLD, |parent| motions[parent]);
+            let mut angular = above.angular;
+            let mut linear = above.linear + angular.cross(pose.translation - above.pose.translation);
             let parent_rotation = pose.rotation * moved.local_to_parent().rotation.inverse();
             for (link, &axis) in robot.links[piece.links.clone()].iter().zip(&axes[piece.links.clone()]) {
-                let (joint, at, first) = (&link.joint, link.joint.position_index, link.joint.velocity_index);
+                let joint = &link.joint;
+                let at = link.joint.position_index;
+                let first = link.joint.velocity_index;
                 if let JointKind::Free(rest) = joint.kind {
                     [linear, angular] =
                         [first, first + 3].map(|at| Vector::from_slice(&velocities.as_slice()[at..]));
@@ -154,15 +175,16 @@ impl Engine for Rapier {
                 *(if axis < ANGULAR { &mut linear } else { &mut angular }) += rate;
             }
             let inertia = &robot.links[piece.links.end - 1].inertia;
-            let (arm, mass) = (pose.rotation * vector(inertia.centre), inertia.mass as f32);
+            let arm = pose.rotation * vector(inertia.centre);
+            let mass = inertia.mass as f32;
             moment += (pose.translation + arm) * mass;
             momentum += (linear + angular.cross(arm)) * mass;
-            motions.push((pose, linear, angular));
+            motions.push(Motion { pose, linear, angular });
         }
         let in_world =
             |point: Vector| [wide(point.x) + travelled[0], wide(point.y) + travelled[1], wide(point.z)];
         state.qpos.iter_mut().zip(travelled).for_each(|(coordinate, travelled)| *coordinate += travelled);
-        state.root = in_world(motions[piece_of[robot.root.0]].0 * vector(robot.root.1));
+        state.root = in_world(motions[piece_of[robot.root.link]].pose * vector(robot.root.origin));
         state.centre = in_world(moment / robot.mass() as f32);
         state.centre_velocity = wide(momentum.x) / robot.mass();
     }

@@ -1,16 +1,17 @@
 //! `<compiler>` and `<option>`: what holds for the whole file.
 
-use super::element::{Angles, Element};
+use super::element::Element;
+use super::orientation::Angles;
 use super::source::Tag;
 use crate::Error;
 
 const COMPILER: &str = "angle eulerseq settotalmass inertiafromgeom coordinate autolimits boundmass boundinertia \
     balanceinertia alignfree";
-/// These concern files, pictures and MuJoCo's own speed.
+/// Attributes of `<compiler>` that concern files, pictures and MuJoCo's own speed.
 const COMPILER_IDLE: &str = "meshdir texturedir assetdir strippath discardvisual convexhull usethread fusestatic \
     fitaabb exactmeshinertia saveinertial";
 const OPTION: &str = "timestep gravity integrator cone impratio density viscosity wind noslip_iterations";
-/// These say how exactly MuJoCo solves its problem, and not what the problem is.
+/// Attributes of `<option>` that say how exactly MuJoCo solves its problem, and not what it is.
 const OPTION_IDLE: &str = "solver jacobian iterations tolerance ls_iterations ls_tolerance noslip_tolerance \
     ccd_iterations ccd_tolerance mpr_iterations mpr_tolerance magnetic apirate";
 const FLAGS: [&str; 5] = ["gravity", "contact", "limit", "constraint", "filterparent"];
@@ -19,12 +20,14 @@ const FLAGS_IDLE: &str = "energy fwdinv warmstart sensor midphase island multicc
 
 pub(super) struct Options {
     pub angles: Angles,
-    /// 0 or less for none.
+    /// `settotalmass`: the mass that the robot is scaled to, if it is positive.
     pub total_mass: f64,
-    /// The least mass and principal inertia of a body.
-    pub floors: [f64; 2],
-    /// `inertiafromgeom`.
-    pub inertia_source: &'static str,
+    /// The least mass of a body.
+    pub bound_mass: f64,
+    /// The least principal inertia of a body.
+    pub bound_inertia: f64,
+    /// Whether geoms give a body its inertia: "auto", "true" or "false".
+    pub inertia_from_geom: &'static str,
     pub timestep: f64,
     gravity: f64,
     disabled: Vec<&'static str>,
@@ -35,8 +38,9 @@ impl Options {
         let mut options = Self {
             angles: Angles { unit: 1f64.to_radians(), sequence: *b"xyz" },
             total_mass: 0.0,
-            floors: [0.0; 2],
-            inertia_source: "auto",
+            bound_mass: 0.0,
+            bound_inertia: 0.0,
+            inertia_from_geom: "auto",
             timestep: 0.002,
             gravity: 9.81,
             disabled: vec![],
@@ -56,7 +60,7 @@ impl Options {
         !self.disabled.iter().any(|&flag| flag == feature || is_constraint && flag == "constraint")
     }
 
-    /// Downward.
+    /// The downward acceleration, m/s².
     pub fn gravity(&self) -> f64 {
         if self.has("gravity") { self.gravity } else { 0.0 }
     }
@@ -75,11 +79,11 @@ impl Options {
             .ok_or_else(|| compiler.error("`eulerseq` must be three of the letters xyzXYZ"))?;
         }
         if compiler.text("inertiafromgeom").is_some() {
-            self.inertia_source = compiler.word("inertiafromgeom", &["auto", "true", "false"])?;
+            self.inertia_from_geom = compiler.word("inertiafromgeom", &["auto", "true", "false"])?;
         }
         self.total_mass = compiler.number("settotalmass", self.total_mass)?;
-        self.floors =
-            [compiler.amount("boundmass", self.floors[0])?, compiler.amount("boundinertia", self.floors[1])?];
+        self.bound_mass = compiler.amount("boundmass", self.bound_mass)?;
+        self.bound_inertia = compiler.amount("boundinertia", self.bound_inertia)?;
         Ok(())
     }
 

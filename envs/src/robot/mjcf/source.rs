@@ -7,7 +7,7 @@ use roxmltree::{Document, Node};
 
 use crate::Error;
 
-/// Of a file and all that it includes.
+/// The most bytes in a file and all that it includes.
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 200;
 
@@ -16,19 +16,19 @@ pub(super) struct Tag {
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub children: Vec<Tag>,
-    /// "robot.xml, line 3".
+    /// Where the element starts, as in "robot.xml, line 3".
     pub place: String,
 }
 
-pub(crate) struct Source {
-    pub(super) root: Tag,
-    /// The same as one file.
+pub(super) struct Source {
+    pub root: Tag,
+    /// The file's text, with its includes written out.
     pub text: String,
 }
 
 impl Tag {
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|attribute| attribute.0 == name).map(|attribute| &*attribute.1)
+        self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
     pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
@@ -54,7 +54,7 @@ impl Source {
 
 struct Reader {
     main: PathBuf,
-    /// Those read so far.
+    /// The files that have been read so far.
     files: Vec<PathBuf>,
     /// Bytes that may still be read.
     room: u64,
@@ -88,15 +88,15 @@ impl Reader {
     }
 
     fn whole(mut self, text: &str) -> Result<Source, Error> {
-        let (root, text) = self.parse(text, &self.main.clone(), 0)?;
-        if root.name != "mujoco" {
-            return Err(root.error("expected an MJCF file, which starts with <mujoco>"));
+        let source = self.parse(text, &self.main.clone(), 0)?;
+        if source.root.name != "mujoco" {
+            return Err(source.root.error("expected an MJCF file, which starts with <mujoco>"));
         }
-        Ok(Source { root, text })
+        Ok(source)
     }
 
-    /// A file's root element, and its text: all of it, or for an include what stands in the root.
-    fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<(Tag, String), Error> {
+    /// Parses one file. For an include, the text is only what stands in its root element.
+    fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<Source, Error> {
         let wrong = |cause: String| Error::Input(format!("{}: {cause}", path.display()));
         // The XML parser recurses, so this must come first.
         if depth + nesting(text) > MAX_DEPTH {
@@ -109,10 +109,10 @@ impl Reader {
             (_, Some((first, last))) => first.range().start..last.range().end,
             (_, None) => 0..0,
         };
-        let line_starts = text.match_indices('\n').map(|found| found.0).collect();
+        let line_starts = text.match_indices('\n').map(|(at, _)| at).collect();
         let mut page = Page { path, text, line_starts, flat: String::new(), copied: span.start };
         let tag = self.convert(root, &mut page, depth + 1)?;
-        Ok((tag, page.flat + &text[page.copied..span.end]))
+        Ok(Source { root: tag, text: page.flat + &text[page.copied..span.end] })
     }
 
     fn convert(&mut self, node: Node, page: &mut Page, depth: usize) -> Result<Tag, Error> {
@@ -134,28 +134,53 @@ impl Reader {
             let places = [&*self.main, page.path].map(|beside| beside.with_file_name(name));
             let path = &places[usize::from(!places[0].exists())];
             let text = self.text(path).map_err(|cause| converted.error(&cause.to_string()))?;
-            let (included, flat) = self.parse(&text, path, depth)?;
-            tag.children.extend(included.children);
-            page.flat.extend([&page.text[page.copied..child.range().start], &flat]);
+            let included = self.parse(&text, path, depth)?;
+            tag.children.extend(included.root.children);
+            page.flat.extend([&page.text[page.copied..child.range().start], &included.text]);
             page.copied = child.range().end;
         }
         Ok(tag)
     }
 }
 
-/// How deep the elements of `text` go.
-fn nesting(mut text: &str) -> usize {
-    let (mut depth, mut deepest) = (0_usize, 0);
+/// How many elements of `text` are open at once, at most. It reads no tree, so it cannot recurse.
+pub(super) fn nesting(mut text: &str) -> usize {
+    let mut depth = 0_usize;
+    let mut deepest = 0;
     while let Some((_, rest)) = text.split_once('<') {
+        if let Some(after) = skip_aside(rest) {
+            text = after;
+            continue;
+        }
         let tag;
-        (tag, text) =
-            rest.split_once(if rest.starts_with("!--") { "-->" } else { ">" }).unwrap_or((rest, ""));
+        (tag, text) = split_tag(rest);
         if tag.starts_with('/') {
             depth = depth.saturating_sub(1);
-        } else if !tag.starts_with(['!', '?']) && !tag.ends_with('/') {
+        } else if !tag.starts_with('!') && !tag.ends_with('/') {
             depth += 1;
             deepest = deepest.max(depth);
         }
     }
     deepest
+}
+
+/// What follows a comment, CDATA section or processing instruction, if `text` follows the `<` of one.
+fn skip_aside(text: &str) -> Option<&str> {
+    [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>")].into_iter().find_map(|(start, end)| {
+        Some(text.strip_prefix(start)?.split_once(end).map_or("", |(_, after)| after))
+    })
+}
+
+/// Splits `text` at the first `>` that is not within quotes.
+fn split_tag(text: &str) -> (&str, &str) {
+    let mut open_quote = None;
+    for (at, byte) in text.bytes().enumerate() {
+        match (open_quote, byte) {
+            (None, b'>') => return (&text[..at], &text[at + 1..]),
+            (None, b'"' | b'\'') => open_quote = Some(byte),
+            (Some(quote), _) if quote == byte => open_quote = None,
+            _ => {}
+        }
+    }
+    (text, "")
 }

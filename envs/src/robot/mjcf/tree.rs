@@ -1,23 +1,19 @@
-//! `<worldbody>`: bodies and their joints, as links.
+//! `<worldbody>`: the tree of bodies, and their masses.
 
-use nalgebra::{Isometry3, Matrix3, Point3, Translation3, Vector3};
+use nalgebra::{Isometry3, Matrix3, Translation3, Vector3};
 
-use super::element::{Classes, Element, ORIENTATIONS};
+use super::classes::Classes;
+use super::element::Element;
 use super::geom::{self, Solid};
 use super::options::Options;
+use super::orientation::ORIENTATIONS;
 use super::source::Tag;
 use crate::Error;
-use crate::robot::{Inertia, Joint, JointKind, Link, Robot};
+use crate::robot::{Inertia, Robot, Root};
 
-const MAX_JOINTS: usize = 200;
 const MAX_GEOMS: usize = 1000;
 const BODY: &[&str] = &["name childclass pos mocap gravcomp user", ORIENTATIONS];
-const JOINT: &[&str] = &[
-    "name class type pos axis limited range margin ref springref stiffness damping armature solreflimit solimplimit",
-    "frictionloss springdamper actuatorfrcrange actuatorfrclimited actuatorgravcomp",
-    "group user solreffriction solimpfriction",
-];
-/// They do nothing to the physics.
+/// Elements of a body that do nothing to the physics.
 const IDLE: [&str; 3] = ["site", "camera", "light"];
 
 /// The robot while it is being read. Until the end, positions are the world's.
@@ -25,12 +21,11 @@ pub(super) struct Tree<'a> {
     pub classes: Classes<'a>,
     pub options: Options,
     pub robot: Robot,
-    /// Of each link.
+    /// The position of each link's joint in the world.
     pub anchors: Vec<Vector3<f64>>,
     /// The world comes first.
     pub bodies: Vec<Body<'a>>,
-    /// Each with the index of its body.
-    pub solids: Vec<(usize, Solid)>,
+    pub solids: Vec<Solid>,
 }
 
 pub(super) struct Body<'a> {
@@ -43,10 +38,10 @@ pub(super) struct Body<'a> {
 }
 
 /// An element of a body, with the pose and the class that the frames around it give.
-struct Part<'a> {
-    tag: &'a Tag,
-    frame: Isometry3<f64>,
-    class: &'a str,
+pub(super) struct Part<'a> {
+    pub tag: &'a Tag,
+    pub frame: Isometry3<f64>,
+    pub class: &'a str,
 }
 
 impl<'a> Tree<'a> {
@@ -75,7 +70,8 @@ impl<'a> Tree<'a> {
     }
 
     fn parts(&self, parent: &'a Tag, frame: Isometry3<f64>, class: &'a str) -> Result<Vec<Part<'a>>, Error> {
-        let (mut parts, class) = (Vec::new(), parent.attribute("childclass").unwrap_or(class));
+        let mut parts = Vec::new();
+        let class = parent.attribute("childclass").unwrap_or(class);
         for tag in parent.children.iter().filter(|tag| !IDLE.contains(&&*tag.name)) {
             if tag.name == "frame" {
                 let pose =
@@ -93,9 +89,13 @@ impl<'a> Tree<'a> {
         element.require_off("mocap gravcomp")?;
         let pose = part.frame * element.pose(self.options.angles)?;
         let parts = self.parts(part.tag, pose, part.class)?;
-        let (index, first_link, above) = (self.bodies.len(), self.anchors.len(), self.bodies[parent].link);
+        let index = self.bodies.len();
+        let first_link = self.anchors.len();
+        let above = self.bodies[parent].link;
 
-        let (mut link, mut of_geoms, mut stated) = (above, Ok(Inertia::default()), None);
+        let mut link = above;
+        let mut of_geoms = Ok(Inertia::default());
+        let mut stated = None;
         for part in &parts {
             match &*part.tag.name {
                 "joint" | "freejoint" => link = Some(self.add_link(part, &pose, link)?),
@@ -109,7 +109,7 @@ impl<'a> Tree<'a> {
             }
         }
         let has_geoms = parts.iter().any(|part| part.tag.name == "geom");
-        let mut inertia = match (self.options.inertia_source, stated) {
+        let mut inertia = match (self.options.inertia_from_geom, stated) {
             ("true", _) if has_geoms => of_geoms?,
             (_, Some(stated)) => stated,
             ("false", None) => Inertia::default(),
@@ -127,11 +127,11 @@ impl<'a> Tree<'a> {
             inertia: self.floored(inertia),
         });
         if let (0, Some(link)) = (first_link, link) {
-            self.robot.root = (link, pose.translation.vector - self.anchors[link]);
+            self.robot.root = Root { link, origin: pose.translation.vector - self.anchors[link] };
         }
 
         let own = &self.robot.links[first_link..];
-        if own.iter().any(|link| link.joint.sizes() != [1, 1]) && (own.len() > 1 || above.is_some()) {
+        if own.iter().any(|link| link.joint.is_free()) && (own.len() > 1 || above.is_some()) {
             return Err(element.error("a free joint must be the only joint of a body in <worldbody>"));
         }
         parts
@@ -147,8 +147,9 @@ impl<'a> Tree<'a> {
     }
 
     fn floored(&self, inertia: Inertia) -> Inertia {
-        let [mass, moment] = self.options.floors;
-        if [mass, moment] == [0.0; 2] {
+        let mass = self.options.bound_mass;
+        let moment = self.options.bound_inertia;
+        if mass == 0.0 && moment == 0.0 {
             return inertia;
         }
         let mut principal = inertia.tensor.symmetric_eigen();
@@ -168,84 +169,31 @@ impl<'a> Tree<'a> {
         Ok(inertia.placed(&(part.frame * element.pose(self.options.angles)?)))
     }
 
-    /// Returns the geom's inertia.
+    /// Adds a geom to `body`, and returns its inertia.
     fn add_solid(&mut self, part: &Part<'a>, body: usize) -> Result<Result<Inertia, Error>, Error> {
         let element = self.classes.element(part.tag, part.class, geom::KNOWN)?;
         if self.solids.len() == MAX_GEOMS {
             return Err(element.error(&format!("the robot has more geoms than the limit of {MAX_GEOMS}")));
         }
-        let solid = Solid::read(&element, &part.frame, self.options.angles, &mut self.robot.warnings)?;
+        let solid = Solid::read(&element, body, &part.frame, self.options.angles, &mut self.robot.warnings)?;
         let inertia = solid.inertia.clone();
-        self.solids.push((body, solid));
+        self.solids.push(solid);
         Ok(inertia)
     }
 
-    /// Adds a joint of the body at `pose`, and returns its link.
-    fn add_link(
-        &mut self,
-        part: &Part<'a>,
-        pose: &Isometry3<f64>,
-        parent: Option<usize>,
-    ) -> Result<usize, Error> {
-        let (element, kind) = if part.tag.name == "freejoint" {
-            (Element::new(part.tag, &["name group"])?, "free")
-        } else {
-            let element = self.classes.element(part.tag, part.class, JOINT)?;
-            let kind = element.word("type", &["hinge", "slide", "free"])?;
-            (element, kind)
-        };
-        let name = element.text("name").unwrap_or_default();
-        if self.anchors.len() == MAX_JOINTS {
-            return Err(element.error(&format!("the robot has more joints than the limit of {MAX_JOINTS}")));
-        } else if !name.is_empty() && self.robot.links.iter().any(|link| link.joint.name == name) {
-            return Err(element.error(&format!("there are two joints called `{name}`")));
+    /// Gives each link the inertia of the bodies that move with it.
+    pub fn add_masses(&mut self) {
+        let total: f64 = self.bodies.iter().map(|body| body.inertia.mass).sum();
+        let factor = if self.options.total_mass > 0.0 { self.options.total_mass / total } else { 1.0 };
+        for body in &self.bodies {
+            if let Some(link) = body.link {
+                let own = body.inertia.scaled(factor).placed(&self.to_link(body.link));
+                self.robot.links[link].inertia = self.robot.links[link].inertia.plus(own);
+            }
         }
-        element.require_off("frictionloss springdamper actuatorfrcrange")?;
-        let (kind, unit, anchor) = match kind {
-            "hinge" => {
-                let anchor = part.frame * Point3::from(element.numbers("pos")?.unwrap_or_default());
-                (JointKind::Hinge, self.options.angles.unit, anchor.coords)
-            }
-            "slide" => (JointKind::Slide, 1.0, pose.translation.vector),
-            _ => {
-                element.require_off("stiffness ref")?;
-                (JointKind::Free(pose.rotation), 1.0, pose.translation.vector)
-            }
-        };
-        let (reference, margin) = (unit * element.number("ref", 0.0)?, element.amount("margin", 0.0)?);
-        let is_limitable = !matches!(kind, JointKind::Free(_)) && self.options.has("limit");
-        let range = if is_limitable { element.range("range", "limited")? } else { None };
-        let axis = Vector3::from(element.numbers("axis")?.unwrap_or([0.0, 0.0, 1.0]));
-        // Rounding must not tip an axis out of its plane.
-        let axis =
-            (part.frame * *element.direction("axis", axis)?).map(|x| if x.abs() < 1e-12 { 0.0 } else { x });
-        let [position_index, velocity_index] = self.robot.sizes();
-        let joint = Joint {
-            name: name.to_owned(),
-            kind,
-            axis: element.direction("axis", axis)?,
-            position_index,
-            velocity_index,
-            reference,
-            range: range
-                .map(|[low, high]| [unit * low + margin - reference, unit * high - margin - reference]),
-            spring_rest: unit * element.number("springref", 0.0)? - reference,
-            stiffness: element.amount("stiffness", 0.0)?,
-            damping: element.amount("damping", 0.0)?,
-            armature: element.amount("armature", 0.0)?,
-            limit_softness: geom::softness(
-                &element,
-                ["solreflimit", "solimplimit"],
-                &mut self.robot.warnings,
-            )?,
-        };
-        let origin = anchor - parent.map_or(Vector3::zeros(), |parent| self.anchors[parent]);
-        self.robot.links.push(Link { parent, origin, joint, inertia: Inertia::default() });
-        self.anchors.push(anchor);
-        Ok(self.anchors.len() - 1)
     }
 
-    /// From the world at rest to the frame of `link`.
+    /// The map from the world at rest to the frame of `link`.
     pub fn to_link(&self, link: Option<usize>) -> Isometry3<f64> {
         link.map_or(Isometry3::identity(), |link| Translation3::from(-self.anchors[link]).into())
     }

@@ -1,9 +1,8 @@
 //! The three benchmarks that the literature calls "the cheetah", each with two kinds of goal.
 
-use super::{Goal, Locomotion, Noise, Protocol, Tracked};
-use crate::Entry;
+use super::{CheetahFamily, Goal, Noise, Protocol, Tracked};
 use crate::robot::Robot;
-use crate::task::Draw;
+use crate::{Draw, Entry};
 
 /// cbfinn/maml_rl.
 const MAML: Protocol = Protocol {
@@ -46,7 +45,7 @@ pub(crate) fn entries() -> impl Iterator<Item = Entry> {
                 Goal::Direction => Draw::Choice(vec![-1.0, 1.0]),
                 Goal::Velocity => Draw::Uniform(vec![0.0, protocol.top_speed]),
             };
-            Ok(Box::new(Locomotion::read(env, Robot::cheetah(), protocol, goal, draw)?))
+            Ok(Box::new(CheetahFamily::read(env, Robot::cheetah(), protocol, goal, draw)?))
         });
         entry.defaults = protocol.defaults;
         entry

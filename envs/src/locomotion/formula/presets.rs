@@ -1,10 +1,10 @@
 //! The built-in ids that are written as a user would write them: a robot file and formulas.
 
-use super::{Described, SCALES};
+use super::{FormulaFamily, SCALES};
 use crate::robot::Robot;
 use crate::{Draw, Entry};
 
-/// The defaults of a described family's keys.
+/// The defaults of a formula family's keys.
 pub(super) struct Preset {
     pub frame_skip: usize,
     pub horizon: usize,
@@ -15,7 +15,7 @@ pub(super) struct Preset {
     pub tasks: fn() -> Vec<(&'static str, Draw)>,
 }
 
-/// For a user's robot.
+/// The defaults for a user's robot.
 pub(super) const BLANK: Preset = Preset {
     frame_skip: 5,
     horizon: 200,
@@ -49,12 +49,13 @@ const WALKER: Preset = Preset {
     frame_skip: 4,
     reward: Some("vx + 1 - 0.001 * control_cost"),
     healthy: "z > 0.7 && abs(pitch) < 1",
-    tasks: || SCALES.map(|(name, _)| (name, Draw::Uniform(vec![0.6, 1.4]))).into(),
+    tasks: || SCALES.map(|scale| (scale.name, Draw::Uniform(vec![0.6, 1.4]))).into(),
     ..BLANK
 };
 
 pub(crate) fn presets() -> impl Iterator<Item = Entry> {
-    let (ant, walker) = (include_str!("../../robots/ant.xml"), include_str!("../../robots/walker.xml"));
+    let ant = include_str!("../../../robots/ant.xml");
+    let walker = include_str!("../../../robots/walker.xml");
     [
         ("ant-dir-v1", "four legs in 3D walk forward or backward", ant, ANT_DIRECTION),
         ("ant-goal-v1", "four legs in 3D walk to a point", ant, ANT_GOAL),
@@ -63,7 +64,7 @@ pub(crate) fn presets() -> impl Iterator<Item = Entry> {
     .into_iter()
     .map(|(id, description, robot, preset)| {
         let mut entry = Entry::new(id, description, move |env| {
-            Described::read(env, Robot::built_in(robot), &preset, vec![])
+            FormulaFamily::read(env, Robot::built_in(robot), &preset, vec![])
         });
         entry.defaults = "agent = { hidden = [64, 64], activation = 'tanh' }";
         entry

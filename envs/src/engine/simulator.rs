@@ -1,7 +1,7 @@
 //! A robot's physics from a state of the caller's choosing, for comparison with other simulators.
 
+use super::{Engine, EngineKind, State};
 use crate::Error;
-use crate::engine::{Engine, EngineKind, State};
 use crate::robot::{Robot, Scales};
 
 /// The largest magnitude of a position or a velocity that can be set.
@@ -24,13 +24,17 @@ impl Simulator {
         substeps: usize,
         action_unit: f32,
     ) -> Result<Self, Error> {
-        let (mut engine, state) = (engine.build(robot, 1)?, State::at_rest(robot));
+        let mut engine = engine.build(robot, 1)?;
+        let state = State::at_rest(robot);
         engine.place(0, &state.qpos, &state.qvel, Scales::NONE);
         let control_ranges = robot.motors.iter().map(|motor| motor.control_range).collect();
         Ok(Self { substeps, action_unit, control_ranges, engine, state })
     }
 
     /// Puts the robot at a state.
+    ///
+    /// # Errors
+    /// If `qpos` or `qvel` has the wrong length, or a number that is not within ±1e6.
     pub fn place(&mut self, qpos: &[f64], qvel: &[f64]) -> Result<(), Error> {
         check("qpos", qpos, self.state.qpos.len())?;
         check("qvel", qvel, self.state.qvel.len())?;
@@ -39,6 +43,10 @@ impl Simulator {
     }
 
     /// Takes an action as an episode would, and returns the new `qpos` and `qvel`.
+    ///
+    /// # Errors
+    /// If `action` has the wrong length or a number that is not within ±1e6, or the simulation
+    /// diverges.
     pub fn step(&mut self, action: &[f64]) -> Result<(&[f64], &[f64]), Error> {
         check("an action", action, self.control_ranges.len())?;
         let control = |(&part, &[low, high]): (&f64, &[f64; 2])| {

@@ -1,36 +1,36 @@
-//! Episodes of a described family.
+//! Episodes of a formula family.
 
 use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::formula::is_true;
-use super::{Described, SCALES};
+use super::expression::is_true;
+use super::{FormulaFamily, SCALES};
 use crate::engine::{Engine, State};
-use crate::robot::Scales;
+use crate::robot::{Scales, SideView};
 use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
 
-pub(super) struct Robots {
-    family: Arc<Described>,
+pub(super) struct FormulaBatch {
+    family: Arc<FormulaFamily>,
     engine: Box<dyn Engine>,
     episodes: Vec<Episode>,
-    /// Of the episode that was last looked at.
+    /// The formulas' variables for the episode that was last observed.
     variables: Vec<f64>,
 }
 
 #[derive(Clone)]
 struct Episode {
     task: Task,
-    /// In the order of the family's tasks.
+    /// The task's values, in the order in which the family draws them.
     values: Vec<f64>,
     state: State,
-    /// Of the root, as a mean over the last step.
+    /// The root's velocity, as a mean over the last step.
     velocity: [f64; 3],
     steps: usize,
 }
 
-impl Robots {
-    pub fn new(family: Arc<Described>, slots: usize) -> Result<Self, Error> {
+impl FormulaBatch {
+    pub fn new(family: Arc<FormulaFamily>, slots: usize) -> Result<Self, Error> {
         let state = State::at_rest(&family.robot);
         let episode = Episode { task: Task::new(0), values: vec![], state, velocity: [0.0; 3], steps: 0 };
         Ok(Self {
@@ -43,8 +43,10 @@ impl Robots {
 
     /// Sets the variables to those of `slot`, and writes its observation.
     fn observe(&mut self, slot: usize, control_cost: f64, observation: &mut [f32]) {
-        let (family, Episode { values, state, velocity, steps, .. }) = (&self.family, &self.episodes[slot]);
-        let (angles, time) = (family.robot.root_angles(&state.qpos), *steps as f64 * family.step_seconds());
+        let family = &self.family;
+        let Episode { values, state, velocity, steps, .. } = &self.episodes[slot];
+        let angles = family.robot.root_angles(&state.qpos);
+        let time = *steps as f64 * family.step_seconds();
         self.variables.clear();
         for part in
             [&state.root[..], velocity, &angles, &[control_cost, time], values, &state.qpos, &state.qvel]
@@ -57,11 +59,13 @@ impl Robots {
     }
 }
 
-impl Batch for Robots {
+impl Batch for FormulaBatch {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
-        let (family, mut rng) = (&self.family, Stream::new(seed).rng());
+        let family = &self.family;
+        let mut rng = Stream::new(seed).rng();
         let values = family.tasks.least().map(|(name, _)| task.value(name)).collect::<Result<_, _>>()?;
-        let [mass, friction, motor] = SCALES.map(|(name, least)| task.value(name).unwrap_or(1.0).max(least));
+        let [mass, friction, motor] =
+            SCALES.map(|scale| task.value(scale.name).unwrap_or(1.0).max(scale.least));
         let mut state = State::at_rest(&family.robot);
         for value in state.qpos.iter_mut().chain(&mut state.qvel) {
             *value += family.reset_noise * rng.random_range(-1.0..1.0);
@@ -112,7 +116,7 @@ impl Batch for Robots {
 
     fn scene(&self, slot: usize) -> Option<Scene> {
         let Episode { task, state, velocity, .. } = &self.episodes[slot];
-        let (segments, faces) = self.family.robot.side_view(&state.qpos);
+        let SideView { segments, faces } = self.family.robot.side_view(&state.qpos);
         let values: Vec<_> = task
             .values
             .iter()

@@ -2,25 +2,25 @@
 //! as the ground's rows do. With `H` the system without these rows and `a₀` its solution, their
 //! forces solve `(I + D J H⁻¹ Jᵀ) f = D (a_ref − J a₀)`, at one more pass over the tree for each.
 
-use super::constraints::{Row, press};
+use super::dim2::Motion2;
 use super::lanes::Lanes;
-use super::model::{Model, Pair, in_plane};
-use super::spatial::Spatial;
+use super::model::{Capsule, Model, Pair, in_plane};
+use super::row::{Row, SoftConstraint, soft_constraint};
 use super::tree::Tree;
 
 /// An edge of a friction pyramid.
 struct Edge<L> {
-    /// It pushes the second away from the first. `None` is the world.
+    /// The edge pushes the second link away from the first. `None` is the world.
     links: [Option<usize>; 2],
-    /// A unit force along it.
-    unit: Spatial<L>,
+    /// A unit force along the edge.
+    unit: Motion2<L>,
     /// `D`, or 0 in lanes that do not touch.
     mass: L,
     row: Row<L>,
 }
 
 /// The edges that touch in at least one lane.
-pub(super) struct Meetings<L> {
+pub(super) struct PairContacts<L> {
     edges: Vec<Edge<L>>,
     /// A row for each edge: its coefficients, then its right side.
     equations: Vec<L>,
@@ -62,35 +62,50 @@ fn along<L: Lanes>(a: [L; 3], factor: L, b: [L; 3]) -> [L; 3] {
     [factor.mul_add(b[0], a[0]), factor.mul_add(b[1], a[1]), factor.mul_add(b[2], a[2])]
 }
 
-/// Within 0 and 1.
+/// The nearest number to `value` from 0 to 1.
 #[inline(always)]
-fn share<L: Lanes>(value: L) -> L {
+fn clamp_to_unit<L: Lanes>(value: L) -> L {
     -(-value.min(value.splat(1.0))).min(value.splat(0.0))
 }
 
-/// The start of a capsule's axis in the world, and the way from there to its end.
-#[inline(always)]
-fn axis<L: Lanes>(pair: &Pair, which: usize, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
-    let ((link, [start, end], _), zero) = (pair.capsules[which], tree.zero);
-    let frame = tree.frame(link);
-    let ([x, z], [dx, dz]) = (frame.point(in_plane(start)), frame.direction(in_plane(end - start)));
-    ([x, zero.splat(start.y), z], [dx, zero.splat(end.y - start.y), dz])
+/// A line segment in the world.
+struct Span<L> {
+    from: [L; 3],
+    /// The vector from there to its other end.
+    way: [L; 3],
 }
 
-/// The point of the first axis that is nearest to the second, and the way from there to the second.
+/// A capsule's axis in the world.
 #[inline(always)]
-fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> ([L; 3], [L; 3]) {
-    let (((p, u), (q, v)), minus, tiny) =
-        ((axis(pair, 0, tree), axis(pair, 1, tree)), tree.zero.splat(-1.0), tree.zero.splat(1e-12));
+fn axis<L: Lanes>(capsule: &Capsule, tree: &Tree<L>) -> Span<L> {
+    let [start, end] = capsule.ends;
+    let zero = tree.zero;
+    let frame = tree.frame(capsule.link);
+    let [x, z] = frame.point(in_plane(start));
+    let [dx, dz] = frame.direction(in_plane(end - start));
+    Span { from: [x, zero.splat(start.y), z], way: [dx, zero.splat(end.y - start.y), dz] }
+}
+
+/// The shortest span from the axis of a pair's first capsule to that of its second.
+#[inline(always)]
+fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> Span<L> {
+    let Span { from: p, way: u } = axis(&pair.capsules[0], tree);
+    let Span { from: q, way: v } = axis(&pair.capsules[1], tree);
+    let minus = tree.zero.splat(-1.0);
+    let tiny = tree.zero.splat(1e-12);
     let gap = along(q, minus, p);
-    let (uu, uv, vv, ug, vg) = (dot(u, u) + tiny, dot(u, v), dot(v, v) + tiny, dot(u, gap), dot(v, gap));
-    let s = share((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
-    let t = share((s * uv - vg) / vv);
-    let from = along(p, share((t * uv + ug) / uu), u);
-    (from, along(along(q, t, v), minus, from))
+    let uu = dot(u, u) + tiny;
+    let uv = dot(u, v);
+    let vv = dot(v, v) + tiny;
+    let ug = dot(u, gap);
+    let vg = dot(v, gap);
+    let s = clamp_to_unit((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
+    let t = clamp_to_unit((s * uv - vg) / vv);
+    let from = along(p, clamp_to_unit((t * uv + ug) / uu), u);
+    Span { from, way: along(along(q, t, v), minus, from) }
 }
 
-impl<L: Lanes> Meetings<L> {
+impl<L: Lanes> PairContacts<L> {
     pub fn new() -> Self {
         Self { edges: vec![], equations: vec![] }
     }
@@ -104,30 +119,29 @@ impl<L: Lanes> Meetings<L> {
     pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
         let zero = tree.zero;
         self.edges.clear();
-        for (pair, grip) in model.pairs.iter().zip(&tree.tuning.grips[model.points.len()..]) {
-            let ([(first, _, own_radius), (second, _, other_radius)], touch) = (pair.capsules, &pair.touch);
-            let (from, way) = nearest(pair, tree);
+        for (pair, pyramid) in model.pairs.iter().zip(&tree.constants.pyramids[model.points.len()..]) {
+            let [first, second] = &pair.capsules;
+            let contact = &pair.contact;
+            let Span { from, way } = nearest(pair, tree);
             let length = (dot(way, way) + zero.splat(1e-20)).sqrt();
-            let distance = length - zero.splat(own_radius + other_radius + touch.margin);
+            let distance = length - zero.splat(first.radius + second.radius + contact.margin);
             if !distance.any_negative() {
                 continue;
             }
-            let (x, z, reach) = (
-                way[0] / length,
-                way[2] / length,
-                (length + zero.splat(own_radius - other_radius)) * zero.splat(0.5),
-            );
-            let (point, (push, mass)) = (
-                [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])],
-                press(&touch.spring, grip.mass, distance),
-            );
-            let motion =
-                tree.frame(second).velocity.plus_scaled(zero.splat(-1.0), tree.frame(first).velocity);
+            let x = way[0] / length;
+            let z = way[2] / length;
+            let reach = (length + zero.splat(first.radius - second.radius)) * zero.splat(0.5);
+            let point = [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])];
+            let SoftConstraint { push, mass } = soft_constraint(&contact.spring, pyramid.mass, distance);
+            let motion = tree
+                .frame(second.link)
+                .velocity
+                .plus_scaled(zero.splat(-1.0), tree.frame(first.link).velocity);
             // As on the ground, the two edges across the plane both reduce to the normal.
-            for (slant, mass) in [(grip.friction, mass), (-grip.friction, mass), (zero, mass + mass)] {
-                let unit = Spatial::force_at(point, [slant.mul_add(z, x), z - slant * x]);
-                let row = Row::new(&touch.spring, push, motion.dot(unit), mass);
-                self.edges.push(Edge { links: [first, second], unit, mass, row });
+            for (slant, mass) in [(pyramid.friction, mass), (-pyramid.friction, mass), (zero, mass + mass)] {
+                let unit = Motion2::force_at(point, [slant.mul_add(z, x), z - slant * x]);
+                let row = Row::new(&contact.spring, push, motion.dot(unit), mass);
+                self.edges.push(Edge { links: [first.link, second.link], unit, mass, row });
             }
         }
         self.equations.resize(self.len() * (self.len() + 1), zero);
@@ -137,7 +151,8 @@ impl<L: Lanes> Meetings<L> {
     #[inline(always)]
     pub fn probe(&self, edge: usize, tree: &mut Tree<L>) {
         for load in &mut tree.system {
-            (load.force, load.torque) = (Spatial::all(tree.zero), tree.zero);
+            load.force = Motion2::all(tree.zero);
+            load.torque = tree.zero;
         }
         self.edges[edge].push(tree, tree.zero.splat(1.0));
     }
@@ -147,7 +162,8 @@ impl<L: Lanes> Meetings<L> {
     pub fn record(&mut self, column: usize, tree: &Tree<L>) {
         let count = self.len();
         for (index, edge) in self.edges.iter().enumerate() {
-            let (acceleration, one) = (edge.acceleration(tree), tree.zero.splat(f64::from(index == column)));
+            let acceleration = edge.acceleration(tree);
+            let one = tree.zero.splat(f64::from(index == column));
             self.equations[index * (count + 1) + column] = if column == count {
                 edge.row.active * (edge.row.reference - acceleration)
             } else {
@@ -160,7 +176,8 @@ impl<L: Lanes> Meetings<L> {
     /// no pivoting, and a row that is not active in a lane changes no bit there.
     #[inline(always)]
     pub fn find_forces(&mut self) {
-        let (count, width) = (self.len(), self.len() + 1);
+        let count = self.len();
+        let width = self.len() + 1;
         for pivot in 0..count {
             for row in 0..count {
                 if row == pivot {
@@ -187,12 +204,13 @@ impl<L: Lanes> Meetings<L> {
         }
     }
 
-    /// As [`Row::update`], but the forces stay: those of the elimination are the more exact.
+    /// Calls [`Row::update`] on each edge, but keeps the elimination's forces, which are more exact.
     #[inline(always)]
     pub fn update_rows(&mut self, tree: &Tree<L>) -> L {
         let mut switched = tree.zero;
         for edge in &mut self.edges {
-            let (force, acceleration) = (edge.row.force, edge.acceleration(tree));
+            let force = edge.row.force;
+            let acceleration = edge.acceleration(tree);
             switched = switched + edge.row.update(acceleration, edge.mass);
             edge.row.force = force;
         }

@@ -1,37 +1,48 @@
 //! Families that a robot file and a few formulas describe, with no code.
 
 mod batch;
-mod formula;
+mod expression;
 mod presets;
+#[cfg(test)]
+mod properties;
 
 use std::sync::Arc;
 
-use self::formula::Formula;
+use self::expression::Formula;
 pub(crate) use self::presets::presets;
 use self::presets::{BLANK, Preset};
-use crate::engine::EngineKind;
-use crate::registry::read_horizon;
-use crate::robot::Robot;
+use crate::engine::{EngineKind, RapierTuning};
+use crate::robot::{Joint, Robot, RobotFile};
 use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
 
 /// The first variables of every formula. The task's values follow, then `qpos`, then `qvel`.
 const ROOT: [&str; 11] = ["x", "y", "z", "vx", "vy", "vz", "roll", "pitch", "yaw", "control_cost", "time"];
-/// Task values that change the physics, and the least that each may be.
-const SCALES: [(&str, f64); 3] = [("mass_scale", 1e-3), ("friction_scale", 0.0), ("motor_scale", -1e6)];
+const SCALES: [Scale; 3] = [
+    Scale { name: "mass_scale", least: 1e-3 },
+    Scale { name: "friction_scale", least: 0.0 },
+    Scale { name: "motor_scale", least: -1e6 },
+];
+
+/// A task value that changes the physics.
+struct Scale {
+    name: &'static str,
+    /// The least that it may be.
+    least: f64,
+}
 
 pub(crate) fn entry() -> Entry {
     Entry::new("robot", "a robot file and a reward formula", |env| {
         let given = env.text("robot", None, "the path of an MJCF file")?;
         let path = env.folder().join(given);
-        let (robot, text) =
-            Robot::load(&path).map_err(|cause| Error::Input(format!("`env.robot`: {cause}")))?;
+        let RobotFile { robot, text } =
+            RobotFile::read(&path).map_err(|cause| Error::Input(format!("`env.robot`: {cause}")))?;
         let kept = format!("robot/{}", path.file_name().unwrap_or_default().display());
         env.resolve_as("robot", kept.clone());
-        Described::read(env, robot, &BLANK, vec![(kept, text)])
+        FormulaFamily::read(env, robot, &BLANK, vec![(kept, text)])
     })
 }
 
-struct Described {
+struct FormulaFamily {
     robot: Robot,
     engine: EngineKind,
     substeps: usize,
@@ -46,17 +57,17 @@ struct Described {
     files: Vec<(String, String)>,
 }
 
-impl Described {
+impl FormulaFamily {
     fn read(
         env: &mut Settings,
         robot: Robot,
         preset: &Preset,
         files: Vec<(String, String)>,
     ) -> Result<Box<dyn Family>, Error> {
-        let engine = env.choice("engine", Some(EngineKind::Rapier), &EngineKind::NAMES)?;
+        let engine = EngineKind::read(env, RapierTuning::GENERAL)?;
         let warnings = engine.warnings(&robot)?;
-        let (substeps, horizon) =
-            (env.count("frame_skip", preset.frame_skip, 1..=1000)?, read_horizon(env, preset.horizon)?);
+        let substeps = env.count("frame_skip", preset.frame_skip, 1..=1000)?;
+        let horizon = env.horizon(preset.horizon)?;
         let reward = env.text("reward", preset.reward, "a formula such as \"vx - 0.01 * control_cost\"")?;
         let healthy = env.text("healthy", Some(preset.healthy), "a formula such as \"z > 0.8\"")?;
         let usual: Vec<_> = preset.observation.iter().map(|part| part.to_string()).collect();
@@ -71,8 +82,11 @@ impl Described {
             Formula::parse(text, &names)
                 .map_err(|cause| Error::Input(format!("`env.{key}` is \"{text:.80}\": {cause}")))
         };
-        let ([positions, velocities], horizontal) = (robot.sizes(), robot.horizontal_coordinates());
-        let (first, mut observation) = (names.len() - positions - velocities, Vec::new());
+        let positions = robot.nq();
+        let velocities = robot.nv();
+        let horizontal = robot.horizontal_coordinates();
+        let first = names.len() - positions - velocities;
+        let mut observation = Vec::new();
         for part in &parts {
             let indices: Vec<_> = match part.trim() {
                 "qpos" => (0..positions).collect(),
@@ -114,14 +128,14 @@ fn variable_names(robot: &Robot, tasks: &Tasks) -> Result<Vec<String>, Error> {
         let wrong = |cause: &str| Err(Error::Input(format!("`env.task.{name}` {cause}")));
         if ROOT.contains(&name) || robot.links.iter().any(|link| link.joint.name == name) {
             return wrong("has the name of one of the robot's own variables: choose another");
-        } else if let Some((_, floor)) = SCALES.iter().find(|scale| scale.0 == name && least < scale.1) {
-            return wrong(&format!("can be {least}: expected at least {floor}"));
+        } else if let Some(scale) = SCALES.iter().find(|scale| scale.name == name && least < scale.least) {
+            return wrong(&format!("can be {least}: expected at least {}", scale.least));
         }
         names.push(name.to_owned());
     }
-    for (which, suffix) in ["", "_vel"].into_iter().enumerate() {
+    for (suffix, size_of) in [("", Joint::nq as fn(&Joint) -> usize), ("_vel", Joint::nv)] {
         for joint in robot.links.iter().map(|link| &link.joint) {
-            match joint.sizes()[which] {
+            match size_of(joint) {
                 1 if !joint.name.is_empty() => names.push(format!("{}{suffix}", joint.name)),
                 size => names.resize(names.len() + size, String::new()),
             }
@@ -130,7 +144,7 @@ fn variable_names(robot: &Robot, tasks: &Tasks) -> Result<Vec<String>, Error> {
     Ok(names)
 }
 
-impl Family for Arc<Described> {
+impl Family for Arc<FormulaFamily> {
     fn spaces(&self) -> &Spaces {
         &self.spaces
     }
@@ -140,7 +154,7 @@ impl Family for Arc<Described> {
     }
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
-        Ok(Box::new(batch::Robots::new(self.clone(), slots)?))
+        Ok(Box::new(batch::FormulaBatch::new(self.clone(), slots)?))
     }
 
     fn replay(&self) -> Option<Simulator> {

@@ -2,10 +2,11 @@ use rand::RngExt;
 
 use super::*;
 use crate::Stream;
-use crate::engine::EngineKind;
+use crate::engine::{EngineKind, RapierTuning};
+use crate::locomotion::cheetah;
 
-fn oracle(robot: &Robot) -> Planar<f64> {
-    Planar::new(Model::new(robot).unwrap(), 1, 0.0)
+fn oracle(robot: &Robot) -> SimdEngine<f64> {
+    SimdEngine::new(Model::new(robot).unwrap(), 1, 0.0)
 }
 
 fn read(engine: &dyn Engine, slot: usize) -> State {
@@ -20,7 +21,8 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 
 /// Sorted one-step velocity errors against the oracle along a random rollout, `x` metres out.
 fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
-    let (mut oracle, mut rng) = (oracle(&Robot::cheetah()), Stream::new(1).rng());
+    let mut oracle = oracle(&Robot::cheetah());
+    let mut rng = Stream::new(1).rng();
     let mut state = read(&oracle, 0);
     state.qpos[0] = x;
     oracle.place(0, &state.qpos, &state.qvel, Scales::NONE);
@@ -34,7 +36,8 @@ fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
             assert!((placed.centre_velocity - before.centre_velocity).abs() < 1e-4);
             oracle.step(&controls, 5);
             engine.step(&controls, 5);
-            let (expected, found) = (read(&oracle, 0), read(engine, 0));
+            let expected = read(&oracle, 0);
+            let found = read(engine, 0);
             assert!(distance(&found.centre, &expected.centre) < 0.05);
             distance(&found.qvel, &expected.qvel) / distance(&expected.qvel, &before.qvel)
         })
@@ -46,10 +49,11 @@ fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
 #[test]
 fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
     let model = || Model::new(&Robot::cheetah()).unwrap();
-    let mut engines: Vec<Box<dyn Engine>> = vec![Box::new(Planar::new(model(), 1, Wide::zero(pulp::Scalar)))];
+    let mut engines: Vec<Box<dyn Engine>> =
+        vec![Box::new(SimdEngine::new(model(), 1, Wide::zero(pulp::Scalar)))];
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = pulp::x86::V3::try_new() {
-        engines.push(Box::new(Planar::new(model(), 1, Wide::zero(avx2))));
+        engines.push(Box::new(SimdEngine::new(model(), 1, Wide::zero(avx2))));
     }
     engines.push(build(&Robot::cheetah(), 1).unwrap());
     for engine in &mut engines {
@@ -60,7 +64,8 @@ fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
 
 #[test]
 fn rapier_stays_near_the_oracle() {
-    let errors = errors(&mut *EngineKind::Rapier.build(&Robot::cheetah(), 1).unwrap(), 1e5);
+    let errors =
+        errors(&mut *EngineKind::Rapier(cheetah::RAPIER_TUNING).build(&Robot::cheetah(), 1).unwrap(), 1e5);
     assert!(errors[200] < 0.035, "{}", errors[200]);
 }
 
@@ -91,8 +96,9 @@ fn a_robot_that_leaves_the_plane_is_refused() {
 
 /// The cheetah's velocities after a second of random controls.
 fn final_velocities(kind: EngineKind, robot: &Robot, scales: Scales) -> Vec<f64> {
-    let (mut engine, start, mut rng) =
-        (kind.build(robot, 1).unwrap(), State::at_rest(robot), Stream::new(2).rng());
+    let mut engine = kind.build(robot, 1).unwrap();
+    let start = State::at_rest(robot);
+    let mut rng = Stream::new(2).rng();
     engine.place(0, &start.qpos, &start.qvel, scales);
     (0..8).for_each(|_| engine.step(&[(); 6].map(|()| rng.random_range(-0.5..0.5)), 5));
     read(&*engine, 0).qvel
@@ -102,11 +108,12 @@ fn final_velocities(kind: EngineKind, robot: &Robot, scales: Scales) -> Vec<f64>
 fn scales_act_as_a_robot_built_that_way_would() {
     let mut changed = Robot::cheetah();
     for link in &mut changed.links {
-        (link.inertia, link.joint.armature) = (link.inertia.scaled(1.7), 1.7 * link.joint.armature);
+        link.inertia = link.inertia.scaled(1.7);
+        link.joint.armature *= 1.7;
     }
     changed.motors.iter_mut().for_each(|motor| motor.gear *= 0.8);
     changed.geoms.iter_mut().for_each(|geom| geom.on_ground.as_mut().unwrap().friction = Some(0.2));
-    for (_, kind) in EngineKind::NAMES {
+    for (_, kind) in EngineKind::all(cheetah::RAPIER_TUNING) {
         let expected = final_velocities(kind, &changed, Scales::NONE);
         let found =
             |friction| final_velocities(kind, &Robot::cheetah(), Scales { mass: 1.7, friction, motor: 0.8 });
@@ -126,13 +133,14 @@ fn limbs_that_meet_stop_each_other_in_every_lane_alike() {
         <actuator><motor joint="arm" gear="5"/></actuator></mujoco>"#,
     );
     let angle = |kind: EngineKind, controls: &[f32]| {
-        let (mut engine, mut state) = (kind.build(&robot, controls.len()).unwrap(), State::at_rest(&robot));
+        let mut engine = kind.build(&robot, controls.len()).unwrap();
+        let mut state = State::at_rest(&robot);
         (0..controls.len()).for_each(|slot| engine.place(slot, &[0.0], &[0.0], Scales::NONE));
         engine.step(controls, 1500);
         engine.read(0, &mut state);
         state.qpos[0]
     };
-    for (_, kind) in EngineKind::NAMES {
+    for (_, kind) in EngineKind::all(RapierTuning::GENERAL) {
         assert!((0.3..0.5).contains(&angle(kind, &[1.0])), "{kind:?}: {}", angle(kind, &[1.0]));
         assert_eq!(angle(kind, &[1.0]), angle(kind, &[1.0, -1.0, 0.3]));
     }

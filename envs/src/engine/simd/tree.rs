@@ -1,9 +1,9 @@
 //! Rigid-body dynamics of the tree: kinematics, free forces, and the articulated-body solve.
 
+use super::constants::LaneConstants;
+use super::dim2::{Inertia2, Motion2};
 use super::lanes::Lanes;
-use super::model::{Axis, Model};
-use super::spatial::{Inertia, Spatial};
-use super::tuning::Tuning;
+use super::model::{Axis, Model, in_plane};
 
 /// One joint's state and motor.
 #[derive(Clone, Copy)]
@@ -21,45 +21,45 @@ pub(super) struct Frame<L> {
     sin: L,
     cos: L,
     /// The motion that a unit velocity of the link's joint gives it.
-    axis: Spatial<L>,
-    pub velocity: Spatial<L>,
+    axis: Motion2<L>,
+    pub velocity: Motion2<L>,
     /// `[x, z]` of the link's acceleration when no joint accelerates.
-    drift: [L; 2],
+    bias_acceleration: [L; 2],
 }
 
 /// What resists and what drives one link and its joint.
 #[derive(Clone, Copy)]
 pub(super) struct Load<L> {
-    pub inertia: Inertia<L>,
-    pub force: Spatial<L>,
+    pub inertia: Inertia2<L>,
+    pub force: Motion2<L>,
     pub armature: L,
     pub torque: L,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Solution<L> {
-    /// Of the joint.
+    /// The joint's acceleration.
     pub acceleration: L,
-    /// Of the link, as far as joint accelerations cause it: `J a`.
-    pub motion: Spatial<L>,
+    /// The link's acceleration, as far as joint accelerations cause it: `J a`.
+    pub motion: Motion2<L>,
     /// The joint's acceleration per unit of its parent's.
-    coupling: Spatial<L>,
+    coupling: Motion2<L>,
 }
 
 pub(super) struct Tree<L> {
     pub zero: L,
-    pub tuning: Tuning<L>,
+    pub constants: LaneConstants<L>,
     pub coordinates: Vec<Coordinate<L>>,
     world: Frame<L>,
     pub frames: Vec<Frame<L>>,
-    /// Of the robot with nothing touching it.
+    /// Each link's load with nothing touching the robot.
     pub loads: Vec<Load<L>>,
     /// A copy of `loads` that constraints add to and that `solve` uses up.
     pub system: Vec<Load<L>>,
     pub solution: Vec<Solution<L>>,
     /// The origin of the root body.
     pub root: [L; 2],
-    /// Of the whole robot's mass.
+    /// The centre of mass of the whole robot.
     pub centre: [L; 2],
     pub centre_velocity: L,
 }
@@ -67,7 +67,7 @@ pub(super) struct Tree<L> {
 impl<L: Lanes> Frame<L> {
     #[inline(always)]
     fn world(zero: L) -> Self {
-        let still = Spatial::all(zero);
+        let still = Motion2::all(zero);
         Self {
             origin: [zero; 2],
             angle: zero,
@@ -75,14 +75,15 @@ impl<L: Lanes> Frame<L> {
             cos: zero.splat(1.0),
             axis: still,
             velocity: still,
-            drift: [zero; 2],
+            bias_acceleration: [zero; 2],
         }
     }
 
     /// A vector of the link in the world's axes.
     #[inline(always)]
     pub fn direction(&self, [x, z]: [f64; 2]) -> [L; 2] {
-        let (x, z) = (self.sin.splat(x), self.sin.splat(z));
+        let x = self.sin.splat(x);
+        let z = self.sin.splat(z);
         [self.cos.mul_add(x, self.sin * z), self.cos * z - self.sin * x]
     }
 
@@ -96,11 +97,12 @@ impl<L: Lanes> Frame<L> {
 
 impl<L: Lanes> Tree<L> {
     pub fn new(model: &Model, zero: L) -> Self {
-        let (links, still) = (model.links.len(), Spatial::all(zero));
-        let load = Load { inertia: Inertia::none(zero), force: still, armature: zero, torque: zero };
+        let links = model.links.len();
+        let still = Motion2::all(zero);
+        let load = Load { inertia: Inertia2::none(zero), force: still, armature: zero, torque: zero };
         Self {
             zero,
-            tuning: Tuning::new(model, zero),
+            constants: LaneConstants::new(model, zero),
             coordinates: vec![Coordinate { position: zero, velocity: zero, motor: zero }; links],
             world: Frame::world(zero),
             frames: vec![Frame::world(zero); links],
@@ -113,7 +115,7 @@ impl<L: Lanes> Tree<L> {
         }
     }
 
-    /// Of a link, or of the world.
+    /// The frame of a link, or with `None` that of the world.
     #[inline(always)]
     pub fn frame(&self, link: Option<usize>) -> &Frame<L> {
         match link {
@@ -124,9 +126,10 @@ impl<L: Lanes> Tree<L> {
 
     /// Brings frames, loads and the centre of mass up to date with the coordinates.
     #[inline(always)]
-    pub fn move_links(&mut self, model: &Model) {
+    pub fn forward_kinematics(&mut self, model: &Model) {
         let zero = self.zero;
-        (self.centre, self.centre_velocity) = ([zero; 2], zero);
+        self.centre = [zero; 2];
+        self.centre_velocity = zero;
         for (index, link) in model.links.iter().enumerate() {
             let Coordinate { position, velocity, .. } = self.coordinates[index];
             // Here and in `begin_solve`, copying a whole struct would become a call to memcpy.
@@ -144,39 +147,45 @@ impl<L: Lanes> Tree<L> {
                     frame.angle = sign.mul_add(position, above.angle);
                     (frame.sin, frame.cos) = frame.angle.sin_cos();
                     frame.axis =
-                        Spatial { turn: sign, x: -(sign * frame.origin[1]), z: sign * frame.origin[0] };
+                        Motion2 { angular: sign, x: -(sign * frame.origin[1]), z: sign * frame.origin[0] };
                 }
                 Axis::Slide(direction) => {
-                    (frame.angle, frame.sin, frame.cos) = (above.angle, above.sin, above.cos);
+                    frame.angle = above.angle;
+                    frame.sin = above.sin;
+                    frame.cos = above.cos;
                     let [x, z] = frame.direction(direction);
                     frame.origin =
                         [x.mul_add(position, frame.origin[0]), z.mul_add(position, frame.origin[1])];
-                    frame.axis = Spatial { turn: zero, x, z };
+                    frame.axis = Motion2 { angular: zero, x, z };
                 }
             }
-            // The joint's axis is carried along by the parent: drift += parent × own.
-            let (parent, own) = (above.velocity, frame.axis.times(velocity));
-            frame.drift = [
-                parent.turn.mul_add(own.z, above.drift[0]) - own.turn * parent.z,
-                own.turn.mul_add(parent.x, above.drift[1]) - parent.turn * own.x,
+            // The joint's axis is carried along by the parent: bias_acceleration += parent × own.
+            let parent = above.velocity;
+            let own = frame.axis.times(velocity);
+            frame.bias_acceleration = [
+                parent.angular.mul_add(own.z, above.bias_acceleration[0]) - own.angular * parent.z,
+                own.angular.mul_add(parent.x, above.bias_acceleration[1]) - parent.angular * own.x,
             ];
             frame.velocity = parent.plus(own);
 
-            let (centre, mass) = (frame.point(link.centre), zero.splat(link.mass));
-            let ([vx, vz], spin) = (frame.velocity.at(centre), frame.velocity.turn);
-            let ax = spin.mul_add(vz, frame.drift[0]);
-            let az = frame.drift[1] - spin * vx + zero.splat(model.gravity);
-            let (passive, stretch) = (&self.tuning.joints[index], position - zero.splat(link.spring_rest));
+            let centre = frame.point(link.centre);
+            let mass = zero.splat(link.mass);
+            let [vx, vz] = frame.velocity.at(centre);
+            let spin = frame.velocity.angular;
+            let ax = spin.mul_add(vz, frame.bias_acceleration[0]);
+            let az = frame.bias_acceleration[1] - spin * vx + zero.splat(model.gravity);
+            let passive = &self.constants.joints[index];
+            let stretch = position - zero.splat(link.spring_rest);
             self.loads[index] = Load {
-                inertia: Inertia::of_body(centre, mass, zero.splat(link.moment)),
-                force: Spatial::force_at(centre, [-mass * ax, -mass * az]),
+                inertia: Inertia2::of_body(centre, mass, zero.splat(link.moment)),
+                force: Motion2::force_at(centre, [-mass * ax, -mass * az]),
                 armature: zero.splat(link.armature),
                 torque: -passive.stiffness.mul_add(stretch, passive.damping * velocity),
             };
             self.centre = [mass.mul_add(centre[0], self.centre[0]), mass.mul_add(centre[1], self.centre[1])];
             self.centre_velocity = mass.mul_add(vx, self.centre_velocity);
         }
-        self.root = self.frames[model.root.0].point(model.root.1);
+        self.root = self.frames[model.root.link].point(in_plane(model.root.origin));
         let share = zero.splat(1.0 / model.mass);
         self.centre = [self.centre[0] * share, self.centre[1] * share];
         self.centre_velocity = self.centre_velocity * share;
@@ -186,10 +195,11 @@ impl<L: Lanes> Tree<L> {
     #[inline(always)]
     pub fn begin_solve(&mut self) {
         for ((system, load), coordinate) in self.system.iter_mut().zip(&self.loads).zip(&self.coordinates) {
-            let still = Spatial::all(self.zero);
-            system.inertia = load.inertia.plus(Inertia::none(self.zero));
+            let still = Motion2::all(self.zero);
+            system.inertia = load.inertia.plus(Inertia2::none(self.zero));
             system.force = load.force.plus(still);
-            (system.armature, system.torque) = (load.armature, load.torque + coordinate.motor);
+            system.armature = load.armature;
+            system.torque = load.torque + coordinate.motor;
         }
     }
 
@@ -197,12 +207,15 @@ impl<L: Lanes> Tree<L> {
     #[inline(always)]
     pub fn solve(&mut self, model: &Model) {
         for (index, link) in model.links.iter().enumerate().rev() {
-            let (load, axis) = (self.system[index], self.frames[index].axis);
+            let load = self.system[index];
+            let axis = self.frames[index].axis;
+            // In Featherstone's symbols, `reaction` is U, `yielding` is −1/D and `braking` is −u/D.
             let reaction = load.inertia.times(axis);
             let yielding = self.zero.splat(-1.0) / (axis.dot(reaction) + load.armature);
-            let (coupling, braking) =
-                (reaction.times(yielding), (load.torque + axis.dot(load.force)) * yielding);
-            (self.solution[index].acceleration, self.solution[index].coupling) = (-braking, coupling);
+            let coupling = reaction.times(yielding);
+            let braking = (load.torque + axis.dot(load.force)) * yielding;
+            self.solution[index].acceleration = -braking;
+            self.solution[index].coupling = coupling;
             if let Some(parent) = link.parent {
                 let parent = &mut self.system[parent];
                 parent.inertia = parent.inertia.plus(load.inertia).plus_outer(reaction, coupling);
@@ -212,7 +225,7 @@ impl<L: Lanes> Tree<L> {
         for (index, link) in model.links.iter().enumerate() {
             let carried = match link.parent {
                 Some(parent) => self.solution[parent].motion,
-                None => Spatial::all(self.zero),
+                None => Motion2::all(self.zero),
             };
             let solution = &mut self.solution[index];
             solution.acceleration = solution.acceleration + solution.coupling.dot(carried);
