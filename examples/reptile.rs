@@ -5,7 +5,7 @@
 
 use std::process::ExitCode;
 
-use quickpaw::agents::{Actor, Agent, Arena, Diagnostics, Learner, Method, Tensors};
+use quickpaw::agents::{Actor, Agent, Collector, Diagnostics, Learner, Method, Tensors};
 use quickpaw::{Error, Registry};
 
 struct Reptile {
@@ -18,11 +18,11 @@ struct Reptile {
 }
 
 impl Agent for Reptile {
-    fn train(&mut self, arena: &mut Arena) -> Result<Diagnostics, Error> {
-        let actors = self.adapt(arena, self.steps, arena.episodes())?;
-        let (adapted, tasks) = (&actors[self.steps], arena.tasks());
+    fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
+        let actors = self.adapt(collector, self.steps, collector.episodes())?;
+        let (adapted, tasks) = (&actors[self.steps], collector.tasks());
         // Reptile does not need this batch, but the last one of an iteration gives `return_post`.
-        arena.run(adapted)?;
+        collector.run(adapted)?;
 
         let mut squares = 0.0;
         for (index, weight) in self.prior.iter_mut().enumerate() {
@@ -35,10 +35,10 @@ impl Agent for Reptile {
         Ok(vec![("step_norm", squares.sqrt())])
     }
 
-    fn adapt(&self, arena: &mut Arena, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
-        let mut actors = vec![self.learner.actor(vec![self.prior.clone(); arena.tasks()])];
+    fn adapt(&self, collector: &mut Collector, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
+        let mut actors = vec![self.learner.actor(vec![self.prior.clone(); collector.tasks()])];
         for done in 0..steps {
-            let samples = self.learner.collect(arena, &actors[done])?;
+            let samples = self.learner.collect(collector, &actors[done])?;
             actors.push(self.learner.adapt(&actors[done], &samples, self.learner.inner_lr()));
         }
         Ok(actors)

@@ -1,50 +1,54 @@
-//! What learns in quickpaw: policies, rollout workers, TRPO, MAML, DAMS and BRUNO.
+//! What learns in quickpaw: policies, rollout workers, optimisers, and the methods built from them.
 //!
-//! An [`Agent`] improves itself on the tasks of an [`Arena`], which collects episodes with the
+//! An [`Agent`] improves itself on the tasks of a [`Collector`], which runs episodes with the
 //! [`Actor`]s that the agent hands it. To add your own, build it from a [`Learner`] and register it
-//! as a [`Method`].
+//! as a [`Method`]. To give it memory, write a [`Behaviour`].
 
-mod actor;
-mod advantages;
-mod agent;
-mod arena;
-mod backend;
-mod batched;
-mod bruno;
-mod categorical;
-mod dams;
-mod fused;
-mod gaussian;
-mod learner;
-mod maml;
-mod meta;
-mod method;
-mod network;
-mod normalised;
-mod policy;
-mod rollout;
-mod samples;
-mod settings;
-mod standardiser;
-#[cfg(test)]
-mod tests;
-mod trpo;
+// A module imports only those above it.
 mod vector;
+
+mod tensors;
+
 mod workers;
 
-pub use actor::Actor;
-pub use agent::{Agent, Diagnostics, Tensor, Tensors};
-pub use arena::Arena;
-pub use fused::instruction_set;
-pub use learner::Learner;
-pub use method::Method;
-pub use network::Activation;
-pub use policy::Policy;
-pub use rollout::Episode;
-pub use samples::Samples;
-pub use settings::LearnerSettings;
-pub use workers::{Cost, Phase, Workers};
+mod policy;
+
+mod rollout;
+
+mod acting;
+
+mod data;
+
+mod backend;
+
+mod optim;
+
+mod learner;
+
+mod methods;
+
+mod settings;
 
 /// The hot kernels on fixed inputs, for benchmarks and checks. Not part of the stable interface.
 #[doc(hidden)]
 pub mod kernels;
+
+#[cfg(test)]
+mod tests;
+
+pub use data::Samples;
+pub use learner::{Agent, Learner, Method};
+pub use optim::Diagnostics;
+pub use policy::Policy;
+pub use quickpaw_nn::Activation;
+pub use quickpaw_nn::simd::instruction_set;
+#[doc(hidden)]
+pub use rollout::mean_info;
+pub use rollout::{Acting, Actor, Behaviour, Collector, Episode, Slot, Transition, Transitions};
+pub use settings::LearnerSettings;
+pub use tensors::{Tensor, Tensors};
+pub use workers::{Cost, Phase, Workers};
+
+/// The former name of [`Collector`].
+#[deprecated(note = "renamed to `Collector`")]
+pub type Arena = Collector;

@@ -39,6 +39,12 @@ impl Settings {
         self.given.contains_key(key)
     }
 
+    /// Takes each key of `defaults` as given, unless it is given already.
+    #[doc(hidden)]
+    pub fn underlay(&mut self, defaults: Table) {
+        defaults.into_iter().for_each(|(key, value)| _ = self.given.entry(key).or_insert(value));
+    }
+
     pub(crate) fn unread(&self) -> Vec<String> {
         self.given.keys().cloned().collect()
     }

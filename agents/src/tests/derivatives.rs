@@ -1,22 +1,22 @@
 //! The meta-gradient and the Fisher product against finite differences in `f64`.
 
-use quickpaw_envs::Stream;
+use quickpaw_envs::{Settings, Stream};
 
 use super::{Toy, assert_close, settings, workers};
-use crate::Learner;
-use crate::dams::Dams;
-use crate::kernels::normals;
-use crate::maml::Maml;
-use crate::trpo::Problem;
+use crate::backend::{Objective, TaskBatch};
+use crate::kernels::{normals, relative_error};
+use crate::methods::dams::{Dams, DamsSettings};
+use crate::methods::maml::Maml;
+use crate::optim::Problem;
 use crate::vector::{add_scaled, dot, storable, widen};
 
 /// Hands `check` the problem of a first iteration, at parameters away from their special start.
-fn pose<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -> T {
+fn collect_problem<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -> T {
     let toy = if config.contains("# discrete") { Toy::levers() } else { Toy::ragged() };
     let settings = settings(config);
-    let learner = Learner::new(&settings, &toy.spaces, Stream::new(0), workers(1));
-    let mut arena = toy.arena(1, 4);
-    arena.set_tasks(toy.tasks(0, 3));
+    let learner = settings.learner(&toy.spaces, Stream::new(0), workers(1));
+    let mut collector = toy.collector(1, 4);
+    collector.set_tasks(toy.tasks(0, 3));
     let shake = |parameters: &mut Vec<f64>| {
         // Brings ln σ up from −9 to where it matters.
         parameters.iter_mut().filter(|value| **value == -9.0).for_each(|value| *value = -2.0);
@@ -27,11 +27,12 @@ fn pose<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -> T {
     if config.contains("'maml'") {
         let mut agent = Maml::new(learner);
         shake(&mut agent.weights);
-        agent.pose(&mut arena, |problem| check(problem, &agent.weights)).unwrap()
+        agent.collect_problem(&mut collector, |problem| check(problem, &agent.weights)).unwrap()
     } else {
-        let mut agent = Dams::new(learner, settings.own.dams);
+        let mut agent =
+            Dams::new(learner, DamsSettings::read(&mut Settings::new("", settings.method.table)).unwrap());
         shake(&mut agent.parameters);
-        agent.pose(&mut arena, |problem, _| check(problem, &agent.parameters)).unwrap().0
+        agent.collect_problem(&mut collector, |problem, _| check(problem, &agent.parameters)).unwrap().0
     }
 }
 
@@ -55,7 +56,7 @@ const EXACT: [&str; 10] = [
 #[test]
 fn gradient_and_fisher_product_match_finite_differences() {
     for config in EXACT {
-        pose(&format!("{config}\nagent.backend = 'dfdx'"), |problem, parameters| {
+        collect_problem(&format!("{config}\nagent.backend = 'dfdx'"), |problem, parameters| {
             let gradient = problem.gradient();
             let size = parameters.len();
             let step = 1e-4;
@@ -63,7 +64,7 @@ fn gradient_and_fisher_product_match_finite_differences() {
                 let mut trial = parameters.to_vec();
                 add_scaled(&mut trial, a * step, u);
                 add_scaled(&mut trial, b * step, v);
-                problem.change(&trial)
+                problem.surrogate(&trial)
             };
             let mut slopes = (vec![], vec![]);
             let mut curvatures = (vec![], vec![]);
@@ -93,11 +94,11 @@ fn the_fused_backend_poses_the_same_problem() {
         EXACT.into_iter().chain(["agent.kind = 'maml'\nagent.first_order = true\ntrpo.fisher_fraction = 0.5"])
     {
         let [fused, dfdx] = ["fused", "dfdx"].map(|backend| {
-            pose(&format!("{config}\nagent.backend = '{backend}'"), |problem, parameters| {
+            collect_problem(&format!("{config}\nagent.backend = '{backend}'"), |problem, parameters| {
                 let tangent = direction(1, parameters.len());
                 let mut trial = parameters.to_vec();
                 add_scaled(&mut trial, 0.02, &tangent);
-                let change = problem.change(&trial);
+                let change = problem.surrogate(&trial);
                 [problem.gradient(), problem.fisher_product(&tangent), vec![change.gain, change.kl]]
             })
         });
@@ -106,14 +107,37 @@ fn the_fused_backend_poses_the_same_problem() {
 }
 
 #[test]
-fn first_order_leaves_out_the_hessian_and_a_subset_stays_symmetric() {
-    let gradient =
-        |more: &str| pose(&format!("agent.kind = 'maml'\n{more}"), |problem, _| problem.gradient());
-    assert_ne!(gradient("agent.first_order = true"), gradient(""));
-    assert_eq!(gradient("agent.first_order = true\nagent.inner_lr = 0"), gradient("agent.inner_lr = 0"));
+fn first_order_leaves_out_the_hessian() {
+    let toy = Toy::ragged();
+    // How far the meta-gradient is from the mean of the adapted policies' own gradients.
+    let distance = |is_first_order: bool| {
+        let settings =
+            settings(&format!("agent = {{ kind = 'maml', inner_lr = 0.5, first_order = {is_first_order} }}"));
+        let learner = || settings.learner(&toy.spaces, Stream::new(0), workers(1));
+        let mut collector = toy.collector(1, 4);
+        collector.set_tasks(toy.tasks(0, 3));
+        let found = Maml::new(learner()).collect_problem(&mut collector, |problem| {
+            let batches = [0, 1, 2]
+                .map(|task| TaskBatch::new(problem.after.policies, task, &problem.after.samples[task]));
+            let mut plain = vec![0.0; batches[0].weights.len()];
+            for gradient in learner().executor.backend.gradients(&batches, Objective::Ratio) {
+                add_scaled(&mut plain, 1.0 / 3.0, &gradient.weights);
+            }
+            relative_error(&problem.gradient(), &plain)
+        });
+        found.unwrap()
+    };
+    assert!(distance(true) < 1e-12 && distance(false) > 0.05, "{} {}", distance(true), distance(false));
+}
+
+#[test]
+fn a_subset_changes_no_gradient_and_stays_symmetric() {
+    let gradient = |more: &str| {
+        collect_problem(&format!("agent.kind = 'maml'\n{more}"), |problem, _| problem.gradient())
+    };
     assert_eq!(gradient("trpo.fisher_fraction = 0.3"), gradient(""));
     for config in EXACT {
-        pose(&format!("{config}\ntrpo.fisher_fraction = 0.3"), |problem, parameters| {
+        collect_problem(&format!("{config}\ntrpo.fisher_fraction = 0.3"), |problem, parameters| {
             let u = direction(1, parameters.len());
             let v = direction(2, parameters.len());
             assert_close(&[problem.curvature(&u)], &[dot(&u, &problem.fisher_product(&u))], 1e-4);

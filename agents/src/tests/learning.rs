@@ -17,10 +17,10 @@ fn bruno_adapts_within_its_first_episode() {
     for toy in [Toy::signs(), Toy::levers()] {
         let config = "agent.kind = 'bruno'\nagent.bruno = { width = 16, model_steps = 20, model_lr = 0.005 }\nbatch = { tasks = 8, episodes = 10 }";
         let agent = toy.train(config, 2, 60).unwrap().0;
-        let mut arena = toy.arena(2, 1);
-        arena.set_tasks(toy.tasks(1000, 20));
-        let actors = agent.adapt(&mut arena, 1, 10).unwrap();
-        let [first, later] = [0, 1].map(|step| arena.test(&actors[step], 10).unwrap().concat());
+        let mut collector = toy.collector(2, 1);
+        collector.set_tasks(toy.tasks(1000, 20));
+        let actors = agent.adapt(&mut collector, 1, 10).unwrap();
+        let [first, later] = [0, 1].map(|step| collector.test(&actors[step], 10).unwrap().concat());
         let at = |episodes: &[Episode], time: usize| {
             mean(episodes.iter().map(|episode| episode.rewards[time].into()))
         };
@@ -43,15 +43,15 @@ fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
             "agent = {{ kind = '{kind}', normalize_observations = true }}\nbatch = {{ tasks = 2, episodes = 3 }}"
         );
         let agent = toy.train(&config, 1, 2).unwrap().0;
-        let mut arena = toy.arena(1, 2);
-        arena.set_tasks(toy.tasks(9, 1));
-        let actor = agent.adapt(&mut arena, 1, 1).unwrap().remove(1);
+        let mut collector = toy.collector(1, 2);
+        collector.set_tasks(toy.tasks(9, 1));
+        let actor = agent.adapt(&mut collector, 1, 1).unwrap().remove(1);
         taken.lock().unwrap().clear();
-        let episode = arena.test(&actor, 1).unwrap().remove(0).remove(0);
+        let episode = collector.test(&actor, 1).unwrap().remove(0).remove(0);
         let delivered =
             |drawn: f32| if scales_actions { 20.0 + 10.0 * drawn } else { drawn }.clamp(10.0, 30.0);
         let exported = actor.policy_in(0, &toy.spaces).act(&episode.observations[..3]).unwrap()[0];
-        assert!((exported - delivered(episode.means[0])).abs() < 1e-3, "{kind}");
+        assert!((exported - delivered(episode.outputs[0])).abs() < 1e-3, "{kind}");
         assert!(
             taken.lock().unwrap().iter().copied().eq(episode.actions.iter().map(|&drawn| delivered(drawn)))
         );
@@ -66,10 +66,10 @@ fn later_steps_take_the_evaluation_rate() {
             let toy = Toy::signs();
             let config = format!("agent = {{ kind = '{kind}', inner_lr = 0.2, {more} }}");
             let agent = toy.train(&config, 1, 0).unwrap().0;
-            let mut arena = toy.arena(1, 3);
-            arena.set_tasks(toy.tasks(0, 1));
+            let mut collector = toy.collector(1, 3);
+            collector.set_tasks(toy.tasks(0, 1));
             agent
-                .adapt(&mut arena, 2, 1)
+                .adapt(&mut collector, 2, 1)
                 .unwrap()
                 .iter()
                 .map(|actor| actor.weights(0).to_vec())
@@ -101,11 +101,17 @@ fn each_agent_learns_to_adapt() {
                     iterations,
                 )
                 .unwrap();
-            let mut arena = toy.arena(2, 20);
-            arena.set_tasks(toy.tasks(1000, 20));
-            let actors = agent.adapt(&mut arena, 2, 10).unwrap();
+            let mut collector = toy.collector(2, 20);
+            collector.set_tasks(toy.tasks(1000, 20));
+            let actors = agent.adapt(&mut collector, 2, 10).unwrap();
             let totals = |actor| {
-                arena.test(actor, 10).unwrap().concat().iter().map(Episode::total_reward).collect::<Vec<_>>()
+                collector
+                    .test(actor, 10)
+                    .unwrap()
+                    .concat()
+                    .iter()
+                    .map(Episode::total_reward)
+                    .collect::<Vec<_>>()
             };
             actors.iter().map(|actor| mean(totals(actor).into_iter())).collect::<Vec<_>>()
         };
@@ -138,9 +144,9 @@ fn the_state_is_all_that_training_changes() {
         let [early, mut restored, unbroken] =
             [2, 0, 3].map(|iterations| toy.train(&config, 1, iterations).unwrap().0);
         restored.restore(&early.state()).unwrap();
-        let mut arena = toy.arena(1, 5);
-        arena.set_tasks(toy.tasks(2, 4));
-        restored.train(&mut arena).unwrap();
+        let mut collector = toy.collector(1, 5);
+        collector.set_tasks(toy.tasks(2, 4));
+        restored.train(&mut collector).unwrap();
         assert_eq!(restored.state(), unbroken.state());
         assert_ne!(restored.state(), early.state());
     }

@@ -1,5 +1,6 @@
 //! Whole agents on a tiny family whose optimum is known.
 
+mod backends;
 mod derivatives;
 mod learning;
 mod pitfalls;
@@ -13,7 +14,7 @@ use quickpaw_envs::{
 use rand::RngExt;
 
 use crate::vector::dot;
-use crate::{Agent, Arena, Diagnostics, LearnerSettings, Workers};
+use crate::{Agent, Collector, Diagnostics, LearnerSettings, Workers};
 
 /// Asserts that the distance between the vectors is within `tolerance` of the length of `expected`.
 #[track_caller]
@@ -77,8 +78,8 @@ impl Toy {
         observation.copy_from_slice(&[rng.random_range(-1.0..1.0), rng.random_range(-1.0..1.0), 1.0]);
     }
 
-    fn arena(&self, threads: usize, episodes: usize) -> Arena {
-        Arena::new(Arc::new(self.clone()), workers(threads), episodes)
+    fn collector(&self, threads: usize, episodes: usize) -> Collector {
+        Collector::new(Arc::new(self.clone()), workers(threads), episodes)
     }
 
     /// The tasks of an iteration: half of them of each sign.
@@ -94,11 +95,11 @@ impl Toy {
     ) -> Result<(Box<dyn Agent>, Vec<Diagnostics>), Error> {
         let settings = settings(config);
         let mut agent = settings.agent(&self.spaces, Stream::new(0), workers(threads));
-        let mut arena = self.arena(threads, settings.episodes());
+        let mut collector = self.collector(threads, settings.episodes());
         let mut rows = Vec::new();
         for iteration in 0..iterations {
-            arena.set_tasks(self.tasks(iteration, settings.tasks()));
-            rows.push(agent.train(&mut arena)?);
+            collector.set_tasks(self.tasks(iteration, settings.tasks()));
+            rows.push(agent.train(&mut collector)?);
         }
         Ok((agent, rows))
     }

@@ -3,20 +3,19 @@
 use quickpaw_envs::{Outcome, Step, Stream};
 
 use super::{Toy, assert_close, settings, workers};
-use crate::backend::Objective;
-use crate::maml::Maml;
-use crate::samples::Samples;
-use crate::vector::add_scaled;
-use crate::{Agent, Episode};
+use crate::backend::fused::Fused;
+use crate::backend::{Objective, TaskBatch};
+use crate::vector::{add_scaled, widen};
+use crate::{Episode, Samples, Slot};
 
 const SMALL: &str = "batch = { tasks = 6, episodes = 7 }";
 
 /// Seven episodes of each of six tasks, from an untrained policy.
 fn episodes(toy: &Toy) -> Vec<Vec<Episode>> {
-    let mut arena = toy.arena(3, 7);
-    arena.set_tasks(toy.tasks(0, 6));
-    let actors = toy.train(SMALL, 1, 0).unwrap().0.adapt(&mut arena, 0, 7).unwrap();
-    arena.test(&actors[0], 7).unwrap()
+    let mut collector = toy.collector(3, 7);
+    collector.set_tasks(toy.tasks(0, 6));
+    let actors = toy.train(SMALL, 1, 0).unwrap().0.adapt(&mut collector, 0, 7).unwrap();
+    collector.test(&actors[0], 7).unwrap()
 }
 
 #[test]
@@ -38,12 +37,12 @@ fn the_second_batch_comes_from_the_adapted_policy() {
     for agent in ["kind = 'maml', inner_lr = 1", "kind = 'dams', dams.score_step = 1"] {
         let toy = Toy::signs();
         let mut agent = Toy::signs().train(&format!("agent = {{ {agent} }}"), 1, 0).unwrap().0;
-        let mut arena = toy.arena(2, 50);
-        arena.set_tasks(toy.tasks(0, 10));
-        agent.train(&mut arena).unwrap();
-        let returns = arena.mean_returns();
+        let mut collector = toy.collector(2, 50);
+        collector.set_tasks(toy.tasks(0, 10));
+        agent.train(&mut collector).unwrap();
+        let returns = collector.mean_returns();
         assert!(returns[0].abs() < 0.5 && returns[1] > 2.0, "{returns:?}");
-        assert_eq!(arena.env_steps(), [5000, 5000]);
+        assert_eq!(collector.env_steps(), [5000, 5000]);
     }
 }
 
@@ -51,36 +50,39 @@ fn the_second_batch_comes_from_the_adapted_policy() {
 fn short_episodes_leave_no_padding_in_any_mean() {
     let toy = Toy::ragged();
     let settings = settings("agent.kind = 'maml'");
-    let mut arena = toy.arena(1, 9);
-    arena.set_tasks(toy.tasks(0, 1));
-    let mut actor = Maml::new(crate::Learner::new(&settings, &toy.spaces, Stream::new(0), workers(1)))
-        .adapt(&mut arena, 0, 9)
-        .unwrap()
-        .remove(0);
-    let samples = arena.collect(&actor, 0.99, 1.0).unwrap().remove(0);
-    assert!(samples.rows() < 80 && arena.env_steps() == [samples.rows()]);
+    let mut collector = toy.collector(1, 9);
+    collector.set_tasks(toy.tasks(0, 1));
+    let learner = settings.learner(&toy.spaces, Stream::new(0), workers(1));
+    let actor = learner.actor(vec![learner.initial_weights()]);
+    let mut policies = learner.policies(vec![learner.initial_weights()]);
+    let samples = collector.collect(&actor, 0.99, 1.0).unwrap().remove(0);
+    assert!(samples.rows() < 80 && collector.env_steps() == [samples.rows()]);
     assert!(samples.advantages.iter().sum::<f32>().abs() < 1e-4);
 
     // Moving every mean by 0.2 at unit variance costs a KL of 0.02 per dimension, at every real step.
-    let biases = actor.network.layer(2).end - 2;
-    actor.points[0].weights[biases] += 0.2;
-    let backend = crate::fused::Fused::new(actor.network.clone());
-    assert!((backend.change(actor.job(0, &samples)).kl - 0.02).abs() < 1e-6);
+    let biases = policies.network.layer(2).end - 2;
+    policies.params[0].weights[biases] += 0.2;
+    let backend = Fused::new(policies.network.clone());
+    assert!((backend.surrogate(TaskBatch::new(&policies, 0, &samples)).kl - 0.02).abs() < 1e-6);
 
-    let mut by_episode = vec![0.0; actor.network.parameter_count()];
+    let mut by_episode = vec![0.0; policies.network.parameter_count()];
     for rows in samples.episodes.clone() {
         let cut = |values: &[f32]| {
             values[rows.start * values.len() / samples.rows()..rows.end * values.len() / samples.rows()]
                 .to_vec()
         };
-        let [observations, actions, means, advantages] =
-            [&samples.observations, &samples.actions, &samples.means, &samples.advantages]
+        let [inputs, actions, outputs, advantages] =
+            [&samples.inputs, &samples.actions, &samples.outputs, &samples.advantages]
                 .map(|values| cut(values));
-        let alone = Samples { observations, actions, means, advantages, ..samples.clone() };
-        let gradient = backend.gradient(actor.job(0, &alone), Objective::Ratio).weights;
+        let alone = Samples { inputs, actions, outputs, advantages, ..samples.clone() };
+        let gradient = backend.gradient(TaskBatch::new(&policies, 0, &alone), Objective::Ratio).weights;
         add_scaled(&mut by_episode, rows.len() as f64 / samples.rows() as f64, &gradient);
     }
-    assert_close(&backend.gradient(actor.job(0, &samples), Objective::Ratio).weights, &by_episode, 1e-5);
+    assert_close(
+        &backend.gradient(TaskBatch::new(&policies, 0, &samples), Objective::Ratio).weights,
+        &by_episode,
+        1e-5,
+    );
 }
 
 #[test]
@@ -120,12 +122,15 @@ fn degenerate_rewards_and_batches_stay_finite() {
 fn episodes_take_a_limited_number_of_particles_in_turn() {
     let toy = Toy::signs();
     let config = format!("{SMALL}\nagent.dams.max_particles = 3");
-    let mut arena = toy.arena(1, 7);
-    arena.set_tasks(toy.tasks(0, 1));
-    for actor in toy.train(&config, 1, 1).unwrap().0.adapt(&mut arena, 1, 7).unwrap() {
-        let particles: Vec<_> = actor.points[0].particles.chunks(8).collect();
-        assert_close(&particles[3..].concat(), &particles[..4].concat(), 1e-12);
-        assert!(particles[0] != particles[1] && particles[1] != particles[2]);
+    let mut collector = toy.collector(1, 7);
+    collector.set_tasks(toy.tasks(0, 1));
+    for actor in toy.train(&config, 1, 1).unwrap().0.adapt(&mut collector, 1, 7).unwrap() {
+        // With one observation for all, episodes differ only by their particles.
+        let slots: Vec<_> = (0..7).map(|episode| Slot::new(0, episode, Stream::new(0), &[])).collect();
+        let mut actions = [0.0; 14];
+        actor.behaviour.start(&slots).act(&[0.5; 21], &mut actions);
+        assert_close(&widen(&actions[6..]), &widen(&actions[..8]), 1e-6);
+        assert!(actions[0] != actions[2] && actions[2] != actions[4]);
     }
 }
 
@@ -156,12 +161,12 @@ fn actions_are_clipped_to_their_own_bounds_and_stored_unclipped() {
 fn evaluating_does_not_change_the_run() {
     let toy = Toy::signs();
     let mut agent = toy.train(SMALL, 1, 1).unwrap().0;
-    let mut arena = toy.arena(1, 7);
-    arena.set_tasks(toy.tasks(99, 3));
-    let actors = agent.adapt(&mut arena, 2, 4).unwrap();
-    arena.test(&actors[2], 4).unwrap();
-    arena.set_tasks(toy.tasks(1, 6));
-    agent.train(&mut arena).unwrap();
+    let mut collector = toy.collector(1, 7);
+    collector.set_tasks(toy.tasks(99, 3));
+    let actors = agent.adapt(&mut collector, 2, 4).unwrap();
+    collector.test(&actors[2], 4).unwrap();
+    collector.set_tasks(toy.tasks(1, 6));
+    agent.train(&mut collector).unwrap();
     assert_eq!(agent.state(), toy.train(SMALL, 1, 2).unwrap().0.state());
 }
 

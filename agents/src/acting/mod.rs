@@ -1,0 +1,10 @@
+//! The behaviours of policy networks: one network for all tasks, or one for each.
+
+mod draws;
+mod inference;
+mod per_task;
+mod shared;
+
+pub(crate) use self::inference::Inference;
+pub(crate) use self::per_task::TaskPolicies;
+pub(crate) use self::shared::SharedPolicy;

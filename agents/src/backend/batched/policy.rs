@@ -1,0 +1,175 @@
+//! The policies of several tasks on a graph, each layer as one batched product.
+
+use quickpaw_bayes::{Graph, Var};
+use quickpaw_nn::Activation;
+
+use super::resident::Resident;
+use crate::backend::{Objective, TaskBatch};
+use crate::policy::{ActionKind, MIN_LOG_STD, MULTIPLICATIVE, Network, TaskParams};
+
+/// The distribution over the action at every row.
+#[derive(Clone, Copy)]
+enum Distribution<'a> {
+    Gaussian { mean: Var<'a>, log_std: Var<'a> },
+    Categorical { log_probabilities: Var<'a> },
+}
+
+impl<'a> Distribution<'a> {
+    fn new(outputs: Var<'a>, log_std: Option<Var<'a>>) -> Self {
+        match log_std {
+            Some(log_std) => {
+                Self::Gaussian { mean: outputs, log_std: (log_std + -MIN_LOG_STD).relu() + MIN_LOG_STD }
+            }
+            None => Self::Categorical { log_probabilities: outputs.log_softmax_rows() },
+        }
+    }
+
+    /// `ln π(a)`, up to a constant.
+    fn log_likelihood(self, actions: Var<'a>) -> Var<'a> {
+        match self {
+            Self::Gaussian { mean, log_std } => {
+                (((actions - mean) * (log_std * -1.0).exp()).square() * -0.5 - log_std).row_sums()
+            }
+            Self::Categorical { log_probabilities } => (log_probabilities * actions).row_sums(),
+        }
+    }
+
+    /// `KL(old ‖ self)`.
+    fn divergence(self, old: Self) -> Var<'a> {
+        match (self, old) {
+            (Self::Gaussian { mean, log_std }, Self::Gaussian { mean: old_mean, log_std: old_log_std }) => {
+                let growth = log_std - old_log_std;
+                let shift = (old_mean - mean) * (log_std * -1.0).exp();
+                shift.square().row_sums() * 0.5 + (((growth * -2.0).exp() + -1.0) * 0.5 + growth).row_sums()
+            }
+            (Self::Categorical { log_probabilities: new }, Self::Categorical { log_probabilities: old }) => {
+                (old.exp() * (old - new)).row_sums()
+            }
+            _ => unreachable!("one network gave both"),
+        }
+    }
+
+    /// A function whose gradient is the Fisher information times the tangent.
+    fn fisher_form(self) -> Var<'a> {
+        match self {
+            Self::Gaussian { mean, log_std } => {
+                let pull = mean.tangent().detach() * (log_std.detach() * -2.0).exp();
+                (mean * pull).row_sums() + (log_std * log_std.tangent().detach()).row_sums() * 2.0
+            }
+            Self::Categorical { log_probabilities: own } => {
+                (own * (own.detach().exp() * own.tangent().detach())).row_sums()
+            }
+        }
+    }
+}
+
+/// Each figure is a stack of one number for each task.
+pub(super) struct Policies<'a> {
+    graph: &'a Graph,
+    resident: &'a Resident,
+    /// Every task's weights, and then every task's particles if there are any.
+    pub leaves: Vec<Var<'a>>,
+    distribution: Distribution<'a>,
+}
+
+impl<'a> Policies<'a> {
+    pub fn new(
+        graph: &'a Graph,
+        network: &Network,
+        resident: &'a Resident,
+        batches: &[TaskBatch],
+        tangents: Option<&[TaskParams]>,
+    ) -> Self {
+        let tasks = batches.len();
+        let size = network.particle_size();
+        let leaf = |width: usize, rows: Vec<&[f64]>, of_tangent: fn(&TaskParams) -> &[f64]| {
+            let padded = |rows: Vec<&[f64]>| {
+                let mut values = vec![0.0; tasks * width];
+                values
+                    .chunks_exact_mut(width)
+                    .zip(rows)
+                    .for_each(|(values, row)| values[..row.len()].copy_from_slice(row));
+                values
+            };
+            let tangent = tangents.map(|tangents| padded(tangents.iter().map(of_tangent).collect()));
+            graph.matrices(&padded(rows), tangent.as_deref(), &[[tasks, width]])[0]
+        };
+        let mut leaves = vec![leaf(
+            network.parameter_count(),
+            batches.iter().map(|batch| batch.weights).collect(),
+            |point| &point.weights,
+        )];
+        let weights = leaves[0];
+        let mut start = 0;
+        let block = |[rows, columns]: [usize; 2]| {
+            start += rows * columns;
+            weights.columns(start - rows * columns..start).restack([tasks, rows, columns])
+        };
+        let blocks: Vec<_> = network.layout.shapes().into_iter().map(block).collect();
+
+        let mut x = graph.stored(&resident.observations);
+        for layer in 0..network.layers() {
+            let mut inputs = x;
+            let mut bias = blocks[2 * layer + 1];
+            if layer == MULTIPLICATIVE && !batches[0].particles.is_empty() {
+                if network.has_weight_noise() {
+                    let log_sigma = blocks[blocks.len() - 1];
+                    let [rows, columns] = network.layer_shape(layer);
+                    let noise: Vec<_> =
+                        batches.iter().flat_map(|batch| batch.noise).map(|&draw| draw.into()).collect();
+                    let noise =
+                        graph.constant(&noise, [tasks, rows * columns]).restack([tasks, rows, columns]);
+                    bias = bias + x.matmul(log_sigma.exp() * noise);
+                }
+                leaves.push(leaf(
+                    resident.episodes * size,
+                    batches.iter().map(|batch| batch.particles).collect(),
+                    |point| &point.particles,
+                ));
+                let scaled = x.restack([tasks * resident.episodes, resident.steps, size])
+                    * leaves[1].restack([tasks * resident.episodes, 1, size]);
+                inputs = scaled.restack([tasks, resident.episodes * resident.steps, size]);
+            }
+            x = inputs.matmul(blocks[2 * layer]) + bias;
+            if layer + 1 < network.layers() {
+                x = if network.mlp.activation == Activation::Relu { x.relu() } else { x.tanh() };
+            }
+        }
+        let distribution = Distribution::new(
+            x,
+            (network.actions == ActionKind::Continuous).then(|| blocks[2 * network.layers()]),
+        );
+        Self { graph, resident, leaves, distribution }
+    }
+
+    fn old(&self) -> Distribution<'a> {
+        Distribution::new(
+            self.graph.stored(&self.resident.means),
+            self.resident.log_std.as_ref().map(|log_std| self.graph.stored(log_std)),
+        )
+    }
+
+    pub fn objective(&self, objective: Objective) -> Var<'a> {
+        let actions = self.graph.stored(&self.resident.actions);
+        let advantages = self.graph.stored(&self.resident.advantages);
+        let log_likelihood = self.distribution.log_likelihood(actions);
+        let weights = match objective {
+            Objective::LogLikelihood => log_likelihood,
+            Objective::Ratio => {
+                // In the padding the ratio could overflow, and infinity times no weight is NaN.
+                let is_real = self.graph.stored(&self.resident.mask);
+                ((log_likelihood - self.old().log_likelihood(actions)) * is_real).exp() + -1.0
+            }
+        };
+        (weights * advantages).sum()
+    }
+
+    pub fn divergence(&self) -> Var<'a> {
+        (self.distribution.divergence(self.old()) * self.graph.stored(&self.resident.shares)).sum()
+    }
+
+    /// See [`Distribution::fisher_form`].
+    pub fn fisher_form(&self) -> Var<'a> {
+        (self.distribution.fisher_form() * self.graph.stored(&self.resident.shares)).sum()
+    }
+}

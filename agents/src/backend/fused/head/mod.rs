@@ -1,0 +1,43 @@
+//! The distribution over actions, between a tile's forward and backward passes.
+
+mod categorical;
+mod gaussian;
+
+use std::ops::Range;
+
+use self::categorical::CategoricalHead;
+use self::gaussian::GaussianHead;
+use super::tile::Tile;
+use crate::backend::{Objective, Surrogate, TaskBatch};
+use crate::policy::{ActionKind, Network};
+
+/// A batch's distribution, next to the one that its samples came from. `rows` are those of the tile.
+pub(super) trait Head {
+    /// Adds the rows to [`Self::surrogate`].
+    fn measure(&mut self, tile: &Tile, rows: Range<usize>);
+    /// Writes the objective's gradient with respect to the last layer's outputs.
+    fn score(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>);
+    /// Writes the same gradient to the trace, with what [`Self::score_tangent`] needs.
+    fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>);
+    /// Writes the tangent of that gradient.
+    fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>);
+    /// Writes the Fisher information times the outputs' tangent.
+    fn apply_fisher(&mut self, tile: &mut Tile, rows: usize);
+    /// The gain and the KL, after [`Self::measure`] on every row.
+    fn surrogate(&self) -> Surrogate;
+    /// The gradient of the log-std, after any other pass over every row.
+    fn log_std_gradient(&self) -> Vec<f64>;
+}
+
+/// The head for the network's actions. `tangent` is that of all the weights.
+pub(super) fn head<'a>(
+    network: &Network,
+    batch: TaskBatch<'a>,
+    tangent: Option<&[f64]>,
+) -> Box<dyn Head + 'a> {
+    if network.actions == ActionKind::Discrete {
+        Box::new(CategoricalHead::new(batch.samples))
+    } else {
+        Box::new(GaussianHead::new(network, batch, tangent))
+    }
+}

@@ -1,0 +1,94 @@
+//! The network passes that the learner needs, whoever computes them.
+
+pub(crate) mod batched;
+mod executor;
+pub(crate) mod fused;
+
+use std::sync::OnceLock;
+
+use quickpaw_bayes::Niaf;
+
+pub(crate) use self::executor::{BackendKind, Executor};
+use self::fused::{ActivationCache, Linearised};
+use crate::acting::TaskPolicies;
+use crate::data::Samples;
+use crate::policy::TaskParams;
+
+/// One task's policy on one batch of its episodes.
+#[derive(Clone, Copy)]
+pub(crate) struct TaskBatch<'a> {
+    pub weights: &'a [f64],
+    pub particles: &'a [f64],
+    /// Standard normal `ξ` in `W = z·μ + σ·ξ`, or nothing without weight noise.
+    pub noise: &'a [f32],
+    pub samples: &'a Samples,
+    /// For a batch that is run many times: Hessian products alone, or gradients and Fisher products.
+    pub cache: Option<&'a ActivationCache>,
+}
+
+impl<'a> TaskBatch<'a> {
+    pub fn new(policies: &'a TaskPolicies, task: usize, samples: &'a Samples) -> Self {
+        let TaskParams { weights, particles } = &policies.params[task];
+        Self { weights, particles, noise: &policies.noise[task], samples, cache: None }
+    }
+}
+
+/// A mean over samples. At the policy that collected them, the two have equal gradients and
+/// different Hessians.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Objective {
+    /// `ln π · A`, as in the MAML code.
+    LogLikelihood,
+    /// `π / π_old · A`, which also credits the first batch's exploration.
+    Ratio,
+}
+
+/// TRPO's surrogate objective and constraint: how a policy differs from the one that collected.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub(crate) struct Surrogate {
+    /// The mean of `(π / π_old − 1) · A`.
+    pub gain: f64,
+    /// The mean of `KL(π_old ‖ π)`.
+    pub kl: f64,
+}
+
+/// Each pass takes the batches of one group of tasks, and gives a result for each.
+pub(crate) trait Backend: Send + Sync {
+    /// The most tasks in a group.
+    fn tasks_at_once(&self) -> usize;
+    fn surrogates(&self, batches: &[TaskBatch]) -> Vec<Surrogate>;
+    fn gradients(&self, batches: &[TaskBatch], objective: Objective) -> Vec<TaskParams>;
+    fn hessian_products(
+        &self,
+        batches: &[TaskBatch],
+        objective: Objective,
+        tangents: &[TaskParams],
+    ) -> Vec<TaskParams>;
+    /// The products with the policy's Fisher information, averaged over the samples' observations.
+    fn fisher_products(&self, batches: &[TaskBatch], tangents: &[TaskParams]) -> Vec<TaskParams>;
+    fn cache(&self) -> Option<ActivationCache> {
+        None
+    }
+    fn sampler(&self, flow: Niaf, parameters: &[f64]) -> Box<dyn Sampler>;
+}
+
+/// The inputs of many products with one sampler.
+pub(crate) struct Draws {
+    pub inputs: Vec<f64>,
+    pub linearised: OnceLock<Linearised>,
+}
+
+impl Draws {
+    pub fn new(inputs: Vec<f64>) -> Self {
+        Self { inputs, linearised: OnceLock::new() }
+    }
+}
+
+/// A NIAF at fixed parameters ψ. `inputs` has a row `[ε, Γ]` for each sample.
+pub(crate) trait Sampler: Sync {
+    fn sample(&self, inputs: &[f64]) -> Vec<f64>;
+    /// `∂z/∂ψ · tangent`.
+    fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64>;
+    /// `(∂z/∂ψ)ᵀ · cotangent`.
+    fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64>;
+}

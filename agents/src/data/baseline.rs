@@ -1,0 +1,131 @@
+//! The linear baseline (Duan et al. 2016), which is fitted anew to each batch of each task.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::gae::{discount_in_place, gae, standardised};
+use crate::rollout::Episode;
+
+const RIDGE: f64 = 1e-5;
+const OBSERVATION_LIMIT: f32 = 10.0;
+/// Steps whose features are held at once.
+const BLOCK: usize = 256;
+
+/// Writes `[o, o², τ, τ², τ³, 1]`, with `τ = step / 100`.
+fn write_features(observation: &[f32], step: usize, features: &mut [f64]) {
+    let (linear, rest) = features.split_at_mut(observation.len());
+    let (squares, clock) = rest.split_at_mut(observation.len());
+    for ((&value, linear), square) in observation.iter().zip(linear).zip(squares) {
+        *linear = value.clamp(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).into();
+        *square = *linear * *linear;
+    }
+    let time = step as f64 / 100.0;
+    clock[..4].copy_from_slice(&[time, time * time, time * time * time, 1.0]);
+}
+
+/// Coefficients of the ridge regression from features to discounted returns.
+fn fit_baseline(episodes: &[Episode], discount: f64) -> DVector<f64> {
+    let size = episodes[0].input_size();
+    let count = 2 * size + 4;
+    // The return is one more feature, so that one product gives both sides of the normal equations.
+    let mut moments = DMatrix::zeros(count + 1, count + 1);
+    let mut block = Vec::new();
+    for episode in episodes {
+        let mut returns: Vec<_> = episode.rewards.iter().map(|&reward| reward.into()).collect();
+        discount_in_place(&mut returns, discount);
+        for (index, returns) in returns.chunks(BLOCK).enumerate() {
+            block.resize(returns.len() * (count + 1), 0.0);
+            for ((features, &target), step) in
+                block.chunks_exact_mut(count + 1).zip(returns).zip(index * BLOCK..)
+            {
+                write_features(&episode.inputs()[step * size..][..size], step, features);
+                features[count] = target;
+            }
+            let view = |shape: [usize; 2], strides: [usize; 2]| {
+                nalgebra::DMatrixView::from_slice_with_strides(
+                    &block, shape[0], shape[1], strides[0], strides[1],
+                )
+            };
+            let columns = view([count + 1, returns.len()], [1, count + 1]);
+            let rows = view([returns.len(), count + 1], [count + 1, 1]);
+            moments.gemm(1.0, &columns, &rows, 1.0);
+        }
+    }
+    let gram = moments.view((0, 0), (count, count));
+    let targets = moments.column(count).rows(0, count).into_owned();
+    let solve = |ridge: f64| {
+        let coefficients = (gram + DMatrix::identity(count, count) * ridge).cholesky()?.solve(&targets);
+        coefficients.iter().all(|value| value.is_finite()).then_some(coefficients)
+    };
+    (0..20).find_map(|tries| solve(RIDGE * 10f64.powi(tries))).unwrap_or_else(|| DVector::zeros(count))
+}
+
+/// The advantage of every step of one task's episodes, with mean 0 and standard deviation 1, and
+/// the standard deviation that they had.
+///
+/// The value after the last step is 0 however the episode ended: the horizon is part of the task,
+/// and the baseline sees the time.
+pub(super) fn advantages(episodes: &[Episode], discount: f64, lambda: f64) -> (Vec<f32>, f64) {
+    let coefficients = fit_baseline(episodes, discount);
+    let mut features = DVector::zeros(coefficients.len());
+    let mut advantages = Vec::new();
+    for episode in episodes {
+        let value = |(step, observation)| {
+            write_features(observation, step, features.as_mut_slice());
+            features.dot(&coefficients)
+        };
+        let values: Vec<_> =
+            episode.inputs().chunks_exact(episode.input_size()).enumerate().map(value).collect();
+        advantages.extend(gae(&episode.rewards, &values, 0.0, discount, lambda));
+    }
+    standardised(&advantages)
+}
+
+#[cfg(test)]
+mod tests {
+    use quickpaw_envs::Outcome;
+
+    use super::*;
+
+    fn episode(observations: &[f32], rewards: &[f32]) -> Episode {
+        Episode { observations: observations.into(), rewards: rewards.into(), ..Episode::default() }
+    }
+
+    #[test]
+    fn the_baseline_recovers_a_quadratic_from_episodes_of_unequal_length() {
+        let episodes = [3, 300, 40].map(|length| {
+            let observations: Vec<_> = (0..length).map(|step| ((step * length) as f32).sin() * 3.0).collect();
+            let rewards =
+                observations.iter().zip(0..).map(|(o, step)| 2.0 * o - o * o + step as f32 / 100.0 + 5.0);
+            episode(&observations, &rewards.collect::<Vec<_>>())
+        });
+        let expected = DVector::from_vec(vec![2.0, -1.0, 1.0, 0.0, 0.0, 5.0]);
+        assert!((fit_baseline(&episodes, 0.0) - expected).amax() < 1e-4);
+    }
+
+    #[test]
+    fn constant_columns_and_rewards_stay_finite() {
+        for (observation, reward) in [(0.0, 0.0), (1.0, 1.0), (1e30, -1e30)] {
+            let episodes = vec![episode(&[observation; 4000], &[reward; 2000]); 5];
+            let (advantages, deviation) = advantages(&episodes, 0.99, 1.0);
+            assert!(deviation.is_finite() && advantages.iter().all(|advantage| advantage.abs() < 100.0));
+        }
+    }
+
+    #[test]
+    fn a_time_limit_gets_no_bootstrap() {
+        // Only the last step earns anything, so with γ = λ = 1 a step's return is that reward. A
+        // bootstrap would add the value of the last state, which differs between the episodes.
+        let episodes = [(1.0, 5.0), (1.0, 3.0), (-1.0, -3.0), (-1.0, -5.0)].map(|(side, reward)| Episode {
+            outcome: Outcome::Truncated,
+            last_observation: vec![side],
+            ..episode(&[side; 3], &[0.0, 0.0, reward])
+        });
+        let (found, deviation) = advantages(&episodes, 1.0, 1.0);
+        let expected = [[1.0; 3], [-1.0; 3], [1.0; 3], [-1.0; 3]].concat();
+        assert!(
+            found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-3),
+            "{found:?}"
+        );
+        assert!((deviation - 1.0).abs() < 1e-3);
+    }
+}

@@ -1,0 +1,9 @@
+//! From episodes to what optimisers and models learn from.
+
+mod baseline;
+mod gae;
+mod samples;
+mod transitions;
+
+pub use self::samples::Samples;
+pub(crate) use self::transitions::{transition_size, write_step, write_transition};

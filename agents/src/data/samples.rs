@@ -1,0 +1,188 @@
+//! One task's episodes as the learner reads them: steps end to end, with no padding.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use quickpaw_envs::{Error, Stream};
+use rand::RngExt;
+
+use super::baseline;
+use crate::rollout::{Actor, Collector, Episode};
+use crate::vector;
+use crate::workers::{Phase, lock};
+
+/// One task's batch, with the advantage of each step.
+#[derive(Debug, Clone, Default)]
+pub struct Samples {
+    /// Lets a backend recognise the batch that it has already copied to its device.
+    pub(crate) identity: Arc<()>,
+    /// What the network saw.
+    pub(crate) inputs: Vec<f32>,
+    /// What the policy drew, unclipped.
+    pub(crate) actions: Vec<f32>,
+    /// The outputs of the network that acted.
+    pub(crate) outputs: Vec<f32>,
+    /// The log-std of the policy that acted.
+    pub(crate) log_std: Vec<f64>,
+    /// Each step's advantage, standardised.
+    pub(crate) advantages: Vec<f32>,
+    /// The standard deviation that the advantages were divided by.
+    pub(crate) advantage_scale: f64,
+    /// The mean undiscounted return of the episodes.
+    pub(crate) mean_return: f64,
+    /// The rows of each episode.
+    pub(crate) episodes: Vec<Range<usize>>,
+}
+
+impl Collector {
+    /// The `batches` of each task, with advantages by GAE(`discount`, `lambda`). Rewards may be
+    /// changed before this, as by a bonus for exploring. The episodes say all about their actor.
+    ///
+    /// # Panics
+    /// If a batch is empty, or was not run by one of [`crate::Learner`]'s networks.
+    pub fn samples(
+        &self,
+        _actor: &Actor,
+        batches: Vec<Vec<Episode>>,
+        discount: f64,
+        lambda: f64,
+    ) -> Vec<Samples> {
+        self.with_linear_baseline(batches, discount, lambda)
+    }
+
+    pub(crate) fn with_linear_baseline(
+        &self,
+        batches: Vec<Vec<Episode>>,
+        discount: f64,
+        lambda: f64,
+    ) -> Vec<Samples> {
+        let batches: Vec<_> = batches.into_iter().map(Mutex::new).collect();
+        let of_task = |task: usize| {
+            let episodes = std::mem::take(&mut *lock(&batches[task]));
+            Samples::new(&episodes, baseline::advantages(&episodes, discount, lambda))
+        };
+        self.workers.during(Phase::Adaptation, || self.workers.map(batches.len(), of_task))
+    }
+
+    /// Runs a batch of every task, and gives each step its advantage.
+    pub(crate) fn collect(
+        &mut self,
+        actor: &Actor,
+        discount: f64,
+        lambda: f64,
+    ) -> Result<Vec<Samples>, Error> {
+        let batches = self.run(actor)?;
+        Ok(self.with_linear_baseline(batches, discount, lambda))
+    }
+}
+
+impl Samples {
+    /// Takes the standardised advantages of the episodes' steps, and their former deviation.
+    pub(crate) fn new(episodes: &[Episode], (advantages, advantage_scale): (Vec<f32>, f64)) -> Self {
+        assert!(
+            episodes.iter().all(|episode| !episode.outputs.is_empty()),
+            "an episode has no outputs of a network: an `Acting` must pass `finish` on to the one that it wraps"
+        );
+        let joined = |field: fn(&Episode) -> &[f32]| episodes.iter().map(field).collect::<Vec<_>>().concat();
+        let spans = episodes.iter().scan(0, |end, episode| {
+            *end += episode.rewards.len();
+            Some(*end - episode.rewards.len()..*end)
+        });
+        Self {
+            identity: Arc::default(),
+            inputs: joined(Episode::inputs),
+            actions: joined(|episode| &episode.actions),
+            outputs: joined(|episode| &episode.outputs),
+            log_std: episodes[0].log_std.clone(),
+            advantages,
+            advantage_scale,
+            mean_return: vector::mean(episodes.iter().map(Episode::total_reward)),
+            episodes: spans.collect(),
+        }
+    }
+
+    /// The mean undiscounted return of its episodes.
+    pub fn mean_return(&self) -> f64 {
+        self.mean_return
+    }
+
+    /// The advantage of each step, episode after episode:
+    /// GAE over a linear baseline, with mean 0 and deviation 1.
+    pub fn advantages(&self) -> &[f32] {
+        &self.advantages
+    }
+
+    /// The same batch with advantages of your own, one for each step.
+    ///
+    /// # Panics
+    /// If there are more or fewer.
+    pub fn with_advantages(self, advantages: Vec<f32>) -> Self {
+        assert_eq!(advantages.len(), self.rows(), "expected an advantage for each step");
+        Self { advantages, identity: Arc::default(), ..self }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.advantages.len()
+    }
+
+    /// About `fraction` of each episode's steps, at least one, evenly spaced from a random start.
+    pub(crate) fn subset(&self, fraction: f64, stream: Stream) -> Self {
+        let mut rng = stream.rng();
+        let mut rows = Vec::new();
+        let mut episodes = Vec::new();
+        for episode in &self.episodes {
+            let count = ((episode.len() as f64 * fraction).round() as usize).max(1);
+            let offset = rng.random_range(0..episode.len());
+            episodes.push(rows.len()..rows.len() + count);
+            rows.extend((0..count).map(|index| episode.start + (index * episode.len() + offset) / count));
+        }
+        self.pick(&rows, episodes)
+    }
+
+    /// These `rows`, which form these `episodes`.
+    pub(crate) fn pick(&self, rows: &[usize], episodes: Vec<Range<usize>>) -> Self {
+        let pick = |values: &[f32]| {
+            let width = values.len() / self.rows();
+            rows.iter().map(|row| &values[row * width..][..width]).collect::<Vec<_>>().concat()
+        };
+        Self {
+            identity: Arc::default(),
+            inputs: pick(&self.inputs),
+            actions: pick(&self.actions),
+            outputs: pick(&self.outputs),
+            log_std: self.log_std.clone(),
+            advantages: pick(&self.advantages),
+            advantage_scale: self.advantage_scale,
+            mean_return: self.mean_return,
+            episodes,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subset_keeps_rows_whole_and_within_their_episode() {
+        let episodes = [1usize, 7, 100].map(|length| {
+            let steps: Vec<_> = (0..length).map(|step| (1000 * length + step) as f32).collect();
+            Episode {
+                observations: steps.clone(),
+                actions: steps.clone(),
+                outputs: steps.clone(),
+                rewards: steps,
+                ..Episode::default()
+            }
+        });
+        let samples = Samples::new(&episodes, (vec![0.0; 108], 1.0));
+        assert_eq!(samples.episodes, [0..1, 1..8, 8..108]);
+        for seed in 0..50 {
+            let subset = samples.subset(0.2, Stream::new(seed));
+            assert_eq!(subset.episodes, [0..1, 1..2, 2..22]);
+            assert_eq!(subset.inputs, subset.actions);
+            assert!(subset.actions.is_sorted_by(|a, b| a < b));
+            assert!((7000.0..7007.0).contains(&subset.actions[1]) && subset.actions[2] >= 1e5);
+        }
+    }
+}

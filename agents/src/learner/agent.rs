@@ -1,0 +1,33 @@
+//! What the training loop and the evaluation ask of a method.
+
+use quickpaw_envs::Error;
+
+use crate::optim::Diagnostics;
+use crate::rollout::{Actor, Collector};
+use crate::tensors::Tensors;
+
+/// A meta-learner. It sees observations and rewards, and never the task.
+pub trait Agent: Send + Sync {
+    /// One iteration: acts in `collector`, adapts, acts again, and improves the prior.
+    ///
+    /// # Errors
+    /// If an episode fails.
+    fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error>;
+
+    /// Adapts to the collector's tasks `steps` times, and returns the policies after 0, 1, … steps,
+    /// each ready to run `episodes` episodes of every task. Each step collects one batch.
+    ///
+    /// # Errors
+    /// If an episode fails.
+    fn adapt(&self, collector: &mut Collector, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error>;
+
+    /// Everything that training changes. Draw all randomness from [`Collector::stream`], and a resumed
+    /// run equals an unbroken one.
+    fn state(&self) -> Tensors;
+
+    /// Takes over the [`Self::state`] of an agent with the same shape.
+    ///
+    /// # Errors
+    /// If a tensor is missing or does not fit.
+    fn restore(&mut self, state: &Tensors) -> Result<(), Error>;
+}

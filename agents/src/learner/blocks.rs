@@ -1,0 +1,222 @@
+//! The building blocks of agents.
+
+use std::sync::Arc;
+
+use quickpaw_envs::{Error, Spaces, Stream};
+
+use super::Shared;
+use crate::acting::{SharedPolicy, TaskPolicies};
+use crate::backend::{BackendKind, Executor, TaskBatch};
+use crate::data::Samples;
+use crate::optim::{Adaptation, Diagnostics, MetaProblem, Round, Trpo};
+use crate::policy::{ActionKind, Gaussian, Network, TaskParams, categorical};
+use crate::rollout::{Actor, Behaviour, Collector};
+use crate::tensors::{Loader, Saver, Tensors};
+use crate::vector::{add_scaled, mean, storable};
+use crate::workers::{Phase, Workers};
+
+/// Where `ln σ` of the multiplicative layer's weights starts.
+const INITIAL_LOG_SIGMA: f64 = -9.0;
+
+/// The settings that are no one method's own.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Common {
+    pub shared: Shared,
+    pub backend: BackendKind,
+    /// Tasks in an iteration.
+    pub tasks: usize,
+    /// Episodes of each task in a batch.
+    pub episodes: usize,
+    pub trpo: Trpo,
+}
+
+/// A policy network with its rollouts, gradients and TRPO, as the config and the command line set
+/// them up. It holds no weights: those are flat vectors, which the agent keeps.
+pub struct Learner {
+    pub(crate) settings: Common,
+    pub(crate) network: Network,
+    pub(crate) executor: Executor,
+    pub(crate) stream: Stream,
+    pub(crate) spaces: Spaces,
+}
+
+impl Learner {
+    pub(crate) fn new(
+        settings: Common,
+        network: Network,
+        spaces: Spaces,
+        stream: Stream,
+        workers: Workers,
+    ) -> Self {
+        let executor = Executor::new(settings.backend, &network, workers, settings.tasks);
+        Self { settings, network, executor, stream, spaces }
+    }
+
+    /// The same learner, whose network reads `size` numbers of memory after each observation. Act with
+    /// [`Self::behaviour`].
+    pub fn with_memory(self, size: usize) -> Self {
+        let network = self.network.with_inputs(self.spaces.observation_size + size);
+        Self::new(self.settings, network, self.spaces, self.stream, self.executor.workers)
+    }
+
+    /// The spaces of the environment.
+    pub fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    /// The weights that this run starts from. Every method gets the same ones for one seed.
+    pub fn initial_weights(&self) -> Vec<f64> {
+        let Self { network, spaces, .. } = self;
+        let mut weights = network.initial(&mut self.stream.named("policy").rng());
+        weights[network.log_sigma()].fill(INITIAL_LOG_SIGMA);
+        // A policy that starts outside its bounds would see no effect of what it does.
+        let biases = &mut weights[network.log_std().start - network.output_size()..];
+        for ((bias, &(low, high)), scale) in
+            biases.iter_mut().zip(&spaces.action_bounds).zip(spaces.action_scales())
+        {
+            if scale == (0.0, 1.0) && (low > 0.0 || high < 0.0) {
+                let inset = (high / 2.0 - low / 2.0).min(1.0);
+                *bias = if low > 0.0 { low + inset } else { high - inset }.into();
+            }
+        }
+        storable(&weights)
+    }
+
+    /// The value of `agent.inner_lr`.
+    pub fn inner_lr(&self) -> f64 {
+        self.settings.shared.step.rate
+    }
+
+    /// Makes an actor that plays task `i` with `weights[i]`.
+    ///
+    /// # Panics
+    /// If a vector's length is not that of [`Self::initial_weights`].
+    pub fn actor(&self, weights: Vec<Vec<f64>>) -> Actor {
+        Arc::new(self.policies(weights)).actor()
+    }
+
+    /// Makes a behaviour that plays every task with `weights`. To give it memory, wrap it in your own,
+    /// which hands its `act` a row of the observation and then the memory for each slot.
+    ///
+    /// # Panics
+    /// If the length of `weights` is not that of [`Self::initial_weights`].
+    pub fn behaviour(&self, weights: &[f64]) -> Arc<dyn Behaviour> {
+        self.require_fit(weights);
+        Arc::new(SharedPolicy::new(&self.network, &self.spaces, weights))
+    }
+
+    /// Runs a batch of every task, and gives each step its advantage by `agent.gae_lambda`.
+    ///
+    /// # Errors
+    /// As [`Collector::run`].
+    pub fn collect(&self, collector: &mut Collector, actor: &Actor) -> Result<Vec<Samples>, Error> {
+        collector.collect(actor, self.settings.shared.discount, self.settings.shared.gae_lambda)
+    }
+
+    /// For each task, the policy gradient on the batch that `actor` collected there.
+    ///
+    /// # Panics
+    /// If the actor's weights are of another network.
+    pub fn gradients(&self, actor: &Actor, samples: &[Samples]) -> Vec<Vec<f64>> {
+        self.full_gradients(&self.policies_of(actor), samples).into_iter().map(|own| own.weights).collect()
+    }
+
+    /// The policies after a step of `rate` along [`Self::gradients`].
+    ///
+    /// # Panics
+    /// If the actor's weights are of another network.
+    pub fn adapt(&self, actor: &Actor, samples: &[Samples], rate: f64) -> Actor {
+        Arc::new(self.step(&self.policies_of(actor), samples, rate)).actor()
+    }
+
+    /// Takes one TRPO step on the mean objective of `samples`, all of which `weights` must have
+    /// collected. Returns `kl`, the other figures of the step, and `entropy`.
+    ///
+    /// # Panics
+    /// If `weights` are of another network, or there are no samples.
+    pub fn improve(&self, collector: &Collector, weights: &mut Vec<f64>, samples: &[Samples]) -> Diagnostics {
+        let policies = self.policies(vec![weights.clone(); samples.len()]);
+        let problem = self.problem(collector, Adaptation::default(), Round { policies: &policies, samples });
+        let mut diagnostics = self.settings.trpo.step(&problem, weights, self.workers());
+        diagnostics.push(("entropy", self.entropy(samples)));
+        diagnostics
+    }
+
+    /// Names the parts of `weights`, for [`crate::Agent::state`].
+    ///
+    /// # Panics
+    /// If there are too few weights.
+    pub fn state(&self, weights: &[f64]) -> Tensors {
+        let mut saver = Saver::default();
+        saver.blocks("", &self.network.layout, weights);
+        saver.0
+    }
+
+    /// The weights whose [`Self::state`] this is. Take out any tensors of your own first.
+    ///
+    /// # Errors
+    /// If a tensor is missing, is not finite, has the wrong shape or is not the network's.
+    pub fn restore(&self, state: &Tensors) -> Result<Vec<f64>, Error> {
+        let mut loader = Loader::new(state);
+        let weights = loader.blocks("", &self.network.layout)?;
+        loader.finish().map(|()| weights)
+    }
+
+    pub(crate) fn workers(&self) -> &Workers {
+        &self.executor.workers
+    }
+
+    fn require_fit(&self, weights: &[f64]) {
+        assert!(weights.len() == self.network.parameter_count(), "these weights are of another network");
+    }
+
+    pub(crate) fn policies(&self, weights: Vec<Vec<f64>>) -> TaskPolicies {
+        weights.iter().for_each(|own| self.require_fit(own));
+        TaskPolicies::new(&self.network, &self.spaces, weights)
+    }
+
+    fn policies_of(&self, actor: &Actor) -> TaskPolicies {
+        self.policies((0..actor.tasks()).map(|task| actor.weights(task).to_vec()).collect())
+    }
+
+    /// For each task, the policy gradient with respect to its weights and its particles.
+    pub(crate) fn full_gradients(&self, policies: &TaskPolicies, samples: &[Samples]) -> Vec<TaskParams> {
+        let of_group = |tasks: std::ops::Range<usize>| {
+            let batches: Vec<_> = tasks.map(|task| TaskBatch::new(policies, task, &samples[task])).collect();
+            self.executor.backend.gradients(&batches, self.settings.shared.step.objective)
+        };
+        self.workers().during(Phase::Adaptation, || self.executor.map_groups(samples.len(), of_group))
+    }
+
+    /// The policies after the inner step `w′ = w + rate · ∇L(w)`.
+    pub(crate) fn step(&self, policies: &TaskPolicies, samples: &[Samples], rate: f64) -> TaskPolicies {
+        let mut weights: Vec<_> = policies.params.iter().map(|own| own.weights.clone()).collect();
+        if rate != 0.0 {
+            for (weights, gradient) in weights.iter_mut().zip(self.full_gradients(policies, samples)) {
+                add_scaled(weights, rate, &gradient.weights);
+            }
+        }
+        self.policies(weights)
+    }
+
+    /// The meta-objective of the policies that came from `adaptation`, on the batch `after` it.
+    pub(crate) fn problem<'a>(
+        &'a self,
+        collector: &Collector,
+        adaptation: Adaptation<'a>,
+        after: Round<'a>,
+    ) -> MetaProblem<'a> {
+        let Common { shared, trpo, .. } = &self.settings;
+        MetaProblem::new(&self.executor, shared.step, trpo.fisher_fraction, collector, adaptation, after)
+    }
+
+    /// The mean entropy of the actions in `samples`, in nats.
+    pub(crate) fn entropy(&self, samples: &[Samples]) -> f64 {
+        mean(samples.iter().map(|samples| match self.network.actions {
+            ActionKind::Discrete => {
+                mean(samples.outputs.chunks_exact(self.network.output_size()).map(categorical::entropy))
+            }
+            ActionKind::Continuous => Gaussian::new(&samples.log_std).entropy(),
+        }))
+    }
+}

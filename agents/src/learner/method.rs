@@ -1,0 +1,89 @@
+//! Kinds of agent, built-in and users' alike.
+
+use std::sync::Arc;
+
+use quickpaw_envs::{Error, Registry, Settings, Spaces};
+
+use super::{Agent, Learner, Shared};
+use crate::policy::Network;
+
+type Read = dyn Fn(&mut Settings) -> Result<Arc<dyn Recipe>, Error> + Send + Sync;
+
+/// A value of `agent.kind`, with its own table of settings.
+#[derive(Clone)]
+pub struct Method {
+    pub(crate) kind: &'static str,
+    /// Its defaults for the keys that all methods share.
+    pub(crate) defaults: Shared,
+    pub(crate) read: Arc<Read>,
+}
+
+impl Method {
+    /// Makes the method called `kind`. `read` takes its own keys from `[agent.KIND]`, and returns what
+    /// makes its agents. The keys that all methods share, such as `hidden`, go into the [`Learner`].
+    pub fn new<A, F>(
+        kind: &'static str,
+        read: impl Fn(&mut Settings) -> Result<F, Error> + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: Agent + 'static,
+        F: Fn(Learner) -> A + Send + Sync + 'static,
+    {
+        Self::of_recipe(kind, read)
+    }
+
+    /// [`Self::new`] for a method that says more of itself than a closure can.
+    pub(crate) fn of_recipe<R: Recipe + 'static>(
+        kind: &'static str,
+        read: impl Fn(&mut Settings) -> Result<R, Error> + Send + Sync + 'static,
+    ) -> Self {
+        let read = move |table: &mut Settings| Ok(Arc::new(read(table)?) as Arc<dyn Recipe>);
+        Self { kind, defaults: Shared::default(), read: Arc::new(read) }
+    }
+
+    /// Makes this kind known to every config and command that gets the registry. It takes the place
+    /// of a built-in method of its name.
+    pub fn add_to(self, registry: Registry) -> Registry {
+        registry.attach(self)
+    }
+}
+
+/// What an iteration or an evaluation works on, for estimates of memory.
+pub(crate) struct Workload<'a> {
+    pub spaces: &'a Spaces,
+    pub network: &'a Network,
+    pub tasks: f64,
+    /// Episodes of each task in a batch.
+    pub episodes: f64,
+}
+
+/// A method with its own settings read.
+pub(crate) trait Recipe: Send + Sync {
+    fn agent(&self, learner: Learner) -> Box<dyn Agent>;
+
+    /// The method's policy network, given the plain one from observations to actions.
+    fn network(&self, plain: Network) -> Network {
+        plain
+    }
+
+    /// The adaptation steps in training.
+    fn inner_steps(&self, _shared: &Shared) -> usize {
+        1
+    }
+
+    /// An upper estimate of the bytes that it needs beside its batches and policies.
+    fn memory(&self, _workload: &Workload) -> f64 {
+        0.0
+    }
+
+    /// The numbers that it keeps on a GPU for each episode, if one batch's passes keep `tape`.
+    fn device_numbers(&self, _network: &Network, tape: f64) -> f64 {
+        tape
+    }
+}
+
+impl<A: Agent + 'static, F: Fn(Learner) -> A + Send + Sync> Recipe for F {
+    fn agent(&self, learner: Learner) -> Box<dyn Agent> {
+        Box::new(self(learner))
+    }
+}

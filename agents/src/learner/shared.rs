@@ -1,0 +1,91 @@
+//! The settings that every method has.
+
+use quickpaw_envs::{Error, Settings};
+use quickpaw_nn::Activation;
+use toml::Value;
+
+use crate::backend::Objective;
+use crate::optim::InnerStep;
+
+const MAX_WIDTH: usize = 4096;
+const MAX_LAYERS: usize = 16;
+const OBJECTIVES: [(&str, Objective); 2] =
+    [("log-likelihood", Objective::LogLikelihood), ("ratio", Objective::Ratio)];
+
+/// The keys that `[agent]` and every method's own table have in common.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Shared {
+    pub hidden: Vec<usize>,
+    pub activation: Activation,
+    pub normalize_observations: bool,
+    pub step: InnerStep,
+    /// The adaptation steps in training.
+    pub inner_steps: usize,
+    /// The rate of later steps, unless the method is to choose it.
+    eval_lr: Option<f64>,
+    pub inner_gae_lambda: f64,
+    pub gae_lambda: f64,
+    pub discount: f64,
+}
+
+impl Default for Shared {
+    fn default() -> Self {
+        let step = InnerStep { rate: 0.1, objective: Objective::LogLikelihood, first_order: false };
+        Self {
+            hidden: vec![100, 100],
+            activation: Activation::Relu,
+            normalize_observations: false,
+            step,
+            inner_steps: 1,
+            eval_lr: None,
+            inner_gae_lambda: 1.0,
+            gae_lambda: 1.0,
+            discount: 0.99,
+        }
+    }
+}
+
+impl Shared {
+    /// These settings, overridden by what `table` gives.
+    pub fn overridden(self, table: &mut Settings) -> Result<Self, Error> {
+        let widths = format!("a list of 1 to {MAX_LAYERS} layer widths, each from 1 to {MAX_WIDTH}");
+        let are_widths = |hidden: &Vec<usize>| {
+            (1..=MAX_LAYERS).contains(&hidden.len())
+                && hidden.iter().all(|width| (1..=MAX_WIDTH).contains(width))
+        };
+        let rate = |value: &Value| value.as_float().or(value.as_integer().map(|whole| whole as f64));
+        let is_rate = |value: &Value| {
+            rate(value).map_or(value.as_str() == Some("auto"), |rate| (0.0..=100.0).contains(&rate))
+        };
+        Ok(Self {
+            hidden: table.checked("hidden", self.hidden, &widths, are_widths)?,
+            activation: table.choice("activation", Some(self.activation), &Activation::NAMES)?,
+            normalize_observations: table.flag("normalize_observations", self.normalize_observations)?,
+            step: InnerStep {
+                rate: table.number("inner_lr", self.step.rate, 0.0..=100.0)?,
+                objective: table.choice("inner_objective", Some(self.step.objective), &OBJECTIVES)?,
+                first_order: table.flag("first_order", self.step.first_order)?,
+            },
+            inner_steps: table.count("inner_steps", self.inner_steps, 1..=100)?,
+            eval_lr: rate(&table.checked(
+                "eval_lr",
+                self.eval_lr.map_or("auto".into(), Value::from),
+                "\"auto\", or a number from 0 to 100",
+                is_rate,
+            )?),
+            inner_gae_lambda: table.number("inner_gae_lambda", self.inner_gae_lambda, 0.0..=1.0)?,
+            gae_lambda: table.number("gae_lambda", self.gae_lambda, 0.0..=1.0)?,
+            discount: table.number("discount", self.discount, 0.0..=1.0)?,
+        })
+    }
+
+    /// The rate of the inner step after `done` others. Beyond the steps of training it is `eval_lr`, or else
+    /// `usual_share` of their rate.
+    pub fn rate(&self, done: usize, usual_share: f64) -> f64 {
+        if done < self.inner_steps {
+            self.step.rate
+        } else {
+            self.eval_lr.unwrap_or(usual_share * self.step.rate)
+        }
+    }
+}

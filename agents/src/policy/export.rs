@@ -1,0 +1,126 @@
+//! A policy on its own, outside any training run.
+
+use quickpaw_envs::{Error, Spaces};
+use quickpaw_nn::{Activation, Layout, Params, View};
+
+use super::{ActionKind, Network, categorical};
+use crate::tensors::{Loader, Saver, Tensor, Tensors};
+use crate::vector::{add_scaled, narrow, storable};
+
+/// A plain network for one task, with everything that it needs to act.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Policy {
+    network: Network,
+    weights: Vec<f64>,
+    action_bounds: Vec<(f32, f32)>,
+}
+
+impl Policy {
+    /// The plain part of `network`, with no bounds yet, and with its last inputs held at `memory`.
+    pub(crate) fn holding(network: &Network, mut weights: Vec<f64>, memory: &[f64]) -> Self {
+        let [inputs, width] = network.layer_shape(0);
+        let observation_size = inputs - memory.len();
+        weights.truncate(network.log_std().end);
+        let held: Vec<_> = weights.drain(observation_size * width..inputs * width).collect();
+        for (row, &value) in held.chunks_exact(width).zip(memory) {
+            add_scaled(&mut weights[observation_size * width..], value, row);
+        }
+        Self { network: network.with_inputs(observation_size), weights, action_bounds: vec![] }
+    }
+
+    pub(crate) fn observation_size(&self) -> usize {
+        self.network.input_size()
+    }
+
+    /// The same policy in the environment's own units: it takes in the `(mean, factor)` that
+    /// standardised each observation, and the scales and bounds of the actions.
+    pub(crate) fn in_units(mut self, maps: impl Iterator<Item = (f32, f32)>, spaces: &Spaces) -> Self {
+        let [inputs, width] = self.network.layer_shape(0);
+        let (rows, biases) = self.weights.split_at_mut(inputs * width);
+        for (row, (mean, factor)) in rows.chunks_exact_mut(width).zip(maps) {
+            row.iter_mut().for_each(|weight| *weight *= f64::from(factor));
+            add_scaled(biases, -f64::from(mean), row);
+        }
+        let last = self.network.layer(self.network.layers() - 1);
+        let size = self.network.output_size();
+        for ((action, log_std), (offset, factor)) in
+            self.network.log_std().enumerate().zip(spaces.action_scales())
+        {
+            let column = self.weights[last.clone()][action..].iter_mut().step_by(size);
+            column.for_each(|weight| *weight *= f64::from(factor));
+            self.weights[last.end - size + action] += f64::from(offset);
+            self.weights[log_std] += f64::from(factor.max(f32::MIN_POSITIVE)).ln();
+        }
+        Self { weights: storable(&self.weights), action_bounds: spaces.action_bounds.clone(), ..self }
+    }
+
+    /// The most likely action, clipped to the bounds. A discrete action is one number: its index.
+    ///
+    /// # Errors
+    /// If the observation has the wrong length.
+    pub fn act(&self, observation: &[f32]) -> Result<Vec<f32>, Error> {
+        let Network { mlp, actions, layout } = &self.network;
+        let expected = self.observation_size();
+        if observation.len() != expected {
+            return Err(Error::Input(format!(
+                "the observation has {} numbers: expected {expected}",
+                observation.len()
+            )));
+        }
+        let params = Params::new(layout, &self.weights);
+        let mut trace = mlp.trace(1);
+        let outputs = mlp.forward(&params, View::dense(observation, expected), &mut trace).row(0);
+        if *actions == ActionKind::Discrete {
+            return Ok(vec![categorical::mode(outputs)]);
+        }
+        let clip = |(action, &(low, high)): (&f32, &(f32, f32))| action.max(low).min(high);
+        Ok(outputs.iter().zip(&self.action_bounds).map(clip).collect())
+    }
+
+    /// The nonlinearity after every layer but the last.
+    pub fn activation(&self) -> Activation {
+        self.network.mlp.activation
+    }
+
+    /// The policy as `layerN.weight`, `layerN.bias`, `log_std`, `action_low` and `action_high`. With
+    /// discrete actions there is no `log_std`.
+    pub fn tensors(&self) -> Tensors {
+        let (low, high): (Vec<_>, Vec<_>) =
+            self.action_bounds.iter().map(|&(low, high)| (f64::from(low), f64::from(high))).unzip();
+        let mut saver = Saver::default();
+        saver.blocks("", &layout(&self.network), &[&self.weights[..], &low, &high].concat());
+        saver.0
+    }
+
+    /// The policy whose [`Self::tensors`] these are.
+    ///
+    /// # Errors
+    /// If a tensor is missing, is not finite, has the wrong shape or has no place in a policy.
+    pub fn from_tensors(tensors: &Tensors, activation: Activation) -> Result<Self, Error> {
+        let layers: Vec<&Tensor> =
+            (0..).map_while(|layer| tensors.get(&format!("layer{layer}.weight"))).collect();
+        if layers.len() < 2 || layers.iter().any(|layer| layer.values.is_empty() || layer.shape.contains(&0))
+        {
+            return Err(Error::Input("`layer0.weight` and `layer1.weight` are missing or empty".to_owned()));
+        }
+        let widths =
+            [layers[0].shape[0]].into_iter().chain(layers.iter().map(|layer| layer.shape[1])).collect();
+        let actions =
+            if tensors.contains_key("log_std") { ActionKind::Continuous } else { ActionKind::Discrete };
+        let network = Network::new(widths, activation, actions);
+        let mut loader = Loader::new(tensors);
+        let mut weights = loader.blocks("", &layout(&network))?;
+        loader.finish()?;
+        let bounds = narrow(&weights.split_off(network.parameter_count()));
+        let (low, high) = bounds.split_at(bounds.len() / 2);
+        Ok(Self { network, weights, action_bounds: low.iter().copied().zip(high.iter().copied()).collect() })
+    }
+}
+
+/// The network's parameters, and then the bounds.
+fn layout(network: &Network) -> Layout {
+    let mut layout = network.layout.clone();
+    layout.matrix("action_low", [1, network.action_size()]);
+    layout.matrix("action_high", [1, network.action_size()]);
+    layout
+}

@@ -1,0 +1,12 @@
+//! Policy networks and their distributions over actions, apart from any rollout or training.
+
+pub(crate) mod categorical;
+mod export;
+mod gaussian;
+mod multiplicative;
+mod network;
+
+pub use self::export::Policy;
+pub(crate) use self::gaussian::{Gaussian, MIN_LOG_STD};
+pub(crate) use self::multiplicative::{MULTIPLICATIVE, TaskParams, load_weight_noise};
+pub(crate) use self::network::{ActionKind, Network};

@@ -1,0 +1,64 @@
+//! The multiplicative layer (Louizos and Welling 2017; DAMS's eq. 3): `W = z ∘ μ + σ ∘ ξ`, where a
+//! particle `z` scales the layer's inputs, and `ξ` is standard normal noise.
+
+use std::ops::Range;
+
+use quickpaw_nn::{Matrix, Register, with_simd};
+
+use super::Network;
+
+/// The layer whose inputs a particle scales.
+pub(crate) const MULTIPLICATIVE: usize = 1;
+
+/// The parameters of one task's policy. Tangents and gradients have the same form.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct TaskParams {
+    /// Laid out as the [`Network`] says.
+    pub weights: Vec<f64>,
+    /// A row `z` for each episode, or nothing for a plain network.
+    pub particles: Vec<f64>,
+}
+
+impl Network {
+    /// The same network, with a learned `ln σ` for each weight of the multiplicative layer.
+    pub fn with_weight_noise(mut self) -> Self {
+        self.layout.matrix(format!("layer{MULTIPLICATIVE}.log_sigma"), self.layer_shape(MULTIPLICATIVE));
+        self
+    }
+
+    /// Where `ln σ` lies. Without weight noise the range is empty.
+    pub fn log_sigma(&self) -> Range<usize> {
+        self.log_std().end..self.parameter_count()
+    }
+
+    pub fn has_weight_noise(&self) -> bool {
+        !self.log_sigma().is_empty()
+    }
+
+    pub fn particle_size(&self) -> usize {
+        self.mlp.widths[MULTIPLICATIVE]
+    }
+
+    /// Moves a `particle` into the weights that it scales.
+    pub fn fold_particle(&self, particle: &[f64], weights: &mut [f64]) {
+        let [_, outputs] = self.layer_shape(MULTIPLICATIVE);
+        for (row, scale) in weights[self.layer(MULTIPLICATIVE)].chunks_exact_mut(outputs).zip(particle) {
+            row.iter_mut().for_each(|weight| *weight *= scale);
+        }
+    }
+}
+
+/// Overwrites the leading rows of `noise` with `σ ∘ ξ = exp(log_sigma) ∘ draws`.
+pub(crate) fn load_weight_noise(noise: &mut Matrix, log_sigma: &[f64], draws: &[f32]) {
+    let inputs = log_sigma.len() / noise.columns;
+    noise.load(log_sigma);
+    with_simd!(|simd| {
+        for cell in noise.cells_mut(simd, 0..inputs) {
+            *cell = Register(simd, *cell).exp().1;
+        }
+        for (input, draws) in draws.chunks_exact(noise.columns).enumerate() {
+            noise.row_mut(input).iter_mut().zip(draws).for_each(|(cell, draw)| *cell *= draw);
+            noise.clear_padding(input);
+        }
+    });
+}

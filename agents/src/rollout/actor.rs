@@ -1,0 +1,91 @@
+//! A behaviour as the rollout workers hold it, with the memories that its episodes start from.
+
+use std::sync::Arc;
+
+use quickpaw_envs::{Error, Spaces};
+
+use super::{Behaviour, Episode, Standardiser};
+use crate::policy::Policy;
+
+/// An immutable policy for each task of a [`crate::Collector`].
+#[derive(Clone)]
+pub struct Actor {
+    pub(crate) behaviour: Arc<dyn Behaviour>,
+    /// For each task, the memories that its episodes take in turn.
+    memories: Vec<Vec<Vec<f64>>>,
+    /// For observations. Without one of its own, it takes the collector's.
+    pub(crate) normaliser: Option<Arc<Standardiser>>,
+}
+
+impl Actor {
+    /// An actor that plays `tasks` tasks with `behaviour`, and remembers nothing yet.
+    pub fn new(behaviour: Arc<dyn Behaviour>, tasks: usize) -> Self {
+        Self { behaviour, memories: vec![vec![]; tasks], normaliser: None }
+    }
+
+    /// The actor for the next episodes of a trial: each starts from the [`Episode::memory`] that the
+    /// episode in its place left. A task with more episodes than `batches` has takes them in turn.
+    pub fn after(&self, batches: &[Vec<Episode>]) -> Self {
+        let of_task = |batch: &Vec<Episode>| batch.iter().map(|episode| episode.memory.clone()).collect();
+        self.remembering(batches.iter().map(of_task).collect())
+    }
+
+    /// The same actor, whose episodes of task `i` start from each of `memories[i]` in turn.
+    pub(crate) fn remembering(&self, memories: Vec<Vec<Vec<f64>>>) -> Self {
+        Self { behaviour: self.behaviour.clone(), memories, normaliser: self.normaliser.clone() }
+    }
+
+    pub(crate) fn tasks(&self) -> usize {
+        self.memories.len()
+    }
+
+    pub(crate) fn memory(&self, task: usize, episode: usize) -> &[f64] {
+        let memories = &self.memories[task];
+        memories.get(episode % memories.len().max(1)).map_or(&[], |memory| memory)
+    }
+
+    /// The weights of one task's network.
+    ///
+    /// # Panics
+    /// If there is no such task.
+    pub fn weights(&self, task: usize) -> &[f64] {
+        self.behaviour.weights(task)
+    }
+
+    /// One task's policy as a plain network from the environment's observations to its actions: at
+    /// the mean of its particles, without weight noise, and with its memory held where it starts.
+    ///
+    /// # Errors
+    /// If its [`Behaviour`] exports no policy.
+    pub fn export(&self, task: usize, spaces: &Spaces) -> Result<Policy, Error> {
+        Ok(self.in_units(self.plain(task)?, spaces))
+    }
+
+    /// [`Self::export`], for an actor that is known to have a plain policy.
+    ///
+    /// # Panics
+    /// If it has none.
+    pub fn policy_in(&self, task: usize, spaces: &Spaces) -> Policy {
+        self.export(task, spaces).expect("the behaviour exports a policy")
+    }
+
+    /// [`Self::policy_in`] spaces whose actions are not scaled.
+    ///
+    /// # Panics
+    /// If the actor has no plain policy.
+    pub fn policy(&self, task: usize, action_bounds: &[(f32, f32)]) -> Policy {
+        let plain = self.plain(task).expect("the behaviour exports a policy");
+        let spaces = Spaces::new(plain.observation_size(), action_bounds.to_vec(), 1);
+        self.in_units(plain, &spaces)
+    }
+
+    fn plain(&self, task: usize) -> Result<Policy, Error> {
+        let refusal =
+            || Error::Input("this agent cannot be exported: its `Behaviour` gives no policy".into());
+        self.behaviour.export(task, self.memory(task, 0)).ok_or_else(refusal)
+    }
+
+    fn in_units(&self, plain: Policy, spaces: &Spaces) -> Policy {
+        plain.in_units(self.normaliser.iter().flat_map(|normaliser| normaliser.maps()), spaces)
+    }
+}

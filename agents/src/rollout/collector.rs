@@ -1,0 +1,224 @@
+//! The tasks that an agent currently faces, and the workers that run their episodes.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use quickpaw_envs::{Error, Family, Scene, Spaces, Stream, Task, VectorEnv};
+
+use super::chunk::Chunk;
+use super::{Actor, ColumnSums, Episode, Slot, Standardiser};
+use crate::vector::mean;
+use crate::workers::{Phase, Workers, lock};
+
+/// Episodes that step together: a whole number of SIMD registers, filled across tasks.
+const CHUNK: usize = 16;
+
+/// The most episodes of one task in a batch. Particles interact in pairs.
+pub(crate) const MAX_EPISODES: usize = 5000;
+
+/// Collects episodes for an agent, and keeps count of them.
+pub struct Collector {
+    family: Arc<dyn Family>,
+    pub(crate) workers: Workers,
+    /// Environments that no worker is using. There are never more than threads.
+    idle: Mutex<Vec<VectorEnv>>,
+    tasks: Vec<Task>,
+    /// For each task, all the randomness that it involves.
+    streams: Vec<Stream>,
+    episodes: usize,
+    /// The collections since the tasks were set.
+    collections: Vec<Collection>,
+    pub(crate) normaliser: Option<Normaliser>,
+}
+
+/// The statistics for actors without their own, and the observations collected under them.
+pub(crate) struct Normaliser {
+    pub standardiser: Arc<Standardiser>,
+    pub seen: ColumnSums,
+}
+
+struct Collection {
+    mean_return: f64,
+    steps: usize,
+    episodes: usize,
+    info: BTreeMap<String, f64>,
+}
+
+impl Collector {
+    /// A collector with no tasks yet, from which an agent gets `episodes` per task at a time.
+    pub fn new(family: Arc<dyn Family>, workers: Workers, episodes: usize) -> Self {
+        Self {
+            family,
+            workers,
+            idle: Mutex::default(),
+            tasks: vec![],
+            streams: vec![],
+            episodes,
+            collections: vec![],
+            normaliser: None,
+        }
+    }
+
+    /// Starts on new tasks, each with the stream of all randomness that it involves.
+    pub fn set_tasks(&mut self, tasks: Vec<(Task, Stream)>) {
+        (self.tasks, self.streams) = tasks.into_iter().unzip();
+        self.collections.clear();
+    }
+
+    /// The spaces that all tasks share.
+    pub fn spaces(&self) -> &Spaces {
+        self.family.spaces()
+    }
+
+    /// How many tasks there are.
+    pub fn tasks(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// How many episodes of each task a batch has.
+    pub fn episodes(&self) -> usize {
+        self.episodes
+    }
+
+    /// Randomness for the agent's own use in `task`. It is new in every iteration.
+    ///
+    /// # Panics
+    /// If there is no such task.
+    pub fn stream(&self, task: usize) -> Stream {
+        self.streams[task].named("agent")
+    }
+
+    /// Runs a fresh batch of every task, which counts as a collection. The first of an iteration
+    /// gives `return_pre`, and the last `return_post`.
+    ///
+    /// # Errors
+    /// If the actor is for another number of tasks, or an episode fails, panics or is not finite.
+    pub fn run(&mut self, actor: &Actor) -> Result<Vec<Vec<Episode>>, Error> {
+        self.run_some(actor, self.episodes)
+    }
+
+    pub(crate) fn run_some(&mut self, actor: &Actor, episodes: usize) -> Result<Vec<Vec<Episode>>, Error> {
+        let round = self.collections.len();
+        let observation_size = self.spaces().observation_size;
+        let batches = self.roll_out(actor, episodes, |stream| stream.named("collect").at(round))?;
+        if let Some(Normaliser { seen, .. }) = &mut self.normaliser {
+            batches
+                .iter()
+                .flatten()
+                .for_each(|episode| seen.add_rows(&episode.observations, observation_size));
+        }
+        self.collections.push(Collection {
+            mean_return: mean(batches.iter().map(|batch| mean(batch.iter().map(Episode::total_reward)))),
+            steps: batches.iter().flatten().map(|episode| episode.rewards.len()).sum(),
+            episodes: batches.len() * episodes,
+            info: Episode::mean_info(batches.iter().flatten()),
+        });
+        Ok(batches)
+    }
+
+    /// Runs `episodes` of every task, outside the agent's count. Every actor meets the same start
+    /// states and the same noise.
+    ///
+    /// # Errors
+    /// As [`Self::run`].
+    pub fn test(&self, actor: &Actor, episodes: usize) -> Result<Vec<Vec<Episode>>, Error> {
+        self.roll_out(actor, episodes, |stream| stream.named("test"))
+    }
+
+    /// Pictures of every step of the first episode of [`Self::test`], if the family has any.
+    ///
+    /// # Errors
+    /// If the episode fails.
+    pub fn film(&self, actor: &Actor) -> Result<Vec<Scene>, Error> {
+        let slots = [self.slot(actor, 0, 0, |stream| stream.named("test"))];
+        let mut scenes = Vec::new();
+        let mut env = VectorEnv::new(&*self.family, 1)?;
+        self.chunk(actor, &slots).run(&mut env, |env| scenes.extend(env.scene(0)))?;
+        Ok(scenes)
+    }
+
+    /// The mean return of each collection that the agent has made on these tasks.
+    pub fn mean_returns(&self) -> Vec<f64> {
+        self.collections.iter().map(|collection| collection.mean_return).collect()
+    }
+
+    /// The environment steps of each collection on these tasks, over all of them.
+    pub fn env_steps(&self) -> Vec<usize> {
+        self.collections.iter().map(|collection| collection.steps).collect()
+    }
+
+    /// The mean steps of an episode in the collections on these tasks.
+    pub fn episode_length(&self) -> f64 {
+        self.env_steps().iter().sum::<usize>() as f64
+            / self.collections.iter().map(|one| one.episodes).sum::<usize>() as f64
+    }
+
+    /// [`Episode::mean_info`] of the last collection.
+    pub fn info(&self) -> BTreeMap<String, f64> {
+        self.collections.last().map(|collection| collection.info.clone()).unwrap_or_default()
+    }
+
+    fn slot<'a>(
+        &self,
+        actor: &'a Actor,
+        task: usize,
+        episode: usize,
+        purpose: impl Fn(Stream) -> Stream,
+    ) -> Slot<'a> {
+        Slot::new(task, episode, purpose(self.streams[task]).at(episode), actor.memory(task, episode))
+    }
+
+    fn chunk<'a>(&'a self, actor: &'a Actor, slots: &'a [Slot]) -> Chunk<'a> {
+        let own = self.normaliser.as_ref().map(|normaliser| &*normaliser.standardiser);
+        Chunk {
+            spaces: self.spaces(),
+            tasks: &self.tasks,
+            behaviour: &*actor.behaviour,
+            normaliser: actor.normaliser.as_deref().or(own),
+            slots,
+        }
+    }
+
+    fn roll_out(
+        &self,
+        actor: &Actor,
+        episodes: usize,
+        purpose: impl Fn(Stream) -> Stream,
+    ) -> Result<Vec<Vec<Episode>>, Error> {
+        if actor.tasks() != self.tasks() {
+            return Err(Error::Failed(format!(
+                "the actor has {} policies, for {} tasks",
+                actor.tasks(),
+                self.tasks()
+            )));
+        }
+        let slots: Vec<_> = (0..self.tasks() * episodes)
+            .map(|at| self.slot(actor, at / episodes, at % episodes, &purpose))
+            .collect();
+        let chunks: Vec<_> = slots.chunks(CHUNK).collect();
+        let failed = AtomicBool::new(false);
+        let run = |index: usize| {
+            if failed.load(Ordering::Relaxed) {
+                return Ok(vec![]);
+            }
+            let chunk = self.chunk(actor, chunks[index]);
+            catch_unwind(AssertUnwindSafe(|| self.run_chunk(&chunk)))
+                .unwrap_or_else(|payload| Err(Error::from_panic(&*payload)))
+                .map_err(|error| chunk.locate(error))
+                .inspect_err(|_| failed.store(true, Ordering::Relaxed))
+        };
+        let results = self.workers.during(Phase::Rollout, || self.workers.map(chunks.len(), run));
+        let mut all = results.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+        Ok((0..self.tasks()).map(|_| all.by_ref().take(episodes).collect()).collect())
+    }
+
+    fn run_chunk(&self, chunk: &Chunk) -> Result<Vec<Episode>, Error> {
+        let idle = lock(&self.idle).pop();
+        let mut env = idle.map_or_else(|| VectorEnv::new(&*self.family, CHUNK), Ok)?;
+        let episodes = chunk.run(&mut env, |_| ())?;
+        lock(&self.idle).push(env);
+        Ok(episodes)
+    }
+}

@@ -1,0 +1,103 @@
+//! The record of one episode.
+
+use std::collections::BTreeMap;
+
+use quickpaw_envs::{Outcome, Spaces};
+
+/// One episode, a row per step.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Episode {
+    /// What the environment showed before each action.
+    pub observations: Vec<f32>,
+    /// What the policy drew, before any scaling or clipping.
+    pub actions: Vec<f32>,
+    /// What each action earned.
+    pub rewards: Vec<f32>,
+    /// How the last step ended.
+    pub outcome: Outcome,
+    /// What the environment says of the whole episode, such as `success`.
+    pub info: Vec<(String, f64)>,
+    /// What the agent keeps of the episode, for a later one to start from.
+    pub memory: Vec<f64>,
+    /// What the environment showed after the last action.
+    pub(crate) last_observation: Vec<f32>,
+    /// What the network saw, where that was not just the observations.
+    pub(crate) inputs: Option<Vec<f32>>,
+    /// The network's outputs, which each action was drawn from.
+    pub(crate) outputs: Vec<f32>,
+    /// The log-std that continuous actions were drawn with.
+    pub(crate) log_std: Vec<f64>,
+    /// The belief before each action, if the agent has one.
+    pub(crate) beliefs: Option<Vec<f32>>,
+}
+
+impl Episode {
+    /// The undiscounted return.
+    pub fn total_reward(&self) -> f64 {
+        self.rewards.iter().map(|&reward| f64::from(reward)).sum()
+    }
+
+    /// The mean of each number in the episodes' `info`, over those that have it. For a name that
+    /// ends in `success`, an episode without it counts as a failure.
+    pub fn mean_info<'a>(episodes: impl IntoIterator<Item = &'a Self>) -> BTreeMap<String, f64> {
+        mean_info(episodes.into_iter().map(|episode| episode.info.iter().map(|(name, value)| (name, value))))
+    }
+
+    /// The agent's belief before each action: each latent's posterior mean, then the fraction of
+    /// each one's prior variance that is left. An agent without beliefs gives none.
+    pub fn beliefs(&self) -> Vec<&[f32]> {
+        let steps = self.rewards.len().max(1);
+        self.beliefs.iter().flat_map(|beliefs| beliefs.chunks(beliefs.len().div_ceil(steps))).collect()
+    }
+
+    /// What the network saw before each action.
+    pub(crate) fn inputs(&self) -> &[f32] {
+        self.inputs.as_ref().unwrap_or(&self.observations)
+    }
+
+    pub(crate) fn input_size(&self) -> usize {
+        self.inputs().len() / self.rewards.len()
+    }
+
+    /// An empty episode that can reach the horizon without growing.
+    pub(super) fn with_room(spaces: &Spaces) -> Self {
+        let room = |width| Vec::with_capacity(spaces.horizon * width);
+        Self {
+            observations: room(spaces.observation_size),
+            actions: room(spaces.action_size()),
+            rewards: room(1),
+            ..Self::default()
+        }
+    }
+}
+
+/// The rule of [`Episode::mean_info`], for any lists of named numbers.
+pub fn mean_info<'a>(
+    lists: impl IntoIterator<Item = impl IntoIterator<Item = (&'a String, &'a f64)>>,
+) -> BTreeMap<String, f64> {
+    let mut found = BTreeMap::<&str, Vec<f64>>::new();
+    let mut all = 0;
+    for list in lists {
+        all += 1;
+        list.into_iter().for_each(|(name, &value)| found.entry(name).or_default().push(value));
+    }
+    let mean = |(name, values): (&str, Vec<f64>)| {
+        let count = if name.ends_with("success") { all } else { values.len() };
+        (name.to_owned(), values.iter().fold(0.0, |sum, value| sum + value) / count as f64)
+    };
+    found.into_iter().map(mean).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_success_is_a_failure_and_any_other_number_is_left_out() {
+        let info = ["success", "grasp_success", "distance"].map(|name| (name.to_owned(), 1.0)).into();
+        let means = Episode::mean_info(&[Episode { info, ..Episode::default() }, Episode::default()]);
+        assert_eq!([means["success"], means["grasp_success"], means["distance"]], [0.5, 0.5, 1.0]);
+        assert!(Episode::default().beliefs().is_empty());
+    }
+}

@@ -1,0 +1,16 @@
+//! Runs episodes. It knows an agent only as a [`Behaviour`], and names no method and no network.
+
+mod actor;
+mod behaviour;
+mod chunk;
+mod collector;
+mod episode;
+mod standardiser;
+
+pub use self::actor::Actor;
+pub use self::behaviour::{Acting, Behaviour, Slot, Transition, Transitions};
+pub(crate) use self::chunk::deliver;
+pub use self::collector::Collector;
+pub(crate) use self::collector::{MAX_EPISODES, Normaliser};
+pub use self::episode::{Episode, mean_info};
+pub(crate) use self::standardiser::{ColumnSums, Standardiser};

@@ -1,0 +1,91 @@
+//! Named matrices, as checkpoints and exported policies hold them.
+
+use std::collections::BTreeMap;
+
+use quickpaw_envs::Error;
+use quickpaw_nn::Layout;
+
+use crate::vector::{narrow, widen};
+
+/// A matrix that can be saved.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Tensor {
+    /// `[rows, columns]`.
+    pub shape: [usize; 2],
+    /// The rows in order.
+    pub values: Vec<f32>,
+}
+
+/// Matrices by name.
+pub type Tensors = BTreeMap<String, Tensor>;
+
+/// Gathers the parts of a state into [`Tensors`].
+#[derive(Default)]
+pub(crate) struct Saver(pub Tensors);
+
+impl Saver {
+    pub fn matrix(&mut self, name: &str, columns: usize, values: &[f32]) {
+        self.0.insert(
+            name.to_owned(),
+            Tensor { shape: [values.len() / columns, columns], values: values.into() },
+        );
+    }
+
+    pub fn row(&mut self, name: &str, values: &[f64]) {
+        self.matrix(name, values.len(), &narrow(values));
+    }
+
+    /// Saves each block of the flat `values`, under its name with `prefix` before it.
+    pub fn blocks(&mut self, prefix: &str, layout: &Layout, mut values: &[f64]) {
+        for (name, [rows, columns]) in layout.tensors() {
+            let block = values.split_off(..rows * columns).expect("the values fill their layout");
+            self.matrix(&format!("{prefix}{name}"), columns, &narrow(block));
+        }
+    }
+}
+
+/// Takes back what a [`Saver`] gathered, and checks the shape and the numbers of each part.
+pub(crate) struct Loader<'a>(BTreeMap<&'a str, &'a Tensor>);
+
+impl<'a> Loader<'a> {
+    pub fn new(tensors: &'a Tensors) -> Self {
+        Self(tensors.iter().map(|(name, tensor)| (&**name, tensor)).collect())
+    }
+
+    pub fn matrix(&mut self, name: &str, shape: [usize; 2]) -> Result<&'a [f32], Error> {
+        let wrong = |what: &str| Err(Error::Input(format!("tensor `{name}` {what}")));
+        match self.0.remove(name) {
+            None => wrong("is missing"),
+            Some(found) if found.shape != shape || found.values.len() != shape[0] * shape[1] => {
+                wrong(&format!("has shape {:?}: expected {shape:?}", found.shape))
+            }
+            Some(found) if !found.values.iter().all(|value| value.is_finite()) => wrong("is not finite"),
+            Some(found) => Ok(&found.values),
+        }
+    }
+
+    pub fn row(&mut self, name: &str, size: usize) -> Result<Vec<f64>, Error> {
+        self.matrix(name, [1, size]).map(widen)
+    }
+
+    pub fn blocks(&mut self, prefix: &str, layout: &Layout) -> Result<Vec<f64>, Error> {
+        let mut values = Vec::with_capacity(layout.size());
+        for (name, shape) in layout.tensors() {
+            values.extend(widen(self.matrix(&format!("{prefix}{name}"), shape)?));
+        }
+        Ok(values)
+    }
+
+    /// The tensors that have not been taken.
+    pub fn rest(self) -> Tensors {
+        self.0.into_iter().map(|(name, tensor)| (name.to_owned(), tensor.clone())).collect()
+    }
+
+    /// Fails if a tensor has not been taken.
+    pub fn finish(self) -> Result<(), Error> {
+        match self.0.keys().next() {
+            Some(name) => Err(Error::Input(format!("tensor `{name}` has no place in this agent"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Spreads numbered jobs over threads, and takes their results in order, so that the number of
+//! threads never changes a sum.
+
+mod costs;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use quickpaw_bayes::Device;
+use quickpaw_nn::flops_on_this_thread;
+
+use self::costs::Ledger;
+pub use self::costs::{Cost, Phase};
+
+/// A budget of threads, the calling one included, and the record of what they spent.
+#[derive(Clone)]
+pub struct Workers {
+    threads: usize,
+    device: Option<Device>,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+impl Workers {
+    /// Workers that use up to `threads` at a time.
+    pub fn new(threads: NonZeroUsize) -> Self {
+        Self { threads: threads.get(), device: None, ledger: Arc::default() }
+    }
+
+    /// These workers, with the learner on one of dfdx's devices. The threads still run the episodes.
+    pub fn on(self, device: Option<Device>) -> Self {
+        Self { device, ..self }
+    }
+
+    pub(crate) fn device(&self) -> Option<&Device> {
+        self.device.as_ref()
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The cost of each phase since the last call.
+    pub fn take_costs(&self) -> BTreeMap<Phase, Cost> {
+        std::mem::take(&mut lock(&self.ledger).phases)
+    }
+
+    /// Books `work` under `phase`.
+    pub(crate) fn during<T>(&self, phase: Phase, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let parallel = lock(&self.ledger).parallel_seconds;
+        let flops = flops_on_this_thread();
+        let result = work();
+        let mut ledger = lock(&self.ledger);
+        let parallel = ledger.parallel_seconds - parallel;
+        let cost = ledger.phases.entry(phase).or_default();
+        cost.seconds += start.elapsed().as_secs_f64();
+        cost.parallel_seconds += parallel;
+        cost.flops += (flops_on_this_thread() - flops) as f64;
+        result
+    }
+
+    /// `work(0)`, `work(1)`, … in that order, whichever thread computes each.
+    ///
+    /// # Panics
+    /// If a job does, once the others have ended.
+    pub fn map<T: Send>(&self, jobs: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let mut results = Vec::with_capacity(jobs);
+        self.run(jobs, work, |result| results.push(result));
+        results
+    }
+
+    /// Hands `work(0)`, `work(1)`, … to `take` in that order, each as soon as it can be, so that few
+    /// results are alive at once. A panic in a job reaches the caller when the others have ended.
+    pub(crate) fn run<T: Send>(
+        &self,
+        jobs: usize,
+        work: impl Fn(usize) -> T + Sync,
+        take: impl FnMut(T) + Send,
+    ) {
+        let start = Instant::now();
+        let next = AtomicUsize::new(0);
+        let queue = Mutex::new(InOrder { take, next_job: 0, finished: BTreeMap::new() });
+        let worker = || {
+            while let job = next.fetch_add(1, Ordering::Relaxed)
+                && job < jobs
+            {
+                let result = work(job);
+                lock(&queue).hand_over(job, result);
+            }
+        };
+        let outcome = crossbeam::scope(|scope| {
+            for _ in 1..self.threads.min(jobs) {
+                // Where the system refuses a thread, the others do its share.
+                drop(scope.builder().spawn(|_| worker()));
+            }
+            worker();
+        });
+        if let Err(panics) = outcome {
+            // The scope wraps its threads' panics in a list, in which nobody would find the message.
+            let first = panics.downcast::<Vec<Box<dyn Any + Send>>>().map(|mut all| all.swap_remove(0));
+            std::panic::resume_unwind(first.unwrap_or_else(|other| other));
+        }
+        lock(&self.ledger).parallel_seconds += start.elapsed().as_secs_f64();
+    }
+}
+
+/// Passes results on in the order of their jobs.
+struct InOrder<T, F> {
+    take: F,
+    next_job: usize,
+    /// Results that came before their turn.
+    finished: BTreeMap<usize, T>,
+}
+
+impl<T, F: FnMut(T)> InOrder<T, F> {
+    fn hand_over(&mut self, job: usize, result: T) {
+        self.finished.insert(job, result);
+        while let Some(result) = self.finished.remove(&self.next_job) {
+            (self.take)(result);
+            self.next_job += 1;
+        }
+    }
+}
+
+/// A poisoned lock is still usable here: the panic that poisoned it is on its way to the caller.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order() {
+        let workers = Workers::new(NonZeroUsize::new(5).unwrap());
+        let squares = workers.map(200, |job| {
+            std::thread::yield_now();
+            job * job
+        });
+        assert_eq!(squares, (0..200).map(|job| job * job).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn another_threads_panic_arrives_with_its_message() {
+        let workers = Workers::new(NonZeroUsize::new(2).unwrap());
+        let caller = std::thread::current().id();
+        // Each thread must take one of the two jobs, and only the other thread's fails.
+        let both_started = std::sync::Barrier::new(2);
+        let job = |_| {
+            both_started.wait();
+            assert!(std::thread::current().id() == caller, "out of fuel");
+        };
+        let panic = std::panic::catch_unwind(|| workers.run(2, job, drop)).unwrap_err();
+        assert_eq!(panic.downcast_ref(), Some(&"out of fuel"));
+    }
+}
