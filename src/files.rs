@@ -122,3 +122,9 @@ pub(crate) fn quoted(text: impl AsRef<Path>) -> String {
     let text = text.as_ref().to_string_lossy();
     shlex::Quoter::new().allow_nul(true).quote(&text).unwrap_or_default().into_owned()
 }
+
+/// A spreadsheet would take some cells for formulas.
+pub(crate) fn as_text(cell: &str) -> String {
+    let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+    format!("{}{cell}", if is_formula { "'" } else { "" })
+}

@@ -8,31 +8,30 @@
 #![doc = include_str!("../examples/train.rs")]
 //! ```
 
-mod agreement;
-mod bench;
 mod cli;
 mod config;
+mod diagnostics;
 mod evaluation;
-mod experiments;
-mod export;
 mod files;
 mod machine;
 mod picture;
 mod report;
 mod run;
 mod statistics;
+mod studies;
 mod sweep;
 mod trainer;
+mod training;
 
 pub use cli::command_line;
 pub use config::{Config, Split};
 pub use evaluation::{EvalSettings, Evaluation, StepReturn, TaskReturns};
-pub use export::load_policy;
 pub use machine::all_cores;
 pub use quickpaw_agents::{self as agents, Policy};
 pub use quickpaw_bayes as bayes;
 pub use quickpaw_envs::{self as envs, Error, Registry};
-pub use run::{Run, Training, Which};
+pub use run::{Run, Which, load_policy};
 pub use trainer::Progress;
+pub use training::Training;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use quickpaw_agents::{Agent, Arena, LearnerSettings, Tensor, Workers};
-use quickpaw_envs::{Family, Stream, Task};
+use quickpaw_envs::{Stream, Task};
 
-use crate::evaluation::measure;
-use crate::{Config, Error, EvalSettings, Split, machine};
+use crate::config::{Config, Split, draw_task};
+use crate::evaluation::{EvalSettings, measure};
+use crate::{Error, machine};
 
 /// The first columns of `progress.csv`.
 pub(crate) const FIXED_COLUMNS: [&str; 5] = ["iteration", "env_steps", "wall_s", "return_pre", "return_post"];
@@ -37,11 +38,6 @@ impl Progress {
     pub fn diagnostic(&self, name: &str) -> Option<f64> {
         self.diagnostics.iter().find(|diagnostic| diagnostic.0 == name).map(|diagnostic| diagnostic.1)
     }
-}
-
-/// The task that belongs to `stream`, and the stream of everything that happens in it.
-pub(crate) fn draw_task(family: &dyn Family, stream: Stream) -> (Task, Stream) {
-    (family.task(stream.named("task").seed()), stream)
 }
 
 pub(crate) struct Trainer {

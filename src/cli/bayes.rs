@@ -13,8 +13,9 @@ use quickpaw_envs::Stream;
 use super::console;
 use super::device::DeviceName;
 use super::options::Threads;
-use crate::experiments::{Lab, Outcome, bnn, few_shot, logistic, mixture, sine, views};
-use crate::{Error, Training, VERSION, files, machine, picture};
+use crate::studies::{Lab, Outcome, bnn, few_shot, logistic, mixture, sine, views};
+use crate::training::Training;
+use crate::{Error, VERSION, files, machine, picture};
 
 /// The least time between two lines of progress, where there is no terminal.
 const LINE_EVERY: Duration = Duration::from_secs(10);

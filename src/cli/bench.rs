@@ -9,8 +9,9 @@ use serde_json::json;
 use super::console;
 use super::device::DeviceName;
 use super::options::{Overrides, Threads};
-use crate::bench::{self, Iteration, Physics};
-use crate::{Config, Error, Registry, VERSION, machine};
+use crate::config::Config;
+use crate::diagnostics::bench::{self, Iteration, Physics};
+use crate::{Error, Registry, VERSION, machine};
 
 const USUAL_CONFIG: &str = "cheetah-dir-gym";
 /// The agent, the engine and the Fisher fraction of each usual case.

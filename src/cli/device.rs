@@ -4,7 +4,8 @@ use clap::{Args, ValueEnum};
 use quickpaw_bayes::Device;
 
 use super::console;
-use crate::{Error, Registry, agreement};
+use crate::diagnostics::agreement;
+use crate::{Error, Registry};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum DeviceName {

@@ -8,8 +8,8 @@ use clap::{Args, Subcommand};
 use super::console;
 use super::options::Overrides;
 use super::replay::replay;
-use crate::config::BUILT_IN;
-use crate::{Config, Error, Registry};
+use crate::config::{BUILT_IN, Config};
+use crate::{Error, Registry};
 
 #[derive(Subcommand)]
 pub(super) enum Env {

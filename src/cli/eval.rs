@@ -1,18 +1,18 @@
 //! `quickpaw eval`.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_agents::{Episode, Workers};
-use quickpaw_envs::{Outcome, Task};
+use quickpaw_agents::Workers;
 use serde::Serialize;
 
 use super::console::{self, count};
 use super::options::{Measurement, Overrides};
-use crate::evaluation::Trial;
-use crate::files::{self, Pending};
-use crate::{Error, Evaluation, Registry, Run, Split, VERSION};
+use super::trajectories::EpisodeLog;
+use crate::config::Split;
+use crate::evaluation::{Evaluation, Trial};
+use crate::run::Run;
+use crate::{Error, Registry, VERSION, files};
 
 /// Measure the return on new tasks, after 0, 1, … adaptation steps
 #[derive(Args)]
@@ -145,54 +145,5 @@ impl Output<'_> {
         let (runs, tasks, Self { checkpoint, seed, .. }) =
             (count(runs, "run"), count(tasks, &format!("{} task", self.split.unwrap_or("new"))), self);
         format!("{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}\n\n{}", console::table(&rows, 0))
-    }
-}
-
-struct EpisodeLog<'a> {
-    path: &'a Path,
-    file: Pending,
-}
-
-#[derive(Serialize)]
-struct EpisodeLine<'a> {
-    run: &'a str,
-    task_index: usize,
-    task: &'a Task,
-    step: usize,
-    episode: usize,
-    terminated: bool,
-    observations: Vec<&'a [f32]>,
-    actions: Vec<&'a [f32]>,
-    rewards: &'a [f32],
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    beliefs: Vec<&'a [f32]>,
-}
-
-impl<'a> EpisodeLog<'a> {
-    fn new(path: &'a Path) -> Result<Self, Error> {
-        crate::run::check_output(path)?;
-        Ok(Self { path, file: Pending::new(path)? })
-    }
-
-    fn add(&mut self, run: &str, trial: &Trial) -> Result<(), Error> {
-        for (episode, Episode { observations, actions, rewards, outcome, .. }) in
-            trial.episodes.iter().enumerate()
-        {
-            let line = EpisodeLine {
-                run,
-                task_index: trial.index,
-                task: trial.task,
-                step: trial.step,
-                episode,
-                terminated: *outcome == Outcome::Terminated,
-                observations: observations.chunks(observations.len() / rewards.len()).collect(),
-                actions: actions.chunks(actions.len() / rewards.len()).collect(),
-                rewards,
-                beliefs: trial.episodes[episode].beliefs(),
-            };
-            serde_json::to_writer(&mut self.file.writer, &line).map_err(files::cannot_write(self.path))?;
-            writeln!(self.file.writer).map_err(files::cannot_write(self.path))?;
-        }
-        Ok(())
     }
 }

@@ -7,11 +7,13 @@ mod device;
 mod env;
 mod eval;
 mod interrupt;
+mod meter;
 mod options;
 mod outputs;
 mod replay;
 mod sweep;
 mod train;
+mod trajectories;
 
 use std::process::ExitCode;
 

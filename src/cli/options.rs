@@ -6,8 +6,10 @@ use std::path::Path;
 use clap::Args;
 
 use super::console;
-use crate::config::Draft;
-use crate::{Config, Error, EvalSettings, Registry, Run, Split, Which, machine};
+use crate::config::{Config, Draft, Split};
+use crate::evaluation::EvalSettings;
+use crate::run::{Run, Which};
+use crate::{Error, Registry, machine};
 
 /// Beyond any one machine's cores.
 const MAX_THREADS: usize = 4096;

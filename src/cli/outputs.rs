@@ -8,8 +8,9 @@ use super::console;
 use super::options::{Adaptation, Measurement, Overrides};
 use crate::config::split_assignment;
 use crate::report::{self, Format, Plot};
-use crate::run::check_output;
-use crate::{Error, Registry, Run, files, picture};
+use crate::run::Run;
+use crate::run::layout::check_output;
+use crate::{Error, Registry, files, picture};
 
 /// Plot runs: a web page, a figure, or the points as CSV
 #[derive(Args)]

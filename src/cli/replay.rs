@@ -6,7 +6,8 @@ use quickpaw_envs::Replay;
 use serde::{Deserialize, Serialize};
 
 use super::console;
-use crate::{Config, Error};
+use crate::Error;
+use crate::config::Config;
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 

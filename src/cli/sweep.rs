@@ -7,8 +7,9 @@ use clap::Args;
 use super::options::{Overrides, Threads};
 use super::{console, interrupt};
 use crate::config::MAX_SEED;
+use crate::run::Run;
 use crate::sweep::{self, Folder, Plan, slurm};
-use crate::{Error, Registry, Run};
+use crate::{Error, Registry};
 
 /// Train every seed of every variant, here or on Slurm; run it again to finish what is left
 #[derive(Args)]

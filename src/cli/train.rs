@@ -2,21 +2,19 @@
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use quickpaw_bayes::Device;
 
 use super::device::DeviceName;
+use super::meter::Meter;
 use super::options::{Overrides, Threads};
 use super::{console, interrupt};
-use crate::config::{MAX_ITERATIONS, MAX_SEED, split_assignment};
-use crate::run::CURVES;
-use crate::{Config, Error, Progress, Registry, Training, files};
-
-/// The least time between two lines of progress, where there is no terminal.
-const LINE_EVERY: Duration = Duration::from_secs(2);
+use crate::config::{Config, MAX_ITERATIONS, MAX_SEED, split_assignment};
+use crate::run::layout::CURVES;
+use crate::trainer::Progress;
+use crate::training::Training;
+use crate::{Error, Registry, files};
 
 /// Meta-train an agent, or go on with a run
 #[derive(Args)]
@@ -133,54 +131,6 @@ impl Train {
             ))),
         };
         Ok(self.overrides.set.iter().map(length).collect::<Result<Vec<_>, _>>()?.pop())
-    }
-}
-
-/// A bar on a terminal, and lines elsewhere.
-struct Meter {
-    bar: ProgressBar,
-    /// The iterations that were done before this process began, and those of the whole run.
-    span: (usize, usize),
-    started: Instant,
-    last_line: Option<Instant>,
-    warned: Vec<&'static str>,
-}
-
-impl Meter {
-    fn new(done: usize, total: usize) -> Self {
-        let style =
-            ProgressStyle::with_template("{wide_bar:.blue} {pos}/{len}  {msg}").expect("a valid template");
-        let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
-        bar.tick();
-        Self { bar, span: (done, total), started: Instant::now(), last_line: None, warned: vec![] }
-    }
-
-    fn show(&mut self, progress: &Progress) {
-        let (&Progress { iteration, return_pre, return_post, .. }, (before, total)) = (progress, self.span);
-        let left =
-            self.started.elapsed().as_secs_f64() * (total - iteration) as f64 / (iteration - before) as f64;
-        let left = console::duration(left);
-        let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
-        if !self.bar.is_hidden() {
-            self.bar.set_position(iteration as u64);
-            self.bar.set_message(message);
-        } else if iteration == total || self.last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
-            self.last_line = Some(Instant::now());
-            console::note(format!("iteration {iteration}/{total}: {message}"));
-        }
-        if progress.diagnostic("episode_length").is_some_and(|length| length <= 1.0) {
-            self.warn("every episode ends at its first step, so there is little to learn from");
-        }
-        if progress.diagnostic("line_search_failed") == Some(1.0) {
-            self.warn("the line search found no better policy, so the iteration changed nothing");
-        }
-    }
-
-    fn warn(&mut self, warning: &'static str) {
-        if !self.warned.contains(&warning) {
-            self.warned.push(warning);
-            self.bar.suspend(|| console::note(format!("warning: {warning}")));
-        }
     }
 }
 

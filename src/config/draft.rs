@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use quickpaw_envs::suggestion;
 use toml::{Table, Value};
 
-use super::SELECTORS;
+use super::keys::{CONFIG_FILE, SELECTORS};
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -46,7 +46,7 @@ impl Draft {
         if let Some(draft) = name.to_str().and_then(Self::built_in) {
             return Ok(draft);
         }
-        let (names, inner) = (BUILT_IN.map(|built_in| built_in.0), name.join(crate::run::CONFIG));
+        let (names, inner) = (BUILT_IN.map(|built_in| built_in.0), name.join(CONFIG_FILE));
         let hint = if inner.exists() {
             format!("; did you mean {}, or --resume?", inner.display())
         } else {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quickpaw_envs::{Family, Settings, Stream, Task, suggestion};
 use toml::Value;
 
-use super::MAX_SEED;
+use super::keys::MAX_SEED;
 use crate::Error;
 
 const MAX_TASKS: usize = 100_000;
@@ -73,6 +73,11 @@ impl Splits {
         task.values.extend(self.sets[split as usize][index].clone());
         task
     }
+}
+
+/// The task that belongs to `stream`, and the stream of everything that happens in it.
+pub(crate) fn draw_task(family: &dyn Family, stream: Stream) -> (Task, Stream) {
+    (family.task(stream.named("task").seed()), stream)
 }
 
 fn number(value: &Value) -> Option<f64> {

@@ -1,19 +1,16 @@
 //! How a BRUNO agent's belief moves while it acts in a task that it knows nothing of.
 
-use quickpaw_envs::Task;
-
-use super::group::Group;
+use super::group::{BeliefPath, Group};
+use crate::Error;
+use crate::evaluation::EvalSettings;
 use crate::picture::{Figure, Series};
+use crate::run::{Run, Which};
 use crate::statistics::{Estimate, mean};
-use crate::{Error, EvalSettings, Run, Which};
 
 const TASKS: usize = 6;
 
-/// A task, and the belief at each step of one episode in it.
-pub(super) type Path = (Task, Vec<Vec<f32>>);
-
 /// None for an agent without beliefs.
-pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<Vec<Path>, Error> {
+pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<Vec<BeliefPath>, Error> {
     let (mut paths, settings) = (
         Vec::new(),
         EvalSettings { steps: 0, tasks: TASKS.min(settings.tasks), episodes: Some(1), ..settings.clone() },

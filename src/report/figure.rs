@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use clap::ValueEnum;
 
 use super::group::{Group, Section};
+use crate::evaluation::Evaluation;
 use crate::picture::{Figure, Marks, Series};
 use crate::statistics::{Estimate, mean};
-use crate::{Evaluation, Progress};
+use crate::trainer::Progress;
 
 /// A longer curve is thinned to this many points.
 const MAX_POINTS: usize = 1000;

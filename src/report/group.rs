@@ -3,8 +3,13 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use quickpaw_envs::Task;
+
+use crate::Error;
 use crate::config::Flat;
-use crate::{Error, Evaluation, Progress, Run};
+use crate::evaluation::Evaluation;
+use crate::run::Run;
+use crate::trainer::Progress;
 
 /// The runs on one environment id. Only these share axes.
 pub(super) struct Section<'a> {
@@ -24,8 +29,11 @@ pub(super) struct Group<'a> {
     /// By run, once a plot needs them.
     pub evaluations: Vec<Evaluation>,
     /// Of the first run, once a plot needs them.
-    pub beliefs: Vec<super::belief::Path>,
+    pub beliefs: Vec<BeliefPath>,
 }
+
+/// A task, and the belief at each step of one episode in it.
+pub(super) type BeliefPath = (Task, Vec<Vec<f32>>);
 
 pub(super) fn sections<'a>(runs: &'a [Run], labels: &[String]) -> Result<Vec<Section<'a>>, Error> {
     let seeds = in_order_of_appearance(runs, |run| serde_json::json!(run.config.experiment()).to_string());

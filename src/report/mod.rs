@@ -12,8 +12,11 @@ use std::path::Path;
 use self::figure::Panel;
 pub(crate) use self::figure::Plot;
 use self::group::{Group, Section};
-pub(crate) use self::points::as_text;
-use crate::{Config, Error, EvalSettings, Progress, Run, Which, files, picture};
+use crate::config::Config;
+use crate::evaluation::EvalSettings;
+use crate::run::{Run, Which};
+use crate::trainer::Progress;
+use crate::{Error, files, picture};
 
 /// Pixels to a unit of the SVG: 1920 across a figure, or 300 to the inch across a page's text.
 const PNG_SCALE: f32 = 3.0;

@@ -5,9 +5,11 @@ use std::slice;
 use super::Request;
 use super::figure::{Panel, Plot};
 use super::group::{Group, Section, differing};
+use crate::VERSION;
 use crate::picture::{chart, escape};
+use crate::run::Run;
 use crate::statistics::{Estimate, mean};
-use crate::{Progress, VERSION};
+use crate::trainer::Progress;
 
 /// Iterations that the final returns are averaged over.
 const FINAL_WINDOW: usize = 10;
@@ -76,9 +78,8 @@ fn results(groups: &[Group]) -> String {
                 Estimate { value, low, high } => format!("{value:.1} ({low:.1} to {high:.1})"),
             }
         };
-        let name = |run: &&crate::Run| {
-            run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string()
-        };
+        let name =
+            |run: &&Run| run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string();
         let names = group.runs.iter().map(name).collect::<Vec<_>>().join(", ");
         let iterations = group.histories[0].len().to_string();
         vec![group.label.clone(), iterations, last(|row| row.return_pre), last(|row| row.return_post), names]

@@ -2,6 +2,7 @@
 
 use super::figure::Panel;
 use crate::Error;
+use crate::files::as_text;
 
 const HEADER: [&str; 11] =
     ["plot", "env", "setting", "group", "runs", "quantity", "x_name", "x", "y", "low", "high"];
@@ -24,10 +25,4 @@ pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Panel>) -> Result<Vec<u8
         }
     }
     writer.into_inner().map_err(|cause| failed(cause.into_error().into()))
-}
-
-/// A spreadsheet would take some cells for formulas.
-pub(crate) fn as_text(cell: &str) -> String {
-    let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
-    format!("{}{cell}", if is_formula { "'" } else { "" })
 }

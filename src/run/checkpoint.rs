@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use quickpaw_agents::Tensors;
+use quickpaw_agents::{Agent, Tensors};
 
 use super::container::{Container, Format};
 use crate::config::Flat;
@@ -55,8 +55,17 @@ pub(crate) struct State {
     pub tensors: Tensors,
 }
 
+impl State {
+    /// Gives `agent` this state. An error names `source` as the file or folder at fault.
+    pub fn restore(&self, agent: &mut dyn Agent, source: &Path) -> Result<(), Error> {
+        let misfit =
+            |cause| files::bad_input(source)(format!("the checkpoint does not fit these settings: {cause}"));
+        agent.restore(&self.tensors).map_err(misfit)
+    }
+}
+
 pub(crate) struct Checkpoint {
-    /// The [`crate::Config::identity`] of the run that wrote it.
+    /// The [`crate::config::Config::identity`] of the run that wrote it.
     pub settings: Flat,
     pub last: State,
     pub best: State,

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use crate::Progress;
+use crate::trainer::Progress;
 
 #[derive(Message)]
 struct Event {
@@ -41,12 +41,12 @@ fn frame(event: &Event) -> Vec<u8> {
 }
 
 /// What a file begins with. `started` is the run's start, in seconds since 1970.
-pub(super) fn opening(started: f64) -> Vec<u8> {
+pub(crate) fn opening(started: f64) -> Vec<u8> {
     frame(&Event { wall_time: started, file_version: Some("brain.Event:2".to_owned()), ..Event::default() })
 }
 
 /// Every column of `row`, with its iteration as the step.
-pub(super) fn record(started: f64, row: &Progress) -> Vec<u8> {
+pub(crate) fn record(started: f64, row: &Progress) -> Vec<u8> {
     let fixed = [
         ("env_steps", row.env_steps as f64),
         ("wall_s", row.wall_s),

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::trainer::FIXED_COLUMNS as FIXED;
-use crate::{Error, Progress, files};
+use crate::trainer::{FIXED_COLUMNS as FIXED, Progress};
+use crate::{Error, files};
 
 const MAX_BYTES: u64 = 4 << 30;
 /// Iterations in the smoothed return that chooses the best checkpoint.

@@ -1,11 +1,13 @@
-//! Run folders.
+//! Run folders: the format of each file in one, and [`Run`], which reads them.
 
 mod checkpoint;
-pub(crate) mod container;
-mod events;
+mod container;
+mod evaluate;
+pub(crate) mod events;
+mod export;
 mod history;
+pub(crate) mod layout;
 mod provenance;
-mod training;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -14,27 +16,21 @@ use quickpaw_agents::{Agent, Workers};
 use quickpaw_envs::Stream;
 
 pub use self::checkpoint::Which;
-use self::checkpoint::{Checkpoint, State};
+pub(crate) use self::checkpoint::{Checkpoint, State};
+pub use self::export::load_policy;
 pub(crate) use self::history::History;
-pub use self::training::Training;
-use crate::config::Draft;
-use crate::{Config, Error, Progress, Registry, files};
-
-pub(crate) const CONFIG: &str = "config.toml";
-pub(crate) const CURVES: &str = "curves.svg";
-const PROGRESS: &str = "progress.csv";
-const CHECKPOINT: &str = "checkpoint.safetensors";
-const SNAPSHOTS: &str = "checkpoints";
-const INIT: &str = "init.safetensors";
-const PROVENANCE: &str = "run.json";
-const EVENTS: &str = "events.out.tfevents.0.quickpaw";
+use self::layout::{CHECKPOINT, PROGRESS, is_run, require_run, snapshot};
+pub(crate) use self::provenance::Provenance;
+use crate::config::{CONFIG_FILE, Config, Draft};
+use crate::trainer::Progress;
+use crate::{Error, Registry, files};
 
 /// A run folder, open for reading. Training may be going on in it.
 pub struct Run {
     pub(crate) folder: PathBuf,
     /// What it is tested with: its own settings, unless [`Self::with`] has changed them.
     pub(crate) config: Config,
-    checkpoint: Checkpoint,
+    pub(crate) checkpoint: Checkpoint,
 }
 
 impl Run {
@@ -42,7 +38,7 @@ impl Run {
     pub fn open(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self, Error> {
         let folder = folder.as_ref();
         require_run(folder)?;
-        let config = Config::resolve(&Draft::read(&folder.join(CONFIG))?, registry)?;
+        let config = Config::resolve(&Draft::read(&folder.join(CONFIG_FILE))?, registry)?;
         let checkpoint = read_own(&folder.join(CHECKPOINT), &config)?;
         Ok(Self { folder: folder.to_owned(), config, checkpoint })
     }
@@ -59,7 +55,7 @@ impl Run {
         if assignments.is_empty() {
             return Ok(self);
         }
-        let draft = Draft { table: self.config.resolved.clone(), origin: self.folder.join(CONFIG) };
+        let draft = Draft { table: self.config.resolved.clone(), origin: self.folder.join(CONFIG_FILE) };
         Ok(Self { config: Config::resolve(&draft.with(assignments)?, registry)?, ..self })
     }
 
@@ -68,7 +64,7 @@ impl Run {
         Ok(self.history()?.rows)
     }
 
-    fn history(&self) -> Result<History, Error> {
+    pub(crate) fn history(&self) -> Result<History, Error> {
         History::read(&self.folder.join(PROGRESS), self.iteration())
     }
 
@@ -85,7 +81,7 @@ impl Run {
     pub(crate) fn agent(&self, which: Which, workers: Workers) -> Result<(Box<dyn Agent>, usize), Error> {
         let state = self.state(which)?;
         let mut agent = self.config.learner.agent(self.config.family.spaces(), Stream::new(0), workers);
-        restore(&mut *agent, &state, &self.folder)?;
+        state.restore(&mut *agent, &self.folder)?;
         Ok((agent, state.iteration))
     }
 
@@ -133,36 +129,6 @@ impl Run {
     }
 }
 
-pub(crate) fn is_run(folder: &Path) -> bool {
-    folder.join(CONFIG).is_file()
-}
-
-/// Refuses a file that cannot be written, or that would replace a part of a run.
-pub(crate) fn check_output(path: &Path) -> Result<(), Error> {
-    files::check_destination(path)?;
-    let (folder, name) = (files::parent(path), path.file_name().unwrap_or_default());
-    let is_own = [CONFIG, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS]
-        .iter()
-        .any(|own| name.eq_ignore_ascii_case(own));
-    let is_snapshot = path.exists() && folder.ends_with(SNAPSHOTS) && is_run(&folder.join(".."));
-    if is_snapshot || is_own && is_run(folder) && folder.join(CHECKPOINT).exists() {
-        return Err(files::bad_input(path)("is a part of a run: choose another name"));
-    }
-    Ok(())
-}
-
-fn require_run(folder: &Path) -> Result<(), Error> {
-    match (is_run(folder), folder.exists()) {
-        (true, _) => Ok(()),
-        (false, true) => Err(files::bad_input(folder)(format!("not a run folder: it has no {CONFIG}"))),
-        (false, false) => Err(files::bad_input(folder)("no such run folder")),
-    }
-}
-
-fn snapshot(folder: &Path, iteration: usize) -> PathBuf {
-    folder.join(SNAPSHOTS).join(format!("{iteration:06}.safetensors"))
-}
-
 /// A checkpoint that training with `config` wrote.
 fn read_own(path: &Path, config: &Config) -> Result<Checkpoint, Error> {
     let checkpoint = Checkpoint::read(path)?;
@@ -174,12 +140,6 @@ fn read_own(path: &Path, config: &Config) -> Result<Checkpoint, Error> {
 
 fn foreign(path: &Path, contrast: &str) -> Error {
     files::bad_input(path)(format!(
-        "belongs to another run, or {CONFIG} was edited: in the checkpoint, {contrast}"
+        "belongs to another run, or {CONFIG_FILE} was edited: in the checkpoint, {contrast}"
     ))
-}
-
-fn restore(agent: &mut dyn Agent, state: &State, source: &Path) -> Result<(), Error> {
-    let misfit =
-        |cause| files::bad_input(source)(format!("the checkpoint does not fit these settings: {cause}"));
-    agent.restore(&state.tensors).map_err(misfit)
 }

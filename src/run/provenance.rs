@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, VERSION, files, machine};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Provenance {
+pub(crate) struct Provenance {
     version: String,
     command: Vec<String>,
     processor: String,

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Job, Plan};
 use crate::config::Flat;
-use crate::{Error, Training, files};
+use crate::training::Training;
+use crate::{Error, files};
 
 const RECORD: &str = "sweep.json";
 const FORMAT: u32 = 1;

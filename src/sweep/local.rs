@@ -8,7 +8,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Causes, Job};
-use crate::{Error, Progress, Registry, Training, machine};
+use crate::trainer::Progress;
+use crate::training::Training;
+use crate::{Error, Registry, machine};
 
 const LINE_EVERY: Duration = Duration::from_secs(30);
 

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 
-use crate::config::{Draft, Flat, parse_value, split_assignment};
-use crate::{Config, Error, Registry, Training};
+use crate::config::{Config, Draft, Flat, parse_value, split_assignment};
+use crate::training::Training;
+use crate::{Error, Registry};
 
 const MAX_RUNS: usize = 10_000;
 /// Characters of a variant's name. File systems allow 255 bytes.

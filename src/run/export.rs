@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
-use quickpaw_agents::Activation;
+use quickpaw_agents::{Activation, Policy};
 use quickpaw_envs::Task;
 
-use crate::run::container::{Container, Format};
-use crate::{Error, EvalSettings, Policy, Run, Which, files};
+use super::Run;
+use super::checkpoint::Which;
+use super::container::{Container, Format};
+use super::layout::check_output;
+use crate::evaluation::EvalSettings;
+use crate::{Error, files};
 
 const FORMAT: Format = Format { name: "quickpaw policy", version: 1 };
 
@@ -21,7 +25,7 @@ impl Run {
         path: impl AsRef<Path>,
     ) -> Result<Task, Error> {
         let path = path.as_ref();
-        crate::run::check_output(path)?;
+        check_output(path)?;
         let (task, _, actors) = self.adapt_to(which, values, settings)?;
         let policy = actors[settings.steps].policy_in(0, self.config.family.spaces());
         let activation = Activation::NAMES.iter().find(|named| named.1 == policy.activation());

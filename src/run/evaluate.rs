@@ -1,79 +1,18 @@
-//! Runs the episodes that an evaluation measures.
+//! Evaluates a run's checkpoints.
 
-use quickpaw_agents::{Actor, Agent, Arena, Episode, LearnerSettings, Workers};
-use quickpaw_envs::{Stream, Task, suggestion};
+use quickpaw_agents::{Actor, Arena, LearnerSettings, Workers};
+use quickpaw_envs::{Task, suggestion};
 
-use super::{EvalSettings, Evaluation, StepReturn, TaskReturns};
-use crate::statistics::mean;
-use crate::trainer::draw_task;
-use crate::{Config, Error, Run, Split, Which, machine};
+use super::Run;
+use super::checkpoint::Which;
+use crate::config::Split;
+use crate::evaluation::{EvalSettings, Evaluation, Trial, adapted, measure, test_task};
+use crate::{Error, machine};
 
 /// Tasks in memory at once.
 const GROUP: usize = 40;
 const MAX_STEPS: usize = 1000;
 const MAX_TASKS: usize = 100_000;
-
-/// The episodes of one task after some adaptation steps.
-pub(crate) struct Trial<'a> {
-    pub index: usize,
-    pub task: &'a Task,
-    pub step: usize,
-    pub episodes: &'a [Episode],
-}
-
-fn test_task(config: &Config, settings: &EvalSettings, index: usize) -> (Task, Stream) {
-    let stream = Stream::new(settings.seed).named("evaluation").at(index);
-    match settings.split {
-        Some(split) => (config.splits.task(&*config.family, split, index), stream),
-        None => draw_task(&*config.family, stream),
-    }
-}
-
-fn adapted(agent: &dyn Agent, arena: &mut Arena, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error> {
-    let actors = agent.adapt(arena, steps, episodes)?;
-    if actors.len() != steps + 1 {
-        return Err(Error::Failed(format!(
-            "the agent's `adapt` gave {} actors for {steps} steps: expected one more than steps",
-            actors.len()
-        )));
-    }
-    Ok(actors)
-}
-
-/// Evaluates `agent` on `group` tasks at a time.
-pub(crate) fn measure(
-    config: &Config,
-    agent: &dyn Agent,
-    arena: &mut Arena,
-    settings: &EvalSettings,
-    group: usize,
-    mut watch: impl FnMut(Trial) -> Result<(), Error>,
-) -> Result<Evaluation, Error> {
-    let episodes = settings.episodes.unwrap_or(config.learner.episodes());
-    let (mut per_task, mut infos, mut experience) =
-        (Vec::new(), vec![Vec::new(); settings.steps + 1], vec![0; settings.steps]);
-    for first in (0..settings.tasks).step_by(group) {
-        let tasks: Vec<_> = (first..settings.tasks.min(first + group))
-            .map(|index| test_task(config, settings, index))
-            .collect();
-        per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
-        arena.set_tasks(tasks);
-        for (step, actor) in adapted(agent, arena, settings.steps, episodes)?.iter().enumerate() {
-            for (index, episodes) in (first..).zip(arena.test(actor, episodes)?) {
-                per_task[index].returns.push(episodes.iter().map(Episode::total_reward).collect());
-                infos[step].push(Episode::mean_info(&episodes));
-                watch(Trial { index, task: &per_task[index].task, step, episodes: &episodes })?;
-            }
-        }
-        experience.iter_mut().zip(arena.env_steps()).for_each(|(total, steps)| *total += steps);
-    }
-    let of_step = |step: usize| {
-        let means: Vec<_> = per_task.iter().map(|task| mean(task.returns[step].iter().copied())).collect();
-        let experience = experience[..step].iter().sum::<usize>() as f64 / settings.tasks as f64;
-        StepReturn::new(step, &means, experience, &infos[step].iter().collect::<Vec<_>>())
-    };
-    Ok(Evaluation { steps: (0..=settings.steps).map(of_step).collect(), per_task })
-}
 
 impl Run {
     /// Adapts a checkpoint's agent to new tasks, and measures its return after each step.

@@ -1,41 +1,17 @@
-//! Trains in a run folder, so that it can be resumed whenever the process ends.
-//!
-//! The checkpoint decides how far the run has come. Rows and snapshots reach the disk before the
-//! checkpoint that counts them, and resuming cuts off any that came after it.
+//! Makes a run folder, or goes back to the checkpoint in one.
 
 use std::fs::{self, File};
 use std::num::NonZeroUsize;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use quickpaw_agents::Workers;
-use quickpaw_bayes::Device;
 
-use super::checkpoint::{Checkpoint, State};
-use super::provenance::Provenance;
-use super::{
-    CHECKPOINT, CONFIG, CURVES, EVENTS, History, INIT, PROGRESS, PROVENANCE, Run, SNAPSHOTS, events,
-};
-use crate::config::{Draft, Flat};
+use super::Training;
+use crate::config::{CONFIG_FILE, Config, Draft};
+use crate::run::layout::{CHECKPOINT, INIT, PROVENANCE, is_run, require_run};
+use crate::run::{Checkpoint, History, Provenance, Run, State};
 use crate::trainer::Trainer;
-use crate::{Config, Error, Progress, Registry, files, report};
-
-/// The least time between checkpoints.
-const SAVE_EVERY: Duration = Duration::from_secs(1);
-
-/// A run folder, open for training. No other process can train in it meanwhile.
-pub struct Training {
-    folder: PathBuf,
-    trainer: Trainer,
-    history: History,
-    best: State,
-    /// Seconds since 1970.
-    started: f64,
-    /// What the user should know of a resumed run.
-    pub(crate) notes: Vec<String>,
-    _lock: File,
-}
+use crate::{Error, Registry, files};
 
 impl Training {
     /// `wanted` if nothing is there, or else the first of `wanted-2`, `wanted-3`, … that is free.
@@ -85,7 +61,7 @@ impl Training {
                     "cannot start from this policy: there, {contrast}"
                 )));
             }
-            super::restore(&mut *trainer.agent, &source.last, init)?;
+            source.last.restore(&mut *trainer.agent, init)?;
             trainer.config.resolved["init"] = INIT.into();
         }
         Ok(trainer)
@@ -121,7 +97,7 @@ impl Training {
         registry: &Registry,
     ) -> Result<Self, Error> {
         let folder = folder.as_ref();
-        super::require_run(folder)?;
+        require_run(folder)?;
         let lock = files::lock(folder)?;
         let mut run = Run::open(folder, registry)?;
         if let Some(iterations) = iterations {
@@ -131,12 +107,12 @@ impl Training {
                     "`iterations` is {iterations}: expected at least the {done} that are done"
                 )));
             }
-            let draft = Draft { table: run.config.resolved, origin: folder.join(CONFIG) };
+            let draft = Draft { table: run.config.resolved, origin: folder.join(CONFIG_FILE) };
             run.config = Config::resolve(&draft.with(&[format!("iterations={iterations}")])?, registry)?;
         }
         run.config.require_training_memory(threads)?;
         let (history, mut trainer) = (run.history()?, Trainer::new(&run.config, Workers::new(threads)));
-        super::restore(&mut *trainer.agent, &run.checkpoint.last, folder)?;
+        run.checkpoint.last.restore(&mut *trainer.agent, folder)?;
         trainer.progress = history.rows.last().cloned().unwrap_or_default();
 
         let now = Provenance::here_and_now();
@@ -154,95 +130,6 @@ impl Training {
         training.write_logs()?;
         Ok(training)
     }
-
-    /// Moves the learner to one of dfdx's devices, such as a GPU. Its checkpoints open on any.
-    pub fn on(mut self, device: Device) -> Result<Self, Error> {
-        self.config().require_device_memory(&device)?;
-        let mut trainer = Trainer::new(self.config(), self.trainer.workers.clone().on(Some(device)));
-        trainer.agent.restore(&self.trainer.agent.state())?;
-        trainer.progress = std::mem::take(&mut self.trainer.progress);
-        Ok(Self { trainer, ..self })
-    }
-
-    /// Trains until the config's `iterations` are done or `observe` breaks off, and saves.
-    pub fn run(&mut self, mut observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<(), Error> {
-        let mut saved = Instant::now();
-        while !self.is_finished() {
-            self.trainer.iterate()?;
-            self.log()?;
-            if observe(&self.trainer.progress).is_break() {
-                break;
-            }
-            if saved.elapsed() >= SAVE_EVERY && !self.is_finished() {
-                saved = Instant::now();
-                self.save()?;
-            }
-        }
-        self.save()
-    }
-
-    pub(crate) fn config(&self) -> &Config {
-        &self.trainer.config
-    }
-
-    pub(crate) fn history(&self) -> &History {
-        &self.history
-    }
-
-    pub(crate) fn is_finished(&self) -> bool {
-        self.history.rows.len() >= self.config().iterations
-    }
-
-    fn state(&self) -> State {
-        State { iteration: self.history.rows.len(), tensors: self.trainer.agent.state() }
-    }
-
-    fn settings(&self) -> Flat {
-        self.config().identity()
-    }
-
-    /// Takes note of the iteration just done.
-    fn log(&mut self) -> Result<(), Error> {
-        let row = &self.trainer.progress;
-        if self.history.push(row.clone()) {
-            self.write_logs()?;
-        } else {
-            files::append(&self.folder.join(PROGRESS), self.history.line(row))?;
-            files::append(&self.folder.join(EVENTS), events::record(self.started, row))?;
-        }
-        let smoothed = |iteration| self.history.smoothed(iteration, |row| row.return_post);
-        if self.best.iteration == 0 || smoothed(row.iteration) > smoothed(self.best.iteration) {
-            self.best = self.state();
-        }
-        if row.iteration.checked_rem(self.config().keep_every) == Some(0) {
-            fs::create_dir_all(self.folder.join(SNAPSHOTS)).map_err(files::cannot_write(&self.folder))?;
-            self.write_alone(&super::snapshot(&self.folder, row.iteration))?;
-        }
-        Ok(())
-    }
-
-    /// The checkpoint comes last, so that a run which it calls finished has all its files.
-    fn save(&self) -> Result<(), Error> {
-        files::sync(&self.folder.join(PROGRESS))?;
-        files::write(&self.folder.join(CURVES), report::learning_curve(self.config(), &self.history.rows))?;
-        let checkpoint =
-            Checkpoint { settings: self.settings(), last: self.state(), best: self.best.clone() };
-        checkpoint.write(&self.folder.join(CHECKPOINT))
-    }
-
-    fn write_alone(&self, path: &Path) -> Result<(), Error> {
-        Checkpoint::of(self.settings(), self.state()).write(path)
-    }
-
-    fn write_logs(&self) -> Result<(), Error> {
-        files::write(&self.folder.join(PROGRESS), self.history.text())?;
-        let records = self.history.rows.iter().flat_map(|row| events::record(self.started, row));
-        files::write(&self.folder.join(EVENTS), [events::opening(self.started), records.collect()].concat())
-    }
-
-    fn write_config(&self) -> Result<(), Error> {
-        files::write(&self.folder.join(CONFIG), self.config().resolved.to_string())
-    }
 }
 
 fn require_free(folder: &Path) -> Result<(), Error> {
@@ -251,9 +138,5 @@ fn require_free(folder: &Path) -> Result<(), Error> {
     }
     let resume =
         format!("already holds a run: choose another folder, or use --resume {}", files::quoted(folder));
-    Err(files::bad_input(folder)(if super::is_run(folder) {
-        &resume
-    } else {
-        "exists, and is not an empty folder"
-    }))
+    Err(files::bad_input(folder)(if is_run(folder) { &resume } else { "exists, and is not an empty folder" }))
 }

@@ -9,8 +9,9 @@ use quickpaw_bayes::Device;
 use quickpaw_envs::kernels;
 use serde::Serialize;
 
+use crate::Error;
+use crate::config::Config;
 use crate::trainer::Trainer;
-use crate::{Config, Error};
 
 /// CPU time spent on each physics figure.
 const PHYSICS_TIME: Duration = Duration::from_millis(500);

@@ -8,8 +8,9 @@ use quickpaw_bayes::{Batch, Bruno, Classifier, Cnn, Device, RealNvp, Sequences};
 use quickpaw_envs::Stream;
 use rand::RngExt;
 
+use crate::config::Config;
 use crate::trainer::Trainer;
-use crate::{Config, Error, Registry};
+use crate::{Error, Registry};
 
 /// Of one pass in `f32`.
 const PASS: f64 = 1e-3;

@@ -1,0 +1,63 @@
+//! What a config is called in outputs, and which of its settings make it the same as another.
+
+use toml::Value;
+
+use super::Config;
+use super::flat::Flat;
+use super::keys::{BOOKKEEPING, SELECTORS};
+
+impl Config {
+    fn text(&self, table: &str, key: &str) -> Option<&str> {
+        self.resolved.get(table)?.get(key)?.as_str()
+    }
+
+    /// An id, the name of a robot's file, or `module:name`.
+    pub(crate) fn env_id(&self) -> &str {
+        let name = SELECTORS.iter().find_map(|key| self.text("env", key)).unwrap_or_default();
+        name.strip_prefix("robot/").unwrap_or(name)
+    }
+
+    pub(crate) fn engine(&self) -> Option<&str> {
+        self.text("env", "engine")
+    }
+
+    /// The method's name, as papers write it.
+    pub(crate) fn method(&self) -> String {
+        self.text("agent", "kind").unwrap_or_default().to_uppercase()
+    }
+
+    /// The engine and the overrides: what must stand beside the id wherever a return does.
+    pub(crate) fn env_notes(&self) -> Vec<String> {
+        let engine = self.engine().map(|engine| format!("{engine} engine"));
+        engine.into_iter().chain(self.env_overrides.clone()).collect()
+    }
+
+    pub(crate) fn env_label(&self) -> String {
+        [vec![self.env_id().to_owned()], self.env_notes()].concat().join(", ")
+    }
+
+    /// Every setting, and a checksum of the environment's files.
+    pub(crate) fn flat(&self) -> Flat {
+        let (mut table, files) = (self.resolved.clone(), self.family.files());
+        if let (Some(Value::Table(env)), [_, ..]) = (table.get_mut("env"), &files[..]) {
+            // A copy that git has given other line ends is the same robot.
+            let lines = files.iter().flat_map(|(_, text)| text.lines());
+            let checksum = lines.fold(0, |sum, line| crc32c::crc32c_append(sum, line.as_bytes()));
+            env.insert("robot_checksum".into(), format!("{checksum:08x}").into());
+        }
+        Flat::of(&table)
+    }
+
+    /// The settings that decide the run's numbers.
+    pub(crate) fn identity(&self) -> Flat {
+        let own = format!("agent.{}.", self.text("agent", "kind").unwrap_or_default());
+        let is_unused =
+            |key: &str| key.starts_with("agent.") && key.matches('.').count() > 1 && !key.starts_with(&own);
+        self.flat().only(|key| !BOOKKEEPING.contains(&key) && !is_unused(key))
+    }
+
+    /// What seeds of one experiment have in common.
+    pub(crate) fn experiment(&self) -> Flat {
+        self.identity().only(|key| key != "seed")
+    }
+}

@@ -1,0 +1,12 @@
+//! The names and limits that several parts of a config share.
+
+/// The name of a run folder's config.
+pub(crate) const CONFIG_FILE: &str = "config.toml";
+pub(crate) const MAX_ITERATIONS: usize = 10_000_000;
+/// TOML has no larger integers.
+pub(crate) const MAX_SEED: u64 = i64::MAX as u64;
+/// Keys that decide how long a run is, what it keeps and where things are, and none of its numbers.
+pub(super) const BOOKKEEPING: [&str; 5] =
+    ["iterations", "keep_every", "eval_every", "env.python_path", "env.timeout"];
+/// The keys of `[env]` of which one says what the environment is.
+pub(super) const SELECTORS: [&str; 3] = ["id", "robot", "python"];

@@ -1,0 +1,36 @@
+//! Refuses a config that would not fit in memory.
+
+use std::num::NonZeroUsize;
+
+use quickpaw_bayes::Device;
+
+use super::Config;
+use crate::{Error, machine};
+
+/// What to lower where memory is short.
+const REMEDY: &str = "batch.tasks, batch.episodes, env.horizon or agent.hidden";
+
+impl Config {
+    /// An upper estimate of the bytes that an iteration needs.
+    pub(crate) fn training_memory(&self, threads: NonZeroUsize) -> f64 {
+        let batch = [1 + self.learner.inner_steps(), self.learner.tasks(), self.learner.episodes()];
+        self.learner.memory(self.family.spaces(), batch, threads.get())
+    }
+
+    pub(crate) fn require_training_memory(&self, threads: NonZeroUsize) -> Result<(), Error> {
+        machine::require_memory(self.training_memory(threads), REMEDY)
+    }
+
+    pub(crate) fn require_device_memory(&self, device: &Device) -> Result<(), Error> {
+        let needed = self.learner.device_memory(self.family.spaces());
+        match device.free_memory().filter(|&free| (free as f64) < needed) {
+            None => Ok(()),
+            Some(free) => Err(Error::Input(format!(
+                "this needs about {:.1} GB on the GPU, which has {:.1} GB free: lower {}, or use --device cpu",
+                needed / 1e9,
+                free as f64 / 1e9,
+                REMEDY
+            ))),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Checks a draft, and fills in every default.
+
+use std::path::Path;
+
+use quickpaw_agents::LearnerSettings;
+use quickpaw_envs::Settings;
+use toml::{Table, Value};
+
+use super::Config;
+use super::draft::Draft;
+use super::flat::typed;
+use super::keys::{BOOKKEEPING, MAX_ITERATIONS, MAX_SEED, SELECTORS};
+use super::splits::Splits;
+use crate::{Error, Registry, files};
+
+impl Config {
+    /// Reads a TOML file or a built-in config, and applies `assignments` such as `"batch.tasks=20"`.
+    pub fn load(name: impl AsRef<Path>, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
+        Self::resolve(&Draft::find(name.as_ref())?.with(assignments)?, registry)
+    }
+
+    pub(crate) fn resolve(draft: &Draft, registry: &Registry) -> Result<Self, Error> {
+        Self::read(draft, registry).map_err(|error| match error {
+            Error::Input(cause) => files::bad_input(&draft.origin)(cause),
+            other => other,
+        })
+    }
+
+    fn read(draft: &Draft, registry: &Registry) -> Result<Self, Error> {
+        let mut top = Settings::new("", draft.table.clone()).in_folder(files::parent(&draft.origin));
+        let seed = top.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
+        let (family, defaults) = top.section("env", |env| {
+            let entry = registry.select(env)?;
+            Ok((entry.build(env)?, entry.defaults))
+        })?;
+        let overrides = top.overrides().iter();
+        let env_overrides = overrides
+            .filter(|(key, _)| {
+                key.strip_prefix("env.").is_some_and(|key| key != "engine" && !SELECTORS.contains(&key))
+            })
+            .filter(|(key, _)| !BOOKKEEPING.contains(&&**key))
+            .map(|(key, value)| format!("{key}={}", typed(value)))
+            .collect();
+
+        let mut protocol: Table = defaults
+            .parse()
+            .map_err(|error| Error::Failed(format!("the environment's defaults: {error}")))?;
+        let agent = protocol.remove("agent").and_then(|agent| agent.try_into().ok()).unwrap_or_default();
+        let iterations = Settings::new("", protocol).count("iterations", 500, 0..=MAX_ITERATIONS)?;
+        let iterations = top.count("iterations", iterations, 0..=MAX_ITERATIONS)?;
+        let keep_every = top.count("keep_every", 0, 0..=MAX_ITERATIONS)?;
+        let eval_every = top.count("eval_every", 0, 0..=MAX_ITERATIONS)?;
+        let init = top.checked("init", String::new(), "the path of a run or a checkpoint", |_| true)?;
+        let learner = LearnerSettings::read_with(&mut top, agent, registry)?;
+        let splits = top.section("tasks", |table| Splits::read(table, &*family))?;
+
+        let mut resolved = top.finish()?;
+        resolved.get_mut("agent").and_then(Value::as_table_mut).map(hoist);
+        let init = (!init.is_empty()).then(|| files::parent(&draft.origin).join(init));
+        Ok(Self {
+            seed,
+            iterations,
+            keep_every,
+            eval_every,
+            splits,
+            init,
+            family: family.into(),
+            learner,
+            env_overrides,
+            resolved,
+        })
+    }
+
+    pub(crate) fn with_seed(&self, seed: u64) -> Self {
+        let mut config = Self { seed, ..self.clone() };
+        config.resolved["seed"] = (seed as i64).into();
+        config
+    }
+}
+
+/// Moves what the method in use resolved to up into `[agent]`, and leaves in each method's table
+/// only what differs from it. The result means the same, and reads as a user would write it.
+fn hoist(agent: &mut Table) {
+    let kind = agent["kind"].as_str().unwrap_or_default();
+    for (key, value) in agent[kind].as_table().cloned().unwrap_or_default() {
+        if let Some(shared) = agent.get_mut(&key) {
+            *shared = value;
+        }
+    }
+    let shared = agent.clone();
+    for own in agent.iter_mut().filter_map(|(_, value)| value.as_table_mut()) {
+        own.retain(|key, value| shared.get(key) != Some(value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::BUILT_IN;
+
+    fn load(name: &str, assignments: &[&str]) -> Config {
+        Config::load(name, assignments, &Registry::builtin()).unwrap()
+    }
+
+    #[test]
+    fn a_resolved_config_resolves_to_itself_and_can_still_change_method() {
+        for (name, _) in BUILT_IN {
+            for (kind, other) in [("dams", "maml"), ("maml", "dams"), ("bruno", "maml")] {
+                let config = load(name, &[&format!("agent.kind={kind}")]);
+                let saved =
+                    Draft { table: config.resolved.to_string().parse().unwrap(), origin: name.into() };
+                let again = Config::resolve(&saved, &Registry::builtin()).unwrap();
+                assert_eq!((&again.resolved, &again.learner), (&config.resolved, &config.learner));
+
+                let switch = [&*format!("agent.kind={other}")];
+                let switched = Config::resolve(&saved.with(&switch).unwrap(), &Registry::builtin()).unwrap();
+                assert_eq!(switched.learner, load(name, &switch).learner, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_assignment_beats_the_protocol_and_the_methods_table() {
+        let rate =
+            |assignments: &[&str]| load("navigation", assignments).resolved["agent"]["inner_lr"].clone();
+        assert_eq!(rate(&["agent.kind=maml"]), 0.5.into());
+        assert_eq!(rate(&["agent.kind=maml", "agent.maml.inner_lr=0.3"]), 0.3.into());
+        assert_eq!(rate(&["agent.kind=maml", "agent.maml.inner_lr=0.3", "agent.inner_lr = 1"]), 1.0.into());
+    }
+
+    #[test]
+    fn only_real_overrides_are_labelled() {
+        assert_eq!(load("cheetah-vel", &["env.horizon=200"]).env_label(), "cheetah-vel-v1, rapier engine");
+        let label = load("cheetah-vel", &["env.engine=planar", "env.task.goal={uniform=[2,3]}"]).env_label();
+        assert_eq!(label, "cheetah-vel-v1, planar engine, env.task.goal={ uniform = [2.0, 3.0] }");
+    }
+}

@@ -1,0 +1,94 @@
+//! What an evaluation finds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quickpaw_envs::Task;
+use serde::Serialize;
+
+use crate::statistics::{Estimate, mean};
+
+/// The mean undiscounted return after some adaptation.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StepReturn {
+    /// Adaptation steps taken.
+    pub step: usize,
+    /// Over all tasks and episodes.
+    pub mean: f64,
+    /// The lower end of Student's 95% interval. With a single task it is the mean.
+    pub low: f64,
+    /// The upper end.
+    pub high: f64,
+    /// The environment steps that the adaptation took, per task.
+    pub adapt_env_steps: f64,
+    /// The mean of each number that the environment reports of an episode, such as `success`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub info: BTreeMap<String, f64>,
+}
+
+impl StepReturn {
+    pub(super) fn new(
+        step: usize,
+        sample: &[f64],
+        adapt_env_steps: f64,
+        infos: &[&BTreeMap<String, f64>],
+    ) -> Self {
+        let Estimate { value, low, high } = Estimate::student(sample);
+        let names: BTreeSet<_> = infos.iter().flat_map(|info| info.keys()).collect();
+        // A task with no `success` at all had none.
+        let of_name = |name: &String| {
+            mean(
+                infos
+                    .iter()
+                    .filter_map(|info| info.get(name).copied().or(name.ends_with("success").then_some(0.0))),
+            )
+        };
+        let info = names.into_iter().map(|name| (name.clone(), of_name(name))).collect();
+        Self { step, mean: value, low, high, adapt_env_steps, info }
+    }
+}
+
+/// Every return in one task.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TaskReturns {
+    /// The task.
+    pub task: Task,
+    /// By adaptation step, then by episode.
+    pub returns: Vec<Vec<f64>>,
+}
+
+/// What an evaluation found.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// After 0, 1, … adaptation steps.
+    pub steps: Vec<StepReturn>,
+    /// The returns behind them.
+    pub per_task: Vec<TaskReturns>,
+}
+
+impl Evaluation {
+    /// Several runs on the same tasks as one, with intervals over runs. Each task's episodes follow
+    /// one another in the order of the runs.
+    pub(crate) fn pooled(runs: &[Self]) -> Self {
+        let mut pooled = runs[0].clone();
+        for run in &runs[1..] {
+            for (all, more) in pooled.per_task.iter_mut().zip(&run.per_task) {
+                all.returns.iter_mut().zip(&more.returns).for_each(|(all, more)| all.extend(more));
+            }
+        }
+        if runs.len() > 1 {
+            for (index, step) in pooled.steps.iter_mut().enumerate() {
+                let means: Vec<_> = runs.iter().map(|run| run.steps[index].mean).collect();
+                *step = StepReturn::new(
+                    index,
+                    &means,
+                    mean(runs.iter().map(|run| run.steps[index].adapt_env_steps)),
+                    &runs.iter().map(|run| &run.steps[index].info).collect::<Vec<_>>(),
+                );
+            }
+        }
+        pooled
+    }
+}

@@ -1,0 +1,40 @@
+//! What an evaluation is asked to do.
+
+use std::num::NonZeroUsize;
+
+use crate::config::Split;
+use crate::machine;
+
+/// What an evaluation does.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct EvalSettings {
+    /// Adaptation steps. Returns are measured before the first and after each.
+    pub steps: usize,
+    /// The number of tasks.
+    pub tasks: usize,
+    /// Takes them from a set of the config's `[tasks]`, in order and over again, instead of drawing them.
+    pub split: Option<Split>,
+    /// Episodes that an adaptation step learns from. By default, as many as in training.
+    pub adapt_episodes: Option<usize>,
+    /// Episodes that each return is measured on. By default, as many as in training.
+    pub episodes: Option<usize>,
+    /// Decides the tasks and all other randomness, whatever the run's own seed.
+    pub seed: u64,
+    /// Changes no result.
+    pub threads: NonZeroUsize,
+}
+
+impl Default for EvalSettings {
+    fn default() -> Self {
+        Self {
+            steps: 3,
+            tasks: 40,
+            split: None,
+            adapt_episodes: None,
+            episodes: None,
+            seed: 0,
+            threads: machine::all_cores(),
+        }
+    }
+}
