@@ -124,7 +124,7 @@ pub(crate) fn quoted(text: impl AsRef<Path>) -> String {
 }
 
 /// A spreadsheet would take some cells for formulas.
-pub(crate) fn as_text(cell: &str) -> String {
+pub(crate) fn escape_formula(cell: &str) -> String {
     let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{cell}", if is_formula { "'" } else { "" })
 }

@@ -63,7 +63,7 @@ impl Trainer {
 
     /// Depends on the agent's state, the seed and the iteration's number alone, which is why a
     /// resumed run equals an unbroken one.
-    pub fn iterate(&mut self) -> Result<&Progress, Error> {
+    pub fn step(&mut self) -> Result<&Progress, Error> {
         let iteration = self.progress.iteration + 1;
         let outcome = catch_unwind(AssertUnwindSafe(|| self.advance(iteration)))
             .unwrap_or_else(|panic| Err(machine::explain_panic(&*panic)));

@@ -10,7 +10,7 @@ use super::console::{self, count};
 use super::options::{Measurement, Overrides};
 use super::trajectories::EpisodeLog;
 use crate::config::Split;
-use crate::evaluation::{Evaluation, Trial};
+use crate::evaluation::{Evaluation, TestBatch};
 use crate::run::Run;
 use crate::{Error, Registry, VERSION, files};
 
@@ -77,7 +77,7 @@ impl Eval {
         for (run, iteration) in runs.iter().zip(iterations) {
             let folder = run.folder.to_string_lossy().into_owned();
             console::note(format!("evaluating {folder} at iteration {iteration}"));
-            let watch = |trial: Trial| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &trial));
+            let watch = |batch: TestBatch| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &batch));
             let evaluation = run.evaluate_watched(which, &settings, watch)?;
             sources.push(Source {
                 folder,

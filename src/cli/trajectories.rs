@@ -8,7 +8,7 @@ use quickpaw_envs::{Outcome, Task};
 use serde::Serialize;
 
 use crate::{Error};
-use crate::evaluation::{Trial};
+use crate::evaluation::{TestBatch};
 use crate::files::{Pending, self};
 use crate::run::layout::{check_output};
 
@@ -38,21 +38,21 @@ impl<'a> EpisodeLog<'a> {
         Ok(Self { path, file: Pending::new(path)? })
     }
 
-    pub fn add(&mut self, run: &str, trial: &Trial) -> Result<(), Error> {
+    pub fn add(&mut self, run: &str, batch: &TestBatch) -> Result<(), Error> {
         for (episode, Episode { observations, actions, rewards, outcome, .. }) in
-            trial.episodes.iter().enumerate()
+            batch.episodes.iter().enumerate()
         {
             let line = EpisodeLine {
                 run,
-                task_index: trial.index,
-                task: trial.task,
-                step: trial.step,
+                task_index: batch.index,
+                task: batch.task,
+                step: batch.step,
                 episode,
                 terminated: *outcome == Outcome::Terminated,
                 observations: observations.chunks(observations.len() / rewards.len()).collect(),
                 actions: actions.chunks(actions.len() / rewards.len()).collect(),
                 rewards,
-                beliefs: trial.episodes[episode].beliefs(),
+                beliefs: batch.episodes[episode].beliefs(),
             };
             serde_json::to_writer(&mut self.file.writer, &line).map_err(files::cannot_write(self.path))?;
             writeln!(self.file.writer).map_err(files::cannot_write(self.path))?;

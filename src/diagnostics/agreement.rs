@@ -75,7 +75,7 @@ fn learned(config: &Config, device: Option<Device>) -> Result<Vec<f64>, Error> {
     };
     let mut trainer = Trainer::new(config, Workers::new(NonZeroUsize::MIN).on(device));
     let before = weights(trainer.agent.state());
-    (0..ITERATIONS).try_for_each(|_| trainer.iterate().map(drop))?;
+    (0..ITERATIONS).try_for_each(|_| trainer.step().map(drop))?;
     Ok(weights(trainer.agent.state()).zip(before).map(|(after, before)| (after - before).into()).collect())
 }
 

@@ -81,13 +81,13 @@ pub(crate) fn iteration(
     if let Some(device) = device {
         config.require_device_memory(device)?;
         // A GPU loads each kernel when it is first used.
-        Trainer::new(config, workers.clone()).iterate()?;
+        Trainer::new(config, workers.clone()).step()?;
         workers.take_costs();
     }
     let mut trainer = Trainer::new(config, workers.clone());
     let (cpu, wall) = (ProcessTime::now(), Instant::now());
     for _ in 0..iterations {
-        trainer.iterate()?;
+        trainer.step()?;
     }
     let (cpu, wall, count) =
         (cpu.elapsed().as_secs_f64(), wall.elapsed().as_secs_f64(), f64::from(iterations));

@@ -10,7 +10,7 @@ use crate::config::{Config, draw_task};
 use crate::statistics::mean;
 
 /// The episodes of one task after some adaptation steps.
-pub(crate) struct Trial<'a> {
+pub(crate) struct TestBatch<'a> {
     pub index: usize,
     pub task: &'a Task,
     pub step: usize,
@@ -48,7 +48,7 @@ pub(crate) fn measure(
     arena: &mut Arena,
     settings: &EvalSettings,
     group: usize,
-    mut watch: impl FnMut(Trial) -> Result<(), Error>,
+    mut watch: impl FnMut(TestBatch) -> Result<(), Error>,
 ) -> Result<Evaluation, Error> {
     let episodes = settings.episodes.unwrap_or(config.learner.episodes());
     let (mut per_task, mut infos, mut experience) =
@@ -59,11 +59,11 @@ pub(crate) fn measure(
             .collect();
         per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
         arena.set_tasks(tasks);
-        for (step, actor) in adapted(agent, arena, settings.steps, episodes)?.iter().enumerate() {
+        for (step, actor) in adapted_actors(agent, arena, settings.steps, episodes)?.iter().enumerate() {
             for (index, episodes) in (first..).zip(arena.test(actor, episodes)?) {
                 per_task[index].returns.push(episodes.iter().map(Episode::total_reward).collect());
                 infos[step].push(Episode::mean_info(&episodes));
-                watch(Trial { index, task: &per_task[index].task, step, episodes: &episodes })?;
+                watch(TestBatch { index, task: &per_task[index].task, step, episodes: &episodes })?;
             }
         }
         experience.iter_mut().zip(arena.env_steps()).for_each(|(total, steps)| *total += steps);

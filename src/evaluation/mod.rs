@@ -4,6 +4,6 @@ mod measure;
 mod returns;
 mod settings;
 
-pub(crate) use self::measure::{Trial, adapted, measure, test_task};
+pub(crate) use self::measure::{TestBatch, adapted_actors, measure, test_task};
 pub use self::returns::{Evaluation, StepReturn, TaskReturns};
 pub use self::settings::EvalSettings;

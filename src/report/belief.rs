@@ -16,9 +16,9 @@ pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<
         EvalSettings { steps: 0, tasks: TASKS.min(settings.tasks), episodes: Some(1), ..settings.clone() },
     );
     if run.config.method() == "BRUNO" {
-        run.evaluate_watched(which, &settings, |trial| {
+        run.evaluate_watched(which, &settings, |batch| {
             paths
-                .push((trial.task.clone(), trial.episodes[0].beliefs().into_iter().map(Vec::from).collect()));
+                .push((batch.task.clone(), batch.episodes[0].beliefs().into_iter().map(Vec::from).collect()));
             Ok(())
         })?;
     }

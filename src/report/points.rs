@@ -2,7 +2,7 @@
 
 use super::figure::Panel;
 use crate::Error;
-use crate::files::as_text;
+use crate::files::escape_formula;
 
 const HEADER: [&str; 11] =
     ["plot", "env", "setting", "group", "runs", "quantity", "x_name", "x", "y", "low", "high"];
@@ -17,7 +17,7 @@ pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Panel>) -> Result<Vec<u8
             let (plot, runs) = (plot.name(), series.runs.to_string());
             let texts =
                 [&plot, env.as_str(), setting, &series.label, &runs, &series.quantity, &figure.x_label]
-                    .map(as_text);
+                    .map(escape_formula);
             for (x, y) in &series.points {
                 let numbers = [*x, y.value, y.low, y.high].map(|number| number.to_string());
                 writer.write_record(texts.iter().chain(&numbers)).map_err(failed)?;

@@ -6,7 +6,7 @@ use quickpaw_envs::{Task, suggestion};
 use super::Run;
 use super::checkpoint::Which;
 use crate::config::Split;
-use crate::evaluation::{EvalSettings, Evaluation, Trial, adapted, measure, test_task};
+use crate::evaluation::{EvalSettings, Evaluation, TestBatch, adapted_actors, measure, test_task};
 use crate::{Error, machine};
 
 /// Tasks in memory at once.
@@ -24,7 +24,7 @@ impl Run {
         &self,
         which: Which,
         settings: &EvalSettings,
-        watch: impl FnMut(Trial) -> Result<(), Error>,
+        watch: impl FnMut(TestBatch) -> Result<(), Error>,
     ) -> Result<Evaluation, Error> {
         let (mut arena, workers, _) = self.arena(settings)?;
         measure(&self.config, &*self.agent(which, workers)?.0, &mut arena, settings, GROUP, watch)
@@ -52,7 +52,7 @@ impl Run {
             task = task.with(name, value);
         }
         arena.set_tasks(vec![(task.clone(), stream)]);
-        let actors = adapted(&*self.agent(which, workers)?.0, &mut arena, settings.steps, episodes)?;
+        let actors = adapted_actors(&*self.agent(which, workers)?.0, &mut arena, settings.steps, episodes)?;
         Ok((task, arena, actors))
     }
 

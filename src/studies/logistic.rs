@@ -258,8 +258,12 @@ impl Logistic {
                 vec![series],
             )
         };
-        let header =
-            data.names.iter().map(|name| files::as_text(name)).chain(row!["bias", "log_precision"]).collect();
+        let header = data
+            .names
+            .iter()
+            .map(|name| files::escape_formula(name))
+            .chain(row!["bias", "log_precision"])
+            .collect();
         let particles = fits[0]
             .samples
             .chunks(data.names.len() + 2)

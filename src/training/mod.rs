@@ -48,7 +48,7 @@ impl Training {
     pub fn run(&mut self, mut observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<(), Error> {
         let mut saved = Instant::now();
         while !self.is_finished() {
-            self.trainer.iterate()?;
+            self.trainer.step()?;
             self.log()?;
             if observe(&self.trainer.progress).is_break() {
                 break;

@@ -250,8 +250,8 @@ mod tests {
             CLEAN.replace(',', "  "),
             CLEAN.replace('\n', ",\n,,,\n\n"),
             CLEAN.replace("45", "\"45\"").replace(',', ", "),
-            format!("A trial of 3 people, in spring\n\n{CLEAN}"),
-            format!("Trial,,\n{CLEAN}"),
+            format!("A batch of 3 people, in spring\n\n{CLEAN}"),
+            format!("TestBatch,,\n{CLEAN}"),
             format!("sep=,\n{CLEAN}"),
             ",age,dose,label\n0,31,0.5,no\n1,45,-1.25,yes\n2,52,2,no\n".to_owned(),
         ] {
