@@ -10,7 +10,7 @@ use crate::Error;
 /// The name of the empty file that a process holds while it writes to a folder.
 pub(crate) const LOCK: &str = ".lock";
 
-/// For a file that the user named and can correct.
+/// Makes the error for a file that the user named and can correct.
 pub(crate) fn bad_input<E: Display>(path: &Path) -> impl Fn(E) -> Error {
     move |cause| Error::Input(format!("{}: {cause}", path.display()))
 }
@@ -20,7 +20,8 @@ pub(crate) fn cannot_write<E: Display>(path: &Path) -> impl Fn(E) -> Error {
 }
 
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    let (file, mut bytes) = (File::open(path).map_err(bad_input(path))?, Vec::new());
+    let file = File::open(path).map_err(bad_input(path))?;
+    let mut bytes = Vec::new();
     let stated = file.metadata().map_err(bad_input(path))?.len();
     if stated > limit || file.take(limit + 1).read_to_end(&mut bytes).map_err(bad_input(path))? as u64 > limit
     {
@@ -123,7 +124,7 @@ pub(crate) fn quoted(text: impl AsRef<Path>) -> String {
     shlex::Quoter::new().allow_nul(true).quote(&text).unwrap_or_default().into_owned()
 }
 
-/// A spreadsheet would take some cells for formulas.
+/// Marks a CSV cell as text if a spreadsheet would take it for a formula.
 pub(crate) fn escape_formula(cell: &str) -> String {
     let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{cell}", if is_formula { "'" } else { "" })

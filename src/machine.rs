@@ -17,7 +17,8 @@ pub(crate) fn processor() -> String {
     system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned()
 }
 
-/// Bytes: the least of the machine's memory, the limit of the cgroup, and `ulimit -v` or `-d`.
+/// The bytes that this process may use: the least of the machine's memory, the limit of the cgroup, and
+/// `ulimit -v` or `-d`.
 pub(crate) fn memory_limit() -> f64 {
     let mut system = System::new();
     system.refresh_memory();
@@ -43,7 +44,8 @@ pub(crate) fn require_memory(bytes: f64, remedy: &str) -> Result<(), Error> {
     if bytes <= limit {
         return Ok(());
     }
-    let (needed, limit) = (bytes / 1e9, limit / 1e9);
+    let needed = bytes / 1e9;
+    let limit = limit / 1e9;
     Err(Error::Input(format!(
         "this needs about {needed:.2} GB of memory, and the process may use {limit:.2} GB: lower {remedy}"
     )))

@@ -23,7 +23,8 @@ impl Estimate {
 
     /// The mean, with Student's interval.
     pub fn student(sample: &[f64]) -> Self {
-        let (value, freedom) = (mean(sample.iter().copied()), sample.len() - 1);
+        let value = mean(sample.iter().copied());
+        let freedom = sample.len() - 1;
         if freedom == 0 {
             return Self::alone(value);
         }
@@ -39,7 +40,8 @@ impl Estimate {
         if sample.len() == 1 {
             return Self::alone(value);
         }
-        let (mut rng, mut resample) = (Stream::new(0).named("bootstrap").rng(), sorted.clone());
+        let mut rng = Stream::new(0).named("bootstrap").rng();
+        let mut resample = sorted.clone();
         let mut estimates = [0.0; RESAMPLES].map(|_| {
             resample.fill_with(|| sorted[rng.random_range(0..sorted.len())]);
             interquartile_mean(&mut resample)
@@ -65,15 +67,18 @@ fn interquartile_mean(sample: &mut [f64]) -> f64 {
 /// probability is a finite series.
 fn student_factor(freedom: usize) -> f64 {
     let probability = |angle: f64| {
-        let (odd, (sin, cos)) = (freedom % 2, angle.sin_cos());
-        let (mut term, mut series) = (cos.powi(odd as i32), 0.0);
+        let odd = freedom % 2;
+        let (sin, cos) = angle.sin_cos();
+        let mut term = cos.powi(odd as i32);
+        let mut series = 0.0;
         for power in (odd..freedom - 1).step_by(2) {
             series += term;
             term *= cos * cos * (power + 1) as f64 / (power + 2) as f64;
         }
         if odd == 1 { FRAC_2_PI * (angle + sin * series) } else { sin * series }
     };
-    let (mut low, mut high) = (0.0, FRAC_PI_2);
+    let mut low = 0.0;
+    let mut high = FRAC_PI_2;
     for _ in 0..50 {
         let middle = (low + high) / 2.0;
         if probability(middle) < 0.95 { low = middle } else { high = middle }

@@ -27,7 +27,7 @@ pub struct Progress {
     pub wall_s: f64,
     /// The mean undiscounted return before adaptation.
     pub return_pre: f64,
-    /// The same after the last adaptation step.
+    /// The mean undiscounted return after the last adaptation step.
     pub return_post: f64,
     /// `kl` and the other columns, by name.
     pub diagnostics: Vec<(String, f64)>,
@@ -40,10 +40,11 @@ impl Progress {
     }
 }
 
+/// An agent, and the tasks that it trains on. It touches no file.
 pub(crate) struct Trainer {
     pub config: Config,
     pub agent: Box<dyn Agent>,
-    /// Of the last iteration.
+    /// The progress after the last iteration.
     pub progress: Progress,
     pub workers: Workers,
     arena: Arena,
@@ -61,8 +62,11 @@ impl Trainer {
         }
     }
 
-    /// Depends on the agent's state, the seed and the iteration's number alone, which is why a
-    /// resumed run equals an unbroken one.
+    /// Trains for one iteration. The result depends on the agent's state, the seed and the iteration's
+    /// number alone, which is why a resumed run equals an unbroken one.
+    ///
+    /// # Errors
+    /// [`Error::Failed`] if the environment or the agent fails or panics.
     pub fn step(&mut self) -> Result<&Progress, Error> {
         let iteration = self.progress.iteration + 1;
         let outcome = catch_unwind(AssertUnwindSafe(|| self.advance(iteration)))
@@ -106,10 +110,10 @@ impl Trainer {
         Ok(progress)
     }
 
-    /// From a fixed set, no task comes twice before all have come once.
+    /// Draws an iteration's tasks. From a fixed set, no task comes twice before all have come once.
     fn tasks(&self, stream: Stream) -> Vec<(Task, Stream)> {
-        let (Config { family, splits, learner, .. }, size) =
-            (&self.config, self.config.splits.size(Split::Train));
+        let Config { family, splits, learner, .. } = &self.config;
+        let size = self.config.splits.size(Split::Train);
         let order =
             rand::seq::index::sample(&mut stream.named("order").rng(), size, size.min(learner.tasks()))
                 .into_vec();
@@ -140,7 +144,8 @@ impl Trainer {
 
     /// What `eval --split test` gives with `tasks.seed`, or without such a set plain `eval`.
     fn test(&mut self) -> Result<f64, Error> {
-        let (config, size) = (&self.config, self.config.splits.size(Split::Test));
+        let config = &self.config;
+        let size = config.splits.size(Split::Test);
         let settings = EvalSettings {
             steps: config.learner.inner_steps(),
             tasks: if size > 0 { size } else { config.learner.tasks() },

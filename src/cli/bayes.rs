@@ -63,7 +63,8 @@ impl Bayes {
         }
         let style = ProgressStyle::with_template("{wide_bar:.blue} {percent}%  {eta} left")
             .expect("a valid template");
-        let (bar, start) = (ProgressBar::no_length().with_style(style), Instant::now());
+        let bar = ProgressBar::no_length().with_style(style);
+        let start = Instant::now();
         let last_line = Mutex::new(start);
         let tick = || {
             bar.inc(1);
@@ -128,7 +129,8 @@ impl Bayes {
 fn save(outcome: &Outcome, folder: &Path) -> Result<(), Error> {
     std::fs::create_dir_all(folder).map_err(files::cannot_write(folder))?;
     files::write(&folder.join("summary.json"), format!("{:#}\n", outcome.summary))?;
-    let (path, mut writer) = (folder.join("samples.csv"), csv::Writer::from_writer(Vec::new()));
+    let path = folder.join("samples.csv");
+    let mut writer = csv::Writer::from_writer(Vec::new());
     outcome
         .samples
         .iter()

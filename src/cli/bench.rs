@@ -75,7 +75,8 @@ impl Bench {
             }
         }
         let physics = if is_usual { bench::physics() } else { vec![] };
-        let (processor, instruction_set) = (machine::processor(), quickpaw_agents::instruction_set());
+        let processor = machine::processor();
+        let instruction_set = quickpaw_agents::instruction_set();
         if self.json {
             return console::print_json(&json!({
                 "version": VERSION, "processor": processor, "instruction_set": instruction_set,

@@ -17,7 +17,7 @@ pub(super) enum DeviceName {
 }
 
 impl DeviceName {
-    /// Nothing for the CPU's own fast code.
+    /// Opens the device, or gives `None` for the CPU's own fast code.
     pub fn open(self) -> Result<Option<Device>, Error> {
         match self {
             Self::Cpu => Ok(None),

@@ -84,7 +84,8 @@ fn list(registry: &Registry) -> Result<(), Error> {
 }
 
 fn check(config: &Config, json: bool) -> Result<(), Error> {
-    let (checkup, spaces) = (quickpaw_envs::check(&*config.family), config.family.spaces());
+    let checkup = quickpaw_envs::check(&*config.family);
+    let spaces = config.family.spaces();
     if json {
         console::print_json(&checkup)?;
     } else {

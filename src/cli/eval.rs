@@ -10,7 +10,7 @@ use super::console::{self, count};
 use super::options::{Measurement, Overrides};
 use super::trajectories::EpisodeLog;
 use crate::config::Split;
-use crate::evaluation::{Evaluation, TestBatch};
+use crate::evaluation::{Evaluation, TestBatch, is_success_name};
 use crate::run::Run;
 use crate::{Error, Registry, VERSION, files};
 
@@ -67,13 +67,14 @@ impl Eval {
         require_one_experiment(&runs)?;
         let runs =
             runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
-        let (which, settings) =
-            (self.measurement.adaptation.checkpoint, self.measurement.settings(&runs[0].config));
+        let which = self.measurement.adaptation.checkpoint;
+        let settings = self.measurement.settings(&runs[0].config);
         let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);
         let iterations = runs.iter().map(iteration).collect::<Result<Vec<_>, Error>>()?;
         let mut log = self.trajectories.as_deref().map(EpisodeLog::new).transpose()?;
 
-        let (mut evaluations, mut sources) = (Vec::new(), Vec::new());
+        let mut evaluations = Vec::new();
+        let mut sources = Vec::new();
         for (run, iteration) in runs.iter().zip(iterations) {
             let folder = run.folder.to_string_lossy().into_owned();
             console::note(format!("evaluating {folder} at iteration {iteration}"));
@@ -112,8 +113,8 @@ fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
     let first = runs[0].config.experiment();
     for run in &runs[1..] {
         if let Some(contrast) = run.config.experiment().contrast(&first) {
-            let (other, advice) =
-                (runs[0].folder.display(), "evaluate them apart, or compare them with `report`");
+            let other = runs[0].folder.display();
+            let advice = "evaluate them apart, or compare them with `report`";
             return Err(files::bad_input(&run.folder)(format!(
                 "cannot be pooled with {other}: {contrast}; {advice}"
             )));
@@ -124,11 +125,12 @@ fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
 
 impl Output<'_> {
     fn table(&self) -> String {
-        let (runs, tasks) = (self.runs.len(), self.evaluation.per_task.len());
+        let runs = self.runs.len();
+        let tasks = self.evaluation.per_task.len();
         let over = format!("95% interval over {}", if runs > 1 { "runs" } else { "tasks" });
         let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
         let info: Vec<_> =
-            self.evaluation.steps[0].info.keys().filter(|name| name.ends_with("success")).collect();
+            self.evaluation.steps[0].info.keys().filter(|name| is_success_name(name)).collect();
         rows[0].extend(info.iter().map(|name| name.escape_debug().to_string()));
         for step in &self.evaluation.steps {
             let interval =
@@ -142,8 +144,9 @@ impl Output<'_> {
                     .collect(),
             );
         }
-        let (runs, tasks, Self { checkpoint, seed, .. }) =
-            (count(runs, "run"), count(tasks, &format!("{} task", self.split.unwrap_or("new"))), self);
+        let runs = count(runs, "run");
+        let tasks = count(tasks, &format!("{} task", self.split.unwrap_or("new")));
+        let Self { checkpoint, seed, .. } = self;
         format!("{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}\n\n{}", console::table(&rows, 0))
     }
 }

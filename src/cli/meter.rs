@@ -13,8 +13,10 @@ const LINE_EVERY: Duration = Duration::from_secs(2);
 /// A bar on a terminal, and lines elsewhere.
 pub(super) struct Meter {
     pub bar: ProgressBar,
-    /// The iterations that were done before this process began, and those of the whole run.
-    span: (usize, usize),
+    /// The iterations that were done before this process began.
+done_before: usize,
+/// The iterations of the whole run.
+total: usize,
     started: Instant,
     last_line: Option<Instant>,
     warned: Vec<&'static str>,
@@ -26,13 +28,14 @@ impl Meter {
             ProgressStyle::with_template("{wide_bar:.blue} {pos}/{len}  {msg}").expect("a valid template");
         let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
         bar.tick();
-        Self { bar, span: (done, total), started: Instant::now(), last_line: None, warned: vec![] }
+        Self { bar, done_before: done, total, started: Instant::now(), last_line: None, warned: vec![] }
     }
 
     pub fn show(&mut self, progress: &Progress) {
-        let (&Progress { iteration, return_pre, return_post, .. }, (before, total)) = (progress, self.span);
+        let &Progress { iteration, return_pre, return_post, .. } = progress;
+let Self { done_before, total, .. } = *self;
         let left =
-            self.started.elapsed().as_secs_f64() * (total - iteration) as f64 / (iteration - before) as f64;
+            self.started.elapsed().as_secs_f64() * (total - iteration) as f64 / (iteration - done_before) as f64;
         let left = console::duration(left);
         let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
         if !self.bar.is_hidden() {

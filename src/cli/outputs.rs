@@ -8,8 +8,8 @@ use super::console;
 use super::options::{Adaptation, Measurement, Overrides};
 use crate::config::split_assignment;
 use crate::report::{self, Format, Plot};
-use crate::run::Run;
 use crate::run::layout::check_output;
+use crate::run::{Adapted, Run};
 use crate::{Error, Registry, files, picture};
 
 /// Plot runs: a web page, a figure, or the points as CSV
@@ -114,9 +114,9 @@ impl Render {
         if !self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
             return Err(files::bad_input(&self.out)("expected a name that ends in .gif"));
         }
-        let (Subject { steps, adaptation, .. }, (run, values)) =
-            (&self.subject, self.subject.open(&self.out, registry)?);
-        let (task, arena, actors) =
+        let Subject { steps, adaptation, .. } = &self.subject;
+        let (run, values) = self.subject.open(&self.out, registry)?;
+        let Adapted { task, arena, actors } =
             run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(*steps))?;
         let after = format!("After {}", console::count(*steps, "adaptation step"));
         let films = [("Before adaptation", arena.film(&actors[0])?), (&*after, arena.film(&actors[*steps])?)];
@@ -144,8 +144,8 @@ pub(super) struct Export {
 
 impl Export {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let (Subject { steps, adaptation, .. }, (run, values)) =
-            (&self.subject, self.subject.open(&self.out, registry)?);
+        let Subject { steps, adaptation, .. } = &self.subject;
+        let (run, values) = self.subject.open(&self.out, registry)?;
         let task = run.export(adaptation.checkpoint, &values, &adaptation.settings(*steps), &self.out)?;
         let steps = console::count(*steps, "adaptation step");
         console::print(format!("Wrote {}: {task}, after {steps}", self.out.display()))

@@ -27,7 +27,8 @@ struct Answer {
 
 pub(super) fn replay(config: &Config) -> Result<(), Error> {
     let no_robot = || Error::Input(format!("{} has no robot to replay", config.env_id()));
-    let (mut replay, mut input) = (config.family.replay().ok_or_else(no_robot)?, io::stdin().lock());
+    let mut replay = config.family.replay().ok_or_else(no_robot)?;
+    let mut input = io::stdin().lock();
     console::warn(config.family.warnings());
     for number in 1.. {
         let wrong =

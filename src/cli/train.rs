@@ -62,7 +62,8 @@ impl Train {
         if let Some(device) = device {
             training = training.on(device)?;
         }
-        let (config, done) = (training.config().clone(), training.history().rows.len());
+        let config = training.config().clone();
+        let done = training.history().rows.len();
         let resume =
             format!("go on with: {} train --resume {}", console::program(), console::argument(&folder));
         interrupt::watch(format!("interrupted; {resume}"));
@@ -71,7 +72,9 @@ impl Train {
         if training.is_finished() {
             console::note("note: nothing is left to do; --set iterations=N extends a run");
         } else {
-            let (method, env, threads) = (config.method(), config.env_label(), self.threads.get().get());
+            let method = config.method();
+            let env = config.env_label();
+            let threads = self.threads.get().get();
             let span = format!("iterations {} to {}", done + 1, config.iterations);
             let threads = console::count(threads, "thread");
             console::note(format!("{method} on {env}: {span}, {threads}, in {}", folder.display()));
@@ -135,11 +138,13 @@ impl Train {
 }
 
 fn summary(training: &Training, folder: &Path) -> String {
-    let (config, history) = (training.config(), training.history());
+    let config = training.config();
+    let history = training.history();
     let mut lines = vec![format!("{} on {}", config.method(), config.env_label())];
     if let Some(Progress { iteration, env_steps, wall_s, return_pre, return_post, .. }) = history.rows.last()
     {
-        let (iterations, time) = (console::count(*iteration, "iteration"), console::duration(*wall_s));
+        let iterations = console::count(*iteration, "iteration");
+        let time = console::duration(*wall_s);
         lines.push(format!("{iterations}, {env_steps} environment steps, {time}"));
         let steps = match config.learner.inner_steps() {
             1 => "one step".to_owned(),
@@ -147,7 +152,8 @@ fn summary(training: &Training, folder: &Path) -> String {
         };
         lines.push(format!("Final return: {return_pre:.1} before adapting, {return_post:.1} after {steps}"));
     }
-    let (program, run) = (console::program(), console::argument(folder));
+    let program = console::program();
+    let run = console::argument(folder);
     lines.push(format!("Learning curve: {}\n\nTry next:", folder.join(CURVES).display()));
     lines.push(format!("  {program} eval {run}"));
     lines.push(format!("  {program} report {run} --out report.html"));

@@ -46,7 +46,8 @@ impl Draft {
         if let Some(draft) = name.to_str().and_then(Self::built_in) {
             return Ok(draft);
         }
-        let (names, inner) = (BUILT_IN.map(|built_in| built_in.0), name.join(CONFIG_FILE));
+        let names = BUILT_IN.map(|built_in| built_in.0);
+        let inner = name.join(CONFIG_FILE);
         let hint = if inner.exists() {
             format!("; did you mean {}, or --resume?", inner.display())
         } else {
@@ -97,7 +98,8 @@ impl Draft {
                 "expected a key of 1 to {MAX_DEPTH} names joined by dots: `{key:.80}`"
             )));
         }
-        let (last, mut table) = (parts[parts.len() - 1], &mut self.table);
+        let last = parts[parts.len() - 1];
+        let mut table = &mut self.table;
         for part in &parts[..parts.len() - 1] {
             table = (table.entry(*part).or_insert(Table::new().into()).as_table_mut())
                 .ok_or_else(|| Error::Input(format!("cannot set `{key}`: `{part}` is not a table")))?;

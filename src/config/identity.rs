@@ -11,7 +11,7 @@ impl Config {
         self.resolved.get(table)?.get(key)?.as_str()
     }
 
-    /// An id, the name of a robot's file, or `module:name`.
+    /// What the environment is called: an id, the name of a robot's file, or `module:name`.
     pub(crate) fn env_id(&self) -> &str {
         let name = SELECTORS.iter().find_map(|key| self.text("env", key)).unwrap_or_default();
         name.strip_prefix("robot/").unwrap_or(name)
@@ -38,7 +38,8 @@ impl Config {
 
     /// Every setting, and a checksum of the environment's files.
     pub(crate) fn flat(&self) -> Flat {
-        let (mut table, files) = (self.resolved.clone(), self.family.files());
+        let mut table = self.resolved.clone();
+        let files = self.family.files();
         if let (Some(Value::Table(env)), [_, ..]) = (table.get_mut("env"), &files[..]) {
             // A copy that git has given other line ends is the same robot.
             let lines = files.iter().flat_map(|(_, text)| text.lines());

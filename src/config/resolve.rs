@@ -15,10 +15,15 @@ use crate::{Error, Registry, files};
 
 impl Config {
     /// Reads a TOML file or a built-in config, and applies `assignments` such as `"batch.tasks=20"`.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if there is no such config, or if a key, a value or a file that it names is
+    /// invalid. [`Error::Failed`] if the environment cannot be built for another reason.
     pub fn load(name: impl AsRef<Path>, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
         Self::resolve(&Draft::find(name.as_ref())?.with(assignments)?, registry)
     }
 
+    /// Checks `draft` and builds its environment. A fault of the input names the file that it came from.
     pub(crate) fn resolve(draft: &Draft, registry: &Registry) -> Result<Self, Error> {
         Self::read(draft, registry).map_err(|error| match error {
             Error::Input(cause) => files::bad_input(&draft.origin)(cause),

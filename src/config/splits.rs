@@ -29,12 +29,16 @@ impl Split {
     }
 }
 
+/// The sets of tasks to train on and to test on. An empty set is not fixed: its tasks are drawn anew.
 #[derive(Debug, Clone)]
 pub(crate) struct Splits {
     pub seed: u64,
-    /// For each task of a set, the values that replace those that it draws. An empty set is not fixed.
-    sets: [Vec<BTreeMap<String, f64>>; 2],
+    train: Vec<TaskValues>,
+    test: Vec<TaskValues>,
 }
+
+/// The values that replace those that a task draws.
+type TaskValues = BTreeMap<String, f64>;
 
 impl Splits {
     pub fn read(table: &mut Settings, family: &dyn Family) -> Result<Self, Error> {
@@ -58,19 +62,29 @@ impl Splits {
                 ))),
             },
         };
-        Ok(Self { seed, sets: [set("train")?, set("test")?] })
+        Ok(Self { seed, train: set("train")?, test: set("test")? })
     }
 
-    /// 0 if it is not fixed.
+    fn set(&self, split: Split) -> &[TaskValues] {
+        match split {
+            Split::Train => &self.train,
+            Split::Test => &self.test,
+        }
+    }
+
+    /// The number of tasks in a set, or 0 if it is not fixed.
     pub fn size(&self, split: Split) -> usize {
-        self.sets[split as usize].len()
+        self.set(split).len()
     }
 
-    /// Of a set that is fixed. Past its end, it starts again.
+    /// Task `index` of a set, which starts again past its end.
+    ///
+    /// # Panics
+    /// If the set is not fixed.
     pub fn task(&self, family: &dyn Family, split: Split, index: usize) -> Task {
         let index = index % self.size(split);
         let mut task = family.task(Stream::new(self.seed).named(split.name()).at(index).seed());
-        task.values.extend(self.sets[split as usize][index].clone());
+        task.values.extend(self.set(split)[index].clone());
         task
     }
 }

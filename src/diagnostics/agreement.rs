@@ -12,12 +12,12 @@ use crate::config::Config;
 use crate::trainer::Trainer;
 use crate::{Error, Registry};
 
-/// Of one pass in `f32`.
+/// The relative error allowed in one pass in `f32`.
 const PASS: f64 = 1e-3;
-/// Of the change that a few iterations make, through which rounding grows.
+/// The relative error allowed in the change that a few iterations make, through which rounding grows.
 const TRAINING: f64 = 2e-2;
 const ITERATIONS: usize = 3;
-/// Small and smooth, with episodes of unequal length.
+/// Settings for a small and smooth problem, with episodes of unequal length.
 const TASK: [&str; 7] = [
     "batch={tasks=6,episodes=5}",
     "env.horizon=30",
@@ -81,16 +81,15 @@ fn learned(config: &Config, device: Option<Device>) -> Result<Vec<f64>, Error> {
 
 /// The derivatives of the Bayesian models, on seeded inputs.
 fn models(device: &Device) -> [(&'static str, Vec<f64>); 3] {
-    let (mut rng, mut draws) = (Stream::new(0).rng(), Stream::new(1).rng());
+    let mut rng = Stream::new(0).rng();
+    let mut draws = Stream::new(1).rng();
     let mut numbers = |count: usize| (0..count).map(|_| draws.random_range(-1.0..1.0)).collect::<Vec<f64>>();
     let bruno = Bruno::new(RealNvp::new(5, 3, 4, 16), device, &mut rng);
     let sequences = Sequences { observations: numbers(60), labels: numbers(36), given: vec![0, 2] };
     let mut cnn = Cnn::new([9, 8, 2], vec![4, 6], vec![7], 3);
     cnn.normalises = true;
-    let (classifier, batch) = (
-        Classifier::new(cnn, 4, 100.0, device),
-        Batch { images: numbers(5 * 144), labels: vec![0, 2, 1, 1, 0] },
-    );
+    let classifier = Classifier::new(cnn, 4, 100.0, device);
+    let batch = Batch { images: numbers(5 * 144), labels: vec![0, 2, 1, 1, 0] };
     let parameters = classifier.initial(&mut rng);
     let mut round = classifier.draw(&parameters, None, &mut rng);
     [

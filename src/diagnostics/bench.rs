@@ -19,7 +19,8 @@ const PHYSICS_TIME: Duration = Duration::from_millis(500);
 #[derive(Serialize)]
 pub(crate) struct Physics {
     pub engine: String,
-    /// Of the random controls. Stronger ones make more contacts and reach more joint limits.
+    /// The standard deviation of the random controls. Stronger ones make more contacts and reach more
+    /// joint limits.
     pub control_deviation: f32,
     /// Physics steps per CPU-second.
     pub steps_per_s: f64,
@@ -30,7 +31,8 @@ pub(crate) fn physics() -> Vec<Physics> {
     let mut figures = Vec::new();
     kernels::each(|engine, control_deviation, kernel| {
         kernel();
-        let (start, mut calls) = (ProcessTime::now(), 0);
+        let start = ProcessTime::now();
+        let mut calls = 0;
         while start.elapsed() < PHYSICS_TIME {
             kernel();
             calls += 1;
@@ -65,7 +67,7 @@ pub(crate) struct Iteration {
 pub(crate) struct Phase {
     pub name: &'static str,
     pub wall_s: f64,
-    /// Of the policy's matrix products, without padding. Counted on one thread only.
+    /// The speed of the policy's matrix products, without padding. It is counted on one thread only.
     pub gflops: Option<f64>,
 }
 
@@ -85,12 +87,14 @@ pub(crate) fn iteration(
         workers.take_costs();
     }
     let mut trainer = Trainer::new(config, workers.clone());
-    let (cpu, wall) = (ProcessTime::now(), Instant::now());
+    let cpu = ProcessTime::now();
+    let wall = Instant::now();
     for _ in 0..iterations {
         trainer.step()?;
     }
-    let (cpu, wall, count) =
-        (cpu.elapsed().as_secs_f64(), wall.elapsed().as_secs_f64(), f64::from(iterations));
+    let cpu = cpu.elapsed().as_secs_f64();
+    let wall = wall.elapsed().as_secs_f64();
+    let count = f64::from(iterations);
     let costs = workers.take_costs();
     let phases = costs.iter().map(|(phase, cost)| Phase {
         name: phase.name(),

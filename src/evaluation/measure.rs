@@ -17,6 +17,7 @@ pub(crate) struct TestBatch<'a> {
     pub episodes: &'a [Episode],
 }
 
+/// Task `index` of an evaluation, and the stream of everything that happens in it.
 pub(crate) fn test_task(config: &Config, settings: &EvalSettings, index: usize) -> (Task, Stream) {
     let stream = Stream::new(settings.seed).named("evaluation").at(index);
     match settings.split {
@@ -25,7 +26,8 @@ pub(crate) fn test_task(config: &Config, settings: &EvalSettings, index: usize) 
     }
 }
 
-pub(crate) fn adapted(
+/// The policies after 0, 1, … `steps` steps of adaptation to the tasks of `arena`.
+pub(crate) fn adapted_actors(
     agent: &dyn Agent,
     arena: &mut Arena,
     steps: usize,
@@ -51,8 +53,9 @@ pub(crate) fn measure(
     mut watch: impl FnMut(TestBatch) -> Result<(), Error>,
 ) -> Result<Evaluation, Error> {
     let episodes = settings.episodes.unwrap_or(config.learner.episodes());
-    let (mut per_task, mut infos, mut experience) =
-        (Vec::new(), vec![Vec::new(); settings.steps + 1], vec![0; settings.steps]);
+    let mut per_task = Vec::new();
+    let mut infos = vec![Vec::new(); settings.steps + 1];
+    let mut experience = vec![0; settings.steps];
     for first in (0..settings.tasks).step_by(group) {
         let tasks: Vec<_> = (first..settings.tasks.min(first + group))
             .map(|index| test_task(config, settings, index))

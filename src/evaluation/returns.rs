@@ -13,17 +13,22 @@ use crate::statistics::{Estimate, mean};
 pub struct StepReturn {
     /// Adaptation steps taken.
     pub step: usize,
-    /// Over all tasks and episodes.
+    /// The mean return over all tasks and episodes.
     pub mean: f64,
     /// The lower end of Student's 95% interval. With a single task it is the mean.
     pub low: f64,
-    /// The upper end.
+    /// The upper end of that interval.
     pub high: f64,
     /// The environment steps that the adaptation took, per task.
     pub adapt_env_steps: f64,
     /// The mean of each number that the environment reports of an episode, such as `success`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub info: BTreeMap<String, f64>,
+}
+
+/// Whether the number of this name in an episode's `info` counts as 0 where it is missing.
+pub(crate) fn is_success_name(name: &str) -> bool {
+    name.ends_with("success")
 }
 
 impl StepReturn {
@@ -35,13 +40,10 @@ impl StepReturn {
     ) -> Self {
         let Estimate { value, low, high } = Estimate::student(sample);
         let names: BTreeSet<_> = infos.iter().flat_map(|info| info.keys()).collect();
-        // A task with no `success` at all had none.
         let of_name = |name: &String| {
-            mean(
-                infos
-                    .iter()
-                    .filter_map(|info| info.get(name).copied().or(name.ends_with("success").then_some(0.0))),
-            )
+            // A task with no `success` at all had none.
+            let if_absent = is_success_name(name).then_some(0.0);
+            mean(infos.iter().filter_map(|info| info.get(name).copied().or(if_absent)))
         };
         let info = names.into_iter().map(|name| (name.clone(), of_name(name))).collect();
         Self { step, mean: value, low, high, adapt_env_steps, info }
@@ -54,7 +56,7 @@ impl StepReturn {
 pub struct TaskReturns {
     /// The task.
     pub task: Task,
-    /// By adaptation step, then by episode.
+    /// The undiscounted returns by adaptation step, then by episode.
     pub returns: Vec<Vec<f64>>,
 }
 
@@ -62,9 +64,9 @@ pub struct TaskReturns {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// After 0, 1, … adaptation steps.
+    /// The mean return after 0, 1, … adaptation steps.
     pub steps: Vec<StepReturn>,
-    /// The returns behind them.
+    /// The return of every episode, by task.
     pub per_task: Vec<TaskReturns>,
 }
 

@@ -13,7 +13,8 @@ pub struct EvalSettings {
     pub steps: usize,
     /// The number of tasks.
     pub tasks: usize,
-    /// Takes them from a set of the config's `[tasks]`, in order and over again, instead of drawing them.
+    /// A set of the config's `[tasks]` to take the tasks from, in order and over again, instead of
+    /// drawing them.
     pub split: Option<Split>,
     /// Episodes that an adaptation step learns from. By default, as many as in training.
     pub adapt_episodes: Option<usize>,
@@ -21,7 +22,7 @@ pub struct EvalSettings {
     pub episodes: Option<usize>,
     /// Decides the tasks and all other randomness, whatever the run's own seed.
     pub seed: u64,
-    /// Changes no result.
+    /// The number of worker threads, which changes no result.
     pub threads: NonZeroUsize,
 }
 

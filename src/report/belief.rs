@@ -9,32 +9,31 @@ use crate::statistics::{Estimate, mean};
 
 const TASKS: usize = 6;
 
-/// None for an agent without beliefs.
+/// Plays one episode in each of a few tasks. An agent without beliefs gives no paths.
 pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<Vec<BeliefPath>, Error> {
-    let (mut paths, settings) = (
-        Vec::new(),
-        EvalSettings { steps: 0, tasks: TASKS.min(settings.tasks), episodes: Some(1), ..settings.clone() },
-    );
+    let mut paths = Vec::new();
+    let settings =
+        EvalSettings { steps: 0, tasks: TASKS.min(settings.tasks), episodes: Some(1), ..settings.clone() };
     if run.config.method() == "BRUNO" {
         run.evaluate_watched(which, &settings, |batch| {
-            paths
-                .push((batch.task.clone(), batch.episodes[0].beliefs().into_iter().map(Vec::from).collect()));
+            let beliefs = batch.episodes[0].beliefs().into_iter().map(Vec::from).collect();
+            paths.push(BeliefPath { task: batch.task.clone(), beliefs });
             Ok(())
         })?;
     }
     Ok(paths)
 }
 
-/// Of the latent in which the tasks end furthest apart.
+/// Plots the latent in which the tasks end furthest apart.
 pub(super) fn figure(title: &str, group: &Group) -> Option<Figure> {
-    let ends: Vec<_> = group.beliefs.iter().filter_map(|(_, path)| path.last()).collect();
+    let ends: Vec<_> = group.beliefs.iter().filter_map(|path| path.beliefs.last()).collect();
     let spread = |latent: usize| {
         let values = || ends.iter().map(move |end| f64::from(end[latent]));
         mean(values().map(|value| value * value)) - mean(values()).powi(2)
     };
     let latent = (0..ends.first()?.len() / 2).max_by(|&a, &b| spread(a).total_cmp(&spread(b)))?;
-    let series = group.beliefs.iter().enumerate().map(|(index, (task, path))| {
-        let points = path
+    let series = group.beliefs.iter().enumerate().map(|(index, BeliefPath { task, beliefs })| {
+        let points = beliefs
             .iter()
             .enumerate()
             .map(|(step, belief)| (step as f64, Estimate::alone(belief[latent].into())));

@@ -63,7 +63,8 @@ impl Plot {
                     points.retain(|(x, y)| {
                         [*x, y.value, y.low, y.high].iter().all(|number| number.is_finite())
                     });
-                    let (label, runs) = (group.label.clone(), group.histories.len());
+                    let label = group.label.clone();
+                    let runs = group.histories.len();
                     Series { group: index, label, runs, quantity, is_dashed: is_before, points }
                 })
             });
@@ -73,8 +74,8 @@ impl Plot {
                 Self::Adaptation | Self::Experience | Self::Test => Marks::DottedLine,
                 _ => Marks::Line,
             };
-            (figure.shows_zero, figure.counts) =
-                ([self != Self::Goal, self == Self::Kl], self == Self::Adaptation);
+            figure.shows_zero = [self != Self::Goal, self == Self::Kl];
+            figure.counts = self == Self::Adaptation;
             Panel { plot: self, env: section.env.to_owned(), figure }
         };
         let steps = |row: &Progress| row.env_steps as f64;

@@ -32,13 +32,18 @@ pub(super) struct Group<'a> {
     pub beliefs: Vec<BeliefPath>,
 }
 
-/// A task, and the belief at each step of one episode in it.
-pub(super) type BeliefPath = (Task, Vec<Vec<f32>>);
+/// How the belief moves through one episode.
+pub(super) struct BeliefPath {
+    pub task: Task,
+    /// The belief before each step.
+    pub beliefs: Vec<Vec<f32>>,
+}
 
 pub(super) fn sections<'a>(runs: &'a [Run], labels: &[String]) -> Result<Vec<Section<'a>>, Error> {
     let seeds = in_order_of_appearance(runs, |run| serde_json::json!(run.config.experiment()).to_string());
     if !labels.is_empty() && labels.len() != seeds.len() {
-        let (given, groups) = (labels.len(), seeds.len());
+        let given = labels.len();
+        let groups = seeds.len();
         return Err(Error::Input(format!(
             "--label: found {given}, expected {groups}: one for each group of seeds"
         )));
@@ -51,7 +56,8 @@ pub(super) fn sections<'a>(runs: &'a [Run], labels: &[String]) -> Result<Vec<Sec
 }
 
 fn in_order_of_appearance<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String) -> Vec<Vec<T>> {
-    let (mut places, mut classes) = (HashMap::new(), Vec::<Vec<T>>::new());
+    let mut places = HashMap::new();
+    let mut classes = Vec::<Vec<T>>::new();
     for item in items {
         let place = *places.entry(key(&item)).or_insert(classes.len());
         classes.resize_with(classes.len().max(place + 1), Vec::new);
@@ -72,7 +78,9 @@ fn section<'a>(members: Vec<(Vec<&'a Run>, Option<&String>)>) -> Result<Section<
         configs.iter().zip(&own_notes).map(|(config, notes)| [vec![config.method()], notes.clone()].concat());
     let names = tell_apart(stems.map(|parts| parts.join(", ")).collect(), &settings);
 
-    let (env, mut notes, mut groups) = (configs[0].env_id(), Vec::new(), Vec::new());
+    let env = configs[0].env_id();
+    let mut notes = Vec::new();
+    let mut groups = Vec::new();
     for (((runs, given), name), own_notes) in members.iter().zip(names).zip(own_notes) {
         // A label of the user's must not hide that the environments differ.
         let label = given.map_or(name, |given| [vec![given.clone()], own_notes].concat().join(", "));
@@ -85,7 +93,8 @@ fn section<'a>(members: Vec<(Vec<&'a Run>, Option<&String>)>) -> Result<Section<
             histories.iter_mut().for_each(|rows| rows.truncate(shortest));
         }
         if let Some(run) = runs.iter().find(|run| !run.is_finished()) {
-            let (done, total) = (run.iteration(), run.config.iterations);
+            let done = run.iteration();
+            let total = run.config.iterations;
             notes.push(format!(
                 "{label}: seed {} is unfinished, at iteration {done} of {total}",
                 run.config.seed

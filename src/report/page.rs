@@ -35,7 +35,8 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
         body.extend(section.notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))));
         body += "<div class=\"figures\">\n";
         for Panel { plot, figure, .. } in figures {
-            let (svg, caption) = (chart(slice::from_ref(figure)), caption(*plot, request));
+            let svg = chart(slice::from_ref(figure));
+            let caption = caption(*plot, request);
             body += &format!("<figure>{svg}<figcaption>{caption}</figcaption></figure>\n");
         }
         body += &format!("</div>\n{}", settings(&section.groups));
@@ -51,7 +52,9 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
 }
 
 fn caption(plot: Plot, request: &Request) -> String {
-    let (tasks, seed, checkpoint) = (request.evaluation.tasks, request.evaluation.seed, request.checkpoint);
+    let tasks = request.evaluation.tasks;
+    let seed = request.evaluation.seed;
+    let checkpoint = request.checkpoint;
     let evaluation = format!("Checkpoint {checkpoint}, on {tasks} new tasks of evaluation seed {seed}.");
     let smoothing =
         if request.smooth > 1 { format!(" Means of {} iterations.", request.smooth) } else { String::new() };

@@ -14,7 +14,8 @@ pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Panel>) -> Result<Vec<u8
     for Panel { plot, env, figure } in figures {
         let setting = figure.title.strip_prefix(env).unwrap_or_default().trim_start_matches(", ");
         for series in &figure.series {
-            let (plot, runs) = (plot.name(), series.runs.to_string());
+            let plot = plot.name();
+            let runs = series.runs.to_string();
             let texts =
                 [&plot, env.as_str(), setting, &series.label, &runs, &series.quantity, &figure.x_label]
                     .map(escape_formula);

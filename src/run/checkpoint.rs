@@ -72,7 +72,7 @@ pub(crate) struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// One that knows of no other state.
+    /// A checkpoint whose best state is also its last.
     pub fn of(settings: Flat, state: State) -> Self {
         Self { settings, best: state.clone(), last: state }
     }

@@ -9,36 +9,59 @@ use crate::config::Split;
 use crate::evaluation::{EvalSettings, Evaluation, TestBatch, adapted_actors, measure, test_task};
 use crate::{Error, machine};
 
-/// Tasks in memory at once.
+/// The most tasks that are in memory at once.
 const GROUP: usize = 40;
 const MAX_STEPS: usize = 1000;
 const MAX_TASKS: usize = 100_000;
 
+/// An agent's adaptation to one task.
+pub(crate) struct Adapted {
+    pub task: Task,
+    /// Holds that task alone.
+    pub arena: Arena,
+    /// The policies after 0, 1, … steps.
+    pub actors: Vec<Actor>,
+}
+
+/// What an evaluation runs with, once its settings have been checked.
+struct Prepared {
+    arena: Arena,
+    workers: Workers,
+    /// The number of episodes that each return is measured on.
+    episodes: usize,
+}
+
 impl Run {
     /// Adapts a checkpoint's agent to new tasks, and measures its return after each step.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the checkpoint is missing or damaged, or if `settings` are out of range, name
+    /// a set of tasks that the run lacks, or need too much memory. Otherwise whatever the environment or
+    /// the agent reports.
     pub fn evaluate(&self, which: Which, settings: &EvalSettings) -> Result<Evaluation, Error> {
         self.evaluate_watched(which, settings, |_| Ok(()))
     }
 
+    /// Does what [`Self::evaluate`] does, and shows `watch` every episode that it measures.
     pub(crate) fn evaluate_watched(
         &self,
         which: Which,
         settings: &EvalSettings,
         watch: impl FnMut(TestBatch) -> Result<(), Error>,
     ) -> Result<Evaluation, Error> {
-        let (mut arena, workers, _) = self.arena(settings)?;
+        let Prepared { mut arena, workers, .. } = self.prepare(settings)?;
         measure(&self.config, &*self.agent(which, workers)?.0, &mut arena, settings, GROUP, watch)
     }
 
-    /// The first task of an evaluation, with `values` in place of its own, in an arena; and the
-    /// policies after 0, 1, … steps.
+    /// Adapts to the first task of an evaluation, with `values` in place of its own.
     pub(crate) fn adapt_to(
         &self,
         which: Which,
         values: &[(&str, f64)],
         settings: &EvalSettings,
-    ) -> Result<(Task, Arena, Vec<Actor>), Error> {
-        let (mut arena, workers, episodes) = self.arena(&EvalSettings { tasks: 1, ..settings.clone() })?;
+    ) -> Result<Adapted, Error> {
+        let Prepared { mut arena, workers, episodes } =
+            self.prepare(&EvalSettings { tasks: 1, ..settings.clone() })?;
         let (mut task, stream) = test_task(&self.config, settings, 0);
         for &(name, value) in values {
             if !task.values.contains_key(name) {
@@ -53,12 +76,13 @@ impl Run {
         }
         arena.set_tasks(vec![(task.clone(), stream)]);
         let actors = adapted_actors(&*self.agent(which, workers)?.0, &mut arena, settings.steps, episodes)?;
-        Ok((task, arena, actors))
+        Ok(Adapted { task, arena, actors })
     }
 
-    /// Checks `settings`, and also returns the number of episodes in a test.
-    fn arena(&self, settings: &EvalSettings) -> Result<(Arena, Workers, usize), Error> {
-        let (learner, family) = (&self.config.learner, &self.config.family);
+    /// Checks that `settings` are within the limits and fit in memory.
+    fn prepare(&self, settings: &EvalSettings) -> Result<Prepared, Error> {
+        let learner = &self.config.learner;
+        let family = &self.config.family;
         let [adapt_episodes, episodes] =
             [settings.adapt_episodes, settings.episodes].map(|count| count.unwrap_or(learner.episodes()));
         for (name, value, least, most) in [
@@ -83,6 +107,6 @@ impl Run {
         let bytes = learner.memory(family.spaces(), batch, settings.threads.get()) + returns;
         machine::require_memory(bytes, "the steps, the tasks or the episodes")?;
         let workers = Workers::new(settings.threads);
-        Ok((Arena::new(family.clone(), workers.clone(), adapt_episodes), workers, episodes))
+        Ok(Prepared { arena: Arena::new(family.clone(), workers.clone(), adapt_episodes), workers, episodes })
     }
 }

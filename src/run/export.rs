@@ -8,6 +8,7 @@ use quickpaw_envs::Task;
 use super::Run;
 use super::checkpoint::Which;
 use super::container::{Container, Format};
+use super::evaluate::Adapted;
 use super::layout::check_output;
 use crate::evaluation::EvalSettings;
 use crate::{Error, files};
@@ -17,6 +18,11 @@ const FORMAT: Format = Format { name: "quickpaw policy", version: 1 };
 impl Run {
     /// Adapts to the first task of an evaluation, with `values` such as `("goal", 1.5)` in place of
     /// its own. Saves the policy for [`load_policy`], and returns the task.
+    ///
+    /// # Errors
+    /// Those of [`Self::evaluate`]. Also [`Error::Input`] if the task has no value of one of these names,
+    /// or if `path` is a folder, lacks its folder or is a part of a run; and [`Error::Failed`] if the
+    /// file cannot be written.
     pub fn export(
         &self,
         which: Which,
@@ -26,7 +32,7 @@ impl Run {
     ) -> Result<Task, Error> {
         let path = path.as_ref();
         check_output(path)?;
-        let (task, _, actors) = self.adapt_to(which, values, settings)?;
+        let Adapted { task, actors, .. } = self.adapt_to(which, values, settings)?;
         let policy = actors[settings.steps].policy_in(0, self.config.family.spaces());
         let activation = Activation::NAMES.iter().find(|named| named.1 == policy.activation());
         let metadata = [
@@ -41,6 +47,9 @@ impl Run {
 }
 
 /// Reads a policy that `quickpaw export` or [`Run::export`] saved.
+///
+/// # Errors
+/// [`Error::Input`] if the file cannot be read, is damaged, holds no policy, or has a newer format.
 pub fn load_policy(path: impl AsRef<Path>) -> Result<Policy, Error> {
     let path = path.as_ref();
     let container = Container::read(FORMAT, path)?;

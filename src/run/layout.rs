@@ -20,7 +20,8 @@ pub(crate) fn is_run(folder: &Path) -> bool {
 /// Refuses a file that cannot be written, or that would replace a part of a run.
 pub(crate) fn check_output(path: &Path) -> Result<(), Error> {
     files::check_destination(path)?;
-    let (folder, name) = (files::parent(path), path.file_name().unwrap_or_default());
+    let folder = files::parent(path);
+    let name = path.file_name().unwrap_or_default();
     let is_own = [CONFIG_FILE, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS]
         .iter()
         .any(|own| name.eq_ignore_ascii_case(own));

@@ -17,6 +17,7 @@ use quickpaw_envs::Stream;
 
 pub use self::checkpoint::Which;
 pub(crate) use self::checkpoint::{Checkpoint, State};
+pub(crate) use self::evaluate::Adapted;
 pub use self::export::load_policy;
 pub(crate) use self::history::History;
 use self::layout::{CHECKPOINT, PROGRESS, is_run, require_run, snapshot};
@@ -28,13 +29,17 @@ use crate::{Error, Registry, files};
 /// A run folder, open for reading. Training may be going on in it.
 pub struct Run {
     pub(crate) folder: PathBuf,
-    /// What it is tested with: its own settings, unless [`Self::with`] has changed them.
+    /// The settings that the run is tested with: its own, unless [`Self::with`] has changed them.
     pub(crate) config: Config,
     pub(crate) checkpoint: Checkpoint,
 }
 
 impl Run {
     /// Reads the config and the checkpoint in `folder`.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if `folder` is not a run, or if its config or checkpoint is invalid or they do
+    /// not belong together.
     pub fn open(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self, Error> {
         let folder = folder.as_ref();
         require_run(folder)?;
@@ -43,7 +48,10 @@ impl Run {
         Ok(Self { folder: folder.to_owned(), config, checkpoint })
     }
 
-    /// The same run, to be tested under other settings, such as `"env.engine=planar"`.
+    /// Returns the same run, to be tested under other settings, such as `"env.engine=planar"`.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if an assignment is invalid, or is to a key outside `env`, `agent` and `tasks`.
     pub fn with(self, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
         let is_for_tests =
             |text: &&&str| ["env", "agent", "tasks"].iter().any(|table| text.trim().starts_with(table));
@@ -59,7 +67,10 @@ impl Run {
         Ok(Self { config: Config::resolve(&draft.with(assignments)?, registry)?, ..self })
     }
 
-    /// Every iteration up to the last checkpoint.
+    /// Reads the progress of every iteration up to the last checkpoint.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if `progress.csv` cannot be read, is damaged, or lacks one of those rows.
     pub fn progress(&self) -> Result<Vec<Progress>, Error> {
         Ok(self.history()?.rows)
     }
@@ -68,7 +79,7 @@ impl Run {
         History::read(&self.folder.join(PROGRESS), self.iteration())
     }
 
-    /// Of the last checkpoint.
+    /// The iteration of the last checkpoint.
     pub(crate) fn iteration(&self) -> usize {
         self.checkpoint.last.iteration
     }
@@ -111,7 +122,8 @@ impl Run {
     /// Opens runs, and all the runs directly inside any other folder, such as a sweep's. A run that
     /// is named twice counts once.
     pub(crate) fn open_all(paths: &[PathBuf], registry: &Registry) -> Result<Vec<Self>, Error> {
-        let (mut runs, mut seen) = (Vec::new(), HashSet::new());
+        let mut runs = Vec::new();
+        let mut seen = HashSet::new();
         for path in paths {
             let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
             let is_hidden =

@@ -55,7 +55,9 @@ pub(crate) fn train_here(
 
 fn train(job: &Job, threads: NonZeroUsize, registry: &Registry, observer: &Observer) -> Result<(), Error> {
     let mut training = Training::resume(&job.folder, None, threads, registry)?;
-    let (name, total, mut last_line) = (job.name(), training.config().iterations, None::<Instant>);
+    let name = job.name();
+    let total = training.config().iterations;
+    let mut last_line = None::<Instant>;
     training.notes.iter().for_each(|note| (observer.note)(format!("{name}: note: {note}")));
     training.run(|&Progress { iteration, return_pre, return_post, .. }| {
         if iteration == total || last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {

@@ -49,7 +49,9 @@ impl Plan {
             });
             drafts = varied.collect::<Result<_, Error>>()?;
         }
-        let (mut variants, mut names, mut tables) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut variants = Vec::new();
+        let mut names = HashSet::new();
+        let mut tables = HashSet::new();
         for (typed, draft) in drafts {
             let config = Config::resolve(&draft, registry)?;
             Training::first_trainer(&config, NonZeroUsize::MIN)?;
@@ -106,7 +108,11 @@ fn axes(vary: &[String]) -> Result<Vec<(&str, Vec<&str>)>, Error> {
 
 /// Splits at the commas that are outside brackets and quoted strings.
 fn split_values(list: &str) -> Vec<&str> {
-    let (mut values, mut start, mut depth, mut quote, mut escaped) = (Vec::new(), 0, 0, None, false);
+    let mut values = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
+    let mut quote = None;
+    let mut escaped = false;
     for (at, letter) in list.char_indices() {
         match (quote, letter) {
             _ if std::mem::take(&mut escaped) => {}

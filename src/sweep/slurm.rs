@@ -74,7 +74,8 @@ impl Queue {
             .map_err(|cause| Error::Failed(format!("cannot find this program: {cause}")))?;
         let case = |(index, name)| format!("  {index}) run={} ;;\n", files::quoted(name));
         let cases: String = names.iter().enumerate().map(case).collect();
-        let (folder, program) = (files::quoted(&self.folder), files::quoted(program));
+        let folder = files::quoted(&self.folder);
+        let program = files::quoted(program);
         // The first command ends the part in which sbatch looks for #SBATCH lines.
         Ok(format!(
             "#!/bin/sh\nset -eu\ncd {folder}\ncase $SLURM_ARRAY_TASK_ID in\n{cases}esac\n\
@@ -84,7 +85,9 @@ impl Queue {
 
     /// Returns when none of the sweep's jobs is in the queue.
     pub fn wait(&self, note: &dyn Fn(String)) -> Result<(), Error> {
-        let (started, mut answered, mut shown) = (Instant::now(), Instant::now(), None);
+        let started = Instant::now();
+        let mut answered = Instant::now();
+        let mut shown = None;
         loop {
             match self.indexes().map(|indexes| indexes.len()) {
                 Ok(0) => return Ok(()),

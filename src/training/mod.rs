@@ -27,7 +27,7 @@ pub struct Training {
     trainer: Trainer,
     history: History,
     best: State,
-    /// Seconds since 1970.
+    /// When the run began, in seconds since 1970.
     started: f64,
     /// What the user should know of a resumed run.
     pub(crate) notes: Vec<String>,
@@ -36,6 +36,10 @@ pub struct Training {
 
 impl Training {
     /// Moves the learner to one of dfdx's devices, such as a GPU. Its checkpoints open on any.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the device has too little free memory. Otherwise whatever the agent reports on
+    /// restoring its own state.
     pub fn on(mut self, device: Device) -> Result<Self, Error> {
         self.config().require_device_memory(&device)?;
         let mut trainer = Trainer::new(self.config(), self.trainer.workers.clone().on(Some(device)));
@@ -45,6 +49,10 @@ impl Training {
     }
 
     /// Trains until the config's `iterations` are done or `observe` breaks off, and saves.
+    ///
+    /// # Errors
+    /// [`Error::Failed`] if the environment or the agent fails or panics, or if a file cannot be written.
+    /// The last checkpoint is then intact.
     pub fn run(&mut self, mut observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<(), Error> {
         let mut saved = Instant::now();
         while !self.is_finished() {

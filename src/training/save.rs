@@ -38,7 +38,8 @@ impl Training {
         Ok(())
     }
 
-    /// The checkpoint comes last, so that a run which it calls finished has all its files.
+    /// Writes the learning curve and the checkpoint. The checkpoint comes last, so that a run which it
+    /// calls finished has all its files.
     pub(super) fn save(&self) -> Result<(), Error> {
         files::sync(&self.folder.join(PROGRESS))?;
         files::write(&self.folder.join(CURVES), report::learning_curve(self.config(), &self.history.rows))?;
@@ -47,6 +48,7 @@ impl Training {
         checkpoint.write(&self.folder.join(CHECKPOINT))
     }
 
+    /// Writes a checkpoint that holds the present state and no other.
     pub(super) fn write_alone(&self, path: &Path) -> Result<(), Error> {
         Checkpoint::of(self.settings(), self.state()).write(path)
     }

@@ -14,9 +14,10 @@ use crate::trainer::Trainer;
 use crate::{Error, Registry, files};
 
 impl Training {
-    /// `wanted` if nothing is there, or else the first of `wanted-2`, `wanted-3`, … that is free.
+    /// Returns `wanted` if nothing is there, or else the first of `wanted-2`, `wanted-3`, … that is free.
     pub fn free_folder(wanted: impl AsRef<Path>) -> PathBuf {
-        let (mut folder, mut number) = (wanted.as_ref().to_owned(), 1);
+        let mut folder = wanted.as_ref().to_owned();
+        let mut number = 1;
         while !files::is_free(&folder) {
             number += 1;
             folder = wanted.as_ref().to_owned();
@@ -26,6 +27,10 @@ impl Training {
     }
 
     /// Makes a run folder at iteration 0. `folder` must be absent or empty.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if `folder` is taken, if training would need too much memory, or if the config's
+    /// `init` is unreadable or does not fit. [`Error::Failed`] if a file cannot be written.
     pub fn create(config: &Config, folder: impl AsRef<Path>, threads: NonZeroUsize) -> Result<Self, Error> {
         let folder = folder.as_ref();
         require_free(folder)?;
@@ -48,7 +53,8 @@ impl Training {
         Ok(Self { folder: folder.to_owned(), ..training })
     }
 
-    /// Everything that can be wrong with `config` shows here, before any folder is made.
+    /// Makes the trainer of iteration 0. Everything that can be wrong with `config` shows here, before
+    /// any folder is made.
     pub(crate) fn first_trainer(config: &Config, threads: NonZeroUsize) -> Result<Trainer, Error> {
         config.require_training_memory(threads)?;
         let mut trainer = Trainer::new(config, Workers::new(threads));
@@ -68,10 +74,11 @@ impl Training {
     }
 
     fn fill(folder: &Path, trainer: Trainer, lock: File) -> Result<Self, Error> {
-        let (provenance, best) =
-            (Provenance::here_and_now(), State { iteration: 0, tensors: trainer.agent.state() });
+        let provenance = Provenance::here_and_now();
+        let best = State { iteration: 0, tensors: trainer.agent.state() };
         provenance.write(&folder.join(PROVENANCE))?;
-        let (folder, started) = (folder.to_owned(), provenance.started as f64);
+        let folder = folder.to_owned();
+        let started = provenance.started as f64;
         let training =
             Self { folder, trainer, history: History::new(), best, started, notes: vec![], _lock: lock };
         if training.config().init.is_some() {
@@ -90,6 +97,11 @@ impl Training {
     }
 
     /// Goes back to the checkpoint in `folder`. `iterations` sets a new length for the run.
+    ///
+    /// # Errors
+    /// Those of [`Run::open`] and [`Run::progress`]. Also [`Error::Input`] if another process is training
+    /// in `folder`, if `iterations` is fewer than are done, or if training would need too much memory;
+    /// and [`Error::Failed`] if a file cannot be written.
     pub fn resume(
         folder: impl AsRef<Path>,
         iterations: Option<usize>,
@@ -111,7 +123,8 @@ impl Training {
             run.config = Config::resolve(&draft.with(&[format!("iterations={iterations}")])?, registry)?;
         }
         run.config.require_training_memory(threads)?;
-        let (history, mut trainer) = (run.history()?, Trainer::new(&run.config, Workers::new(threads)));
+        let history = run.history()?;
+        let mut trainer = Trainer::new(&run.config, Workers::new(threads));
         run.checkpoint.last.restore(&mut *trainer.agent, folder)?;
         trainer.progress = history.rows.last().cloned().unwrap_or_default();
 
@@ -122,7 +135,9 @@ impl Training {
                 (now.started, vec![format!("cannot tell whether the version has changed: {cause}")])
             }
         };
-        let (folder, best, started) = (run.folder, run.checkpoint.best, started as f64);
+        let folder = run.folder;
+        let best = run.checkpoint.best;
+        let started = started as f64;
         let training = Self { folder, trainer, history, best, started, notes, _lock: lock };
         if iterations.is_some() {
             training.write_config()?;
