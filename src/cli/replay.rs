@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use quickpaw_envs::Replay;
+use quickpaw_envs::Simulator;
 use serde::{Deserialize, Serialize};
 
 use super::console;
@@ -27,7 +27,7 @@ struct Answer {
 
 pub(super) fn replay(config: &Config) -> Result<(), Error> {
     let no_robot = || Error::Input(format!("{} has no robot to replay", config.env_id()));
-    let mut replay = config.family.replay().ok_or_else(no_robot)?;
+    let mut simulator = config.family.replay().ok_or_else(no_robot)?;
     let mut input = io::stdin().lock();
     console::warn(config.family.warnings());
     for number in 1.. {
@@ -43,7 +43,7 @@ pub(super) fn replay(config: &Config) -> Result<(), Error> {
         }
         // With carriage returns for line ends, one line holds many requests.
         for request in serde_json::Deserializer::from_str(line.trim_start_matches('\u{feff}')).into_iter() {
-            let answer = answer(&mut replay, &request.map_err(|cause| wrong(&cause))?)
+            let answer = answer(&mut simulator, &request.map_err(|cause| wrong(&cause))?)
                 .map_err(|cause| wrong(&cause))?;
             if !console::offer(serde_json::json!(answer))? {
                 return Ok(());
@@ -53,11 +53,11 @@ pub(super) fn replay(config: &Config) -> Result<(), Error> {
     Ok(())
 }
 
-fn answer(replay: &mut Replay, request: &Request) -> Result<Answer, Error> {
-    replay.place(&request.qpos, &request.qvel)?;
+fn answer(simulator: &mut Simulator, request: &Request) -> Result<Answer, Error> {
+    simulator.place(&request.qpos, &request.qvel)?;
     let mut answer = Answer::default();
     for action in &request.actions {
-        let (qpos, qvel) = replay.step(action)?;
+        let (qpos, qvel) = simulator.step(action)?;
         answer.qpos.push(qpos.to_vec());
         answer.qvel.push(qvel.to_vec());
     }

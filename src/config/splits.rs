@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quickpaw_envs::{Family, Settings, Stream, Task, suggestion};
+use quickpaw_envs::{Family, Settings, Stream, Task};
 use toml::Value;
 
 use super::keys::MAX_SEED;
@@ -45,9 +45,9 @@ impl Splits {
         let seed = table.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
         let mut set = |key: &str| match table.checked(key, Value::Integer(0), "", |_| true)? {
             Value::Array(list) if (1..=MAX_TASKS).contains(&list.len()) => {
-                let names = Vec::from_iter(family.task(0).values.into_keys());
+                let example = family.task(0);
                 let values = |task| {
-                    listed(task, &names)
+                    listed(task, &example)
                         .map_err(|cause| Error::Input(format!("`tasks.{key}` has {task}: {cause}")))
                 };
                 list.iter().map(values).collect()
@@ -98,15 +98,15 @@ fn number(value: &Value) -> Option<f64> {
     value.as_float().or(value.as_integer().map(|whole| whole as f64)).filter(|number| number.abs() <= 1e6)
 }
 
-/// A table of values, or one number where a task has only one value.
-fn listed(task: &Value, names: &[String]) -> Result<BTreeMap<String, f64>, String> {
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let entry = |(name, value): (&str, &Value)| match number(value) {
-        _ if !names.contains(&name) => {
-            Err(format!("a task has no `{name}`: it has [{}]{}", names.join(", "), suggestion(name, &names)))
-        }
-        Some(number) => Ok((name.to_owned(), number)),
-        None => Err("expected numbers within ±1e6".to_owned()),
+/// Reads a task of a list: a table of values, or one number where `example` has only one value.
+fn listed(task: &Value, example: &Task) -> Result<TaskValues, String> {
+    let names: Vec<_> = example.values.keys().map(String::as_str).collect();
+    let mut example = example.clone();
+    let mut entry = |(name, value): (&str, &Value)| {
+        let number = number(value);
+        // A wrong name is reported before a wrong number.
+        example.set(name, number.unwrap_or_default()).map_err(|cause| cause.to_string())?;
+        Ok((name.to_owned(), number.ok_or("expected numbers within ±1e6")?))
     };
     match (task, &names[..]) {
         (Value::Table(values), _) => values.iter().map(|(name, value)| entry((name, value))).collect(),

@@ -1,7 +1,7 @@
 //! Evaluates a run's checkpoints.
 
 use quickpaw_agents::{Actor, Arena, LearnerSettings, Workers};
-use quickpaw_envs::{Task, suggestion};
+use quickpaw_envs::Task;
 
 use super::Run;
 use super::checkpoint::Which;
@@ -63,16 +63,10 @@ impl Run {
         let Prepared { mut arena, workers, episodes } =
             self.prepare(&EvalSettings { tasks: 1, ..settings.clone() })?;
         let (mut task, stream) = test_task(&self.config, settings, 0);
+        let task_of_env = format!("a task of {}", self.config.env_id());
+        let naming_env = |cause: Error| Error::Input(cause.to_string().replacen("a task", &task_of_env, 1));
         for &(name, value) in values {
-            if !task.values.contains_key(name) {
-                let names: Vec<_> = task.values.keys().map(String::as_str).collect();
-                let hint = format!("it has [{}]{}", names.join(", "), suggestion(name, &names));
-                return Err(Error::Input(format!(
-                    "a task of {} has no `{name}`: {hint}",
-                    self.config.env_id()
-                )));
-            }
-            task = task.with(name, value);
+            task.set(name, value).map_err(naming_env)?;
         }
         arena.set_tasks(vec![(task.clone(), stream)]);
         let actors = adapted_actors(&*self.agent(which, workers)?.0, &mut arena, settings.steps, episodes)?;
