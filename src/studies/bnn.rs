@@ -8,9 +8,11 @@ use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 use serde_json::json;
 
+use super::context::Lab;
 use super::data::Classes;
-use super::measures::Quality;
-use super::{Lab, Outcome, parse_rate, row, up_to};
+use super::flags::{parse_rate, up_to};
+use super::metrics::{Quality, prediction_rows};
+use super::output::{Outcome, row};
 use crate::picture::{Figure, Marks, Series, chart};
 use crate::{Error, machine};
 
@@ -197,7 +199,7 @@ impl Bnn {
             summary,
             table,
             pictures: vec![("plot", chart(&figures))],
-            samples: super::measures::prediction_rows(probabilities, labels),
+            samples: prediction_rows(probabilities, labels),
             files: vec![],
         })
     }

@@ -10,9 +10,12 @@ use rand::seq::index::sample;
 use rand::{Rng, RngExt};
 use serde_json::json;
 
+use super::context::Lab;
 use super::data::Classes;
-use super::measures::{Quality, prediction_rows};
-use super::{Lab, Outcome, decay, parse_rate, row, up_to};
+use super::flags::{parse_rate, up_to};
+use super::metrics::{Quality, prediction_rows};
+use super::numerics::decay;
+use super::output::{Outcome, row};
 use crate::picture::{Figure, Series, chart};
 use crate::statistics::{Estimate, mean};
 use crate::{Error, machine};

@@ -8,8 +8,12 @@ use quickpaw_bayes::{Adapter, Dams, Sampler, Sghmc, Sgld, Svgd, Target};
 use rand::Rng;
 use serde_json::json;
 
-use super::race::{self, Known, Lap, Schedule, squared_distance};
-use super::{Lab, Outcome, normals, parse_rate, row, up_to};
+use super::context::Lab;
+use super::convergence::{self, Known, Lap, squared_distance};
+use super::flags::{parse_rate, up_to};
+use super::numerics::{normals, require_finite};
+use super::output::{Outcome, row};
+use super::tempering::Schedule;
 use crate::Error;
 use crate::picture::{Figure, Marks, Series, chart};
 use crate::statistics::{Estimate, mean};
@@ -172,17 +176,17 @@ impl Mixture {
                     STARTS[index % 2],
                     races.iter().map(|race| &race[index]).collect::<Vec<_>>(),
                 );
-                laps.iter().try_for_each(|lap| super::require_finite(&lap.samples, sampler))?;
+                laps.iter().try_for_each(|lap| require_finite(&lap.samples, sampler))?;
                 let (curve, modes) = (
-                    race::curve(&laps),
+                    convergence::curve(&laps),
                     laps.iter().map(|lap| target.modes_found(&lap.samples)).min().unwrap_or(0),
                 );
-                let (arrival, last) = (race::arrival(&curve, GOAL), curve[curve.len() - 1].1);
+                let (arrival, last) = (convergence::arrival(&curve, GOAL), curve[curve.len() - 1].1);
                 table.push(row![
                     components,
                     sampler,
                     start,
-                    race::arrival_text(arrival),
+                    convergence::arrival_text(arrival),
                     format!("{:.3}", last.value),
                     modes
                 ]);

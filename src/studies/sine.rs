@@ -8,8 +8,12 @@ use quickpaw_bayes::{Adapter, Dams, Sampler, Target};
 use rand::Rng;
 use serde_json::json;
 
-use super::race::{self, Known, Lap, Schedule};
-use super::{Lab, Outcome, parse_rate, row, up_to};
+use super::context::Lab;
+use super::convergence::{self, Known, Lap};
+use super::flags::{parse_rate, up_to};
+use super::numerics::require_finite;
+use super::output::{Outcome, row};
+use super::tempering::Schedule;
 use crate::Error;
 use crate::picture::{Figure, Series, chart};
 use crate::statistics::{Estimate, mean};
@@ -173,7 +177,7 @@ impl Sine {
             );
             for (kind, index) in indices.enumerate() {
                 let (start, laps) = (STARTS[kind], races.iter().map(|race| &race[index]).collect::<Vec<_>>());
-                laps.iter().try_for_each(|lap| super::require_finite(&lap.samples, "DAMS"))?;
+                laps.iter().try_for_each(|lap| require_finite(&lap.samples, "DAMS"))?;
                 let each: Vec<_> =
                     laps.iter().map(|lap| target.masses(lap.samples.iter().map(|&f| (f, 1.0)))).collect();
                 let found: Vec<_> =
@@ -184,8 +188,8 @@ impl Sine {
                     .map(|(a, b)| (a.1 - b.1).abs())
                     .fold(0.0, f64::max);
                 let ((modes, exact), curve): ((Vec<_>, Vec<_>), _) =
-                    (exact.iter().copied().unzip(), race::curve(&laps));
-                let (arrival, listed) = (race::arrival(&curve, GOAL), |masses: &[f64]| {
+                    (exact.iter().copied().unzip(), convergence::curve(&laps));
+                let (arrival, listed) = (convergence::arrival(&curve, GOAL), |masses: &[f64]| {
                     masses.iter().map(|mass| format!("{mass:.3}")).collect::<Vec<_>>().join(" ")
                 });
                 table.push(row![
@@ -193,7 +197,7 @@ impl Sine {
                     start,
                     listed(&found),
                     listed(&exact),
-                    race::arrival_text(arrival),
+                    convergence::arrival_text(arrival),
                     format!("{worst:.3}")
                 ]);
                 results.push(json!({

@@ -4,7 +4,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
 use super::{Bruno, RealNvp};
-use crate::Device;
+use crate::graph::Device;
 
 const VERSION: usize = 1;
 /// The format's version, and then the fields of the flow.

@@ -3,7 +3,8 @@
 
 use rand::Rng;
 
-use crate::{Var, normals};
+use crate::graph::Var;
+use crate::random::normals;
 
 /// The shape of a flow. The first half of `x` is its first `⌈dimensions / 2⌉` numbers.
 #[derive(Debug, Clone, Copy, PartialEq)]

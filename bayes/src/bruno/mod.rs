@@ -11,7 +11,9 @@ use rand::Rng;
 
 pub use self::flow::RealNvp;
 pub use self::process::{Belief, Process};
-use crate::{Adam, Device, Graph, Var, normals};
+use crate::adam::Adam;
+use crate::graph::{Device, Graph, Var};
+use crate::random::normals;
 
 /// Where `ρ / ν` starts.
 const INITIAL_CORRELATION: f64 = 0.2;

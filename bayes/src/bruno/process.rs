@@ -75,7 +75,7 @@ mod tests {
     use nalgebra::{DMatrix, DVector};
 
     use super::*;
-    use crate::{normals, seeded};
+    use crate::random::{normals, seeded};
 
     #[test]
     fn the_recurrences_give_the_dense_gaussian_conditional() {

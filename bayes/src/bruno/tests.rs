@@ -1,7 +1,7 @@
 use nalgebra::DMatrix;
 
 use super::*;
-use crate::seeded;
+use crate::random::seeded;
 
 /// Far from the identity, with eight observations and their labels.
 fn shaken(seed: u64) -> (Bruno, Vec<f64>, Vec<f64>) {

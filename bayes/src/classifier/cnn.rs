@@ -2,7 +2,8 @@
 
 use rand::Rng;
 
-use crate::{Graph, Var, normals};
+use crate::graph::{Graph, Var};
+use crate::random::normals;
 
 /// The shape of a network of 3 × 3 convolutions with stride 2 and ReLU, then dense layers.
 #[derive(Debug, Clone, PartialEq)]

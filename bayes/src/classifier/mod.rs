@@ -9,8 +9,9 @@ mod tests;
 use rand::Rng;
 
 pub use self::cnn::Cnn;
-use crate::samplers::Generator;
-use crate::{Adapter, Device, Graph, MultiplicativeLayer, Var, normals};
+use crate::dams::{Adapter, Generator, MultiplicativeLayer};
+use crate::graph::{Device, Graph, Var};
+use crate::random::normals;
 
 /// Particles start as `1 + SPREAD · ε`.
 const SPREAD: f64 = 0.1;

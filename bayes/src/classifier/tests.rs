@@ -1,5 +1,6 @@
 use super::*;
-use crate::{Adam, seeded};
+use crate::adam::Adam;
+use crate::random::seeded;
 
 /// Noisy 5 × 6 images with two channels, in which the class is the brighter channel.
 fn batch(rng: &mut dyn Rng, count: usize) -> Batch {

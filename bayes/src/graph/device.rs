@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use dfdx::tensor::Cpu;
 
-use super::Graph;
 use super::tape::{Dfdx, Recorder, Shape};
+use super::{Graph, Var};
 
 thread_local!(static RECORDER: OnceCell<Rc<RefCell<dyn Recorder>>> = const { OnceCell::new() });
 
@@ -38,7 +38,7 @@ enum Kind {
 /// Constant numbers that stay on a device from one graph to the next.
 pub struct Stored {
     device: Device,
-    pub(super) key: usize,
+    key: usize,
 }
 
 impl Drop for Stored {
@@ -50,6 +50,18 @@ impl Drop for Stored {
 impl std::fmt::Debug for Device {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.0.kind.fmt(f)
+    }
+}
+
+impl Graph {
+    /// Calls `work` with an empty graph in `f64`. [`Device::run`] does so on any device.
+    pub fn run<T: Send>(work: impl FnOnce(&Self) -> T + Send) -> T {
+        Device::exact().run(work)
+    }
+
+    /// A constant that this graph's device has stored.
+    pub fn stored(&self, stored: &Stored) -> Var<'_> {
+        self.var(self.tape.borrow_mut().stored(stored.key))
     }
 }
 

@@ -26,11 +26,6 @@ impl Drop for Graph {
 }
 
 impl Graph {
-    /// Calls `work` with an empty graph in `f64`. [`Device::run`] does so on any device.
-    pub fn run<T: Send>(work: impl FnOnce(&Self) -> T + Send) -> T {
-        Device::exact().run(work)
-    }
-
     fn var(&self, value: tape::Id) -> Var<'_> {
         Var { graph: self, value, tangent: None }
     }
@@ -43,11 +38,6 @@ impl Graph {
     /// The same for one that needs no gradient, which saves work.
     pub fn constant(&self, values: &[f64], [rows, columns]: [usize; 2]) -> Var<'_> {
         self.var(self.tape.borrow_mut().leaf(values, [1, rows, columns], true))
-    }
-
-    /// A constant that this graph's device has stored.
-    pub fn stored(&self, stored: &Stored) -> Var<'_> {
-        self.var(self.tape.borrow_mut().stored(stored.key))
     }
 
     /// Cuts `values`, and the `tangent` that goes with them, into matrices of these shapes.

@@ -3,7 +3,9 @@
 use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
-use crate::{Adam, Adapter, normals};
+use crate::adam::Adam;
+use crate::dams::Adapter;
+use crate::random::normals;
 
 /// Stein variational gradient descent (Liu and Wang 2016), with Adam's step sizes.
 #[derive(Debug, Clone)]

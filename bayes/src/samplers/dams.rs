@@ -8,74 +8,9 @@
 use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
-use crate::{Adam, Adapter, Device, Graph, Niaf, Var, normals};
-
-/// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Generator {
-    pub niaf: Niaf,
-    centre: f64,
-    spread: f64,
-}
-
-impl Generator {
-    pub fn new(dimensions: usize, centre: f64, spread: f64) -> Self {
-        Self { niaf: Niaf::new(dimensions, 2 * dimensions), centre, spread }
-    }
-
-    /// A row `[ε, Γ]` for each of `count` particles. Without a last round, Γ = 0.
-    pub fn inputs(&self, count: usize, last: Option<[&[f64]; 2]>, rng: &mut dyn Rng) -> Vec<f64> {
-        let (size, mut inputs) = (self.niaf.dimensions(), Vec::new());
-        // Scores can have any size, and must not drown the noise however many there are.
-        let squashed = |value: f64| value.tanh() / (size as f64).sqrt();
-        for row in (0..count).map(|particle| particle * size..(particle + 1) * size) {
-            inputs.extend(normals(rng, size));
-            if let Some([samples, scores]) = last {
-                inputs.extend(samples[row.clone()].iter().map(|z| squashed((z - self.centre) / self.spread)));
-                inputs.extend(scores[row].iter().map(|score| squashed(score * self.spread)));
-            } else {
-                inputs.resize(inputs.len() + 2 * size, 0.0);
-            }
-        }
-        inputs
-    }
-
-    pub fn particles(&self, device: &Device, parameters: &[f64], inputs: &[f64]) -> Vec<f64> {
-        device.run(|graph| {
-            let (leaves, inputs) = self.record(graph, parameters, inputs);
-            (self.niaf.transform(graph, &leaves, inputs) * self.spread + self.centre).values()
-        })
-    }
-
-    /// Eq. 8, `Σ_i (∂z_i/∂ψ)ᵀ v_i`, plus `entropy_weight` times the gradient of `−Σ_i ln q(z_i)`.
-    pub fn pull_back(
-        &self,
-        device: &Device,
-        parameters: &[f64],
-        inputs: &[f64],
-        velocities: &[f64],
-        entropy_weight: f64,
-    ) -> Vec<f64> {
-        device.run(|graph| {
-            let (leaves, inputs) = self.record(graph, parameters, inputs);
-            let (flowed, log_density) = self.niaf.flow(graph, &leaves, inputs, entropy_weight != 0.0);
-            let pushed = (flowed * graph.constant(velocities, flowed.shape())).row_sums() * self.spread;
-            graph.gradient(
-                log_density.map_or(pushed, |log_density| pushed - log_density * entropy_weight),
-                &leaves,
-            )
-        })
-    }
-
-    /// The parameters and the inputs on `graph`.
-    fn record<'a>(&self, graph: &'a Graph, parameters: &[f64], inputs: &[f64]) -> (Vec<Var<'a>>, Var<'a>) {
-        let width = 3 * self.niaf.dimensions();
-        (
-            graph.matrices(parameters, None, &self.niaf.shapes()),
-            graph.constant(inputs, [inputs.len() / width, width]),
-        )
-    }
-}
+use crate::adam::Adam;
+use crate::dams::{Adapter, Generator};
+use crate::graph::Device;
 
 /// The meta sampler with its adapter. To adapt it, step it, or a clone of it, on a new target.
 #[derive(Debug, Clone)]

@@ -9,7 +9,6 @@ use rand::Rng;
 
 pub use self::baselines::{Sghmc, Sgld, Svgd};
 pub use self::dams::Dams;
-pub(crate) use self::dams::Generator;
 
 /// A distribution to sample.
 pub trait Target {

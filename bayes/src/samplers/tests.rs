@@ -1,7 +1,9 @@
 use nalgebra::{Matrix2, Vector2};
 
 use super::*;
-use crate::{Adapter, Device, normals, seeded};
+use crate::dams::Adapter;
+use crate::graph::Device;
+use crate::random::{normals, seeded};
 
 const MEAN: Vector2<f64> = Vector2::new(1.0, -2.0);
 const COVARIANCE: Matrix2<f64> = Matrix2::new(1.5, 0.6, 0.6, 0.8);

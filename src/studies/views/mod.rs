@@ -1,21 +1,26 @@
 //! The Conditional BRUNO poster's experiment: from a few views of a new object, draw its others.
 
+mod chairs;
 mod objects;
 mod sheet;
+mod viewer;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_bayes::{Adam, Belief, Bruno, RealNvp, Sequences};
+use quickpaw_bayes::{Adam, Bruno, RealNvp, Sequences};
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 use serde_json::json;
 
 use self::objects::{Codec, LABEL_SIZE, Object, View};
-use self::sheet::Strip;
-use super::{Lab, Outcome, decay, parse_rate, row, up_to, with_margin};
+use self::viewer::Viewer;
+use super::context::Lab;
+use super::flags::{parse_rate, up_to};
+use super::numerics::{decay, require_finite};
+use super::output::{Outcome, row, with_margin};
 use crate::picture::{Figure, Marks, Series, chart};
-use crate::statistics::{Estimate, mean};
+use crate::statistics::Estimate;
 use crate::{Error, files, machine};
 
 /// Objects in a minibatch, and the most views of each.
@@ -23,9 +28,6 @@ const MINIBATCH: [usize; 2] = [12, 8];
 const MAX_TESTED: usize = 200;
 /// The most views that a prediction is given.
 const MAX_GIVEN: usize = 6;
-/// Objects in the picture, and views of each.
-const SHOWN: [usize; 2] = [4, 12];
-
 /// Conditional BRUNO learns objects from many sides, then draws a new one's views from a few
 #[derive(Args)]
 pub(crate) struct Views {
@@ -48,93 +50,6 @@ pub(crate) struct Views {
     /// Adam's rate
     #[arg(long, default_value_t = 0.002, value_parser = parse_rate)]
     rate: f64,
-}
-
-struct Viewer {
-    model: Bruno,
-    codec: Codec,
-}
-
-impl Viewer {
-    fn after(&self, views: &[&View], rng: &mut dyn Rng) -> Belief {
-        let (mut belief, [observations, labels]) =
-            (self.model.process().prior(), self.codec.encode(views, rng));
-        if !views.is_empty() {
-            self.model.observe(&mut belief, &observations, &labels);
-        }
-        belief
-    }
-
-    /// Bits per pixel of `targets`, after 0, 1, … all of the `given` views.
-    fn bits(&self, given: &[&View], targets: &[&View], rng: &mut dyn Rng) -> Vec<f64> {
-        let [(given, _), (targets, log_determinants)] = [given, targets].map(|views| {
-            let [observations, labels] = self.codec.encode(views, rng);
-            self.model.encode(&observations, &labels)
-        });
-        let (process, size) = (self.model.process(), self.model.flow().dimensions);
-        let bits = |belief: &Belief| {
-            self.codec.bits(mean(
-                targets.chunks(size).zip(&log_determinants).map(|(z, rest)| belief.log_density(z) + rest),
-            ))
-        };
-        let mut belief = process.prior();
-        let mut all = vec![bits(&belief)];
-        for latent in given.chunks(size) {
-            process.observe(&mut belief, latent);
-            all.push(bits(&belief));
-        }
-        all
-    }
-
-    fn draw(&self, belief: &Belief, like: &[&View], temperature: f64, rng: &mut dyn Rng) -> Vec<Vec<u8>> {
-        let labels = &self.codec.encode(like, rng)[1];
-        self.codec.decode(&self.model.sample(belief, labels, temperature, rng))
-    }
-
-    /// The picture's rows.
-    fn strips(&self, objects: &[Object], rng: &mut dyn Rng) -> Vec<Strip> {
-        let (mut strips, pixels) =
-            (Vec::new(), |views: &[&View]| views.iter().map(|view| view.pixels.clone()).collect::<Vec<_>>());
-        let mut all = Vec::new();
-        for object in objects.iter().take(SHOWN[0]) {
-            all = object.iter().step_by(object.len().div_ceil(SHOWN[1])).collect();
-            strips.push(Strip {
-                name: "true views".into(),
-                given: vec![],
-                views: pixels(&all),
-                starts_block: true,
-            });
-            for count in [1, 3].into_iter().filter(|&count| count < all.len()) {
-                let given: Vec<_> =
-                    (0..count).map(|at| all[(1 + at * all.len() / count) % all.len()]).collect();
-                let views = self.draw(&self.after(&given, rng), &all, 0.0, rng);
-                strips.push(Strip {
-                    name: format!("from {count}"),
-                    given: pixels(&given),
-                    views,
-                    starts_block: false,
-                });
-            }
-        }
-        // Views that are each drawn from the prior alone would show a different object each.
-        for index in 0..SHOWN[0] {
-            let (mut belief, process) = (self.model.process().prior(), self.model.process());
-            let shared = super::normals(rng, belief.means.len(), 1.0);
-            belief
-                .means
-                .iter_mut()
-                .zip(shared)
-                .zip(&process.covariances)
-                .for_each(|((mean, noise), rho)| *mean += noise * rho.sqrt());
-            strips.push(Strip {
-                name: "prior sample".into(),
-                given: vec![],
-                views: self.draw(&belief, &all, 0.0, rng),
-                starts_block: index == 0,
-            });
-        }
-        strips
-    }
 }
 
 fn shuffled<'a>(object: &'a Object, rng: &mut dyn Rng) -> Vec<&'a View> {
@@ -196,7 +111,7 @@ impl Views {
                 .map(|source| viewer.bits(&source[..given], &own[given..], &mut lab.stream.at(index).rng()))
         };
         let bits: Vec<_> = (0..held_out.len()).map(of_object).collect();
-        super::require_finite(&bits.iter().flatten().flatten().copied().collect::<Vec<_>>(), "training")?;
+        require_finite(&bits.iter().flatten().flatten().copied().collect::<Vec<_>>(), "training")?;
         let curves = [0, 1].map(|source| {
             (0..=given)
                 .map(|count| {

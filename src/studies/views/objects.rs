@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rand::{Rng, RngExt};
 
-use super::super::Lab;
-use super::super::chairs::Chair;
-use super::super::data::{Picture, image_folders};
+use super::chairs::Chair;
+use crate::studies::context::Lab;
+use crate::studies::data::{Picture, image_folders};
 use crate::{Error, files};
 
 /// Of grey. Bits per dimension are for images with this many.

@@ -1,7 +1,7 @@
 //! Rows of small images, as a picture and as a table.
 
-use super::super::row;
 use crate::picture::{self, escape};
+use crate::studies::output::row;
 
 const TILE: usize = 48;
 const GAP: usize = 3;

@@ -5,7 +5,7 @@
 
 use rand::{Rng, RngExt};
 
-use crate::{Graph, Var};
+use crate::graph::{Graph, Var};
 
 /// The shape of a flow. Its parameters are a flat vector, laid out as [`Niaf::shapes`] says.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::Var;
+use crate::graph::Var;
 
 /// A layer with weights `W_ij ~ N(z_i μ_ij, σ_ij²)` under the prior `N(0, 1)`.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ impl<'a> MultiplicativeLayer<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Graph;
+    use crate::graph::Graph;
 
     #[test]
     fn one_weight_matches_the_closed_form() {

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::numerics::require_finite;
+use super::output::with_margin;
 use crate::Error;
 use crate::statistics::{Estimate, mean};
 
@@ -56,14 +58,13 @@ impl Quality<Estimate> {
     ) -> Result<Self, Error> {
         let mut each = Vec::new();
         for (probabilities, labels) in repeats {
-            super::require_finite(probabilities, method)?;
+            require_finite(probabilities, method)?;
             each.push(Quality::of(probabilities, labels));
         }
         Ok(Quality::pooled(&each))
     }
 
     pub fn cells(&self) -> Vec<String> {
-        use super::with_margin;
         vec![
             with_margin(self.accuracy, 100.0, 1),
             with_margin(self.log_likelihood, 1.0, 3),

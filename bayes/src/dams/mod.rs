@@ -1,0 +1,11 @@
+//! The parts of DAMS that the sampler, the classifier and the agent share.
+
+mod adapter;
+mod elbo;
+mod meta_sampler;
+mod niaf;
+
+pub use self::adapter::Adapter;
+pub use self::elbo::MultiplicativeLayer;
+pub(crate) use self::meta_sampler::Generator;
+pub use self::niaf::Niaf;

@@ -1,0 +1,68 @@
+//! Finds how a CSV file was written: its separator, its header and its decimal mark.
+
+use std::collections::HashMap;
+
+const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
+/// Rows that the separator is judged on.
+const SAMPLE: usize = 200;
+
+/// A line of the file, cut into cells.
+pub(super) struct Record {
+    /// The number of the line, from 1.
+    pub line: u64,
+    pub cells: Vec<String>,
+}
+
+/// Without the empty cells at their ends, and without lines that are empty or comments.
+pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
+    let reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(separator)
+        .from_reader(text.as_bytes());
+    reader.into_records().flatten().filter_map(move |record| {
+        let mut cells: Vec<_> = record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect();
+        cells.retain(|cell| separator != b' ' || !cell.is_empty());
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
+        Some(Record { line: record.position()?.line(), cells })
+            .filter(|record| !record.cells[0].starts_with("sep="))
+    })
+}
+
+/// How lines are cut into cells.
+pub(super) struct Layout {
+    pub separator: u8,
+    /// The number of cells that most lines have.
+    pub width: usize,
+}
+
+/// Finds the first separator that gives most rows one width of at least two.
+pub(super) fn layout(text: &str) -> Option<Layout> {
+    SEPARATORS.into_iter().find_map(|separator| {
+        let mut counts = HashMap::<usize, usize>::new();
+        records(text, separator)
+            .take(SAMPLE)
+            .for_each(|record| *counts.entry(record.cells.len()).or_default() += 1);
+        let (width, _) = counts.into_iter().max_by_key(|&(width, count)| (count, width))?;
+        (width > 1).then_some(Layout { separator, width })
+    })
+}
+
+/// Whether the first row is a header although it has numbers: pandas calls columns 0, 1, 2, …, and
+/// a header may have years for names.
+pub(super) fn is_header(rows: &[Record], has_decimal_commas: bool) -> bool {
+    let [Record { cells: first, .. }, Record { cells: second, .. }, ..] = rows else { return false };
+    let counts_up = first.len() > 3
+        && first.iter().filter(|cell| !cell.is_empty()).zip(0..).all(|(cell, at)| *cell == at.to_string());
+    let is_named = |(name, below): (&String, &String)| {
+        number(name, has_decimal_commas).is_none() && number(below, has_decimal_commas).is_some()
+    };
+    let is_missing = |cell: &String| ["", "?", "na", "nan", "n/a", "null"].contains(&&*cell.to_lowercase());
+    counts_up || first.iter().zip(second).any(|pair| is_named(pair) && !is_missing(pair.0))
+}
+
+pub(super) fn number(cell: &str, has_decimal_commas: bool) -> Option<f64> {
+    let cell = cell.replace('\u{2212}', "-");
+    let cell = if has_decimal_commas { cell.replacen(',', ".", 1) } else { cell };
+    cell.parse().ok().filter(|value: &f64| value.abs() < 1e150)
+}

@@ -1,0 +1,76 @@
+//! DAMS on a target that goes from flattened to true, at a falling rate.
+
+use quickpaw_bayes::{Dams, Sampler, StepInfo, Target};
+use rand::Rng;
+
+use super::numerics::decay;
+
+/// The power that a tempered density starts from.
+const HOTTEST: f64 = 0.1;
+
+/// How DAMS approaches each target.
+#[derive(Clone, Copy, clap::Args)]
+pub(super) struct Schedule {
+    /// The share of the iterations over which DAMS's target goes from flattened to true, which lets it find new modes
+    #[arg(long, default_value_t = 0.4, value_parser = |text: &str| text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected 0 to 1"))]
+    anneal: f64,
+    /// The weight of the ELBO's gradient beside the adapter's; 0 is the paper's eq. 8 alone
+    #[arg(long, default_value_t = 1.0, value_parser = |text: &str| text.parse().ok().filter(|weight| (0.0..=1e3).contains(weight)).ok_or("expected 0 to 1000"))]
+    elbo_weight: f64,
+}
+
+/// The score of one coordinate's prior.
+type Prior = fn(f64) -> f64;
+
+/// DAMS on one target, at a falling rate.
+pub(super) struct Scheduled {
+    pub dams: Dams,
+    rate: f64,
+    anneal: usize,
+    prior: Prior,
+    /// Done, and in all.
+    iterations: [usize; 2],
+}
+
+impl Schedule {
+    pub fn start(self, dams: &Dams, prior: Prior, rate: f64, iterations: usize) -> Scheduled {
+        let mut dams = dams.clone();
+        dams.elbo_weight = self.elbo_weight;
+        Scheduled {
+            dams,
+            rate,
+            anneal: (self.anneal * iterations as f64) as usize,
+            prior,
+            iterations: [0, iterations],
+        }
+    }
+}
+
+/// A density whose likelihood is raised to some power. Flattening the prior too would send mass to
+/// the outer modes, where it would stay.
+struct Tempered<'a>(&'a dyn Target, Prior, f64);
+
+impl Target for Tempered<'_> {
+    fn dimensions(&self) -> usize {
+        self.0.dimensions()
+    }
+
+    fn scores(&self, particles: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
+        let Self(target, prior, power) = self;
+        let scores = target.scores(particles, rng);
+        scores.iter().zip(particles).map(|(score, &z)| power * score + (1.0 - power) * prior(z)).collect()
+    }
+}
+
+impl Sampler for Scheduled {
+    fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
+        let [done, all] = self.iterations;
+        let power = HOTTEST.powf(self.anneal.saturating_sub(done) as f64 / self.anneal.max(1) as f64);
+        (self.dams.rate, self.iterations[0]) = (self.rate * decay(done, all), done + 1);
+        self.dams.step(&Tempered(target, self.prior, power), rng)
+    }
+
+    fn samples(&self) -> &[f64] {
+        self.dams.samples()
+    }
+}
