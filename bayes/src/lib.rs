@@ -16,7 +16,11 @@ mod samplers;
 
 pub use adam::Adam;
 pub use bruno::{Belief, Bruno, Process, RealNvp, Sequences};
-pub use classifier::{Batch, Classifier, Cnn, Round};
+pub use classifier::{Batch, Classifier, Cnn, PosteriorDraw};
 pub use dams::{Adapter, MultiplicativeLayer, Niaf};
 pub use graph::{Device, Graph, Stored, Var};
 pub use samplers::{Dams, Sampler, Sghmc, Sgld, StepInfo, Svgd, Target};
+
+/// The former name of [`PosteriorDraw`].
+#[deprecated(note = "renamed to `PosteriorDraw`")]
+pub type Round = PosteriorDraw;

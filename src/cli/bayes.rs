@@ -13,7 +13,7 @@ use quickpaw_envs::Stream;
 use super::console;
 use super::device::DeviceName;
 use super::options::Threads;
-use crate::studies::{Lab, Outcome, bnn, few_shot, logistic, mixture, sine, views};
+use crate::studies::{Context, Output, bnn, few_shot, logistic, mixture, sine, views};
 use crate::training::Training;
 use crate::{Error, VERSION, files, machine, picture};
 
@@ -29,7 +29,7 @@ Examples:
   quickpaw bayes views --out runs/chairs")]
 pub(super) struct Bayes {
     #[command(subcommand)]
-    experiment: Experiment,
+    study: Study,
     /// Decides all randomness
     #[arg(long, value_name = "N", default_value_t = 0, global = true)]
     seed: u64,
@@ -47,7 +47,7 @@ pub(super) struct Bayes {
 }
 
 #[derive(Subcommand)]
-enum Experiment {
+enum Study {
     Mixture(mixture::Mixture),
     Sine(sine::Sine),
     Logistic(logistic::Logistic),
@@ -79,7 +79,7 @@ impl Bayes {
                 ));
             }
         };
-        let lab = Lab {
+        let context = Context {
             stream: Stream::new(self.seed),
             workers: Workers::new(self.threads.get()),
             threads: self.threads.get().get(),
@@ -87,18 +87,18 @@ impl Bayes {
             begin: &|units| bar.set_length(units as u64),
             tick: &tick,
         };
-        let run = || match &self.experiment {
-            Experiment::Mixture(own) => own.run(&lab).map(|outcome| ("mixture", outcome)),
-            Experiment::Sine(own) => own.run(&lab).map(|outcome| ("sine", outcome)),
-            Experiment::Logistic(own) => own.run(&lab).map(|outcome| ("logistic", outcome)),
-            Experiment::Bnn(own) => own.run(&lab).map(|outcome| ("bnn", outcome)),
-            Experiment::FewShot(own) => own.run(&lab).map(|outcome| ("few-shot", outcome)),
-            Experiment::Views(own) => own.run(&lab).map(|outcome| ("views", outcome)),
+        let run = || match &self.study {
+            Study::Mixture(own) => own.run(&context).map(|output| ("mixture", output)),
+            Study::Sine(own) => own.run(&context).map(|output| ("sine", output)),
+            Study::Logistic(own) => own.run(&context).map(|output| ("logistic", output)),
+            Study::Bnn(own) => own.run(&context).map(|output| ("bnn", output)),
+            Study::FewShot(own) => own.run(&context).map(|output| ("few-shot", output)),
+            Study::Views(own) => own.run(&context).map(|output| ("views", output)),
         };
-        let outcome =
+        let output =
             catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(machine::explain_panic(&*panic)));
         bar.finish_and_clear();
-        let (name, mut outcome) = outcome?;
+        let (name, mut output) = output?;
 
         let seconds = start.elapsed().as_secs_f64();
         for (key, value) in [
@@ -107,16 +107,16 @@ impl Bayes {
             ("seconds", seconds.into()),
             ("version", VERSION.into()),
         ] {
-            outcome.summary[key] = value;
+            output.summary[key] = value;
         }
         // First, so that a folder that cannot be written loses no result.
         if self.json {
-            console::print_json(&outcome.summary)?;
+            console::print_json(&output.summary)?;
         } else {
-            console::print(console::table(&outcome.table, 1))?;
+            console::print(console::table(&output.table, 1))?;
         }
         let folder = self.out.unwrap_or_else(|| Training::free_folder(Path::new("runs").join(name)));
-        save(&outcome, &folder)?;
+        save(&output, &folder)?;
         console::note(format!(
             "wrote the plot, the samples and the summary to {}, after {}",
             folder.display(),
@@ -126,20 +126,16 @@ impl Bayes {
     }
 }
 
-fn save(outcome: &Outcome, folder: &Path) -> Result<(), Error> {
+fn save(output: &Output, folder: &Path) -> Result<(), Error> {
     std::fs::create_dir_all(folder).map_err(files::cannot_write(folder))?;
-    files::write(&folder.join("summary.json"), format!("{:#}\n", outcome.summary))?;
+    files::write(&folder.join("summary.json"), format!("{:#}\n", output.summary))?;
     let path = folder.join("samples.csv");
     let mut writer = csv::Writer::from_writer(Vec::new());
-    outcome
-        .samples
-        .iter()
-        .try_for_each(|row| writer.write_record(row))
-        .map_err(files::cannot_write(&path))?;
+    output.samples.iter().try_for_each(|row| writer.write_record(row)).map_err(files::cannot_write(&path))?;
     files::write(&path, writer.into_inner().map_err(files::cannot_write(&path))?)?;
-    for (stem, svg) in &outcome.pictures {
+    for (stem, svg) in &output.pictures {
         files::write(&folder.join(format!("{stem}.svg")), svg)?;
         files::write(&folder.join(format!("{stem}.png")), picture::png(svg, 1.0)?)?;
     }
-    outcome.files.iter().try_for_each(|(name, bytes)| files::write(&folder.join(name), bytes))
+    output.files.iter().try_for_each(|(name, bytes)| files::write(&folder.join(name), bytes))
 }

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, Round, Sampler, Sghmc, Target};
+use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, PosteriorDraw, Sampler, Sghmc, Target};
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 use serde_json::json;
 
-use super::context::Lab;
+use super::context::Context;
 use super::data::Classes;
 use super::flags::{parse_rate, up_to};
-use super::metrics::{Quality, prediction_rows};
-use super::output::{Outcome, row};
+use super::metrics::{Metrics, prediction_rows};
+use super::output::{Output, row};
 use crate::picture::{Figure, Marks, Series, chart};
 use crate::{Error, machine};
 
@@ -72,7 +72,7 @@ impl Task<'_> {
     }
 
     /// The mean prediction of `members` on the held-out images, and their labels.
-    fn test(&self, model: &Classifier, members: &[(&[f64], &Round)]) -> (Vec<f64>, Vec<usize>) {
+    fn test(&self, model: &Classifier, members: &[(&[f64], &PosteriorDraw)]) -> (Vec<f64>, Vec<usize>) {
         let (mut probabilities, mut labels) = (Vec::new(), Vec::new());
         for (label, &class) in self.classes.iter().enumerate() {
             let held_out = (self.for_training(class)..self.data.count(class)).take(MAX_TESTED);
@@ -96,8 +96,10 @@ impl Target for Weights<'_> {
     }
 
     fn scores(&self, weights: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
-        let (gradient, examples) =
-            (self.1.gradient(weights, &mut Round::default(), &self.0.minibatch(rng)).0, self.0.examples());
+        let (gradient, examples) = (
+            self.1.gradient(weights, &mut PosteriorDraw::default(), &self.0.minibatch(rng)).0,
+            self.0.examples(),
+        );
         gradient.iter().zip(weights).map(|(slope, weight)| examples * slope - weight).collect()
     }
 }
@@ -107,9 +109,9 @@ type Predictions = Vec<(Vec<f64>, Vec<usize>)>;
 
 impl Bnn {
     /// For each method.
-    fn repeat(&self, data: &Classes, repeat: usize, lab: &Lab) -> [Predictions; 3] {
+    fn repeat(&self, data: &Classes, repeat: usize, context: &Context) -> [Predictions; 3] {
         let (mut rng, mut order, device) =
-            (lab.stream.at(repeat).rng(), Vec::from_iter(0..data.images.len()), lab.device.another());
+            (context.stream.at(repeat).rng(), Vec::from_iter(0..data.images.len()), context.device.another());
         order.shuffle(&mut rng);
         let [old, new] = [0, WAYS].map(|first| Task { data, classes: &order[first..first + WAYS] });
         let [model, plain] = [self.particles, 0].map(|particles| {
@@ -120,11 +122,11 @@ impl Bnn {
                 &device,
             )
         });
-        let fresh = |model: &Classifier| model.initial(&mut lab.stream.at(repeat).named("weights").rng());
+        let fresh = |model: &Classifier| model.initial(&mut context.stream.at(repeat).named("weights").rng());
 
         let mut train = |mut parameters: Vec<f64>, task: &Task, steps: usize, checks: &[usize]| {
             let (mut adam, mut round, mut predictions) =
-                (Adam::new(parameters.len()), Round::default(), Vec::new());
+                (Adam::new(parameters.len()), PosteriorDraw::default(), Vec::new());
             for step in 1..=steps {
                 round = model.draw(&parameters, Some(&round), &mut rng);
                 let gradient = model.gradient(&parameters, &mut round, &task.minibatch(&mut rng)).0;
@@ -134,7 +136,7 @@ impl Bnn {
                         task.test(&model, &[(&parameters, &model.draw(&parameters, Some(&round), &mut rng))]),
                     );
                 }
-                (lab.tick)();
+                (context.tick)();
             }
             (parameters, predictions)
         };
@@ -151,9 +153,9 @@ impl Bnn {
             path.extend(
                 CHECKS.iter().any(|&check| is_kept(step, check)).then(|| (step, chain.samples().to_vec())),
             );
-            (lab.tick)();
+            (context.tick)();
         }
-        let none = Round::default();
+        let none = PosteriorDraw::default();
         let members = |check| {
             path.iter()
                 .filter(|(step, _)| is_kept(*step, check))
@@ -163,21 +165,21 @@ impl Bnn {
         [adapted, scratch, CHECKS.map(|check| new.test(&plain, &members(check))).into()]
     }
 
-    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
+    pub fn run(&self, context: &Context) -> Result<Output, Error> {
         let (Some(images), Some(labels)) = (&self.images, &self.labels) else {
             return Err(Error::Input("supply --images and --labels: the IDX files of a set with ten classes, such as MNIST or CIFAR-10".into()));
         };
         let data = Classes::from_idx(images, Some(labels))?;
         data.require(labels, 2 * WAYS, 5)?;
         machine::require_memory(
-            (lab.threads * MAX_TESTED * (1000 * data.size() + 8000 * self.particles)) as f64,
+            (context.threads * MAX_TESTED * (1000 * data.size() + 8000 * self.particles)) as f64,
             "--threads, or the size of the images",
         )?;
-        (lab.begin)(self.repeats * (self.iterations + 3 * CHECKS[3]));
-        let repeats = lab.workers.map(self.repeats, |repeat| self.repeat(&data, repeat, lab));
+        (context.begin)(self.repeats * (self.iterations + 3 * CHECKS[3]));
+        let repeats = context.workers.map(self.repeats, |repeat| self.repeat(&data, repeat, context));
 
         let (mut table, mut results) =
-            (vec![[row!["method", "steps"], Quality::HEADER.map(String::from).into()].concat()], Vec::new());
+            (vec![[row!["method", "steps"], Metrics::HEADER.map(String::from).into()].concat()], Vec::new());
         let mut figures = ["test accuracy", "test log-likelihood"].map(|y_label| Figure {
             marks: Marks::DottedLine,
             ..Figure::new("Five new classes", "steps", y_label, vec![])
@@ -185,17 +187,17 @@ impl Bnn {
         for (method, name) in METHODS.into_iter().enumerate() {
             figures.iter_mut().for_each(|figure| figure.series.push(Series::new(method, name, vec![])));
             for (check, steps) in CHECKS.into_iter().enumerate() {
-                let quality = Quality::of_repeats(repeats.iter().map(|repeat| &repeat[method][check]), name)?;
-                table.push([row![name, steps], quality.cells()].concat());
-                results.push(json!({ "method": name, "steps": steps, "quality": quality }));
-                for (figure, y) in figures.iter_mut().zip([quality.accuracy, quality.log_likelihood]) {
+                let metrics = Metrics::of_repeats(repeats.iter().map(|repeat| &repeat[method][check]), name)?;
+                table.push([row![name, steps], metrics.cells()].concat());
+                results.push(json!({ "method": name, "steps": steps, "quality": metrics }));
+                for (figure, y) in figures.iter_mut().zip([metrics.accuracy, metrics.log_likelihood]) {
                     figure.series[method].points.push((steps as f64, y));
                 }
             }
         }
         let (probabilities, labels) = &repeats[0][0][3];
         let summary = json!({ "particles": self.particles, "repeats": self.repeats, "results": results });
-        Ok(Outcome {
+        Ok(Output {
             summary,
             table,
             pictures: vec![("plot", chart(&figures))],

@@ -5,7 +5,7 @@ use quickpaw_bayes::Device;
 use quickpaw_envs::Stream;
 
 /// What every experiment runs with.
-pub(crate) struct Lab<'a> {
+pub(crate) struct Context<'a> {
     pub stream: Stream,
     pub workers: Workers,
     pub threads: usize,

@@ -6,27 +6,27 @@ use rand::Rng;
 use crate::statistics::{Estimate, mean};
 
 /// A target whose means of a Gaussian kernel can be computed exactly.
-pub(super) trait Known: Target {
+pub(super) trait ExactTarget: Target {
     /// The deviation of the kernel.
-    fn width(&self) -> f64;
+    fn kernel_width(&self) -> f64;
     /// Samples in the space where they are compared.
-    fn shown(&self, samples: &[f64]) -> Vec<f64>;
+    fn constrained(&self, samples: &[f64]) -> Vec<f64>;
     /// `E k(point, y)` over the target's `y`.
-    fn attraction(&self, point: &[f64]) -> f64;
+    fn mean_embedding(&self, point: &[f64]) -> f64;
     /// `E k(y, y′)`.
-    fn cohesion(&self) -> f64;
+    fn embedding_square_norm(&self) -> f64;
 
     /// The maximum mean discrepancy of `samples` from the target.
-    fn discrepancy(&self, samples: &[f64]) -> f64 {
-        let (shown, scale) = (self.shown(samples), -0.5 / self.width().powi(2));
+    fn mmd(&self, samples: &[f64]) -> f64 {
+        let (shown, scale) = (self.constrained(samples), -0.5 / self.kernel_width().powi(2));
         let points: Vec<_> = shown.chunks(self.dimensions()).collect();
         let exponents = (0..points.len())
             .flat_map(|i| (0..i).map(move |j| (i, j)))
             .map(|(i, j)| scale * squared_distance(points[i], points[j]));
         let (pairs, count) =
             (exponents.filter(|exponent| *exponent > -20.0).map(f64::exp).sum::<f64>(), points.len() as f64);
-        let cross = mean(points.iter().map(|point| self.attraction(point)));
-        ((2.0 * pairs + count) / (count * count) - 2.0 * cross + self.cohesion()).max(0.0).sqrt()
+        let cross = mean(points.iter().map(|point| self.mean_embedding(point)));
+        ((2.0 * pairs + count) / (count * count) - 2.0 * cross + self.embedding_square_norm()).max(0.0).sqrt()
     }
 }
 
@@ -35,45 +35,45 @@ pub(super) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// One sampler's run.
-pub(super) struct Lap {
+pub(super) struct Trace {
     /// By iteration: densely at first, and then about every tenth more.
-    pub discrepancies: Vec<(usize, f64)>,
+    pub mmds: Vec<(usize, f64)>,
     /// The last ones, as they are shown.
     pub samples: Vec<f64>,
 }
 
-impl Lap {
+impl Trace {
     pub fn run(
         sampler: &mut dyn Sampler,
-        target: &impl Known,
+        target: &impl ExactTarget,
         iterations: usize,
         rng: &mut dyn Rng,
         tick: &dyn Fn(),
     ) -> Self {
-        let mut discrepancies = vec![(0, target.discrepancy(sampler.samples()))];
+        let mut mmds = vec![(0, target.mmd(sampler.samples()))];
         for iteration in 1..=iterations {
             sampler.step(target, rng);
-            let last = discrepancies[discrepancies.len() - 1].0;
+            let last = mmds[mmds.len() - 1].0;
             if iteration > last + last / 10 || iteration == iterations {
-                discrepancies.push((iteration, target.discrepancy(sampler.samples())));
+                mmds.push((iteration, target.mmd(sampler.samples())));
             }
             tick();
         }
-        Self { discrepancies, samples: target.shown(sampler.samples()) }
+        Self { mmds, samples: target.constrained(sampler.samples()) }
     }
 }
 
 /// By iteration, over repeats of one sampler.
-pub(super) fn curve(laps: &[&Lap]) -> Vec<(f64, Estimate)> {
+pub(super) fn curve(traces: &[&Trace]) -> Vec<(f64, Estimate)> {
     let point = |at: usize| {
-        let sample: Vec<_> = laps.iter().map(|lap| lap.discrepancies[at].1).collect();
-        (laps[0].discrepancies[at].0 as f64, Estimate::bootstrap(&sample))
+        let sample: Vec<_> = traces.iter().map(|trace| trace.mmds[at].1).collect();
+        (traces[0].mmds[at].0 as f64, Estimate::bootstrap(&sample))
     };
-    (0..laps[0].discrepancies.len()).map(point).collect()
+    (0..traces[0].mmds.len()).map(point).collect()
 }
 
 /// The first iteration at which `curve` is at or below `goal`.
-pub(super) fn arrival(curve: &[(f64, Estimate)], goal: f64) -> Option<usize> {
+pub(super) fn iterations_to_goal(curve: &[(f64, Estimate)], goal: f64) -> Option<usize> {
     curve.iter().find(|point| point.1.value <= goal).map(|point| point.0 as usize)
 }
 

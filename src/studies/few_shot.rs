@@ -4,18 +4,18 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, Round};
+use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, PosteriorDraw};
 use quickpaw_envs::Stream;
 use rand::seq::index::sample;
 use rand::{Rng, RngExt};
 use serde_json::json;
 
-use super::context::Lab;
+use super::context::Context;
 use super::data::Classes;
 use super::flags::{parse_rate, up_to};
-use super::metrics::{Quality, prediction_rows};
-use super::numerics::decay;
-use super::output::{Outcome, row};
+use super::metrics::{Metrics, prediction_rows};
+use super::numerics::cosine_decay;
+use super::output::{Output, row};
 use crate::picture::{Figure, Series, chart};
 use crate::statistics::{Estimate, mean};
 use crate::{Error, machine};
@@ -109,7 +109,7 @@ impl FewShot {
         prior: &[f64],
         support: &Batch,
         rng: &mut dyn Rng,
-    ) -> (Vec<f64>, Round) {
+    ) -> (Vec<f64>, PosteriorDraw) {
         let mut round = model.draw(prior, None, rng);
         let gradient = model.gradient(prior, &mut round, support).0;
         (
@@ -119,11 +119,11 @@ impl FewShot {
     }
 
     /// The meta-trained parameters, and the objective after adaptation in each iteration.
-    fn train(&self, model: &Classifier, pool: &Pool, lab: &Lab) -> (Vec<f64>, Vec<f64>) {
-        let mut parameters = model.initial(&mut lab.stream.named("weights").rng());
+    fn train(&self, model: &Classifier, pool: &Pool, context: &Context) -> (Vec<f64>, Vec<f64>) {
+        let mut parameters = model.initial(&mut context.stream.named("weights").rng());
         // Both methods meet the same tasks.
         let ([mut tasks, mut rng], mut adam) =
-            (["training", "noise"].map(|name| lab.stream.named(name).rng()), Adam::new(parameters.len()));
+            (["training", "noise"].map(|name| context.stream.named(name).rng()), Adam::new(parameters.len()));
         let mut objectives = Vec::new();
         for iteration in 0..self.iterations {
             let (mut sum, mut objective) = (vec![0.0; parameters.len()], 0.0);
@@ -139,9 +139,9 @@ impl FewShot {
                 sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
                 objective += value / META_BATCH as f64;
             }
-            adam.ascend(&mut parameters, &sum, self.rates[1] * decay(iteration, self.iterations));
+            adam.ascend(&mut parameters, &sum, self.rates[1] * cosine_decay(iteration, self.iterations));
             objectives.push(objective);
-            (lab.tick)();
+            (context.tick)();
         }
         (parameters, objectives)
     }
@@ -179,7 +179,7 @@ impl FewShot {
         Ok(data)
     }
 
-    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
+    pub fn run(&self, context: &Context) -> Result<Output, Error> {
         let missing = "supply --images: a folder with a folder of images for each class, as Omniglot and Mini-ImageNet come, \
                        or an IDX file of [classes, images, height, width]";
         let data = self.read(
@@ -204,27 +204,27 @@ impl FewShot {
             + 100 * self.filters.pow(2);
         machine::require_memory(500.0 * numbers as f64, "--size, --filters, --ways or --shots")?;
 
-        (lab.begin)(2 * (self.iterations + GROUPS));
+        (context.begin)(2 * (self.iterations + GROUPS));
         let methods = [("DAMS", self.particles), ("MAML", 0)];
-        let runs = lab.workers.map(methods.len(), |method| {
+        let runs = context.workers.map(methods.len(), |method| {
             let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
             cnn.normalises = true;
-            let model = Classifier::new(cnn, methods[method].1, EXAMPLES, &lab.device.another());
-            let (parameters, objectives) = self.train(&model, &training, lab);
+            let model = Classifier::new(cnn, methods[method].1, EXAMPLES, &context.device.another());
+            let (parameters, objectives) = self.train(&model, &training, context);
             let groups = (0..GROUPS)
-                .map(|group| self.test(&model, &parameters, &tested, lab.stream.named("test").at(group)));
-            (objectives, groups.inspect(|_| (lab.tick)()).collect::<Vec<_>>())
+                .map(|group| self.test(&model, &parameters, &tested, context.stream.named("test").at(group)));
+            (objectives, groups.inspect(|_| (context.tick)()).collect::<Vec<_>>())
         });
 
         let (mut table, mut results, mut series) = (
-            vec![[row!["method"], Quality::HEADER.map(String::from).into()].concat()],
+            vec![[row!["method"], Metrics::HEADER.map(String::from).into()].concat()],
             Vec::new(),
             Vec::new(),
         );
         for (index, ((name, _), (objectives, groups))) in methods.iter().zip(&runs).enumerate() {
-            let quality = Quality::of_repeats(groups, name)?;
-            table.push([row![name], quality.cells()].concat());
-            results.push(json!({ "method": name.to_lowercase(), "quality": quality }));
+            let metrics = Metrics::of_repeats(groups, name)?;
+            table.push([row![name], metrics.cells()].concat());
+            results.push(json!({ "method": name.to_lowercase(), "quality": metrics }));
             let window = self.iterations.div_ceil(50);
             let points = objectives.chunks(window).enumerate().map(|(at, part)| {
                 ((at * window + part.len()) as f64, Estimate::alone(mean(part.iter().copied())))
@@ -242,7 +242,7 @@ impl FewShot {
             "test_tasks": GROUPS * self.tasks.div_ceil(GROUPS), "results": results,
         });
         let (probabilities, labels) = &runs[0].1[0];
-        Ok(Outcome {
+        Ok(Output {
             summary,
             table,
             pictures: vec![("plot", chart(&[figure]))],

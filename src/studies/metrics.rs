@@ -10,7 +10,7 @@ use crate::statistics::{Estimate, mean};
 const BINS: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub(super) struct Quality<T> {
+pub(super) struct Metrics<T> {
     pub accuracy: T,
     /// The mean over examples, in nats.
     pub log_likelihood: T,
@@ -18,7 +18,7 @@ pub(super) struct Quality<T> {
     pub calibration_error: T,
 }
 
-impl Quality<f64> {
+impl Metrics<f64> {
     /// `probabilities` has a row for each of `labels`.
     pub fn of(probabilities: &[f64], labels: &[usize]) -> Self {
         let (rows, mut gaps, mut hits) =
@@ -37,10 +37,10 @@ impl Quality<f64> {
     }
 
     /// With intervals over `repeats`.
-    pub fn pooled(repeats: &[Self]) -> Quality<Estimate> {
+    pub fn pooled(repeats: &[Self]) -> Metrics<Estimate> {
         let over =
             |field: fn(&Self) -> f64| Estimate::student(&repeats.iter().map(field).collect::<Vec<_>>());
-        Quality {
+        Metrics {
             accuracy: over(|one| one.accuracy),
             log_likelihood: over(|one| one.log_likelihood),
             calibration_error: over(|one| one.calibration_error),
@@ -48,7 +48,7 @@ impl Quality<f64> {
     }
 }
 
-impl Quality<Estimate> {
+impl Metrics<Estimate> {
     pub const HEADER: [&str; 3] = ["accuracy (%)", "log-likelihood", "calibration error (%)"];
 
     /// Of each repeat's probabilities and labels, unless `method` diverged in one.
@@ -59,9 +59,9 @@ impl Quality<Estimate> {
         let mut each = Vec::new();
         for (probabilities, labels) in repeats {
             require_finite(probabilities, method)?;
-            each.push(Quality::of(probabilities, labels));
+            each.push(Metrics::of(probabilities, labels));
         }
-        Ok(Quality::pooled(&each))
+        Ok(Metrics::pooled(&each))
     }
 
     pub fn cells(&self) -> Vec<String> {
@@ -91,8 +91,8 @@ mod tests {
     #[test]
     fn errors_cancel_within_a_bin_and_not_across_bins() {
         let probabilities = [[0.75, 0.25].repeat(4), vec![0.05, 0.95]].concat();
-        let quality = Quality::of(&probabilities, &[0, 0, 0, 1, 0]);
-        assert!((quality.accuracy - 0.6).abs() + (quality.calibration_error - 0.95 / 5.0).abs() < 1e-12);
-        assert!((quality.log_likelihood - (0.75f64.powi(3) * 0.25 * 0.05).ln() / 5.0).abs() < 1e-12);
+        let metrics = Metrics::of(&probabilities, &[0, 0, 0, 1, 0]);
+        assert!((metrics.accuracy - 0.6).abs() + (metrics.calibration_error - 0.95 / 5.0).abs() < 1e-12);
+        assert!((metrics.log_likelihood - (0.75f64.powi(3) * 0.25 * 0.05).ln() / 5.0).abs() < 1e-12);
     }
 }

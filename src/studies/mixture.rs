@@ -8,11 +8,11 @@ use quickpaw_bayes::{Adapter, Dams, Sampler, Sghmc, Sgld, Svgd, Target};
 use rand::Rng;
 use serde_json::json;
 
-use super::context::Lab;
-use super::convergence::{self, Known, Lap, squared_distance};
+use super::context::Context;
+use super::convergence::{self, ExactTarget, Trace, squared_distance};
 use super::flags::{parse_rate, up_to};
 use super::numerics::{normals, require_finite};
-use super::output::{Outcome, row};
+use super::output::{Output, row};
 use super::tempering::Schedule;
 use crate::Error;
 use crate::picture::{Figure, Marks, Series, chart};
@@ -101,42 +101,42 @@ impl Target for Gaussians {
     }
 }
 
-impl Known for Gaussians {
-    fn width(&self) -> f64 {
+impl ExactTarget for Gaussians {
+    fn kernel_width(&self) -> f64 {
         1.0
     }
 
-    fn shown(&self, samples: &[f64]) -> Vec<f64> {
+    fn constrained(&self, samples: &[f64]) -> Vec<f64> {
         samples.to_vec()
     }
 
-    fn attraction(&self, point: &[f64]) -> f64 {
+    fn mean_embedding(&self, point: &[f64]) -> f64 {
         mean(self.0.iter().map(|centre| (-squared_distance(point, centre) / 4.0).exp() / 2.0))
     }
 
-    fn cohesion(&self) -> f64 {
+    fn embedding_square_norm(&self) -> f64 {
         mean(self.0.iter().flat_map(|a| self.0.iter().map(|b| (-squared_distance(a, b) / 6.0).exp() / 3.0)))
     }
 }
 
 impl Mixture {
-    /// A lap for each sampler and each start, in that order.
-    fn race(&self, components: usize, repeat: usize, lab: &Lab) -> Vec<Lap> {
+    /// A trace for each sampler and each start, in that order.
+    fn repeat(&self, components: usize, repeat: usize, context: &Context) -> Vec<Trace> {
         let ([target, part], mut rng) =
-            (Gaussians::with_part(components), lab.stream.at(components).at(repeat).rng());
+            (Gaussians::with_part(components), context.stream.at(components).at(repeat).rng());
         let cold = Dams::new(
             [self.particles, 2],
             SPREAD,
             Adapter::new(BANDWIDTH_FACTOR, 1e-4),
             self.rates[0],
-            &lab.device.another(),
+            &context.device.another(),
             &mut rng,
         );
         let start = |dams: &Dams| self.schedule.start(dams, |_| 0.0, self.rates[0], self.iterations);
         let mut warm = start(&cold);
         for _ in 0..self.iterations {
             warm.step(&part, &mut rng);
-            (lab.tick)();
+            (context.tick)();
         }
         let starts = [normals(&mut rng, 2 * self.particles, SPREAD), warm.samples().to_vec()];
         let mut samplers: Vec<Box<dyn Sampler>> = vec![Box::new(start(&cold)), Box::new(start(&warm.dams))];
@@ -147,16 +147,16 @@ impl Mixture {
         samplers.extend(starts.map(|start| Box::new(Sghmc::new(start, self.rates[3], 0.1)) as _));
         samplers
             .iter_mut()
-            .map(|sampler| Lap::run(&mut **sampler, &target, self.iterations, &mut rng, lab.tick))
+            .map(|sampler| Trace::run(&mut **sampler, &target, self.iterations, &mut rng, context.tick))
             .collect()
     }
 
-    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
+    pub fn run(&self, context: &Context) -> Result<Output, Error> {
         let jobs = self.components.len() * self.repeats;
-        (lab.begin)(jobs * 9 * self.iterations);
-        let races = lab
+        (context.begin)(jobs * 9 * self.iterations);
+        let repeats = context
             .workers
-            .map(jobs, |job| self.race(self.components[job / self.repeats], job % self.repeats, lab));
+            .map(jobs, |job| self.repeat(self.components[job / self.repeats], job % self.repeats, context));
 
         let mut table = vec![row![
             "mixture",
@@ -168,20 +168,21 @@ impl Mixture {
         ]];
         let (mut samples, mut results, mut figures) =
             (vec![row!["components", "sampler", "start", "x", "y"]], Vec::new(), Vec::new());
-        for (&components, races) in self.components.iter().zip(races.chunks(self.repeats)) {
+        for (&components, repeats) in self.components.iter().zip(repeats.chunks(self.repeats)) {
             let ([target, _], mut series) = (Gaussians::with_part(components), Vec::new());
             for index in 0..2 * SAMPLERS.len() {
-                let (sampler, start, laps) = (
+                let (sampler, start, traces) = (
                     SAMPLERS[index / 2],
                     STARTS[index % 2],
-                    races.iter().map(|race| &race[index]).collect::<Vec<_>>(),
+                    repeats.iter().map(|repeat| &repeat[index]).collect::<Vec<_>>(),
                 );
-                laps.iter().try_for_each(|lap| require_finite(&lap.samples, sampler))?;
+                traces.iter().try_for_each(|trace| require_finite(&trace.samples, sampler))?;
                 let (curve, modes) = (
-                    convergence::curve(&laps),
-                    laps.iter().map(|lap| target.modes_found(&lap.samples)).min().unwrap_or(0),
+                    convergence::curve(&traces),
+                    traces.iter().map(|trace| target.modes_found(&trace.samples)).min().unwrap_or(0),
                 );
-                let (arrival, last) = (convergence::arrival(&curve, GOAL), curve[curve.len() - 1].1);
+                let (arrival, last) =
+                    (convergence::iterations_to_goal(&curve, GOAL), curve[curve.len() - 1].1);
                 table.push(row![
                     components,
                     sampler,
@@ -195,7 +196,7 @@ impl Mixture {
                     "modes_found": modes, "mmd": last, "mmd_by_iteration": curve.iter().map(|(at, mmd)| json!([*at as usize, mmd.value])).collect::<Vec<_>>(),
                 }));
                 samples.extend(
-                    laps[0]
+                    traces[0]
                         .samples
                         .chunks(2)
                         .map(|point| row![components, sampler, start, point[0], point[1]]),
@@ -213,7 +214,7 @@ impl Mixture {
                 series,
             ));
             let points =
-                races[0][1].samples.chunks(2).map(|point| (point[0], Estimate::alone(point[1]))).collect();
+                repeats[0][1].samples.chunks(2).map(|point| (point[0], Estimate::alone(point[1]))).collect();
             let cloud = Figure::new(
                 &format!("{components} Gaussians: the adapted samples"),
                 "x",
@@ -223,7 +224,7 @@ impl Mixture {
             figures.push(Figure { marks: Marks::Cloud, ..cloud });
         }
         let summary = json!({ "particles": self.particles, "repeats": self.repeats, "goal_mmd": GOAL, "results": results });
-        Ok(Outcome { summary, table, pictures: vec![("plot", chart(&figures))], samples, files: vec![] })
+        Ok(Output { summary, table, pictures: vec![("plot", chart(&figures))], samples, files: vec![] })
     }
 }
 
@@ -243,7 +244,7 @@ mod tests {
                 .collect()
         };
         let (exact, partial) = (draw(&target), draw(&part));
-        assert!((0.015..0.035).contains(&target.discrepancy(&exact)) && target.discrepancy(&partial) > 0.15);
+        assert!((0.015..0.035).contains(&target.mmd(&exact)) && target.mmd(&partial) > 0.15);
         assert_eq!((target.modes_found(&exact), target.modes_found(&partial)), (6, 3));
         assert_eq!([4, 6, 20].map(|count| Gaussians::with_part(count)[1].0.len()), [2, 3, 14]);
     }

@@ -16,5 +16,5 @@ pub(crate) mod mixture;
 pub(crate) mod sine;
 pub(crate) mod views;
 
-pub(crate) use self::context::Lab;
-pub(crate) use self::output::Outcome;
+pub(crate) use self::context::Context;
+pub(crate) use self::output::Output;

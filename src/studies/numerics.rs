@@ -10,7 +10,7 @@ pub(super) fn normals(rng: &mut dyn Rng, count: usize, deviation: f64) -> Vec<f6
 }
 
 /// `1` at the start of `steps`, falling along half a cosine to a twentieth at their end.
-pub(super) fn decay(step: usize, steps: usize) -> f64 {
+pub(super) fn cosine_decay(step: usize, steps: usize) -> f64 {
     0.05 + 0.475 * (1.0 + (std::f64::consts::PI * step as f64 / steps as f64).cos())
 }
 

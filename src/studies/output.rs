@@ -3,7 +3,7 @@
 use crate::statistics::Estimate;
 
 /// What an experiment found.
-pub(crate) struct Outcome {
+pub(crate) struct Output {
     pub summary: serde_json::Value,
     /// The same in short, with a header.
     pub table: Vec<Vec<String>>,

@@ -8,11 +8,11 @@ use quickpaw_bayes::{Adapter, Dams, Sampler, Target};
 use rand::Rng;
 use serde_json::json;
 
-use super::context::Lab;
-use super::convergence::{self, Known, Lap};
+use super::context::Context;
+use super::convergence::{self, ExactTarget, Trace};
 use super::flags::{parse_rate, up_to};
 use super::numerics::require_finite;
-use super::output::{Outcome, row};
+use super::output::{Output, row};
 use super::tempering::Schedule;
 use crate::Error;
 use crate::picture::{Figure, Series, chart};
@@ -104,58 +104,61 @@ impl Target for Posterior {
                 .map(|turn| -turn * (2.0 * turn * f).sin() / (2.0 * VARIANCE));
             (slopes[0] + slopes[1]) * f * (1.0 - f / TOP) + 1.0 - 2.0 * f / TOP
         };
-        self.shown(particles).into_iter().map(score).collect()
+        self.constrained(particles).into_iter().map(score).collect()
     }
 }
 
-impl Known for Posterior {
-    fn width(&self) -> f64 {
+impl ExactTarget for Posterior {
+    fn kernel_width(&self) -> f64 {
         0.1
     }
 
-    fn shown(&self, samples: &[f64]) -> Vec<f64> {
+    fn constrained(&self, samples: &[f64]) -> Vec<f64> {
         samples.iter().map(|u| TOP / (1.0 + (-u).exp())).collect()
     }
 
-    fn attraction(&self, point: &[f64]) -> f64 {
-        self.grid.iter().map(|(f, mass)| mass * (-0.5 * ((f - point[0]) / self.width()).powi(2)).exp()).sum()
+    fn mean_embedding(&self, point: &[f64]) -> f64 {
+        self.grid
+            .iter()
+            .map(|(f, mass)| mass * (-0.5 * ((f - point[0]) / self.kernel_width()).powi(2)).exp())
+            .sum()
     }
 
-    fn cohesion(&self) -> f64 {
-        self.grid.iter().map(|(f, mass)| mass * self.attraction(&[*f])).sum()
+    fn embedding_square_norm(&self) -> f64 {
+        self.grid.iter().map(|(f, mass)| mass * self.mean_embedding(&[*f])).sum()
     }
 }
 
 impl Sine {
-    /// The lap of meta-training, then for each test one anew and one adapted.
-    fn race(&self, repeat: usize, lab: &Lab) -> Vec<Lap> {
-        let mut rng = lab.stream.at(repeat).rng();
+    /// The trace of meta-training, then for each test one anew and one adapted.
+    fn repeat(&self, repeat: usize, context: &Context) -> Vec<Trace> {
+        let mut rng = context.stream.at(repeat).rng();
         let cold = Dams::new(
             [self.particles, 1],
             SPREAD,
             Adapter::new(0.05, 1e-5),
             self.rate,
-            &lab.device.another(),
+            &context.device.another(),
             &mut rng,
         );
         let mut run = |sampler: &mut dyn Sampler, spacing| {
-            Lap::run(sampler, &Posterior::new(spacing), self.iterations, &mut rng, lab.tick)
+            Trace::run(sampler, &Posterior::new(spacing), self.iterations, &mut rng, context.tick)
         };
         let begin =
             |dams: &Dams| self.schedule.start(dams, |u| -(u / 2.0).tanh(), self.rate, self.iterations);
         let mut warm = begin(&cold);
-        let mut laps = vec![run(&mut warm, SPACINGS[0])];
-        laps.extend(
+        let mut traces = vec![run(&mut warm, SPACINGS[0])];
+        traces.extend(
             SPACINGS[1..]
                 .iter()
                 .flat_map(|&spacing| [&cold, &warm.dams].map(|start| run(&mut begin(start), spacing))),
         );
-        laps
+        traces
     }
 
-    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
-        (lab.begin)(self.repeats * 5 * self.iterations);
-        let races = lab.workers.map(self.repeats, |repeat| self.race(repeat, lab));
+    pub fn run(&self, context: &Context) -> Result<Output, Error> {
+        (context.begin)(self.repeats * 5 * self.iterations);
+        let repeats = context.workers.map(self.repeats, |repeat| self.repeat(repeat, context));
         let mut table = vec![row![
             "data",
             "start",
@@ -176,10 +179,13 @@ impl Sine {
                 Vec::new(),
             );
             for (kind, index) in indices.enumerate() {
-                let (start, laps) = (STARTS[kind], races.iter().map(|race| &race[index]).collect::<Vec<_>>());
-                laps.iter().try_for_each(|lap| require_finite(&lap.samples, "DAMS"))?;
-                let each: Vec<_> =
-                    laps.iter().map(|lap| target.masses(lap.samples.iter().map(|&f| (f, 1.0)))).collect();
+                let (start, traces) =
+                    (STARTS[kind], repeats.iter().map(|repeat| &repeat[index]).collect::<Vec<_>>());
+                traces.iter().try_for_each(|trace| require_finite(&trace.samples, "DAMS"))?;
+                let each: Vec<_> = traces
+                    .iter()
+                    .map(|trace| target.masses(trace.samples.iter().map(|&f| (f, 1.0))))
+                    .collect();
                 let found: Vec<_> =
                     (0..exact.len()).map(|mode| mean(each.iter().map(|masses| masses[mode].1))).collect();
                 let worst = each
@@ -188,10 +194,11 @@ impl Sine {
                     .map(|(a, b)| (a.1 - b.1).abs())
                     .fold(0.0, f64::max);
                 let ((modes, exact), curve): ((Vec<_>, Vec<_>), _) =
-                    (exact.iter().copied().unzip(), convergence::curve(&laps));
-                let (arrival, listed) = (convergence::arrival(&curve, GOAL), |masses: &[f64]| {
-                    masses.iter().map(|mass| format!("{mass:.3}")).collect::<Vec<_>>().join(" ")
-                });
+                    (exact.iter().copied().unzip(), convergence::curve(&traces));
+                let (arrival, listed) =
+                    (convergence::iterations_to_goal(&curve, GOAL), |masses: &[f64]| {
+                        masses.iter().map(|mass| format!("{mass:.3}")).collect::<Vec<_>>().join(" ")
+                    });
                 table.push(row![
                     name,
                     start,
@@ -204,11 +211,11 @@ impl Sine {
                     "data": name, "start": start, "modes": modes, "masses": found, "exact_masses": exact, "worst_mass_error": worst,
                     "iterations_to_goal": arrival, "mmd": curve[curve.len() - 1].1,
                 }));
-                samples.extend(laps[0].samples.iter().map(|f| row![name, start, f]));
+                samples.extend(traces[0].samples.iter().map(|f| row![name, start, f]));
                 densities.push(Series::new(
                     kind,
                     start,
-                    Posterior::histogram(laps[0].samples.iter().map(|&f| (f, 1.0))),
+                    Posterior::histogram(traces[0].samples.iter().map(|&f| (f, 1.0))),
                 ));
                 curves.push(Series::new(kind, start, curve));
             }
@@ -216,7 +223,7 @@ impl Sine {
             figures.push(Figure::new(name, "iterations", "MMD from the posterior", curves));
         }
         let summary = json!({ "particles": self.particles, "repeats": self.repeats, "goal_mmd": GOAL, "results": results });
-        Ok(Outcome { summary, table, pictures: vec![("plot", chart(&figures))], samples, files: vec![] })
+        Ok(Output { summary, table, pictures: vec![("plot", chart(&figures))], samples, files: vec![] })
     }
 }
 

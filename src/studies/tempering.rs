@@ -3,7 +3,7 @@
 use quickpaw_bayes::{Dams, Sampler, StepInfo, Target};
 use rand::Rng;
 
-use super::numerics::decay;
+use super::numerics::cosine_decay;
 
 /// The power that a tempered density starts from.
 const HOTTEST: f64 = 0.1;
@@ -66,7 +66,7 @@ impl Sampler for Scheduled {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
         let [done, all] = self.iterations;
         let power = HOTTEST.powf(self.anneal.saturating_sub(done) as f64 / self.anneal.max(1) as f64);
-        (self.dams.rate, self.iterations[0]) = (self.rate * decay(done, all), done + 1);
+        (self.dams.rate, self.iterations[0]) = (self.rate * cosine_decay(done, all), done + 1);
         self.dams.step(&Tempered(target, self.prior, power), rng)
     }
 

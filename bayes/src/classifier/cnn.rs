@@ -57,9 +57,9 @@ impl Cnn {
         let (count, mut layers) = (images.len() / (height * width * channels), parameters.chunks(2));
         let mut x = graph.constant(images, [count * height * width, channels]);
         for layer in layers.by_ref().take(self.filters.len()) {
-            let chosen = patches(count, height, width);
+            let chosen = im2col_rows(count, height, width);
             let product = x.rows(&chosen).reshape([chosen.len() / 9, 9 * x.shape()[1]]).matmul(layer[0]);
-            x = if self.normalises { standardised(product, layer[1]) } else { product + layer[1] }.relu();
+            x = if self.normalises { batch_norm(product, layer[1]) } else { product + layer[1] }.relu();
             (height, width) = (height.div_ceil(2), width.div_ceil(2));
         }
         x = x.reshape([count, height * width * x.shape()[1]]);
@@ -68,7 +68,7 @@ impl Cnn {
 }
 
 /// The nine pixels under each position of the kernel. Beyond the border, the border repeats.
-fn patches(count: usize, height: usize, width: usize) -> Vec<usize> {
+fn im2col_rows(count: usize, height: usize, width: usize) -> Vec<usize> {
     let around = |centre: usize, size: usize| [centre.saturating_sub(1), centre, (centre + 1).min(size - 1)];
     let mut chosen = Vec::new();
     for image in 0..count {
@@ -86,7 +86,7 @@ fn patches(count: usize, height: usize, width: usize) -> Vec<usize> {
 }
 
 /// Each column with deviation 1 and the mean `bias`.
-fn standardised<'a>(x: Var<'a>, bias: Var<'a>) -> Var<'a> {
+fn batch_norm<'a>(x: Var<'a>, bias: Var<'a>) -> Var<'a> {
     let [mean, square] = [x, x.square()].map(|values| values.column_sums() * (1.0 / x.shape()[0] as f64));
     let scale = (((square - mean.square()).relu() + 1e-5).ln() * -0.5).exp();
     x * scale + (bias - mean * scale)

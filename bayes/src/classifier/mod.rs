@@ -9,7 +9,7 @@ mod tests;
 use rand::Rng;
 
 pub use self::cnn::Cnn;
-use crate::dams::{Adapter, Generator, MultiplicativeLayer};
+use crate::dams::{Adapter, MetaSampler, MultiplicativeLayer};
 use crate::graph::{Device, Graph, Var};
 use crate::random::normals;
 
@@ -32,14 +32,14 @@ pub struct Classifier {
     device: Device,
     cnn: Cnn,
     particles: usize,
-    generator: Generator,
+    meta_sampler: MetaSampler,
     /// The weight of the ELBO's prior terms beside the mean log-likelihood.
     prior_weight: f64,
 }
 
 /// The randomness of one pass, and what it leaves for the next.
 #[derive(Debug, Clone, Default)]
-pub struct Round {
+pub struct PosteriorDraw {
     inputs: Vec<f64>,
     particles: Vec<f64>,
     noise: Vec<f64>,
@@ -56,14 +56,14 @@ impl Classifier {
             device: device.clone(),
             cnn,
             particles,
-            generator: Generator::new(inputs, 1.0, SPREAD),
+            meta_sampler: MetaSampler::new(inputs, 1.0, SPREAD),
             prior_weight: 1.0 / examples,
         }
     }
 
     /// The network's blocks; then `ln σ` and the three rows of the auxiliary posterior. The NIAF follows.
     fn shapes(&self) -> Vec<[usize; 2]> {
-        let (mut shapes, size) = (self.cnn.shapes(), self.generator.niaf.dimensions());
+        let (mut shapes, size) = (self.cnn.shapes(), self.meta_sampler.niaf.dimensions());
         if self.particles > 0 {
             shapes.extend([[size, self.cnn.classes], [1, size], [1, size], [1, size]]);
         }
@@ -76,33 +76,33 @@ impl Classifier {
 
     /// Parameters to start from. For one `rng`, the network's are the same with and without particles.
     pub fn initial(&self, mut rng: &mut dyn Rng) -> Vec<f64> {
-        let (mut parameters, size) = (self.cnn.initial(rng), self.generator.niaf.dimensions());
+        let (mut parameters, size) = (self.cnn.initial(rng), self.meta_sampler.niaf.dimensions());
         if self.particles > 0 {
             parameters.resize(parameters.len() + size * self.cnn.classes, INITIAL_LOG_SIGMA);
             parameters.extend(normals(rng, 3 * size).iter().map(|x| 0.05 * x));
-            parameters.extend(self.generator.niaf.initial(&mut rng));
+            parameters.extend(self.meta_sampler.niaf.initial(&mut rng));
         }
         parameters
     }
 
     /// New particles and weight noise. The `last` round on the same task gives Γ.
-    pub fn draw(&self, parameters: &[f64], last: Option<&Round>, rng: &mut dyn Rng) -> Round {
+    pub fn draw(&self, parameters: &[f64], last: Option<&PosteriorDraw>, rng: &mut dyn Rng) -> PosteriorDraw {
         if self.particles == 0 {
-            return Round::default();
+            return PosteriorDraw::default();
         }
         let last =
             last.filter(|last| !last.scores.is_empty()).map(|last| [&last.particles[..], &last.scores]);
-        let inputs = self.generator.inputs(self.particles, last, rng);
-        Round {
-            particles: self.generator.particles(&self.device, self.split(parameters).1, &inputs),
-            noise: normals(rng, self.generator.niaf.dimensions() * self.cnn.classes),
+        let inputs = self.meta_sampler.inputs(self.particles, last, rng);
+        PosteriorDraw {
+            particles: self.meta_sampler.particles(&self.device, self.split(parameters).1, &inputs),
+            noise: normals(rng, self.meta_sampler.niaf.dimensions() * self.cnn.classes),
             inputs,
             scores: vec![],
         }
     }
 
     /// The direction in which the parameters fit `batch` better, and the objective.
-    pub fn gradient(&self, parameters: &[f64], round: &mut Round, batch: &Batch) -> (Vec<f64>, f64) {
+    pub fn gradient(&self, parameters: &[f64], round: &mut PosteriorDraw, batch: &Batch) -> (Vec<f64>, f64) {
         let (weights, flow) = self.split(parameters);
         let (mut gradient, value) = self.device.run(|graph| {
             let (leaves, objective) = self.objective(graph, weights, None, round, batch);
@@ -111,14 +111,20 @@ impl Classifier {
         });
         if self.particles > 0 {
             // The objective is a mean over particles and examples. A score is of one particle's sum.
-            let (count, size) = (self.particles as f64, self.generator.niaf.dimensions());
+            let (count, size) = (self.particles as f64, self.meta_sampler.niaf.dimensions());
             round.scores = gradient
                 .split_off(weights.len())
                 .iter()
                 .map(|slope| slope * count / self.prior_weight)
                 .collect();
             let velocities = Adapter::new(1.0, 1e-4).velocities(&round.particles, &round.scores, size);
-            let pulled = self.generator.pull_back(&self.device, flow, &round.inputs, &velocities, 0.0);
+            let pulled = self.meta_sampler.vector_jacobian_product(
+                &self.device,
+                flow,
+                &round.inputs,
+                &velocities,
+                0.0,
+            );
             gradient.extend(pulled.iter().map(|slope| slope * self.prior_weight / count));
         }
         (gradient, value)
@@ -128,7 +134,7 @@ impl Classifier {
     pub fn hessian_product(
         &self,
         parameters: &[f64],
-        round: &Round,
+        round: &PosteriorDraw,
         batch: &Batch,
         tangent: &[f64],
     ) -> Vec<f64> {
@@ -142,7 +148,7 @@ impl Classifier {
     }
 
     /// A row of class probabilities for each image, as a mean over the particles.
-    pub fn predict(&self, parameters: &[f64], round: &Round, images: &[f64]) -> Vec<f64> {
+    pub fn predict(&self, parameters: &[f64], round: &PosteriorDraw, images: &[f64]) -> Vec<f64> {
         let all = self
             .device
             .run(|graph| self.record(graph, self.split(parameters).0, None, round, images).1.exp().values());
@@ -156,7 +162,7 @@ impl Classifier {
         graph: &'a Graph,
         weights: &[f64],
         tangent: Option<&[f64]>,
-        round: &Round,
+        round: &PosteriorDraw,
         images: &[f64],
     ) -> (Vec<Var<'a>>, Var<'a>) {
         let (mut leaves, last) =
@@ -181,7 +187,7 @@ impl Classifier {
         graph: &'a Graph,
         weights: &[f64],
         tangent: Option<&[f64]>,
-        round: &Round,
+        round: &PosteriorDraw,
         batch: &Batch,
     ) -> (Vec<Var<'a>>, Var<'a>) {
         let (leaves, log_probabilities) = self.record(graph, weights, tangent, round, &batch.images);

@@ -45,7 +45,8 @@ fn gradient_and_hessian_product_match_finite_differences() {
 fn it_learns_and_the_adapter_trains_the_flow() {
     let (model, mut rng) = (classifier(4, &Device::cpu()), seeded(1));
     let first = model.initial(&mut rng);
-    let (mut parameters, mut adam, mut round) = (first.clone(), Adam::new(first.len()), Round::default());
+    let (mut parameters, mut adam, mut round) =
+        (first.clone(), Adam::new(first.len()), PosteriorDraw::default());
     for _ in 0..150 {
         round = model.draw(&parameters, Some(&round), &mut rng);
         let gradient = model.gradient(&parameters, &mut round, &batch(&mut rng, 16)).0;

@@ -8,13 +8,13 @@ use crate::random::normals;
 
 /// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Generator {
+pub(crate) struct MetaSampler {
     pub niaf: Niaf,
     centre: f64,
     spread: f64,
 }
 
-impl Generator {
+impl MetaSampler {
     pub fn new(dimensions: usize, centre: f64, spread: f64) -> Self {
         Self { niaf: Niaf::new(dimensions, 2 * dimensions), centre, spread }
     }
@@ -44,7 +44,7 @@ impl Generator {
     }
 
     /// Eq. 8, `Σ_i (∂z_i/∂ψ)ᵀ v_i`, plus `entropy_weight` times the gradient of `−Σ_i ln q(z_i)`.
-    pub fn pull_back(
+    pub fn vector_jacobian_product(
         &self,
         device: &Device,
         parameters: &[f64],

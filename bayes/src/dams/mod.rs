@@ -7,5 +7,5 @@ mod niaf;
 
 pub use self::adapter::Adapter;
 pub use self::elbo::MultiplicativeLayer;
-pub(crate) use self::meta_sampler::Generator;
+pub(crate) use self::meta_sampler::MetaSampler;
 pub use self::niaf::Niaf;

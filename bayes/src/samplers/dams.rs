@@ -9,14 +9,14 @@ use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
 use crate::adam::Adam;
-use crate::dams::{Adapter, Generator};
+use crate::dams::{Adapter, MetaSampler};
 use crate::graph::Device;
 
 /// The meta sampler with its adapter. To adapt it, step it, or a clone of it, on a new target.
 #[derive(Debug, Clone)]
 pub struct Dams {
     device: Device,
-    generator: Generator,
+    meta_sampler: MetaSampler,
     parameters: Vec<f64>,
     adam: Adam,
     adapter: Adapter,
@@ -40,15 +40,15 @@ impl Dams {
         device: &Device,
         mut rng: &mut dyn Rng,
     ) -> Self {
-        let mut generator = Generator::new(dimensions, 0.0, spread);
-        generator.niaf = generator.niaf.rounding_up();
+        let mut meta_sampler = MetaSampler::new(dimensions, 0.0, spread);
+        meta_sampler.niaf = meta_sampler.niaf.rounding_up();
         let (parameters, inputs) =
-            (generator.niaf.initial_for_modes(&mut rng), generator.inputs(count, None, rng));
-        let samples = generator.particles(device, &parameters, &inputs);
+            (meta_sampler.niaf.initial_for_modes(&mut rng), meta_sampler.inputs(count, None, rng));
+        let samples = meta_sampler.particles(device, &parameters, &inputs);
         let adam = Adam::new(parameters.len());
         Self {
             device: device.clone(),
-            generator,
+            meta_sampler,
             parameters,
             adam,
             adapter,
@@ -62,10 +62,10 @@ impl Dams {
 
 impl Sampler for Dams {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
-        let (Self { generator, parameters, .. }, dimensions) = (&*self, target.dimensions());
+        let (Self { meta_sampler, parameters, .. }, dimensions) = (&*self, target.dimensions());
         let last = self.scores.as_deref().map(|scores| [&self.samples[..], scores]);
-        let inputs = generator.inputs(self.samples.len() / dimensions, last, rng);
-        let samples = generator.particles(&self.device, parameters, &inputs);
+        let inputs = meta_sampler.inputs(self.samples.len() / dimensions, last, rng);
+        let samples = meta_sampler.particles(&self.device, parameters, &inputs);
         let scores = target.scores(&samples, rng);
         let mut velocities = self.adapter.velocities(&samples, &scores, dimensions);
         // These are fresh draws, so a particle's pull on itself, which nothing repels, would only
@@ -75,7 +75,13 @@ impl Sampler for Dams {
             .iter_mut()
             .zip(&scores)
             .for_each(|(velocity, score)| *velocity += (self.elbo_weight - share) * score);
-        let gradient = generator.pull_back(&self.device, parameters, &inputs, &velocities, self.elbo_weight);
+        let gradient = meta_sampler.vector_jacobian_product(
+            &self.device,
+            parameters,
+            &inputs,
+            &velocities,
+            self.elbo_weight,
+        );
         self.adam.ascend(&mut self.parameters, &gradient, self.rate);
         let info = StepInfo::of(&scores);
         (self.samples, self.scores) = (samples, Some(scores));

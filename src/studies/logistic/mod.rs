@@ -12,12 +12,12 @@ use rand::seq::SliceRandom;
 use serde_json::json;
 
 use self::model::Examples;
-use super::context::Lab;
+use super::context::Context;
 use super::data::Table;
 use super::flags::up_to;
-use super::metrics::Quality;
+use super::metrics::Metrics;
 use super::numerics::{normals, require_finite};
-use super::output::{Outcome, row, with_margin};
+use super::output::{Output, row, with_margin};
 use crate::picture::{Figure, Series, chart};
 use crate::statistics::Estimate;
 use crate::{Error, files, machine};
@@ -65,13 +65,13 @@ pub(crate) struct Logistic {
 /// What one split gave.
 struct Fit {
     /// By iteration.
-    qualities: Vec<(usize, Quality<f64>)>,
+    metrics: Vec<(usize, Metrics<f64>)>,
     plain_accuracy: f64,
     samples: Vec<f64>,
 }
 
 impl Logistic {
-    fn fit(&self, [training, test]: [Examples; 2], stream: Stream, lab: &Lab) -> Fit {
+    fn fit(&self, [training, test]: [Examples; 2], stream: Stream, context: &Context) -> Fit {
         let (size, mut rng) = (training.dimensions(), stream.rng());
         // The log-likelihood's curvature is at most a quarter of rows times dimensions.
         let (start, safe_step) = (
@@ -84,29 +84,29 @@ impl Logistic {
                 SPREAD,
                 Adapter::new(BANDWIDTH_FACTOR, 1e-4),
                 0.005,
-                &lab.device.another(),
+                &context.device.another(),
                 &mut rng,
             )),
             SamplerName::Svgd => Box::new(Svgd::new(start, BANDWIDTH_FACTOR, 0.03)),
             SamplerName::Sgld => Box::new(Sgld::new(start, safe_step)),
             SamplerName::Sghmc => Box::new(Sghmc::new(start, safe_step / 8.0, 0.2)),
         };
-        let mut qualities = vec![(0, test.quality(sampler.samples()))];
+        let mut metrics = vec![(0, test.metrics(sampler.samples()))];
         for iteration in 1..=self.iterations {
             sampler.step(&training, &mut rng);
             if iteration.is_multiple_of(self.iterations.div_ceil(CHECKS)) || iteration == self.iterations {
-                qualities.push((iteration, test.quality(sampler.samples())));
+                metrics.push((iteration, test.metrics(sampler.samples())));
             }
-            (lab.tick)();
+            (context.tick)();
         }
         Fit {
-            qualities,
-            plain_accuracy: test.quality(&training.plain_fit()).accuracy,
+            metrics,
+            plain_accuracy: test.metrics(&training.plain_fit()).accuracy,
             samples: sampler.samples().to_vec(),
         }
     }
 
-    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
+    pub fn run(&self, context: &Context) -> Result<Output, Error> {
         let missing = "supply --data FILE.csv: a row for each example, with numeric features and a last column that has two values";
         let path = self.data.as_ref().ok_or_else(|| Error::Input(missing.into()))?;
         let data = Table::read(path, self.label.as_deref(), None)?;
@@ -124,11 +124,14 @@ impl Logistic {
         let per_thread = 10_000 * self.particles * (data.names.len() + 2)
             + 24 * self.particles.pow(2)
             + 8 * data.features.len();
-        machine::require_memory((lab.threads.min(splits) * per_thread) as f64, "--particles or --threads")?;
+        machine::require_memory(
+            (context.threads.min(splits) * per_thread) as f64,
+            "--particles or --threads",
+        )?;
 
-        (lab.begin)(splits * self.iterations);
-        let fits = lab.workers.map(splits, |split| {
-            let (stream, mut order) = (lab.stream.at(split), Vec::from_iter(0..rows));
+        (context.begin)(splits * self.iterations);
+        let fits = context.workers.map(splits, |split| {
+            let (stream, mut order) = (context.stream.at(split), Vec::from_iter(0..rows));
             let sets = match &held_out {
                 Some(test) => {
                     Examples::standardised([(&data, &order), (test, &Vec::from_iter(0..test.labels.len()))])
@@ -138,27 +141,27 @@ impl Logistic {
                     Examples::standardised([(&data, &order[rows / 5..]), (&data, &order[..rows / 5])])
                 }
             };
-            self.fit(sets, stream, lab)
+            self.fit(sets, stream, context)
         });
         let name = format!("{:?}", self.sampler).to_uppercase();
         fits.iter().try_for_each(|fit| require_finite(&fit.samples, &name))?;
 
         let at = |check: usize| {
             (
-                fits[0].qualities[check].0 as f64,
-                Quality::pooled(&fits.iter().map(|fit| fit.qualities[check].1).collect::<Vec<_>>()),
+                fits[0].metrics[check].0 as f64,
+                Metrics::pooled(&fits.iter().map(|fit| fit.metrics[check].1).collect::<Vec<_>>()),
             )
         };
-        let curve: Vec<_> = (0..fits[0].qualities.len()).map(at).collect();
+        let curve: Vec<_> = (0..fits[0].metrics.len()).map(at).collect();
         let (last, plain) = (
             curve[curve.len() - 1].1,
             Estimate::student(&fits.iter().map(|fit| fit.plain_accuracy).collect::<Vec<_>>()),
         );
-        let figure = |y_label, field: fn(&Quality<Estimate>) -> Estimate| {
+        let figure = |y_label, field: fn(&Metrics<Estimate>) -> Estimate| {
             let series = Series::new(
                 0,
                 &name,
-                curve.iter().map(|(iteration, quality)| (*iteration, field(quality))).collect(),
+                curve.iter().map(|(iteration, metrics)| (*iteration, field(metrics))).collect(),
             );
             Figure::new(
                 &path.file_name().unwrap_or_default().to_string_lossy(),
@@ -177,14 +180,14 @@ impl Logistic {
             .samples
             .chunks(data.names.len() + 2)
             .map(|particle| particle.iter().map(f64::to_string).collect());
-        Ok(Outcome {
+        Ok(Output {
             summary: json!({
                 "sampler": name.to_lowercase(), "accuracy": last.accuracy.value, "log_likelihood": last.log_likelihood.value,
                 "calibration_error": last.calibration_error.value, "intervals": last, "plain_accuracy": plain.value,
                 "rows": rows, "features": data.names.len(), "classes": data.classes, "splits": splits,
             }),
             table: vec![
-                [row![""], Quality::HEADER.map(String::from).into()].concat(),
+                [row![""], Metrics::HEADER.map(String::from).into()].concat(),
                 [row![name], last.cells()].concat(),
                 row!["plain logistic regression", with_margin(plain, 100.0, 1), "", ""],
             ],

@@ -6,8 +6,8 @@ use rand::{Rng, RngExt};
 
 use crate::statistics::mean;
 use crate::studies::data::Table;
-use crate::studies::metrics::Quality;
-use crate::studies::numerics::decay;
+use crate::studies::metrics::Metrics;
+use crate::studies::numerics::cosine_decay;
 
 const MINIBATCH: usize = 256;
 
@@ -49,7 +49,7 @@ impl Examples {
     }
 
     /// The gradient of the log-likelihood, estimated from the `chosen` rows.
-    fn slope(&self, weights: &[f64], chosen: &[usize]) -> Vec<f64> {
+    fn log_likelihood_gradient(&self, weights: &[f64], chosen: &[usize]) -> Vec<f64> {
         let (mut slope, scale) = (vec![0.0; weights.len()], self.rows.len() as f64 / chosen.len() as f64);
         for &row in chosen {
             let miss = scale * (self.labels[row] as f64 - probability(weights, &self.rows[row]));
@@ -59,11 +59,11 @@ impl Examples {
     }
 
     /// Of the mean prediction of `particles`.
-    pub fn quality(&self, particles: &[f64]) -> Quality<f64> {
+    pub fn metrics(&self, particles: &[f64]) -> Metrics<f64> {
         let predict = |row: &Vec<f64>| {
             mean(particles.chunks(self.dimensions()).map(|weights| probability(weights, row)))
         };
-        Quality::of(
+        Metrics::of(
             &self.rows.iter().map(predict).flat_map(|p| [1.0 - p, p]).collect::<Vec<_>>(),
             &self.labels,
         )
@@ -74,9 +74,9 @@ impl Examples {
         let (mut weights, all) = (vec![0.0; self.dimensions()], Vec::from_iter(0..self.rows.len()));
         let mut adam = Adam::new(weights.len());
         for step in 0..300 {
-            let mut slope = self.slope(&weights, &all);
+            let mut slope = self.log_likelihood_gradient(&weights, &all);
             slope.iter_mut().zip(&weights[..weights.len() - 2]).for_each(|(slope, w)| *slope -= w);
-            adam.ascend(&mut weights, &slope, 0.1 * decay(step, 300));
+            adam.ascend(&mut weights, &slope, 0.1 * cosine_decay(step, 300));
         }
         weights
     }
@@ -94,7 +94,7 @@ impl Target for Examples {
             .collect();
         let score = |particle: &[f64]| {
             let (weights, precision) = (&particle[..particle.len() - 1], particle[particle.len() - 1].exp());
-            let mut score = self.slope(weights, &chosen);
+            let mut score = self.log_likelihood_gradient(weights, &chosen);
             score.iter_mut().zip(weights).for_each(|(slope, w)| *slope -= precision * w);
             score.push(
                 1.0 + weights.len() as f64 / 2.0

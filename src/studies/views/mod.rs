@@ -13,12 +13,12 @@ use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 use serde_json::json;
 
-use self::objects::{Codec, LABEL_SIZE, Object, View};
+use self::objects::{Dequantiser, LABEL_SIZE, Object, View};
 use self::viewer::Viewer;
-use super::context::Lab;
+use super::context::Context;
 use super::flags::{parse_rate, up_to};
-use super::numerics::{decay, require_finite};
-use super::output::{Outcome, row, with_margin};
+use super::numerics::{cosine_decay, require_finite};
+use super::output::{Output, row, with_margin};
 use crate::picture::{Figure, Marks, Series, chart};
 use crate::statistics::Estimate;
 use crate::{Error, files, machine};
@@ -59,28 +59,28 @@ fn shuffled<'a>(object: &'a Object, rng: &mut dyn Rng) -> Vec<&'a View> {
 }
 
 impl Views {
-    fn train(&self, objects: &[Object], length: usize, lab: &Lab) -> Viewer {
-        let (mut rng, codec) = (lab.stream.named("training").rng(), Codec::new(self.size));
+    fn train(&self, objects: &[Object], length: usize, context: &Context) -> Viewer {
+        let (mut rng, dequantiser) = (context.stream.named("training").rng(), Dequantiser::new(self.size));
         let mut flow = RealNvp::new(self.size * self.size, LABEL_SIZE, self.couplings, self.width);
         (flow.depth, flow.features) = (2, 32);
-        let mut model = Bruno::new(flow, &lab.device, &mut rng);
+        let mut model = Bruno::new(flow, &context.device, &mut rng);
         let mut adam = Adam::new(model.parameters.len());
         for iteration in 0..self.iterations {
             let mut sequences = Sequences::default();
             for _ in 0..MINIBATCH[0] {
                 let views = shuffled(&objects[rng.random_range(0..objects.len())], &mut rng);
-                let [observations, labels] = codec.encode(&views[..length], &mut rng);
+                let [observations, labels] = dequantiser.encode(&views[..length], &mut rng);
                 sequences.observations.extend(observations);
                 sequences.labels.extend(labels);
                 sequences.given.push(rng.random_range(0..=length / 2));
             }
-            model.train(&sequences, &mut adam, self.rate * decay(iteration, self.iterations));
-            (lab.tick)();
+            model.train(&sequences, &mut adam, self.rate * cosine_decay(iteration, self.iterations));
+            (context.tick)();
         }
-        Viewer { model, codec }
+        Viewer { model, dequantiser }
     }
 
-    pub fn run(&self, lab: &Lab) -> Result<Outcome, Error> {
+    pub fn run(&self, context: &Context) -> Result<Output, Error> {
         let pixels = self.size * self.size;
         machine::require_memory(
             (100 * self.couplings * (self.width + 200) * (2 * pixels + self.width) + 50_000 * pixels) as f64,
@@ -88,7 +88,7 @@ impl Views {
         )?;
         let mut objects = match &self.images {
             Some(path) => objects::read(path, self.size)?,
-            None => objects::chairs(self.size, lab),
+            None => objects::chairs(self.size, context),
         };
         let fewest = objects.iter().map(Vec::len).min().unwrap_or(0);
         if let Some(path) = self.images.as_ref().filter(|_| objects.len() < 4 || fewest < 2) {
@@ -97,18 +97,19 @@ impl Views {
                 "{found}: expected at least 4 folders of at least 2 images"
             )));
         }
-        let mut rng = lab.stream.named("test").rng();
+        let mut rng = context.stream.named("test").rng();
         objects.shuffle(&mut rng);
         let (held_out, training) = objects.split_at((objects.len() / 5).clamp(2, MAX_TESTED));
-        (lab.begin)(self.iterations);
-        let viewer = self.train(training, fewest.min(MINIBATCH[1]), lab);
+        (context.begin)(self.iterations);
+        let viewer = self.train(training, fewest.min(MINIBATCH[1]), context);
 
         let given = MAX_GIVEN.min(fewest / 2);
         let of_object = |index: usize| {
             let [own, other] =
                 [index, (index + 1) % held_out.len()].map(|at| shuffled(&held_out[at], &mut rng));
-            [&own, &other]
-                .map(|source| viewer.bits(&source[..given], &own[given..], &mut lab.stream.at(index).rng()))
+            [&own, &other].map(|source| {
+                viewer.bits(&source[..given], &own[given..], &mut context.stream.at(index).rng())
+            })
         };
         let bits: Vec<_> = (0..held_out.len()).map(of_object).collect();
         require_finite(&bits.iter().flatten().flatten().copied().collect::<Vec<_>>(), "training")?;
@@ -143,7 +144,7 @@ impl Views {
             ..Figure::new("Held-out objects", "views given", "bits per dimension", series)
         };
         let strips = viewer.strips(held_out, &mut rng);
-        Ok(Outcome {
+        Ok(Output {
             summary: json!({ "training_objects": training.len(), "held_out_objects": held_out.len(), "grey_levels": objects::LEVELS, "bits_per_dimension": results }),
             table,
             pictures: vec![("plot", chart(&[figure])), ("views", sheet::svg(&strips, self.size))],

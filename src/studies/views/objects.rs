@@ -6,7 +6,7 @@ use std::path::Path;
 use rand::{Rng, RngExt};
 
 use super::chairs::Chair;
-use crate::studies::context::Lab;
+use crate::studies::context::Context;
 use crate::studies::data::{Picture, image_folders};
 use crate::{Error, files};
 
@@ -28,10 +28,10 @@ pub(super) struct View {
 /// Its views, by angle.
 pub(super) type Object = Vec<View>;
 
-pub(super) fn chairs(size: usize, lab: &Lab) -> Vec<Object> {
-    lab.workers.map(CHAIRS[0], |index| {
+pub(super) fn chairs(size: usize, context: &Context) -> Vec<Object> {
+    context.workers.map(CHAIRS[0], |index| {
         let (chair, angles) = (
-            Chair::random(&mut lab.stream.named("chair").at(index).rng()),
+            Chair::random(&mut context.stream.named("chair").at(index).rng()),
             (0..CHAIRS[1]).map(|at| TAU * (at as f64 + 0.5) / CHAIRS[1] as f64),
         );
         angles.map(|angle| View { angle, pixels: chair.view(angle, size) }).collect()
@@ -64,12 +64,12 @@ fn degrees(stem: &str) -> Option<f64> {
 }
 
 /// Between pixels and observations.
-pub(super) struct Codec {
+pub(super) struct Dequantiser {
     /// The pixel that each number of an observation is. The flow's halves are then a chessboard's colours.
     order: Vec<usize>,
 }
 
-impl Codec {
+impl Dequantiser {
     pub fn new(size: usize) -> Self {
         let mut order = Vec::from_iter(0..size * size);
         order.sort_by_key(|at| (at / size + at % size) % 2);
@@ -117,9 +117,10 @@ mod tests {
 
     #[test]
     fn pixels_keep_their_level_and_a_uniform_density_costs_all_their_bits() {
-        let (codec, view) = (Codec::new(2), View { angle: 0.0, pixels: vec![0, 100, 200, 255] });
-        let decoded = codec.decode(&codec.encode(&[&view], &mut quickpaw_envs::Stream::new(0).rng())[0]);
+        let (dequantiser, view) = (Dequantiser::new(2), View { angle: 0.0, pixels: vec![0, 100, 200, 255] });
+        let decoded =
+            dequantiser.decode(&dequantiser.encode(&[&view], &mut quickpaw_envs::Stream::new(0).rng())[0]);
         assert!(decoded[0].iter().zip(&view.pixels).all(|(a, b)| a / 16 == b / 16));
-        assert!((codec.bits(-4.0 * SPAN.ln()) - 4.0).abs() < 1e-12);
+        assert!((dequantiser.bits(-4.0 * SPAN.ln()) - 4.0).abs() < 1e-12);
     }
 }

@@ -3,7 +3,7 @@
 use quickpaw_bayes::{Belief, Bruno};
 use rand::Rng;
 
-use super::objects::{Codec, Object, View};
+use super::objects::{Dequantiser, Object, View};
 use super::sheet::Strip;
 use crate::statistics::mean;
 use crate::studies::numerics::normals;
@@ -13,13 +13,13 @@ const SHOWN: [usize; 2] = [4, 12];
 
 pub(super) struct Viewer {
     pub model: Bruno,
-    pub codec: Codec,
+    pub dequantiser: Dequantiser,
 }
 
 impl Viewer {
     fn after(&self, views: &[&View], rng: &mut dyn Rng) -> Belief {
         let (mut belief, [observations, labels]) =
-            (self.model.process().prior(), self.codec.encode(views, rng));
+            (self.model.process().prior(), self.dequantiser.encode(views, rng));
         if !views.is_empty() {
             self.model.observe(&mut belief, &observations, &labels);
         }
@@ -29,12 +29,12 @@ impl Viewer {
     /// Bits per pixel of `targets`, after 0, 1, … all of the `given` views.
     pub fn bits(&self, given: &[&View], targets: &[&View], rng: &mut dyn Rng) -> Vec<f64> {
         let [(given, _), (targets, log_determinants)] = [given, targets].map(|views| {
-            let [observations, labels] = self.codec.encode(views, rng);
+            let [observations, labels] = self.dequantiser.encode(views, rng);
             self.model.encode(&observations, &labels)
         });
         let (process, size) = (self.model.process(), self.model.flow().dimensions);
         let bits = |belief: &Belief| {
-            self.codec.bits(mean(
+            self.dequantiser.bits(mean(
                 targets.chunks(size).zip(&log_determinants).map(|(z, rest)| belief.log_density(z) + rest),
             ))
         };
@@ -48,8 +48,8 @@ impl Viewer {
     }
 
     fn draw(&self, belief: &Belief, like: &[&View], temperature: f64, rng: &mut dyn Rng) -> Vec<Vec<u8>> {
-        let labels = &self.codec.encode(like, rng)[1];
-        self.codec.decode(&self.model.sample(belief, labels, temperature, rng))
+        let labels = &self.dequantiser.encode(like, rng)[1];
+        self.dequantiser.decode(&self.model.sample(belief, labels, temperature, rng))
     }
 
     /// The picture's rows.

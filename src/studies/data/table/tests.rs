@@ -1,4 +1,3 @@
-
 use super::*;
 
 const CLEAN: &str = "age,dose,label\n31,0.5,no\n45,-1.25,yes\n52,2,no\n";
