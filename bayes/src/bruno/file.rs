@@ -3,8 +3,8 @@
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Bruno, RealNvp};
-use crate::graph::Device;
+use super::{Bruno, RealNvp, shapes};
+use crate::graph::{Device, parameter_count};
 
 const VERSION: usize = 1;
 /// The format's version, and then the fields of the flow.
@@ -37,8 +37,8 @@ impl Bruno {
             let view = view.ok_or_else(|| format!("not a BRUNO model: it has no `{name}`"))?;
             Ok::<Vec<_>, String>(view.data().as_chunks().0.iter().copied().map(f64::from_le_bytes).collect())
         };
-        let (shape, parameters): (Vec<_>, _) =
-            (numbers(SHAPE)?.iter().map(|&size| size as usize).collect(), numbers(PARAMETERS)?);
+        let shape: Vec<_> = numbers(SHAPE)?.iter().map(|&size| size as usize).collect();
+        let parameters = numbers(PARAMETERS)?;
         let flow = match shape[..] {
             [version, ..] if version > VERSION => {
                 return Err(format!("format version {version} is newer than {VERSION}: upgrade quickpaw"));
@@ -54,8 +54,7 @@ impl Bruno {
             ] => RealNvp { dimensions, label_size, couplings, width, depth, features },
             _ => return Err("damaged: its flow has no valid shape".into()),
         };
-        let expected =
-            flow.shapes().iter().map(|shape| shape[0] * shape[1]).sum::<usize>() + 3 * flow.dimensions;
+        let expected = parameter_count(&shapes(flow));
         if parameters.len() != expected || !parameters.iter().all(|value| value.is_finite()) {
             return Err(format!("damaged: expected {expected} finite parameters"));
         }

@@ -24,6 +24,14 @@ pub struct RealNvp {
     pub features: usize,
 }
 
+/// One matrix of a flow's parameters.
+#[derive(Clone, Copy)]
+struct Block {
+    shape: [usize; 2],
+    /// Its first values have the deviation `gain / √rows`.
+    gain: f64,
+}
+
 impl RealNvp {
     /// A coupling's log-scale is this times the tanh of what its network gives.
     pub const SCALE_LIMIT: f64 = 2.0;
@@ -42,35 +50,38 @@ impl RealNvp {
     /// from below, those from the features, and the biases; and weights and biases of the log-scales,
     /// then of the shifts.
     pub fn shapes(&self) -> Vec<[usize; 2]> {
-        let mut shapes = vec![[self.label_size, self.features], [1, self.features]];
+        self.blocks().iter().map(|block| block.shape).collect()
+    }
+
+    fn blocks(&self) -> Vec<Block> {
+        let block = |rows, columns, gain| Block { shape: [rows, columns], gain };
+        let mut blocks =
+            vec![block(self.label_size, self.features, 2f64.sqrt()), block(1, self.features, 0.3)];
         for coupling in 0..self.couplings {
             let [read, changed] = [0, 1].map(|side| self.halves()[(coupling + side) % 2]);
             for layer in 0..self.depth {
-                shapes.extend(
-                    [if layer == 0 { read } else { self.width }, self.features, 1]
-                        .map(|rows| [rows, self.width]),
-                );
+                let below = if layer == 0 { read } else { self.width };
+                blocks.extend([
+                    block(below, self.width, 1.0),
+                    block(self.features, self.width, 1.0),
+                    block(1, self.width, 0.0),
+                ]);
             }
-            shapes.extend([self.width, 1, self.width, 1].map(|rows| [rows, changed]));
+            blocks.extend([block(self.width, changed, 0.01), block(1, changed, 0.0)].repeat(2));
         }
-        shapes
+        blocks
     }
 
     fn blocks_per_coupling(&self) -> usize {
         3 * self.depth + 4
     }
 
-    /// Parameters of a flow that is close to the identity.
+    /// Draws the parameters of a flow that is close to the identity.
     pub(super) fn initial(&self, rng: &mut dyn Rng) -> Vec<f64> {
-        let block = |(index, [rows, columns]): (usize, [usize; 2])| {
-            let gain = match index.checked_sub(2).map(|index| index % self.blocks_per_coupling()) {
-                None => [2f64.sqrt(), 0.3][index],
-                Some(hidden) if hidden < 3 * self.depth => [1.0, 1.0, 0.0][hidden % 3],
-                Some(output) => [0.01, 0.0][(output - 3 * self.depth) % 2],
-            };
+        let draw = |Block { shape: [rows, columns], gain }| {
             normals(rng, rows * columns).into_iter().map(move |x| x * gain / (rows as f64).sqrt())
         };
-        self.shapes().into_iter().enumerate().flat_map(block).collect()
+        self.blocks().into_iter().flat_map(draw).collect()
     }
 
     /// The log-scales and the shifts of one coupling.

@@ -11,12 +11,11 @@ use rand::Rng;
 
 pub use self::flow::RealNvp;
 pub use self::process::{Belief, Process};
+use self::process::{PROCESS_ROWS, ProcessRows};
 use crate::adam::Adam;
 use crate::graph::{Device, Graph, Var};
 use crate::random::normals;
 
-/// Where `ρ / ν` starts.
-const INITIAL_CORRELATION: f64 = 0.2;
 /// The gradient's length is cut to this, since one outlier can give a flow an enormous one.
 const MAX_GRADIENT: f64 = 5.0;
 
@@ -40,13 +39,19 @@ pub struct Sequences {
     pub given: Vec<usize>,
 }
 
+/// What a pass through the flow reads, on a graph.
+struct Inputs<'a> {
+    /// The parameters.
+    leaves: Vec<Var<'a>>,
+    halves: [Var<'a>; 2],
+    labels: Var<'a>,
+}
+
 impl Bruno {
     /// An untrained model, which computes on `device`.
     pub fn new(flow: RealNvp, device: &Device, rng: &mut dyn Rng) -> Self {
         let mut parameters = flow.initial(rng);
-        for value in [0.0, (1.0 - INITIAL_CORRELATION).ln(), INITIAL_CORRELATION.ln()] {
-            parameters.resize(parameters.len() + flow.dimensions, value);
-        }
+        parameters.extend(Process::initial(flow.dimensions));
         Self { device: device.clone(), flow, parameters }
     }
 
@@ -57,13 +62,13 @@ impl Bruno {
 
     /// Its latent processes. [`Process::prior`] is where a belief starts.
     pub fn process(&self) -> Process {
-        Process::of(&self.parameters[self.parameters.len() - 3 * self.flow.dimensions..])
+        Process::of(&self.parameters[self.parameters.len() - PROCESS_ROWS * self.flow.dimensions..])
     }
 
     /// The latents of `observations`, and for each its `ln |det ∂z/∂x|`.
     pub fn encode(&self, observations: &[f64], labels: &[f64]) -> (Vec<f64>, Vec<f64>) {
         self.device.run(|graph| {
-            let (leaves, halves, labels) = self.record(graph, observations, labels);
+            let Inputs { leaves, halves, labels } = self.record(graph, observations, labels);
             let (halves, log_determinants) = self.flow.forward(&leaves, halves, labels);
             (joined(halves), log_determinants.values())
         })
@@ -72,7 +77,7 @@ impl Bruno {
     /// The observations that have these `latents`.
     pub fn decode(&self, latents: &[f64], labels: &[f64]) -> Vec<f64> {
         self.device.run(|graph| {
-            let (leaves, halves, labels) = self.record(graph, latents, labels);
+            let Inputs { leaves, halves, labels } = self.record(graph, latents, labels);
             joined(self.flow.inverse(&leaves, halves, labels))
         })
     }
@@ -122,15 +127,16 @@ impl Bruno {
         let share = 1.0 / (size as f64 * (rows as f64 - is_given.iter().sum::<f64>()));
         let weights: Vec<_> = is_given.iter().map(|is_given| (1.0 - is_given) * share).collect();
         self.device.run(|graph| {
-            let (leaves, halves, labels) = self.record(graph, observations, labels);
+            let Inputs { leaves, halves, labels } = self.record(graph, observations, labels);
             let (halves, mut log_densities) = self.flow.forward(&leaves, halves, labels);
             let is_given = graph.constant(&is_given, [rows, 1]).restack([count, 1, length]);
             let middle = self.flow.halves()[0];
+            let process = &leaves[leaves.len() - PROCESS_ROWS..];
             for (latents, columns) in halves.into_iter().zip([0..middle, middle..size]) {
-                let [mean, log_within, log_between] =
-                    [3, 2, 1].map(|back| leaves[leaves.len() - back].columns(columns.clone()));
+                let ProcessRows { means, log_within, log_between } =
+                    ProcessRows::from_fn(|row| process[row].columns(columns.clone()));
                 let (centred, within) =
-                    (latents.restack([count, length, columns.len()]) - mean, log_within.exp());
+                    (latents.restack([count, length, columns.len()]) - means, log_within.exp());
                 // The recurrences in closed form: m draws give the gain ρ / (ν − ρ + mρ) to their sum.
                 let gain = (log_between - (within + is_given.row_sums() * log_between.exp()).ln()).exp();
                 let log_variance = log_within + (gain + 1.0).ln();
@@ -146,24 +152,25 @@ impl Bruno {
     }
 
     /// The parameters, the halves of `values` and the labels, on `graph`.
-    fn record<'a>(
-        &self,
-        graph: &'a Graph,
-        values: &[f64],
-        labels: &[f64],
-    ) -> (Vec<Var<'a>>, [Var<'a>; 2], Var<'a>) {
+    fn record<'a>(&self, graph: &'a Graph, values: &[f64], labels: &[f64]) -> Inputs<'a> {
         let (size, middle) = (self.flow.dimensions, self.flow.halves()[0]);
-        let (shapes, rows) = ([self.flow.shapes(), vec![[1, size]; 3]].concat(), values.len() / size);
+        let (shapes, rows) = (shapes(self.flow), values.len() / size);
         let whole = graph.constant(values, [rows, size]);
         let halves = [whole.columns(0..middle), whole.columns(middle..size)];
-        (
-            graph.matrices(&self.parameters, None, &shapes),
+        Inputs {
+            leaves: graph.matrices(&self.parameters, None, &shapes),
             halves,
-            graph.constant(labels, [rows, self.flow.label_size]),
-        )
+            labels: graph.constant(labels, [rows, self.flow.label_size]),
+        }
     }
 }
 
+/// The matrices that [`Bruno::parameters`] holds for a model with this flow.
+fn shapes(flow: RealNvp) -> Vec<[usize; 2]> {
+    [flow.shapes(), vec![[1, flow.dimensions]; PROCESS_ROWS]].concat()
+}
+
+/// Puts the halves of each row side by side again.
 fn joined(halves: [Var; 2]) -> Vec<f64> {
     let [(first, width), (second, other)] = halves.map(|half| (half.values(), half.shape()[1]));
     first

@@ -1,6 +1,29 @@
 //! Exchangeable Gaussian processes, one for each latent dimension. Any `n` draws of one are jointly
 //! normal, with the variance `ν` and the covariance `ρ`, where `0 ≤ ρ < ν`.
 
+/// Where `ρ / ν` starts.
+const INITIAL_CORRELATION: f64 = 0.2;
+
+/// The parameters of the processes, a row each. Any numbers give a valid process.
+pub(super) struct ProcessRows<T> {
+    /// `μ`.
+    pub means: T,
+    /// `ln(ν − ρ)`.
+    pub log_within: T,
+    /// `ln ρ`.
+    pub log_between: T,
+}
+
+/// The number of fields in [`ProcessRows`].
+pub(super) const PROCESS_ROWS: usize = 3;
+
+impl<T> ProcessRows<T> {
+    /// Takes each row from its place among the parameters.
+    pub fn from_fn(mut row: impl FnMut(usize) -> T) -> Self {
+        Self { means: row(0), log_within: row(1), log_between: row(2) }
+    }
+}
+
 /// The processes before any observation.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -26,18 +49,28 @@ pub struct Belief {
 }
 
 impl Process {
-    /// From `μ`, `ln(ν − ρ)` and `ln ρ`, one after another: any numbers give a valid process.
+    /// The parameters that training starts from.
+    pub(super) fn initial(dimensions: usize) -> Vec<f64> {
+        let mut parameters = vec![0.0; PROCESS_ROWS * dimensions];
+        let rows = ProcessRows::from_fn(|row| row * dimensions..(row + 1) * dimensions);
+        parameters[rows.log_within].fill((1.0 - INITIAL_CORRELATION).ln());
+        parameters[rows.log_between].fill(INITIAL_CORRELATION.ln());
+        parameters
+    }
+
+    /// Reads `parameters` that are laid out as [`ProcessRows`].
     pub(super) fn of(parameters: &[f64]) -> Self {
-        let (means, rest) = parameters.split_at(parameters.len() / 3);
-        let (within, between) = rest.split_at(means.len());
+        let dimensions = parameters.len() / PROCESS_ROWS;
+        let ProcessRows { means, log_within, log_between } =
+            ProcessRows::from_fn(|row| &parameters[row * dimensions..][..dimensions]);
         Self {
             means: means.to_vec(),
-            variances: within
+            variances: log_within
                 .iter()
-                .zip(between)
+                .zip(log_between)
                 .map(|(within, between)| within.exp() + between.exp())
                 .collect(),
-            covariances: between.iter().map(|between| between.exp()).collect(),
+            covariances: log_between.iter().map(|between| between.exp()).collect(),
         }
     }
 

@@ -10,7 +10,7 @@ use rand::Rng;
 
 pub use self::cnn::Cnn;
 use crate::dams::{Adapter, MetaSampler, MultiplicativeLayer};
-use crate::graph::{Device, Graph, Var};
+use crate::graph::{Device, Graph, Var, parameter_count};
 use crate::random::normals;
 
 /// Particles start as `1 + SPREAD · ε`.
@@ -47,6 +47,20 @@ pub struct PosteriorDraw {
     scores: Vec<f64>,
 }
 
+/// The parameters of the last layer, on a graph.
+struct LastLayer<'a> {
+    means: Var<'a>,
+    biases: Var<'a>,
+    /// What follows them: nothing in a plain network.
+    posterior: Option<LayerPosterior<'a>>,
+}
+
+/// The parameters that make the last layer Bayesian.
+struct LayerPosterior<'a> {
+    log_sigma: Var<'a>,
+    auxiliary: [Var<'a>; 3],
+}
+
 impl Classifier {
     /// With `particles` particles, for a data set of `examples`, which sets the weight of the prior.
     /// With 0 particles it is the plain network, and its objective the log-likelihood alone.
@@ -70,8 +84,17 @@ impl Classifier {
         shapes
     }
 
+    /// Names the last layer's among `leaves`, which start with matrices of [`Self::shapes`].
+    fn last_layer<'a>(&self, leaves: &[Var<'a>]) -> LastLayer<'a> {
+        let own = &leaves[self.cnn.shapes().len() - 2..];
+        let posterior = (self.particles > 0)
+            .then(|| LayerPosterior { log_sigma: own[2], auxiliary: [own[3], own[4], own[5]] });
+        LastLayer { means: own[0], biases: own[1], posterior }
+    }
+
+    /// Parts `parameters` into those of [`Self::shapes`] and the NIAF's.
     fn split<'a>(&self, parameters: &'a [f64]) -> (&'a [f64], &'a [f64]) {
-        parameters.split_at(self.shapes().iter().map(|shape| shape[0] * shape[1]).sum())
+        parameters.split_at(parameter_count(&self.shapes()))
     }
 
     /// Parameters to start from. For one `rng`, the network's are the same with and without particles.
@@ -165,18 +188,17 @@ impl Classifier {
         round: &PosteriorDraw,
         images: &[f64],
     ) -> (Vec<Var<'a>>, Var<'a>) {
-        let (mut leaves, last) =
-            (graph.matrices(weights, tangent, &self.shapes()), self.cnn.shapes().len() - 2);
-        let (features, means, biases) =
-            (self.cnn.features(graph, &leaves, images), leaves[last], leaves[last + 1]);
-        if self.particles == 0 {
+        let mut leaves = graph.matrices(weights, tangent, &self.shapes());
+        let features = self.cnn.features(graph, &leaves, images);
+        let LastLayer { means, biases, posterior } = self.last_layer(&leaves);
+        let Some(LayerPosterior { log_sigma, .. }) = posterior else {
             return (leaves, (features.matmul(means) + biases).log_softmax_rows());
-        }
+        };
         let ([rows, size], count) = (features.shape(), self.particles);
         let (particles, noise) =
             (graph.matrix(&round.particles, [count, size]), graph.constant(&round.noise, means.shape()));
         let scaled = (features * particles.restack([count, 1, size])).restack([1, count * rows, size]);
-        let shared = features.matmul(leaves[last + 2].exp() * noise) + biases;
+        let shared = features.matmul(log_sigma.exp() * noise) + biases;
         leaves.push(particles);
         (leaves, (scaled.matmul(means).restack([count, rows, self.cnn.classes]) + shared).log_softmax_rows())
     }
@@ -200,15 +222,11 @@ impl Classifier {
             rows * classes,
         ]);
         let mut objective = hits.sum() * (1.0 / rows as f64);
-        if let (1.., &[.., means, _, log_sigma, probe, mean, spread, particles]) =
-            (self.particles, &leaves[..])
-        {
+        let LastLayer { means, posterior, .. } = self.last_layer(&leaves);
+        if let Some(LayerPosterior { log_sigma, auxiliary }) = posterior {
+            let particles = leaves[leaves.len() - 1];
             let noise = graph.constant(&round.noise, means.shape());
-            let layer = MultiplicativeLayer {
-                means,
-                spread: Some([log_sigma, noise]),
-                auxiliary: [probe, mean, spread],
-            };
+            let layer = MultiplicativeLayer { means, spread: Some([log_sigma, noise]), auxiliary };
             objective = objective
                 + layer.elbo_terms(particles, graph.constant(&[0.0], [1, 1])).sum() * self.prior_weight;
         }

@@ -3,9 +3,19 @@
 //! `T` is a MADE that emits a few features per dimension, which one shared linear map turns into
 //! the parameters of `G`. `G` is a deep sigmoidal flow: each layer is `logit(Σ w σ(a·x + b))`.
 
+use std::ops::Range;
+
 use rand::{Rng, RngExt};
 
-use crate::graph::{Graph, Var};
+use crate::graph::{Graph, Var, parameter_count};
+
+// The place of each block in `Niaf::shapes`.
+const HIDDEN_WEIGHTS: usize = 0;
+const HIDDEN_BIASES: usize = 1;
+const FEATURE_WEIGHTS: usize = 2;
+const FEATURE_BIASES: usize = 3;
+const FLOW_WEIGHTS: usize = 4;
+const FLOW_BIASES: usize = 5;
 
 /// The shape of a flow. Its parameters are a flat vector, laid out as [`Niaf::shapes`] says.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -63,6 +73,12 @@ impl Niaf {
         ]
     }
 
+    /// Where a block of [`Self::shapes`] lies among the parameters.
+    fn range(&self, block: usize) -> Range<usize> {
+        let shapes = self.shapes();
+        parameter_count(&shapes[..block])..parameter_count(&shapes[..=block])
+    }
+
     /// For each parameter, 0 if it would let `ε_k` reach the flow of a dimension up to `k`, else 1.
     pub fn mask(&self) -> Vec<f64> {
         // A hidden unit sees this many leading dimensions. A quarter see only Γ, so that even the
@@ -74,8 +90,8 @@ impl Niaf {
             if self.rounds_up { share.div_ceil(others) } else { share / others }
         };
         self.each_parameter(|block, row, column| match block {
-            0 => f64::from(row >= self.dimensions || row < seen(column)),
-            2 => f64::from(seen(row) <= column % self.dimensions),
+            HIDDEN_WEIGHTS => f64::from(row >= self.dimensions || row < seen(column)),
+            FEATURE_WEIGHTS => f64::from(seen(row) <= column % self.dimensions),
             _ => 1.0,
         })
     }
@@ -84,9 +100,11 @@ impl Niaf {
     pub fn initial(&self, rng: &mut impl Rng) -> Vec<f64> {
         let shapes = self.shapes();
         let values = self.each_parameter(|block, _, column| match block {
-            0 | 2 => rng.random_range(-1.0..1.0) * (3.0 / shapes[block][0] as f64).sqrt(),
-            4 => rng.random_range(-0.02..0.02),
-            5 if column / Self::SIGMOIDS % 3 == 1 => {
+            HIDDEN_WEIGHTS | FEATURE_WEIGHTS => {
+                rng.random_range(-1.0..1.0) * (3.0 / shapes[block][0] as f64).sqrt()
+            }
+            FLOW_WEIGHTS => rng.random_range(-0.02..0.02),
+            FLOW_BIASES if column / Self::SIGMOIDS % 3 == 1 => {
                 ((column % Self::SIGMOIDS) as f64 + 0.5) / Self::SIGMOIDS as f64 - 0.5
             }
             _ => 0.0,
@@ -100,14 +118,14 @@ impl Niaf {
         const SLOPE: f64 = 3.0;
         let mut values = self.initial(rng);
         // Without biases every hidden unit is odd in the noise, and a symmetric target is a saddle.
-        let (weights, rest) = values.split_at_mut((self.dimensions + self.context) * Self::HIDDEN);
+        let weights = &mut values[self.range(HIDDEN_WEIGHTS)];
         weights[..self.dimensions * Self::HIDDEN].iter_mut().for_each(|weight| *weight *= SLOPE);
-        rest[..Self::HIDDEN].fill_with(|| rng.random_range(-2.0..2.0));
-        let start = values.len() - Self::FLOW_PARAMETERS;
-        for layer in values[start..].chunks_exact_mut(3 * Self::SIGMOIDS) {
+        values[self.range(HIDDEN_BIASES)].fill_with(|| rng.random_range(-2.0..2.0));
+        for layer in values[self.range(FLOW_BIASES)].chunks_exact_mut(3 * Self::SIGMOIDS) {
             for at in 0..Self::SIGMOIDS {
                 let share = (at as f64 + 0.5) / Self::SIGMOIDS as f64;
-                (layer[at], layer[Self::SIGMOIDS + at]) = (SLOPE.ln(), SLOPE * (share / (1.0 - share)).ln());
+                layer[at] = SLOPE.ln();
+                layer[Self::SIGMOIDS + at] = SLOPE * (share / (1.0 - share)).ln();
             }
         }
         values
@@ -148,11 +166,12 @@ impl Niaf {
         with_density: bool,
     ) -> (Var<'a>, Option<Var<'a>>) {
         let ([count, _], dimensions) = (inputs.shape(), self.dimensions);
-        let (mask, [first, _, second, ..]) = (self.mask(), self.shapes());
-        let masks = [(0, first), ((first[0] + 1) * first[1], second)]
-            .map(|(start, shape)| graph.constant(&mask[start..][..shape[0] * shape[1]], shape));
-        let hidden = (inputs.matmul(parameters[0] * masks[0]) + parameters[1]).tanh();
-        let features = hidden.matmul(parameters[2] * masks[1]) + parameters[3];
+        let mask = self.mask();
+        let masks = [HIDDEN_WEIGHTS, FEATURE_WEIGHTS]
+            .map(|block| graph.constant(&mask[self.range(block)], self.shapes()[block]));
+        let hidden =
+            (inputs.matmul(parameters[HIDDEN_WEIGHTS] * masks[0]) + parameters[HIDDEN_BIASES]).tanh();
+        let features = hidden.matmul(parameters[FEATURE_WEIGHTS] * masks[1]) + parameters[FEATURE_BIASES];
 
         // From here on there is a row for each dimension and sample, samples changing fastest.
         let features = features.transpose().reshape([Self::FEATURES, dimensions * count]).transpose();
@@ -161,10 +180,14 @@ impl Niaf {
         for layer in 0..Self::LAYERS {
             let [log_slopes, biases, logits] = [0, 1, 2]
                 .map(|part| (3 * layer + part) * Self::SIGMOIDS)
-                .map(|at| [4, 5].map(|block| parameters[block].columns(at..at + Self::SIGMOIDS)))
+                .map(|at| {
+                    [FLOW_WEIGHTS, FLOW_BIASES]
+                        .map(|block| parameters[block].columns(at..at + Self::SIGMOIDS))
+                })
                 .map(|[weights, biases]| features.matmul(weights) + biases);
             let (y, log_derivative) = sigmoidal_layer(x, log_slopes, biases, logits);
-            (x, log_density) = (y, log_density.map(|so_far| so_far - log_derivative()));
+            x = y;
+            log_density = log_density.map(|so_far| so_far - log_derivative());
         }
         let by_sample = |column: Var<'a>| column.reshape([dimensions, count]).transpose();
         (by_sample(x), log_density.map(|log_density| by_sample(log_density).row_sums()))

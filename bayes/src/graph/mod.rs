@@ -14,6 +14,11 @@ pub use self::device::{Device, Stored};
 use self::tape::Recorder;
 pub use self::var::Var;
 
+/// The numbers in matrices of these shapes, which [`Graph::matrices`] cuts from a flat vector.
+pub(crate) fn parameter_count(shapes: &[[usize; 2]]) -> usize {
+    shapes.iter().map(|[rows, columns]| rows * columns).sum()
+}
+
 /// Records operations on [`Var`]s for one backward pass.
 pub struct Graph {
     tape: Rc<RefCell<dyn Recorder>>,
