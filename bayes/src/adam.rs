@@ -8,12 +8,12 @@ const DECAYS: [f64; 2] = [0.9, 0.999];
 pub struct Adam {
     /// The running mean of each gradient, and of its square.
     pub moments: [Vec<f64>; 2],
-    /// Steps taken.
+    /// The number of steps taken.
     pub steps: u32,
 }
 
 impl Adam {
-    /// For `count` parameters.
+    /// Starts an optimiser for `count` parameters.
     pub fn new(count: usize) -> Self {
         Self { moments: [vec![0.0; count], vec![0.0; count]], steps: 0 }
     }
@@ -42,7 +42,8 @@ mod tests {
 
     #[test]
     fn steps_have_the_rate_whatever_the_slope_and_skip_nan() {
-        let (mut adam, mut at) = (Adam::new(2), [0.0; 2]);
+        let mut adam = Adam::new(2);
+        let mut at = [0.0; 2];
         for gradient in [[1e3, -0.01], [f64::NAN, 1.0], [1e3, -0.01]] {
             adam.ascend(&mut at, &gradient, 0.1);
         }

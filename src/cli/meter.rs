@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console;
-use crate::trainer::{Progress};
+use crate::trainer::Progress;
 
 /// The least time between two lines of progress, where there is no terminal.
 const LINE_EVERY: Duration = Duration::from_secs(2);
@@ -14,9 +14,9 @@ const LINE_EVERY: Duration = Duration::from_secs(2);
 pub(super) struct Meter {
     pub bar: ProgressBar,
     /// The iterations that were done before this process began.
-done_before: usize,
-/// The iterations of the whole run.
-total: usize,
+    done_before: usize,
+    /// The iterations of the whole run.
+    total: usize,
     started: Instant,
     last_line: Option<Instant>,
     warned: Vec<&'static str>,
@@ -33,9 +33,9 @@ impl Meter {
 
     pub fn show(&mut self, progress: &Progress) {
         let &Progress { iteration, return_pre, return_post, .. } = progress;
-let Self { done_before, total, .. } = *self;
-        let left =
-            self.started.elapsed().as_secs_f64() * (total - iteration) as f64 / (iteration - done_before) as f64;
+        let Self { done_before, total, .. } = *self;
+        let left = self.started.elapsed().as_secs_f64() * (total - iteration) as f64
+            / (iteration - done_before) as f64;
         let left = console::duration(left);
         let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
         if !self.bar.is_hidden() {
@@ -60,4 +60,3 @@ let Self { done_before, total, .. } = *self;
         }
     }
 }
-

@@ -7,10 +7,10 @@ use quickpaw_agents::Episode;
 use quickpaw_envs::{Outcome, Task};
 use serde::Serialize;
 
-use crate::{Error};
-use crate::evaluation::{TestBatch};
-use crate::files::{Pending, self};
-use crate::run::layout::{check_output};
+use crate::Error;
+use crate::evaluation::TestBatch;
+use crate::files::{self, Pending};
+use crate::run::layout::check_output;
 
 pub(super) struct EpisodeLog<'a> {
     path: &'a Path,

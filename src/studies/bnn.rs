@@ -11,7 +11,7 @@ use serde_json::json;
 use super::context::Context;
 use super::data::Classes;
 use super::flags::{parse_rate, up_to};
-use super::metrics::{Metrics, prediction_rows};
+use super::metrics::{Metrics, Predictions};
 use super::output::{Output, row};
 use crate::picture::{Figure, Marks, Series, chart};
 use crate::{Error, machine};
@@ -72,46 +72,48 @@ impl Task<'_> {
     }
 
     /// The mean prediction of `members` on the held-out images, and their labels.
-    fn test(&self, model: &Classifier, members: &[(&[f64], &PosteriorDraw)]) -> (Vec<f64>, Vec<usize>) {
-        let (mut probabilities, mut labels) = (Vec::new(), Vec::new());
+    fn test(&self, model: &Classifier, members: &[(&[f64], &PosteriorDraw)]) -> Predictions {
+        let mut probabilities = Vec::new();
+        let mut labels = Vec::new();
         for (label, &class) in self.classes.iter().enumerate() {
             let held_out = (self.for_training(class)..self.data.count(class)).take(MAX_TESTED);
             let images: Vec<_> = held_out.clone().flat_map(|index| self.data.image(class, index)).collect();
             let each: Vec<_> =
-                members.iter().map(|(parameters, round)| model.predict(parameters, round, &images)).collect();
+                members.iter().map(|(parameters, draw)| model.predict(parameters, draw, &images)).collect();
             probabilities
                 .extend((0..each[0].len()).map(|at| crate::statistics::mean(each.iter().map(|one| one[at]))));
             labels.extend(held_out.map(|_| label));
         }
-        (probabilities, labels)
+        Predictions { probabilities, labels }
     }
 }
 
 /// The posterior of a plain network's weights, under the prior N(0, 1).
-struct Weights<'a>(&'a Task<'a>, &'a Classifier, usize);
+struct Weights<'a> {
+    task: &'a Task<'a>,
+    model: &'a Classifier,
+    dimensions: usize,
+}
 
 impl Target for Weights<'_> {
     fn dimensions(&self) -> usize {
-        self.2
+        self.dimensions
     }
 
     fn scores(&self, weights: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
-        let (gradient, examples) = (
-            self.1.gradient(weights, &mut PosteriorDraw::default(), &self.0.minibatch(rng)).0,
-            self.0.examples(),
-        );
+        let gradient =
+            self.model.gradient(weights, &mut PosteriorDraw::default(), &self.task.minibatch(rng)).0;
+        let examples = self.task.examples();
         gradient.iter().zip(weights).map(|(slope, weight)| examples * slope - weight).collect()
     }
 }
 
-/// Predicted probabilities and labels, at each of the checks.
-type Predictions = Vec<(Vec<f64>, Vec<usize>)>;
-
 impl Bnn {
-    /// For each method.
-    fn repeat(&self, data: &Classes, repeat: usize, context: &Context) -> [Predictions; 3] {
-        let (mut rng, mut order, device) =
-            (context.stream.at(repeat).rng(), Vec::from_iter(0..data.images.len()), context.device.another());
+    /// Runs one repeat, and gives each method's predictions at each of the checks.
+    fn repeat(&self, data: &Classes, repeat: usize, context: &Context) -> [Vec<Predictions>; 3] {
+        let mut rng = context.stream.at(repeat).rng();
+        let mut order = Vec::from_iter(0..data.images.len());
+        let device = context.device.another();
         order.shuffle(&mut rng);
         let [old, new] = [0, WAYS].map(|first| Task { data, classes: &order[first..first + WAYS] });
         let [model, plain] = [self.particles, 0].map(|particles| {
@@ -125,15 +127,16 @@ impl Bnn {
         let fresh = |model: &Classifier| model.initial(&mut context.stream.at(repeat).named("weights").rng());
 
         let mut train = |mut parameters: Vec<f64>, task: &Task, steps: usize, checks: &[usize]| {
-            let (mut adam, mut round, mut predictions) =
-                (Adam::new(parameters.len()), PosteriorDraw::default(), Vec::new());
+            let mut adam = Adam::new(parameters.len());
+            let mut draw = PosteriorDraw::default();
+            let mut predictions = Vec::new();
             for step in 1..=steps {
-                round = model.draw(&parameters, Some(&round), &mut rng);
-                let gradient = model.gradient(&parameters, &mut round, &task.minibatch(&mut rng)).0;
+                draw = model.draw(&parameters, Some(&draw), &mut rng);
+                let gradient = model.gradient(&parameters, &mut draw, &task.minibatch(&mut rng)).0;
                 adam.ascend(&mut parameters, &gradient, self.rates[0]);
                 if checks.contains(&step) {
                     predictions.push(
-                        task.test(&model, &[(&parameters, &model.draw(&parameters, Some(&round), &mut rng))]),
+                        task.test(&model, &[(&parameters, &model.draw(&parameters, Some(&draw), &mut rng))]),
                     );
                 }
                 (context.tick)();
@@ -144,12 +147,12 @@ impl Bnn {
         let [adapted, scratch] = [meta, fresh(&model)].map(|start| train(start, &new, CHECKS[3], &CHECKS).1);
 
         // With few examples, the noise of a larger step would make it diverge.
-        let (mut chain, mut path) =
-            (Sghmc::new(fresh(&plain), self.rates[1] / new.examples().max(500.0), 0.1), Vec::new());
+        let mut chain = Sghmc::new(fresh(&plain), self.rates[1] / new.examples().max(500.0), 0.1);
+        let mut path = Vec::new();
         let is_kept =
             |step: usize, check: usize| (0..KEPT).any(|back| step + back * (check / 3 / KEPT) == check);
         for step in 1..=CHECKS[3] {
-            chain.step(&Weights(&new, &plain, chain.samples().len()), &mut rng);
+            chain.step(&Weights { task: &new, model: &plain, dimensions: chain.samples().len() }, &mut rng);
             path.extend(
                 CHECKS.iter().any(|&check| is_kept(step, check)).then(|| (step, chain.samples().to_vec())),
             );
@@ -178,8 +181,8 @@ impl Bnn {
         (context.begin)(self.repeats * (self.iterations + 3 * CHECKS[3]));
         let repeats = context.workers.map(self.repeats, |repeat| self.repeat(&data, repeat, context));
 
-        let (mut table, mut results) =
-            (vec![[row!["method", "steps"], Metrics::HEADER.map(String::from).into()].concat()], Vec::new());
+        let mut table = vec![[row!["method", "steps"], Metrics::HEADER.map(String::from).into()].concat()];
+        let mut results = Vec::new();
         let mut figures = ["test accuracy", "test log-likelihood"].map(|y_label| Figure {
             marks: Marks::DottedLine,
             ..Figure::new("Five new classes", "steps", y_label, vec![])
@@ -195,13 +198,12 @@ impl Bnn {
                 }
             }
         }
-        let (probabilities, labels) = &repeats[0][0][3];
         let summary = json!({ "particles": self.particles, "repeats": self.repeats, "results": results });
         Ok(Output {
             summary,
             table,
             pictures: vec![("plot", chart(&figures))],
-            samples: prediction_rows(probabilities, labels),
+            samples: repeats[0][0][3].rows(),
             files: vec![],
         })
     }

@@ -9,22 +9,23 @@ use crate::statistics::{Estimate, mean};
 pub(super) trait ExactTarget: Target {
     /// The deviation of the kernel.
     fn kernel_width(&self) -> f64;
-    /// Samples in the space where they are compared.
+    /// Maps samples to the space where they are compared and shown.
     fn constrained(&self, samples: &[f64]) -> Vec<f64>;
-    /// `E k(point, y)` over the target's `y`.
+    /// The kernel mean embedding at `point`: `E k(point, y)` over the target's `y`.
     fn mean_embedding(&self, point: &[f64]) -> f64;
-    /// `E k(y, y′)`.
+    /// The squared norm of that embedding, `E k(y, y′)`.
     fn embedding_square_norm(&self) -> f64;
 
     /// The maximum mean discrepancy of `samples` from the target.
     fn mmd(&self, samples: &[f64]) -> f64 {
-        let (shown, scale) = (self.constrained(samples), -0.5 / self.kernel_width().powi(2));
-        let points: Vec<_> = shown.chunks(self.dimensions()).collect();
+        let constrained = self.constrained(samples);
+        let scale = -0.5 / self.kernel_width().powi(2);
+        let points: Vec<_> = constrained.chunks(self.dimensions()).collect();
         let exponents = (0..points.len())
             .flat_map(|i| (0..i).map(move |j| (i, j)))
             .map(|(i, j)| scale * squared_distance(points[i], points[j]));
-        let (pairs, count) =
-            (exponents.filter(|exponent| *exponent > -20.0).map(f64::exp).sum::<f64>(), points.len() as f64);
+        let pairs = exponents.filter(|exponent| *exponent > -20.0).map(f64::exp).sum::<f64>();
+        let count = points.len() as f64;
         let cross = mean(points.iter().map(|point| self.mean_embedding(point)));
         ((2.0 * pairs + count) / (count * count) - 2.0 * cross + self.embedding_square_norm()).max(0.0).sqrt()
     }
@@ -36,9 +37,9 @@ pub(super) fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
 
 /// One sampler's run.
 pub(super) struct Trace {
-    /// By iteration: densely at first, and then about every tenth more.
+    /// Iterations and the MMD after each: densely at first, and then about every tenth more.
     pub mmds: Vec<(usize, f64)>,
-    /// The last ones, as they are shown.
+    /// The last samples, as [`ExactTarget::constrained`] gives them.
     pub samples: Vec<f64>,
 }
 
@@ -63,7 +64,7 @@ impl Trace {
     }
 }
 
-/// By iteration, over repeats of one sampler.
+/// The MMD by iteration, over repeats of one sampler.
 pub(super) fn curve(traces: &[&Trace]) -> Vec<(f64, Estimate)> {
     let point = |at: usize| {
         let sample: Vec<_> = traces.iter().map(|trace| trace.mmds[at].1).collect();

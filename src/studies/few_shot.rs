@@ -13,7 +13,7 @@ use serde_json::json;
 use super::context::Context;
 use super::data::Classes;
 use super::flags::{parse_rate, up_to};
-use super::metrics::{Metrics, prediction_rows};
+use super::metrics::{Metrics, Predictions};
 use super::numerics::cosine_decay;
 use super::output::{Output, row};
 use crate::picture::{Figure, Series, chart};
@@ -78,6 +78,7 @@ pub(crate) struct FewShot {
 struct Pool<'a> {
     data: &'a Classes,
     classes: Range<usize>,
+    /// Whether each class of a task is turned by a random number of right angles.
     turns: bool,
 }
 
@@ -88,7 +89,8 @@ impl FewShot {
         for (label, class) in
             sample(rng, classes.len(), self.ways).into_iter().map(|at| classes.start + at).enumerate()
         {
-            let (side, quarters) = (data.shape[0], if *turns { rng.random_range(0..4) } else { 0 });
+            let side = data.shape[0];
+            let quarters = if *turns { rng.random_range(0..4) } else { 0 };
             for (at, index) in sample(rng, data.count(class), self.shots + QUERIES).into_iter().enumerate() {
                 let turn = |image: Vec<f64>, _| {
                     (0..side * side).map(|at| image[at % side * side + side - 1 - at / side]).collect()
@@ -101,7 +103,7 @@ impl FewShot {
         batches
     }
 
-    /// The parameters after one step, and its round. Tests take no more than training does: the step
+    /// The parameters after one step, and its draw. Tests take no more than training does: the step
     /// learns to be large, and further ones overshoot.
     fn adapt(
         &self,
@@ -110,11 +112,11 @@ impl FewShot {
         support: &Batch,
         rng: &mut dyn Rng,
     ) -> (Vec<f64>, PosteriorDraw) {
-        let mut round = model.draw(prior, None, rng);
-        let gradient = model.gradient(prior, &mut round, support).0;
+        let mut draw = model.draw(prior, None, rng);
+        let gradient = model.gradient(prior, &mut draw, support).0;
         (
             prior.iter().zip(gradient).map(|(parameter, slope)| parameter + self.rates[0] * slope).collect(),
-            round,
+            draw,
         )
     }
 
@@ -122,18 +124,19 @@ impl FewShot {
     fn train(&self, model: &Classifier, pool: &Pool, context: &Context) -> (Vec<f64>, Vec<f64>) {
         let mut parameters = model.initial(&mut context.stream.named("weights").rng());
         // Both methods meet the same tasks.
-        let ([mut tasks, mut rng], mut adam) =
-            (["training", "noise"].map(|name| context.stream.named(name).rng()), Adam::new(parameters.len()));
+        let [mut tasks, mut rng] = ["training", "noise"].map(|name| context.stream.named(name).rng());
+        let mut adam = Adam::new(parameters.len());
         let mut objectives = Vec::new();
         for iteration in 0..self.iterations {
-            let (mut sum, mut objective) = (vec![0.0; parameters.len()], 0.0);
+            let mut sum = vec![0.0; parameters.len()];
+            let mut objective = 0.0;
             for _ in 0..META_BATCH {
                 let [support, query] = self.task(pool, &mut tasks);
-                let (adapted, round) = self.adapt(model, &parameters, &support, &mut rng);
+                let (adapted, draw) = self.adapt(model, &parameters, &support, &mut rng);
                 let (gradient, value) =
-                    model.gradient(&adapted, &mut model.draw(&adapted, Some(&round), &mut rng), &query);
+                    model.gradient(&adapted, &mut model.draw(&adapted, Some(&draw), &mut rng), &query);
                 if !self.first_order {
-                    let product = model.hessian_product(&parameters, &round, &support, &gradient);
+                    let product = model.hessian_product(&parameters, &draw, &support, &gradient);
                     sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += self.rates[0] * part);
                 }
                 sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
@@ -147,24 +150,18 @@ impl FewShot {
     }
 
     /// The predicted probabilities and the labels of a group of test tasks.
-    fn test(
-        &self,
-        model: &Classifier,
-        parameters: &[f64],
-        pool: &Pool,
-        stream: Stream,
-    ) -> (Vec<f64>, Vec<usize>) {
-        let ([mut tasks, mut rng], mut found) =
-            (["tasks", "noise"].map(|name| stream.named(name).rng()), (Vec::new(), Vec::new()));
+    fn test(&self, model: &Classifier, parameters: &[f64], pool: &Pool, stream: Stream) -> Predictions {
+        let [mut tasks, mut rng] = ["tasks", "noise"].map(|name| stream.named(name).rng());
+        let mut found = Predictions::default();
         for _ in 0..self.tasks.div_ceil(GROUPS) {
             let [support, query] = self.task(pool, &mut tasks);
-            let (adapted, round) = self.adapt(model, parameters, &support, &mut rng);
-            found.0.extend(model.predict(
+            let (adapted, draw) = self.adapt(model, parameters, &support, &mut rng);
+            found.probabilities.extend(model.predict(
                 &adapted,
-                &model.draw(&adapted, Some(&round), &mut rng),
+                &model.draw(&adapted, Some(&draw), &mut rng),
                 &query.images,
             ));
-            found.1.extend(query.labels);
+            found.labels.extend(query.labels);
         }
         found
     }
@@ -193,13 +190,15 @@ impl FewShot {
                 other.shape, data.shape
             )));
         }
-        let (count, [height, width, channels]) = (data.images.len(), data.shape);
+        let count = data.images.len();
+        let [height, width, channels] = data.shape;
         let first_tested = if other.is_some() { count } else { count - (count / 5).max(self.ways) };
         let training =
             Pool { data: &data, classes: 0..first_tested, turns: height == width && channels == 1 };
-        let tested =
-            other.as_ref().map_or((&data, first_tested..count), |other| (other, 0..other.images.len()));
-        let tested = Pool { data: tested.0, classes: tested.1, turns: false };
+        let tested = match &other {
+            Some(other) => Pool { data: other, classes: 0..other.images.len(), turns: false },
+            None => Pool { data: &data, classes: first_tested..count, turns: false },
+        };
         let numbers = self.ways * (self.shots + QUERIES) * height * width * (self.filters + self.particles)
             + 100 * self.filters.pow(2);
         machine::require_memory(500.0 * numbers as f64, "--size, --filters, --ways or --shots")?;
@@ -216,11 +215,9 @@ impl FewShot {
             (objectives, groups.inspect(|_| (context.tick)()).collect::<Vec<_>>())
         });
 
-        let (mut table, mut results, mut series) = (
-            vec![[row!["method"], Metrics::HEADER.map(String::from).into()].concat()],
-            Vec::new(),
-            Vec::new(),
-        );
+        let mut table = vec![[row!["method"], Metrics::HEADER.map(String::from).into()].concat()];
+        let mut results = Vec::new();
+        let mut series = Vec::new();
         for (index, ((name, _), (objectives, groups))) in methods.iter().zip(&runs).enumerate() {
             let metrics = Metrics::of_repeats(groups, name)?;
             table.push([row![name], metrics.cells()].concat());
@@ -241,12 +238,11 @@ impl FewShot {
             "ways": self.ways, "shots": self.shots, "training_classes": training.classes.len(), "test_classes": tested.classes.len(),
             "test_tasks": GROUPS * self.tasks.div_ceil(GROUPS), "results": results,
         });
-        let (probabilities, labels) = &runs[0].1[0];
         Ok(Output {
             summary,
             table,
             pictures: vec![("plot", chart(&[figure]))],
-            samples: prediction_rows(probabilities, labels),
+            samples: runs[0].1[0].rows(),
             files: vec![],
         })
     }

@@ -12,17 +12,18 @@ const BINS: usize = 10;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub(super) struct Metrics<T> {
     pub accuracy: T,
-    /// The mean over examples, in nats.
+    /// The mean log-likelihood of an example, in nats.
     pub log_likelihood: T,
     /// The expected calibration error: over ten bins of confidence, how far the accuracy is from it.
     pub calibration_error: T,
 }
 
 impl Metrics<f64> {
-    /// `probabilities` has a row for each of `labels`.
+    /// Scores `probabilities`, which has a row for each of `labels`.
     pub fn of(probabilities: &[f64], labels: &[usize]) -> Self {
-        let (rows, mut gaps, mut hits) =
-            (probabilities.chunks(probabilities.len() / labels.len()).zip(labels), [0.0; BINS], 0.0);
+        let rows = probabilities.chunks(probabilities.len() / labels.len()).zip(labels);
+        let mut gaps = [0.0; BINS];
+        let mut hits = 0.0;
         for (row, &label) in rows.clone() {
             let chosen = (0..row.len()).max_by(|&a, &b| row[a].total_cmp(&row[b])).unwrap_or(0);
             hits += f64::from(chosen == label);
@@ -36,7 +37,7 @@ impl Metrics<f64> {
         }
     }
 
-    /// With intervals over `repeats`.
+    /// The mean of each metric over `repeats`, with its interval.
     pub fn pooled(repeats: &[Self]) -> Metrics<Estimate> {
         let over =
             |field: fn(&Self) -> f64| Estimate::student(&repeats.iter().map(field).collect::<Vec<_>>());
@@ -51,13 +52,13 @@ impl Metrics<f64> {
 impl Metrics<Estimate> {
     pub const HEADER: [&str; 3] = ["accuracy (%)", "log-likelihood", "calibration error (%)"];
 
-    /// Of each repeat's probabilities and labels, unless `method` diverged in one.
+    /// Pools the metrics of each repeat's predictions, unless `method` diverged in one.
     pub fn of_repeats<'a>(
-        repeats: impl IntoIterator<Item = &'a (Vec<f64>, Vec<usize>)>,
+        repeats: impl IntoIterator<Item = &'a Predictions>,
         method: &str,
     ) -> Result<Self, Error> {
         let mut each = Vec::new();
-        for (probabilities, labels) in repeats {
+        for Predictions { probabilities, labels } in repeats {
             require_finite(probabilities, method)?;
             each.push(Metrics::of(probabilities, labels));
         }
@@ -73,15 +74,27 @@ impl Metrics<Estimate> {
     }
 }
 
-/// A header, and a row for each example: its label, and the probability of each class.
-pub(super) fn prediction_rows(probabilities: &[f64], labels: &[usize]) -> Vec<Vec<String>> {
-    let classes = probabilities.len() / labels.len();
-    let header =
-        std::iter::once("label".to_owned()).chain((0..classes).map(|class| format!("p{class}"))).collect();
-    let row = |(row, label): (&[f64], &usize)| {
-        std::iter::once(label.to_string()).chain(row.iter().map(f64::to_string)).collect()
-    };
-    std::iter::once(header).chain(probabilities.chunks(classes).zip(labels).map(row)).collect()
+/// What a classifier says of some examples, and the truth.
+#[derive(Default)]
+pub(super) struct Predictions {
+    /// A row of class probabilities for each example.
+    pub probabilities: Vec<f64>,
+    pub labels: Vec<usize>,
+}
+
+impl Predictions {
+    /// A header, and a row for each example: its label, and the probability of each class.
+    pub fn rows(&self) -> Vec<Vec<String>> {
+        let Self { probabilities, labels } = self;
+        let classes = probabilities.len() / labels.len();
+        let header = std::iter::once("label".to_owned())
+            .chain((0..classes).map(|class| format!("p{class}")))
+            .collect();
+        let row = |(row, label): (&[f64], &usize)| {
+            std::iter::once(label.to_string()).chain(row.iter().map(f64::to_string)).collect()
+        };
+        std::iter::once(header).chain(probabilities.chunks(classes).zip(labels).map(row)).collect()
+    }
 }
 
 #[cfg(test)]

@@ -122,8 +122,8 @@ impl ExactTarget for Gaussians {
 impl Mixture {
     /// A trace for each sampler and each start, in that order.
     fn repeat(&self, components: usize, repeat: usize, context: &Context) -> Vec<Trace> {
-        let ([target, part], mut rng) =
-            (Gaussians::with_part(components), context.stream.at(components).at(repeat).rng());
+        let [target, part] = Gaussians::with_part(components);
+        let mut rng = context.stream.at(components).at(repeat).rng();
         let cold = Dams::new(
             [self.particles, 2],
             SPREAD,
@@ -166,23 +166,21 @@ impl Mixture {
             "last MMD",
             "modes found"
         ]];
-        let (mut samples, mut results, mut figures) =
-            (vec![row!["components", "sampler", "start", "x", "y"]], Vec::new(), Vec::new());
+        let mut samples = vec![row!["components", "sampler", "start", "x", "y"]];
+        let mut results = Vec::new();
+        let mut figures = Vec::new();
         for (&components, repeats) in self.components.iter().zip(repeats.chunks(self.repeats)) {
-            let ([target, _], mut series) = (Gaussians::with_part(components), Vec::new());
+            let [target, _] = Gaussians::with_part(components);
+            let mut series = Vec::new();
             for index in 0..2 * SAMPLERS.len() {
-                let (sampler, start, traces) = (
-                    SAMPLERS[index / 2],
-                    STARTS[index % 2],
-                    repeats.iter().map(|repeat| &repeat[index]).collect::<Vec<_>>(),
-                );
+                let sampler = SAMPLERS[index / 2];
+                let start = STARTS[index % 2];
+                let traces = repeats.iter().map(|repeat| &repeat[index]).collect::<Vec<_>>();
                 traces.iter().try_for_each(|trace| require_finite(&trace.samples, sampler))?;
-                let (curve, modes) = (
-                    convergence::curve(&traces),
-                    traces.iter().map(|trace| target.modes_found(&trace.samples)).min().unwrap_or(0),
-                );
-                let (arrival, last) =
-                    (convergence::iterations_to_goal(&curve, GOAL), curve[curve.len() - 1].1);
+                let curve = convergence::curve(&traces);
+                let modes = traces.iter().map(|trace| target.modes_found(&trace.samples)).min().unwrap_or(0);
+                let arrival = convergence::iterations_to_goal(&curve, GOAL);
+                let last = curve[curve.len() - 1].1;
                 table.push(row![
                     components,
                     sampler,
@@ -234,7 +232,8 @@ mod tests {
 
     #[test]
     fn exact_samples_have_the_expected_discrepancy_and_a_missing_mode_shows() {
-        let ([target, part], mut rng) = (Gaussians::with_part(6), quickpaw_envs::Stream::new(0).rng());
+        let [target, part] = Gaussians::with_part(6);
+        let mut rng = quickpaw_envs::Stream::new(0).rng();
         let mut draw = |from: &Gaussians| -> Vec<f64> {
             let noise = normals(&mut rng, 2400, 1.0);
             noise
@@ -243,7 +242,8 @@ mod tests {
                 .map(|(at, noise)| from.0[at / 2 % from.0.len()][at % 2] + noise)
                 .collect()
         };
-        let (exact, partial) = (draw(&target), draw(&part));
+        let exact = draw(&target);
+        let partial = draw(&part);
         assert!((0.015..0.035).contains(&target.mmd(&exact)) && target.mmd(&partial) > 0.15);
         assert_eq!((target.modes_found(&exact), target.modes_found(&partial)), (6, 3));
         assert_eq!([4, 6, 20].map(|count| Gaussians::with_part(count)[1].0.len()), [2, 3, 14]);

@@ -5,13 +5,13 @@ use crate::statistics::Estimate;
 /// What an experiment found.
 pub(crate) struct Output {
     pub summary: serde_json::Value,
-    /// The same in short, with a header.
+    /// The summary in short, as rows under a header.
     pub table: Vec<Vec<String>>,
-    /// SVG, by the file's stem.
+    /// SVG pictures, each with its file's stem.
     pub pictures: Vec<(&'static str, String)>,
-    /// With a header.
+    /// The rows of `samples.csv`, under a header.
     pub samples: Vec<Vec<String>>,
-    /// Any others, by name.
+    /// Any other files, each with its name.
     pub files: Vec<(&'static str, Vec<u8>)>,
 }
 
@@ -23,7 +23,8 @@ pub(super) use row;
 
 /// The mean and half its interval, times `factor`.
 pub(super) fn with_margin(estimate: Estimate, factor: f64, decimals: usize) -> String {
-    let (value, margin) = (factor * estimate.value, factor * (estimate.high - estimate.value));
+    let value = factor * estimate.value;
+    let margin = factor * (estimate.high - estimate.value);
     if margin > 0.0 {
         format!("{value:.decimals$} ± {margin:.decimals$}")
     } else {

@@ -70,7 +70,8 @@ impl Posterior {
 
     /// Each mode's frequency, and the share of the weighted `points` within a quarter of the way to the next.
     fn masses(&self, points: impl Iterator<Item = (f64, f64)> + Clone) -> Vec<(f64, f64)> {
-        let (period, total) = (0.5 / self.spacing, points.clone().map(|point| point.1).sum::<f64>());
+        let period = 0.5 / self.spacing;
+        let total = points.clone().map(|point| point.1).sum::<f64>();
         let near = |mode: f64| {
             points.clone().filter(|(f, _)| (f - mode).abs() < period / 4.0).map(|point| point.1).sum::<f64>()
         };
@@ -82,7 +83,8 @@ impl Posterior {
 
     /// The density in bins, of the weighted `points`.
     fn histogram(points: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, Estimate)> {
-        let (mut bins, width) = ([0.0; 50], TOP / 50.0);
+        let mut bins = [0.0; 50];
+        let width = TOP / 50.0;
         points.for_each(|(f, weight)| bins[((f / width) as usize).min(49)] += weight);
         let total: f64 = bins.iter().sum();
         bins.iter()
@@ -167,20 +169,20 @@ impl Sine {
             format!("iterations to MMD {GOAL}"),
             "worst error of a mass"
         ]];
-        let (mut samples, mut results, mut figures) =
-            (vec![row!["data", "start", "frequency"]], Vec::new(), Vec::new());
+        let mut samples = vec![row!["data", "start", "frequency"]];
+        let mut results = Vec::new();
+        let mut figures = Vec::new();
         for (name, spacing, indices) in
             [("test 1", SPACINGS[1], 1..3), ("test 2", SPACINGS[2], 3..5), ("training", SPACINGS[0], 0..1)]
         {
             let target = Posterior::new(spacing);
             let exact = target.masses(target.grid.iter().copied());
-            let (mut densities, mut curves) = (
-                vec![Series::new(6, "exact", Posterior::histogram(target.grid.iter().copied()))],
-                Vec::new(),
-            );
+            let mut densities =
+                vec![Series::new(6, "exact", Posterior::histogram(target.grid.iter().copied()))];
+            let mut curves = Vec::new();
             for (kind, index) in indices.enumerate() {
-                let (start, traces) =
-                    (STARTS[kind], repeats.iter().map(|repeat| &repeat[index]).collect::<Vec<_>>());
+                let start = STARTS[kind];
+                let traces = repeats.iter().map(|repeat| &repeat[index]).collect::<Vec<_>>();
                 traces.iter().try_for_each(|trace| require_finite(&trace.samples, "DAMS"))?;
                 let each: Vec<_> = traces
                     .iter()
@@ -193,12 +195,12 @@ impl Sine {
                     .flat_map(|masses| masses.iter().zip(&exact))
                     .map(|(a, b)| (a.1 - b.1).abs())
                     .fold(0.0, f64::max);
-                let ((modes, exact), curve): ((Vec<_>, Vec<_>), _) =
-                    (exact.iter().copied().unzip(), convergence::curve(&traces));
-                let (arrival, listed) =
-                    (convergence::iterations_to_goal(&curve, GOAL), |masses: &[f64]| {
-                        masses.iter().map(|mass| format!("{mass:.3}")).collect::<Vec<_>>().join(" ")
-                    });
+                let (modes, exact): (Vec<_>, Vec<_>) = exact.iter().copied().unzip();
+                let curve = convergence::curve(&traces);
+                let arrival = convergence::iterations_to_goal(&curve, GOAL);
+                let listed = |masses: &[f64]| {
+                    masses.iter().map(|mass| format!("{mass:.3}")).collect::<Vec<_>>().join(" ")
+                };
                 table.push(row![
                     name,
                     start,

@@ -28,8 +28,10 @@ pub(super) struct Scheduled {
     rate: f64,
     anneal: usize,
     prior: Prior,
-    /// Done, and in all.
-    iterations: [usize; 2],
+    /// The iterations done so far.
+    done: usize,
+    /// The iterations in all.
+    total: usize,
 }
 
 impl Schedule {
@@ -41,22 +43,27 @@ impl Schedule {
             rate,
             anneal: (self.anneal * iterations as f64) as usize,
             prior,
-            iterations: [0, iterations],
+            done: 0,
+            total: iterations,
         }
     }
 }
 
 /// A density whose likelihood is raised to some power. Flattening the prior too would send mass to
 /// the outer modes, where it would stay.
-struct Tempered<'a>(&'a dyn Target, Prior, f64);
+struct Tempered<'a> {
+    target: &'a dyn Target,
+    prior: Prior,
+    power: f64,
+}
 
 impl Target for Tempered<'_> {
     fn dimensions(&self) -> usize {
-        self.0.dimensions()
+        self.target.dimensions()
     }
 
     fn scores(&self, particles: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
-        let Self(target, prior, power) = self;
+        let Self { target, prior, power } = self;
         let scores = target.scores(particles, rng);
         scores.iter().zip(particles).map(|(score, &z)| power * score + (1.0 - power) * prior(z)).collect()
     }
@@ -64,10 +71,10 @@ impl Target for Tempered<'_> {
 
 impl Sampler for Scheduled {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
-        let [done, all] = self.iterations;
-        let power = HOTTEST.powf(self.anneal.saturating_sub(done) as f64 / self.anneal.max(1) as f64);
-        (self.dams.rate, self.iterations[0]) = (self.rate * cosine_decay(done, all), done + 1);
-        self.dams.step(&Tempered(target, self.prior, power), rng)
+        let power = HOTTEST.powf(self.anneal.saturating_sub(self.done) as f64 / self.anneal.max(1) as f64);
+        self.dams.rate = self.rate * cosine_decay(self.done, self.total);
+        self.done += 1;
+        self.dams.step(&Tempered { target, prior: self.prior, power }, rng)
     }
 
     fn samples(&self) -> &[f64] {

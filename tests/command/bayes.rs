@@ -12,7 +12,8 @@ fn number(value: &Value) -> f64 {
 
 /// An 8 × 8 image of noise, in which the class decides which pixels are bright.
 fn image(class: usize, index: usize) -> Vec<u8> {
-    let (mut pattern, mut noise) = (Stream::new(1).at(class).rng(), Stream::new(2).at(class).at(index).rng());
+    let mut pattern = Stream::new(1).at(class).rng();
+    let mut noise = Stream::new(2).at(class).at(index).rng();
     (0..64).map(|_| 170 * pattern.random_range(0..2) + noise.random_range(0..80)).collect()
 }
 
@@ -31,8 +32,8 @@ fn write_png(desk: &Desk, name: &str, pixels: Vec<u8>) {
 
 #[test]
 fn dams_finds_every_mode_and_leaves_its_files_whatever_the_threads() {
-    let (desk, line) =
-        (Desk::new(), "bayes mixture --components 4 --particles 200 --iterations 250 --repeats 1");
+    let desk = Desk::new();
+    let line = "bayes mixture --components 4 --particles 200 --iterations 250 --repeats 1";
     let summary = desk.json(&format!("{line} --out out"));
     assert!(
         summary["results"]
@@ -54,7 +55,8 @@ fn dams_finds_every_mode_and_leaves_its_files_whatever_the_threads() {
 
 #[test]
 fn every_sampler_fits_a_logistic_regression() {
-    let (desk, mut rng) = (Desk::new(), Stream::new(0).rng());
+    let desk = Desk::new();
+    let mut rng = Stream::new(0).rng();
     for name in ["train.csv", "test.csv"] {
         let row = |_| {
             let [a, b, luck]: [f64; 3] = [(); 3].map(|()| rng.random_range(-1.0..1.0));
@@ -76,7 +78,8 @@ fn every_sampler_fits_a_logistic_regression() {
 
 #[test]
 fn the_classifiers_learn_from_idx_files_and_folders() {
-    let (desk, all) = (Desk::new(), || (0..30).flat_map(|class| (0..10).map(move |index| (class, index))));
+    let desk = Desk::new();
+    let all = || (0..30).flat_map(|class| (0..10).map(move |index| (class, index)));
     desk.write("images", idx(&[300, 8, 8], all().flat_map(|(class, index)| image(class, index))));
     desk.write("labels", idx(&[300], all().map(|(class, _)| class as u8)));
     let summary =

@@ -14,10 +14,8 @@ fn the_device_agrees_with_the_fused_backend() {
 #[test]
 fn a_run_moves_between_devices() {
     for kind in ["maml", "dams"] {
-        let (desk, flags) = (
-            Desk::new(),
-            format!("--set agent.kind={kind} --set trpo.cg_steps=2 --set agent.activation=tanh"),
-        );
+        let desk = Desk::new();
+        let flags = format!("--set agent.kind={kind} --set trpo.cg_steps=2 --set agent.activation=tanh");
         desk.run(&format!("train tiny.toml --out cpu {flags}"));
         desk.run(&format!("train tiny.toml --out both {flags} --set iterations=1 --device cpu-dfdx"));
         desk.run("train --resume both --set iterations=2");

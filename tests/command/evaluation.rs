@@ -21,7 +21,8 @@ fn the_summary_follows_from_the_episodes() {
     assert_eq!([&output["env"], &output["engine"]], ["cheetah-vel-v1", "planar"]);
     for step in 0..3 {
         let of_task = |task: usize| numbers(&output["per_task"][task]["returns"][step]);
-        let (returns, summary) = ([0, 1, 2].map(of_task).concat(), &output["steps"][step]);
+        let returns = [0, 1, 2].map(of_task).concat();
+        let summary = &output["steps"][step];
         assert_eq!((returns.len(), summary["adapt_env_steps"].as_f64()), (6, Some(140.0 * step as f64)));
         let [low, mean, high] = ["low", "mean", "high"].map(|key| summary[key].as_f64().unwrap());
         assert!(low < mean && mean < high && (mean - returns.iter().sum::<f64>() / 6.0).abs() < 1e-9);

@@ -95,7 +95,8 @@ impl Desk {
 
     /// Everything under `folder`, by relative path.
     fn files(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
-        let (mut files, mut pending) = (BTreeMap::new(), vec![self.path(folder)]);
+        let mut files = BTreeMap::new();
+        let mut pending = vec![self.path(folder)];
         while let Some(path) = pending.pop() {
             pending.extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
             let name = path.strip_prefix(self.path(folder)).unwrap().to_owned();

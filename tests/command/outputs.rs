@@ -47,7 +47,8 @@ fn engines_are_never_pooled_and_ids_never_share_an_axis() {
 
 #[test]
 fn a_users_text_stays_text() {
-    let (desk, text) = (Desk::new(), "=<b>\"it's\" & $(so), <i>");
+    let desk = Desk::new();
+    let text = "=<b>\"it's\" & $(so), <i>";
     let word = shlex::try_quote(text).unwrap();
     desk.run(&format!("train tiny.toml --out {word}"));
     let named = format!("{word} --label {word} --title {word}");

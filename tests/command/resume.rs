@@ -39,7 +39,8 @@ fn assert_converges(desk: &Desk) {
 
 #[test]
 fn kills_at_random_moments_converge_on_the_unbroken_run() {
-    let (desk, mut rng) = (Desk::new(), Stream::new(0).rng());
+    let desk = Desk::new();
+    let mut rng = Stream::new(0).rng();
     for round in 0..40 {
         let mut child =
             start(&desk, if rows(&desk) == 0 { ENDLESS } else { "train --resume run --threads 1" });

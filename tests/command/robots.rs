@@ -18,10 +18,9 @@ fn desk() -> Desk {
 #[test]
 fn a_run_keeps_its_robot_and_works_with_every_command_and_agent() {
     for (kind, engine) in [("dams", "planar"), ("maml", "rapier"), ("bruno", "planar")] {
-        let (desk, flags) = (
-            desk(),
-            format!("{SMALL} --engine {engine} --set agent.kind={kind} --set agent.bruno.model_steps=2"),
-        );
+        let desk = desk();
+        let flags =
+            format!("{SMALL} --engine {engine} --set agent.kind={kind} --set agent.bruno.model_steps=2");
         desk.run(&format!("train mine/pogo/pogo.toml --out unbroken {flags} --set iterations=3"));
         desk.run(&format!("sweep mine/pogo/pogo.toml --out sweep --seeds 0 {flags}"));
         std::fs::remove_dir_all(desk.path("mine")).unwrap();
@@ -59,10 +58,12 @@ fn formulas_see_the_state_the_controls_and_the_task() {
     desk.run("eval run --tasks 1 --episodes 1 --steps 0 --trajectories episodes");
     let episode: serde_json::Value = serde_json::from_str(&desk.read("episodes")).unwrap();
     let rows = |key: &str| serde_json::from_value::<Vec<Vec<f64>>>(episode[key].clone()).unwrap();
-    let (seen, goal) = (rows("observations"), episode["task"]["goal"].as_f64().unwrap());
+    let seen = rows("observations");
+    let goal = episode["task"]["goal"].as_f64().unwrap();
     assert!(seen.len() == 5 && episode["terminated"] == true);
     for (step, (pair, action)) in seen.windows(2).zip(rows("actions")).enumerate() {
-        let (now, effort) = (&pair[1], action.iter().map(|part| part.clamp(-1.0, 1.0).powi(2)).sum::<f64>());
+        let now = &pair[1];
+        let effort = action.iter().map(|part| part.clamp(-1.0, 1.0).powi(2)).sum::<f64>();
         assert!(
             (now[0] - now[4]).abs() + (now[1] - now[5] - 0.65).abs() < 1e-6
                 && (now[2], now[3]) == (now[7], now[12])

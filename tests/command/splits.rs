@@ -15,7 +15,8 @@ fn the_sets_are_apart_and_depend_on_their_own_seed_alone() {
     for (run, more) in [("a", ""), ("b", "--seed 1"), ("c", "--set tasks.seed=1")] {
         desk.run(&format!("train tiny.toml --out {run} --set tasks.train=7 --set tasks.test=3 {more}"));
     }
-    let (train, test) = (goals(&desk, "a --split train"), goals(&desk, "a --split test"));
+    let train = goals(&desk, "a --split train");
+    let test = goals(&desk, "a --split test");
     assert_eq!((train.len(), train.iter().chain(&test).collect::<BTreeSet<_>>().len()), (7, 10));
     assert_eq!(goals(&desk, "b --split test --seed 5"), test);
     assert_ne!(goals(&desk, "c --split test"), test);

@@ -10,11 +10,14 @@ const VERSION: usize = 1;
 /// The format's version, and then the fields of the flow.
 const SHAPE: &str = "quickpaw_bruno.shape";
 const PARAMETERS: &str = "quickpaw_bruno.parameters";
-/// Of any size of a flow, so that a damaged file cannot ask for all memory.
+/// The limit on any size of a flow, so that a damaged file cannot ask for all memory.
 const MAX_SIZE: usize = 1 << 20;
 
 impl Bruno {
     /// The contents of a file that [`Self::load`] reads, in every later release too.
+    ///
+    /// # Panics
+    /// Never in practice: safetensors can write any two vectors.
     pub fn save(&self) -> Vec<u8> {
         let RealNvp { dimensions, label_size, couplings, width, depth, features } = self.flow;
         let shape =
@@ -29,6 +32,9 @@ impl Bruno {
     }
 
     /// The model that [`Self::save`] gave these bytes for.
+    ///
+    /// # Errors
+    /// If the bytes are damaged, hold no BRUNO model, or have a newer format. The text says which.
     pub fn load(bytes: &[u8], device: &Device) -> Result<Self, String> {
         let file = SafeTensors::deserialize(bytes)
             .map_err(|cause| format!("damaged, or not a safetensors file: {cause}"))?;

@@ -14,13 +14,13 @@ pub struct RealNvp {
     pub dimensions: usize,
     /// Numbers in its label `h`: at least 1.
     pub label_size: usize,
-    /// They change the second half and the first in turn.
+    /// The number of coupling layers. They change the second half and the first in turn.
     pub couplings: usize,
     /// Units in each hidden layer.
     pub width: usize,
     /// Hidden layers in a coupling.
     pub depth: usize,
-    /// Of the label.
+    /// The number of features that the label is mapped to.
     pub features: usize,
 }
 
@@ -36,7 +36,7 @@ impl RealNvp {
     /// A coupling's log-scale is this times the tanh of what its network gives.
     pub const SCALE_LIMIT: f64 = 2.0;
 
-    /// With one hidden layer in each coupling, and as many features as units.
+    /// A flow with one hidden layer in each coupling, and as many features as units.
     pub fn new(dimensions: usize, label_size: usize, couplings: usize, width: usize) -> Self {
         Self { dimensions, label_size, couplings, width, depth: 1, features: width }
     }
@@ -107,8 +107,8 @@ impl RealNvp {
         mut halves: [Var<'a>; 2],
         labels: Var<'a>,
     ) -> ([Var<'a>; 2], Var<'a>) {
-        let (features, mut log_determinant) =
-            ((labels.matmul(parameters[0]) + parameters[1]).relu(), labels.columns(0..1) * 0.0);
+        let features = (labels.matmul(parameters[0]) + parameters[1]).relu();
+        let mut log_determinant = labels.columns(0..1) * 0.0;
         for index in 0..self.couplings {
             let [log_scales, shifts] = self.coupling(parameters, index, halves[index % 2], features);
             halves[1 - index % 2] = halves[1 - index % 2] * log_scales.exp() + shifts;

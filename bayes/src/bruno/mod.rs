@@ -19,21 +19,22 @@ use crate::random::normals;
 /// The gradient's length is cut to this, since one outlier can give a flow an enormous one.
 const MAX_GRADIENT: f64 = 5.0;
 
-/// The model.
+/// Conditional BRUNO: a flow and its latent processes.
 #[derive(Debug, Clone)]
 pub struct Bruno {
     device: Device,
     flow: RealNvp,
-    /// The flow's as [`RealNvp::shapes`] says, then the processes' `μ`, `ln(ν − ρ)` and `ln ρ`.
+    /// The flow's parameters as [`RealNvp::shapes`] says, then the processes' `μ`, `ln(ν − ρ)` and `ln
+    /// ρ`.
     pub parameters: Vec<f64>,
 }
 
 /// Sequences of equal length to train on, one after another.
 #[derive(Debug, Clone, Default)]
 pub struct Sequences {
-    /// `x`.
+    /// The observations `x`, a row each.
     pub observations: Vec<f64>,
-    /// `h`.
+    /// The label `h` of each observation, a row each.
     pub labels: Vec<f64>,
     /// For each sequence, the `m` first observations that the rest are predicted from.
     pub given: Vec<usize>,
@@ -55,17 +56,20 @@ impl Bruno {
         Self { device: device.clone(), flow, parameters }
     }
 
-    /// The shape of its flow.
+    /// The shape of the model's flow.
     pub fn flow(&self) -> RealNvp {
         self.flow
     }
 
-    /// Its latent processes. [`Process::prior`] is where a belief starts.
+    /// The model's latent processes. [`Process::prior`] is where a belief starts.
     pub fn process(&self) -> Process {
         Process::of(&self.parameters[self.parameters.len() - PROCESS_ROWS * self.flow.dimensions..])
     }
 
     /// The latents of `observations`, and for each its `ln |det ∂z/∂x|`.
+    ///
+    /// # Panics
+    /// If `observations` and `labels` are not the same number of whole rows.
     pub fn encode(&self, observations: &[f64], labels: &[f64]) -> (Vec<f64>, Vec<f64>) {
         self.device.run(|graph| {
             let Inputs { leaves, halves, labels } = self.record(graph, observations, labels);
@@ -75,6 +79,9 @@ impl Bruno {
     }
 
     /// The observations that have these `latents`.
+    ///
+    /// # Panics
+    /// If `latents` and `labels` are not the same number of whole rows.
     pub fn decode(&self, latents: &[f64], labels: &[f64]) -> Vec<f64> {
         self.device.run(|graph| {
             let Inputs { leaves, halves, labels } = self.record(graph, latents, labels);
@@ -83,12 +90,19 @@ impl Bruno {
     }
 
     /// Conditions `belief` on one observation, or on several in turn.
+    ///
+    /// # Panics
+    /// If `observations` and `labels` are not the same number of whole rows.
     pub fn observe(&self, belief: &mut Belief, observations: &[f64], labels: &[f64]) {
-        let (process, latents) = (self.process(), self.encode(observations, labels).0);
+        let process = self.process();
+        let latents = self.encode(observations, labels).0;
         latents.chunks(self.flow.dimensions).for_each(|latent| process.observe(belief, latent));
     }
 
     /// For each of `observations`, its log-density as the next one.
+    ///
+    /// # Panics
+    /// If `observations` and `labels` are not the same number of whole rows.
     pub fn score(&self, belief: &Belief, observations: &[f64], labels: &[f64]) -> Vec<f64> {
         let (latents, log_determinants) = self.encode(observations, labels);
         latents
@@ -100,6 +114,9 @@ impl Bruno {
 
     /// A next observation for each of `labels`. At a `temperature` of 1 it is a true sample, and at
     /// 0 the one whose latent is the belief's mean.
+    ///
+    /// # Panics
+    /// If `labels` is not whole rows.
     pub fn sample(&self, belief: &Belief, labels: &[f64], temperature: f64, rng: &mut dyn Rng) -> Vec<f64> {
         let noise = normals(rng, labels.len() / self.flow.label_size * self.flow.dimensions);
         let moments = belief.means.iter().zip(&belief.variances).cycle();
@@ -110,7 +127,11 @@ impl Bruno {
         self.decode(&latents.collect::<Vec<_>>(), labels)
     }
 
-    /// One step of `adam` up the likelihood. Returns what [`Self::gradient`] does of it.
+    /// Takes one step of `adam` up the likelihood, and returns the value that [`Self::gradient`] gave
+    /// before it.
+    ///
+    /// # Panics
+    /// As [`Self::gradient`] does.
     pub fn train(&mut self, sequences: &Sequences, adam: &mut Adam, rate: f64) -> f64 {
         let (mut gradient, log_likelihood) = self.gradient(sequences);
         let excess = (gradient.iter().map(|slope| slope * slope).sum::<f64>().sqrt() / MAX_GRADIENT).max(1.0);
@@ -120,9 +141,14 @@ impl Bruno {
     }
 
     /// The gradient and the value of the mean `ln p(xₙ | hₙ, x₁…ₘ, h₁…ₘ)` over all `n > m`, per dimension.
+    ///
+    /// # Panics
+    /// If there are no sequences, or if they are not of equal length with a label for each observation.
     pub fn gradient(&self, Sequences { observations, labels, given }: &Sequences) -> (Vec<f64>, f64) {
-        let (size, count) = (self.flow.dimensions, given.len());
-        let (rows, length) = (observations.len() / size, observations.len() / size / count);
+        let size = self.flow.dimensions;
+        let count = given.len();
+        let rows = observations.len() / size;
+        let length = observations.len() / size / count;
         let is_given: Vec<_> = (0..rows).map(|row| f64::from(row % length < given[row / length])).collect();
         let share = 1.0 / (size as f64 * (rows as f64 - is_given.iter().sum::<f64>()));
         let weights: Vec<_> = is_given.iter().map(|is_given| (1.0 - is_given) * share).collect();
@@ -135,8 +161,8 @@ impl Bruno {
             for (latents, columns) in halves.into_iter().zip([0..middle, middle..size]) {
                 let ProcessRows { means, log_within, log_between } =
                     ProcessRows::from_fn(|row| process[row].columns(columns.clone()));
-                let (centred, within) =
-                    (latents.restack([count, length, columns.len()]) - means, log_within.exp());
+                let centred = latents.restack([count, length, columns.len()]) - means;
+                let within = log_within.exp();
                 // The recurrences in closed form: m draws give the gain ρ / (ν − ρ + mρ) to their sum.
                 let gain = (log_between - (within + is_given.row_sums() * log_between.exp()).ln()).exp();
                 let log_variance = log_within + (gain + 1.0).ln();
@@ -153,8 +179,10 @@ impl Bruno {
 
     /// The parameters, the halves of `values` and the labels, on `graph`.
     fn record<'a>(&self, graph: &'a Graph, values: &[f64], labels: &[f64]) -> Inputs<'a> {
-        let (size, middle) = (self.flow.dimensions, self.flow.halves()[0]);
-        let (shapes, rows) = (shapes(self.flow), values.len() / size);
+        let size = self.flow.dimensions;
+        let middle = self.flow.halves()[0];
+        let shapes = shapes(self.flow);
+        let rows = values.len() / size;
         let whole = graph.constant(values, [rows, size]);
         let halves = [whole.columns(0..middle), whole.columns(middle..size)];
         Inputs {

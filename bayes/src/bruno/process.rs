@@ -28,11 +28,11 @@ impl<T> ProcessRows<T> {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Process {
-    /// `μ`.
+    /// The mean `μ` of each process.
     pub means: Vec<f64>,
-    /// `ν`.
+    /// The variance `ν` of one draw.
     pub variances: Vec<f64>,
-    /// `ρ`.
+    /// The covariance `ρ` of two draws.
     pub covariances: Vec<f64>,
 }
 
@@ -40,11 +40,11 @@ pub struct Process {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Belief {
-    /// Draws so far.
+    /// The number `n` of draws so far.
     pub count: usize,
-    /// `μₙ₊₁`.
+    /// The predictive mean `μₙ₊₁` of each latent.
     pub means: Vec<f64>,
-    /// `νₙ₊₁`.
+    /// The predictive variance `νₙ₊₁` of each latent.
     pub variances: Vec<f64>,
 }
 
@@ -80,9 +80,13 @@ impl Process {
     }
 
     /// Takes in one draw: with `d = ρ / (ν + ρ(n − 1))`, `μ ← (1 − d)μ + d·z` and `ν ← (1 − d)ν + d(ν − ρ)`.
+    ///
+    /// # Panics
+    /// If `latent` is longer than the process or the belief.
     pub fn observe(&self, belief: &mut Belief, latent: &[f64]) {
         for (at, z) in latent.iter().enumerate() {
-            let (nu, rho) = (self.variances[at], self.covariances[at]);
+            let nu = self.variances[at];
+            let rho = self.covariances[at];
             let gain = rho / (nu + rho * belief.count as f64);
             belief.means[at] += gain * (z - belief.means[at]);
             belief.variances[at] += gain * (nu - rho - belief.variances[at]);
@@ -92,7 +96,7 @@ impl Process {
 }
 
 impl Belief {
-    /// Of `latent` as the next draw.
+    /// The log-density of `latent` as the next draw.
     pub fn log_density(&self, latent: &[f64]) -> f64 {
         let terms = latent.iter().zip(&self.means).zip(&self.variances);
         terms
@@ -113,10 +117,12 @@ mod tests {
     #[test]
     fn the_recurrences_give_the_dense_gaussian_conditional() {
         for seed in 0..20 {
-            let (process, draws) =
-                (Process::of(&normals(&mut seeded(seed), 3)), normals(&mut seeded(seed + 100), 30));
-            let (mean, nu, rho, mut belief) =
-                (process.means[0], process.variances[0], process.covariances[0], process.prior());
+            let process = Process::of(&normals(&mut seeded(seed), 3));
+            let draws = normals(&mut seeded(seed + 100), 30);
+            let mean = process.means[0];
+            let nu = process.variances[0];
+            let rho = process.covariances[0];
+            let mut belief = process.prior();
             for count in 1..=draws.len() {
                 process.observe(&mut belief, &draws[count - 1..count]);
                 let covariance = DMatrix::from_fn(count, count, |i, j| if i == j { nu } else { rho });

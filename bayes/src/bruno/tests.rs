@@ -37,7 +37,8 @@ fn the_joint_likelihood_does_not_depend_on_the_order() {
     let joint = |order: [usize; 8]| {
         let mut belief = model.process().prior();
         let terms = order.map(|at| {
-            let (x, h) = (&observations[5 * at..][..5], &labels[2 * at..][..2]);
+            let x = &observations[5 * at..][..5];
+            let h = &labels[2 * at..][..2];
             let term = model.score(&belief, x, h)[0];
             model.observe(&mut belief, x, h);
             term
@@ -45,7 +46,8 @@ fn the_joint_likelihood_does_not_depend_on_the_order() {
         assert_eq!((belief.count, belief.means.len(), belief.variances.len()), (8, 5, 5));
         (terms.iter().sum::<f64>(), terms[7])
     };
-    let (one, other) = (joint([0, 1, 2, 3, 4, 5, 6, 7]), joint([5, 7, 0, 3, 1, 6, 2, 4]));
+    let one = joint([0, 1, 2, 3, 4, 5, 6, 7]);
+    let other = joint([5, 7, 0, 3, 1, 6, 2, 4]);
     assert!((one.0 - other.0).abs() < 1e-9 && (one.1 - other.1).abs() > 0.01);
 }
 
@@ -73,7 +75,9 @@ fn it_learns_what_a_sequence_shares_and_samples_from_that() {
     let mut adam = Adam::new(model.parameters.len());
     // x = (θ + 2h, noise), with one θ for a sequence.
     for _ in 0..600 {
-        let (shared, labels, noise) = (normals(&mut rng, 8), normals(&mut rng, 64), normals(&mut rng, 128));
+        let shared = normals(&mut rng, 8);
+        let labels = normals(&mut rng, 64);
+        let noise = normals(&mut rng, 128);
         let observations = (0..64)
             .flat_map(|at| [shared[at / 8] + 2.0 * labels[at] + 0.1 * noise[at], noise[64 + at]])
             .collect();
@@ -93,7 +97,8 @@ fn it_learns_what_a_sequence_shares_and_samples_from_that() {
 #[test]
 fn a_saved_model_loads_and_a_damaged_one_is_refused() {
     let (model, ..) = shaken(4);
-    let (bytes, device) = (model.save(), Device::exact());
+    let bytes = model.save();
+    let device = Device::exact();
     let loaded = Bruno::load(&bytes, &device).unwrap();
     assert_eq!((loaded.flow, loaded.parameters), (model.flow, model.parameters));
     assert!(Bruno::load(&bytes[..bytes.len() - 8], &device).unwrap_err().contains("damaged"));

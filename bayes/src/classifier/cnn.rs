@@ -11,25 +11,26 @@ use crate::random::normals;
 pub struct Cnn {
     /// Height, width and channels. An image has its channels side by side.
     pub image: [usize; 3],
-    /// Of each convolution.
+    /// The number of filters in each convolution.
     pub filters: Vec<usize>,
-    /// Of each dense layer before the last.
+    /// The width of each dense layer before the last.
     pub hidden: Vec<usize>,
-    /// Outputs.
+    /// The number of outputs.
     pub classes: usize,
-    /// Whether each convolution's output is standardised over the batch at hand, in tests too.
+    /// Whether each convolution has batch normalisation, which uses the batch at hand in tests too.
     pub normalises: bool,
 }
 
 impl Cnn {
-    /// One that does not normalise.
+    /// A network without batch normalisation.
     pub fn new(image: [usize; 3], filters: Vec<usize>, hidden: Vec<usize>, classes: usize) -> Self {
         Self { image, filters, hidden, classes, normalises: false }
     }
 
     /// The weights and then the biases of each layer.
     pub(super) fn shapes(&self) -> Vec<[usize; 2]> {
-        let ([mut height, mut width, mut channels], mut layers) = (self.image, Vec::new());
+        let [mut height, mut width, mut channels] = self.image;
+        let mut layers = Vec::new();
         for &filters in &self.filters {
             layers.push([9 * channels, filters]);
             (height, width, channels) = (height.div_ceil(2), width.div_ceil(2), filters);
@@ -41,7 +42,8 @@ impl Cnn {
 
     /// He's weights, but small ones in the last layer.
     pub(super) fn initial(&self, rng: &mut dyn Rng) -> Vec<f64> {
-        let (shapes, mut parameters) = (self.shapes(), Vec::new());
+        let shapes = self.shapes();
+        let mut parameters = Vec::new();
         for (index, &[inputs, outputs]) in shapes.iter().enumerate().step_by(2) {
             let gain = if index + 2 == shapes.len() { 0.1 } else { 2.0 };
             parameters
@@ -54,7 +56,8 @@ impl Cnn {
     /// What the last layer reads, a row for each of `images`.
     pub(super) fn features<'a>(&self, graph: &'a Graph, parameters: &[Var<'a>], images: &[f64]) -> Var<'a> {
         let [mut height, mut width, channels] = self.image;
-        let (count, mut layers) = (images.len() / (height * width * channels), parameters.chunks(2));
+        let count = images.len() / (height * width * channels);
+        let mut layers = parameters.chunks(2);
         let mut x = graph.constant(images, [count * height * width, channels]);
         for layer in layers.by_ref().take(self.filters.len()) {
             let chosen = im2col_rows(count, height, width);
@@ -85,7 +88,7 @@ fn im2col_rows(count: usize, height: usize, width: usize) -> Vec<usize> {
     chosen
 }
 
-/// Each column with deviation 1 and the mean `bias`.
+/// Gives each column the deviation 1 and the mean `bias`.
 fn batch_norm<'a>(x: Var<'a>, bias: Var<'a>) -> Var<'a> {
     let [mean, square] = [x, x.square()].map(|values| values.column_sums() * (1.0 / x.shape()[0] as f64));
     let scale = (((square - mean.square()).relu() + 1e-5).ln() * -0.5).exp();

@@ -20,9 +20,9 @@ const INITIAL_LOG_SIGMA: f64 = -4.0;
 /// Labelled images.
 #[derive(Debug, Clone, Default)]
 pub struct Batch {
-    /// One after another.
+    /// The pixels of the images, one image after another.
     pub images: Vec<f64>,
-    /// The class of each.
+    /// The class of each image.
     pub labels: Vec<usize>,
 }
 
@@ -37,13 +37,14 @@ pub struct Classifier {
     prior_weight: f64,
 }
 
-/// The randomness of one pass, and what it leaves for the next.
+/// One draw of the last layer's particles and weight noise, and the scores that it leaves for the next
+/// draw's Γ.
 #[derive(Debug, Clone, Default)]
 pub struct PosteriorDraw {
     inputs: Vec<f64>,
     particles: Vec<f64>,
     noise: Vec<f64>,
-    /// Once a gradient has been taken.
+    /// The particles' scores, which are empty until a gradient has been taken.
     scores: Vec<f64>,
 }
 
@@ -62,8 +63,8 @@ struct LayerPosterior<'a> {
 }
 
 impl Classifier {
-    /// With `particles` particles, for a data set of `examples`, which sets the weight of the prior.
-    /// With 0 particles it is the plain network, and its objective the log-likelihood alone.
+    /// A classifier with `particles` particles, for a data set of `examples`, which sets the weight of
+    /// the prior. With 0 particles it is the plain network, and its objective the log-likelihood alone.
     pub fn new(cnn: Cnn, particles: usize, examples: f64, device: &Device) -> Self {
         let inputs = cnn.shapes().iter().rev().nth(1).map_or(1, |shape| shape[0]);
         Self {
@@ -77,7 +78,8 @@ impl Classifier {
 
     /// The network's blocks; then `ln σ` and the three rows of the auxiliary posterior. The NIAF follows.
     fn shapes(&self) -> Vec<[usize; 2]> {
-        let (mut shapes, size) = (self.cnn.shapes(), self.meta_sampler.niaf.dimensions());
+        let mut shapes = self.cnn.shapes();
+        let size = self.meta_sampler.niaf.dimensions();
         if self.particles > 0 {
             shapes.extend([[size, self.cnn.classes], [1, size], [1, size], [1, size]]);
         }
@@ -99,7 +101,8 @@ impl Classifier {
 
     /// Parameters to start from. For one `rng`, the network's are the same with and without particles.
     pub fn initial(&self, mut rng: &mut dyn Rng) -> Vec<f64> {
-        let (mut parameters, size) = (self.cnn.initial(rng), self.meta_sampler.niaf.dimensions());
+        let mut parameters = self.cnn.initial(rng);
+        let size = self.meta_sampler.niaf.dimensions();
         if self.particles > 0 {
             parameters.resize(parameters.len() + size * self.cnn.classes, INITIAL_LOG_SIGMA);
             parameters.extend(normals(rng, 3 * size).iter().map(|x| 0.05 * x));
@@ -108,7 +111,10 @@ impl Classifier {
         parameters
     }
 
-    /// New particles and weight noise. The `last` round on the same task gives Γ.
+    /// Draws new particles and weight noise. The `last` draw on the same task gives Γ.
+    ///
+    /// # Panics
+    /// If `parameters` or `last` are another classifier's.
     pub fn draw(&self, parameters: &[f64], last: Option<&PosteriorDraw>, rng: &mut dyn Rng) -> PosteriorDraw {
         if self.particles == 0 {
             return PosteriorDraw::default();
@@ -125,45 +131,48 @@ impl Classifier {
     }
 
     /// The direction in which the parameters fit `batch` better, and the objective.
-    pub fn gradient(&self, parameters: &[f64], round: &mut PosteriorDraw, batch: &Batch) -> (Vec<f64>, f64) {
+    ///
+    /// # Panics
+    /// If `parameters` or `draw` are another classifier's, or if the images do not fit the network or
+    /// the labels.
+    pub fn gradient(&self, parameters: &[f64], draw: &mut PosteriorDraw, batch: &Batch) -> (Vec<f64>, f64) {
         let (weights, flow) = self.split(parameters);
         let (mut gradient, value) = self.device.run(|graph| {
-            let (leaves, objective) = self.objective(graph, weights, None, round, batch);
+            let (leaves, objective) = self.objective(graph, weights, None, draw, batch);
             let value = objective.values()[0];
             (graph.gradient(objective, &leaves), value)
         });
         if self.particles > 0 {
             // The objective is a mean over particles and examples. A score is of one particle's sum.
-            let (count, size) = (self.particles as f64, self.meta_sampler.niaf.dimensions());
-            round.scores = gradient
+            let count = self.particles as f64;
+            let size = self.meta_sampler.niaf.dimensions();
+            draw.scores = gradient
                 .split_off(weights.len())
                 .iter()
                 .map(|slope| slope * count / self.prior_weight)
                 .collect();
-            let velocities = Adapter::new(1.0, 1e-4).velocities(&round.particles, &round.scores, size);
-            let pulled = self.meta_sampler.vector_jacobian_product(
-                &self.device,
-                flow,
-                &round.inputs,
-                &velocities,
-                0.0,
-            );
+            let velocities = Adapter::new(1.0, 1e-4).velocities(&draw.particles, &draw.scores, size);
+            let pulled =
+                self.meta_sampler.vector_jacobian_product(&self.device, flow, &draw.inputs, &velocities, 0.0);
             gradient.extend(pulled.iter().map(|slope| slope * self.prior_weight / count));
         }
         (gradient, value)
     }
 
     /// The objective's Hessian times `tangent`, with the particles held fixed: the NIAF's part is 0.
+    ///
+    /// # Panics
+    /// As [`Self::gradient`] does, and if `tangent` is too short.
     pub fn hessian_product(
         &self,
         parameters: &[f64],
-        round: &PosteriorDraw,
+        draw: &PosteriorDraw,
         batch: &Batch,
         tangent: &[f64],
     ) -> Vec<f64> {
         let weights = self.split(parameters).0;
         let mut product = self.device.run(|graph| {
-            let (leaves, objective) = self.objective(graph, weights, Some(tangent), round, batch);
+            let (leaves, objective) = self.objective(graph, weights, Some(tangent), draw, batch);
             graph.gradient(objective.tangent(), &leaves[..self.shapes().len()])
         });
         product.resize(parameters.len(), 0.0);
@@ -171,11 +180,15 @@ impl Classifier {
     }
 
     /// A row of class probabilities for each image, as a mean over the particles.
-    pub fn predict(&self, parameters: &[f64], round: &PosteriorDraw, images: &[f64]) -> Vec<f64> {
+    ///
+    /// # Panics
+    /// If `parameters` or `draw` are another classifier's, or if the images do not fit the network.
+    pub fn predict(&self, parameters: &[f64], draw: &PosteriorDraw, images: &[f64]) -> Vec<f64> {
         let all = self
             .device
-            .run(|graph| self.record(graph, self.split(parameters).0, None, round, images).1.exp().values());
-        let (count, size) = (self.particles.max(1), all.len() / self.particles.max(1));
+            .run(|graph| self.record(graph, self.split(parameters).0, None, draw, images).1.exp().values());
+        let count = self.particles.max(1);
+        let size = all.len() / self.particles.max(1);
         (0..size).map(|at| all[at..].iter().step_by(size).sum::<f64>() / count as f64).collect()
     }
 
@@ -185,7 +198,7 @@ impl Classifier {
         graph: &'a Graph,
         weights: &[f64],
         tangent: Option<&[f64]>,
-        round: &PosteriorDraw,
+        draw: &PosteriorDraw,
         images: &[f64],
     ) -> (Vec<Var<'a>>, Var<'a>) {
         let mut leaves = graph.matrices(weights, tangent, &self.shapes());
@@ -194,9 +207,10 @@ impl Classifier {
         let Some(LayerPosterior { log_sigma, .. }) = posterior else {
             return (leaves, (features.matmul(means) + biases).log_softmax_rows());
         };
-        let ([rows, size], count) = (features.shape(), self.particles);
-        let (particles, noise) =
-            (graph.matrix(&round.particles, [count, size]), graph.constant(&round.noise, means.shape()));
+        let [rows, size] = features.shape();
+        let count = self.particles;
+        let particles = graph.matrix(&draw.particles, [count, size]);
+        let noise = graph.constant(&draw.noise, means.shape());
         let scaled = (features * particles.restack([count, 1, size])).restack([1, count * rows, size]);
         let shared = features.matmul(log_sigma.exp() * noise) + biases;
         leaves.push(particles);
@@ -209,11 +223,12 @@ impl Classifier {
         graph: &'a Graph,
         weights: &[f64],
         tangent: Option<&[f64]>,
-        round: &PosteriorDraw,
+        draw: &PosteriorDraw,
         batch: &Batch,
     ) -> (Vec<Var<'a>>, Var<'a>) {
-        let (leaves, log_probabilities) = self.record(graph, weights, tangent, round, &batch.images);
-        let (count, [rows, classes]) = (self.particles.max(1), log_probabilities.shape());
+        let (leaves, log_probabilities) = self.record(graph, weights, tangent, draw, &batch.images);
+        let count = self.particles.max(1);
+        let [rows, classes] = log_probabilities.shape();
         let chosen: Vec<_> =
             (0..rows * classes).map(|at| f64::from(batch.labels[at / classes] == at % classes)).collect();
         let hits = (log_probabilities * graph.constant(&chosen, [rows, classes])).restack([
@@ -225,7 +240,7 @@ impl Classifier {
         let LastLayer { means, posterior, .. } = self.last_layer(&leaves);
         if let Some(LayerPosterior { log_sigma, auxiliary }) = posterior {
             let particles = leaves[leaves.len() - 1];
-            let noise = graph.constant(&round.noise, means.shape());
+            let noise = graph.constant(&draw.noise, means.shape());
             let layer = MultiplicativeLayer { means, spread: Some([log_sigma, noise]), auxiliary };
             objective = objective
                 + layer.elbo_terms(particles, graph.constant(&[0.0], [1, 1])).sum() * self.prior_weight;

@@ -21,20 +21,24 @@ fn classifier(particles: usize, device: &Device) -> Classifier {
 #[test]
 fn gradient_and_hessian_product_match_finite_differences() {
     for particles in [0, 3] {
-        let (model, mut rng) = (classifier(particles, &Device::exact()), seeded(0));
-        let (parameters, batch) = (model.initial(&mut rng), batch(&mut rng, 4));
-        let (round, size) = (model.draw(&parameters, None, &mut rng), model.split(&parameters).0.len());
+        let model = classifier(particles, &Device::exact());
+        let mut rng = seeded(0);
+        let parameters = model.initial(&mut rng);
+        let batch = batch(&mut rng, 4);
+        let draw = model.draw(&parameters, None, &mut rng);
+        let size = model.split(&parameters).0.len();
         let tangent = normals(&mut rng, size);
         let at = |step: f64| {
             let mut moved = parameters.clone();
             moved.iter_mut().zip(&tangent).for_each(|(value, change)| *value += step * change);
-            model.gradient(&moved, &mut round.clone(), &batch)
+            model.gradient(&moved, &mut draw.clone(), &batch)
         };
-        let (ahead, behind, slope) =
-            (at(1e-6), at(-1e-6), at(0.0).0.iter().zip(&tangent).map(|(g, v)| g * v).sum::<f64>());
+        let ahead = at(1e-6);
+        let behind = at(-1e-6);
+        let slope = at(0.0).0.iter().zip(&tangent).map(|(g, v)| g * v).sum::<f64>();
         assert!((slope - (ahead.1 - behind.1) / 2e-6).abs() < 1e-6);
         for (index, product) in
-            model.hessian_product(&parameters, &round, &batch, &tangent)[..size].iter().enumerate()
+            model.hessian_product(&parameters, &draw, &batch, &tangent)[..size].iter().enumerate()
         {
             assert!((product - (ahead.0[index] - behind.0[index]) / 2e-6).abs() < 1e-5);
         }
@@ -43,17 +47,19 @@ fn gradient_and_hessian_product_match_finite_differences() {
 
 #[test]
 fn it_learns_and_the_adapter_trains_the_flow() {
-    let (model, mut rng) = (classifier(4, &Device::cpu()), seeded(1));
+    let model = classifier(4, &Device::cpu());
+    let mut rng = seeded(1);
     let first = model.initial(&mut rng);
-    let (mut parameters, mut adam, mut round) =
-        (first.clone(), Adam::new(first.len()), PosteriorDraw::default());
+    let mut parameters = first.clone();
+    let mut adam = Adam::new(first.len());
+    let mut draw = PosteriorDraw::default();
     for _ in 0..150 {
-        round = model.draw(&parameters, Some(&round), &mut rng);
-        let gradient = model.gradient(&parameters, &mut round, &batch(&mut rng, 16)).0;
+        draw = model.draw(&parameters, Some(&draw), &mut rng);
+        let gradient = model.gradient(&parameters, &mut draw, &batch(&mut rng, 16)).0;
         adam.ascend(&mut parameters, &gradient, 0.01);
     }
     let test = batch(&mut rng, 100);
-    let probabilities = model.predict(&parameters, &round, &test.images);
+    let probabilities = model.predict(&parameters, &draw, &test.images);
     assert!(probabilities.chunks(2).all(|row| (row[0] + row[1] - 1.0).abs() < 1e-5));
     assert!(probabilities.chunks(2).zip(&test.labels).filter(|(row, label)| row[**label] > 0.5).count() > 90);
     assert_ne!(model.split(&parameters).1, model.split(&first).1);

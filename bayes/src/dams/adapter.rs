@@ -27,6 +27,9 @@ impl Adapter {
     /// ```text
     /// v_i = (1/M) Σ_j K_ij [s_j + (2/b)(z_i − z_j)] + λ [s_i + (2/b) Σ_j K_ij (z_i − z_j)(1/S_i + 1/S_j)]
     /// ```
+    ///
+    /// # Panics
+    /// If `dimensions` is 0, or if `scores` is shorter than `particles`.
     pub fn velocities(&self, particles: &[f64], scores: &[f64], dimensions: usize) -> Vec<f64> {
         let rows: Vec<_> = particles.chunks_exact(dimensions).collect();
         let count = rows.len();
@@ -53,7 +56,8 @@ impl Adapter {
         let mut velocities: Vec<_> = scores.iter().map(|score| self.blob_weight * score).collect();
         for (i, velocity) in velocities.chunks_exact_mut(dimensions).enumerate() {
             for &(j, k) in &kernel[i] {
-                let (score, share) = (&scores[j * dimensions..][..dimensions], 1.0 / count as f64);
+                let score = &scores[j * dimensions..][..dimensions];
+                let share = 1.0 / count as f64;
                 let push =
                     2.0 / bandwidth * k * (share + self.blob_weight * (inverse_sums[i] + inverse_sums[j]));
                 for ((velocity, score), (own, other)) in
@@ -66,7 +70,7 @@ impl Adapter {
         velocities
     }
 
-    /// From the squared distance of each pair.
+    /// The kernel's bandwidth by the median heuristic, from the squared distance of each pair.
     fn bandwidth(&self, mut pairs: Vec<f64>, count: usize) -> f64 {
         if pairs.is_empty() {
             return 1.0;

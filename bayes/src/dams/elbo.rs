@@ -7,7 +7,7 @@ use crate::graph::Var;
 /// A layer with weights `W_ij ~ N(z_i μ_ij, σ_ij²)` under the prior `N(0, 1)`.
 #[derive(Clone, Copy)]
 pub struct MultiplicativeLayer<'a> {
-    /// `μ`, as `[inputs, outputs]`.
+    /// The means `μ` of the weights, as `[inputs, outputs]`.
     pub means: Var<'a>,
     /// `ln σ`, and standard normal noise that picks one `W`. Without them the layer has `σ = 0`,
     /// and the terms that then are constant are left out.
@@ -19,6 +19,9 @@ pub struct MultiplicativeLayer<'a> {
 
 impl<'a> MultiplicativeLayer<'a> {
     /// `−KL(q(W | z) ‖ p(W)) + ln r(z | W) − ln q(z)` for each row of `particles`, as a column.
+    ///
+    /// # Panics
+    /// If `particles` does not have a column for each of the layer's inputs.
     pub fn elbo_terms(&self, particles: Var<'a>, log_density: Var<'a>) -> Var<'a> {
         let [probe, mean_slope, spread_slope] = self.auxiliary;
         let mut divergence = particles.square().matmul(self.means.square().row_sums()) * 0.5;

@@ -21,7 +21,8 @@ impl MetaSampler {
 
     /// A row `[ε, Γ]` for each of `count` particles. Without a last round, Γ = 0.
     pub fn inputs(&self, count: usize, last: Option<[&[f64]; 2]>, rng: &mut dyn Rng) -> Vec<f64> {
-        let (size, mut inputs) = (self.niaf.dimensions(), Vec::new());
+        let size = self.niaf.dimensions();
+        let mut inputs = Vec::new();
         // Scores can have any size, and must not drown the noise however many there are.
         let squashed = |value: f64| value.tanh() / (size as f64).sqrt();
         for row in (0..count).map(|particle| particle * size..(particle + 1) * size) {

@@ -85,8 +85,8 @@ impl Niaf {
         // first dimension is well conditioned on it.
         let blind = Self::HIDDEN / 4;
         let seen = |unit: usize| {
-            let (share, others) =
-                ((unit + 1).saturating_sub(blind) * (self.dimensions - 1), Self::HIDDEN - blind);
+            let share = (unit + 1).saturating_sub(blind) * (self.dimensions - 1);
+            let others = Self::HIDDEN - blind;
             if self.rounds_up { share.div_ceil(others) } else { share / others }
         };
         self.each_parameter(|block, row, column| match block {
@@ -112,8 +112,9 @@ impl Niaf {
         values.iter().zip(self.mask()).map(|(value, mask)| value * mask).collect()
     }
 
-    /// Also close to the identity, but from steep sigmoids that stand at the quantiles of the logistic
-    /// distribution. Each then shapes its own stretch of the noise, so separate modes form quickly.
+    /// Parameters of a flow that is close to the identity, from steep sigmoids that stand at the
+    /// quantiles of the logistic distribution. Each then shapes its own stretch of the noise, so separate
+    /// modes form quickly.
     pub(crate) fn initial_for_modes(&self, rng: &mut impl Rng) -> Vec<f64> {
         const SLOPE: f64 = 3.0;
         let mut values = self.initial(rng);
@@ -143,6 +144,9 @@ impl Niaf {
 
     /// Samples `z`, a row for each row `[ε, Γ]` of `inputs`, and their `ln q(z)` as a column.
     /// `parameters` are matrices of [`Niaf::shapes`].
+    ///
+    /// # Panics
+    /// If `parameters` do not have those shapes, or `inputs` not `dimensions + context` columns.
     pub fn sample<'a>(
         &self,
         graph: &'a Graph,
@@ -153,7 +157,10 @@ impl Niaf {
         (samples, log_density.expect("it was asked for"))
     }
 
-    /// The samples alone, which costs less.
+    /// Gives the samples of [`Self::sample`] without their density, which costs less.
+    ///
+    /// # Panics
+    /// As [`Self::sample`] does.
     pub fn transform<'a>(&self, graph: &'a Graph, parameters: &[Var<'a>], inputs: Var<'a>) -> Var<'a> {
         self.flow(graph, parameters, inputs, false).0
     }
@@ -165,7 +172,8 @@ impl Niaf {
         inputs: Var<'a>,
         with_density: bool,
     ) -> (Var<'a>, Option<Var<'a>>) {
-        let ([count, _], dimensions) = (inputs.shape(), self.dimensions);
+        let [count, _] = inputs.shape();
+        let dimensions = self.dimensions;
         let mask = self.mask();
         let masks = [HIDDEN_WEIGHTS, FEATURE_WEIGHTS]
             .map(|block| graph.constant(&mask[self.range(block)], self.shapes()[block]));
@@ -205,7 +213,8 @@ fn sigmoidal_layer<'a>(
     let log_on = arguments.log_sigmoid();
     let log_off = log_on - arguments;
     // The weights' normaliser cancels in `y`.
-    let (on, off) = ((logits + log_on).log_sum_exp_rows(), (logits + log_off).log_sum_exp_rows());
+    let on = (logits + log_on).log_sum_exp_rows();
+    let off = (logits + log_off).log_sum_exp_rows();
     (on - off, move || {
         (logits + log_slopes + log_on + log_off).log_sum_exp_rows() + logits.log_sum_exp_rows() - on - off
     })
@@ -243,7 +252,8 @@ mod tests {
     #[test]
     fn the_jacobian_is_triangular_and_gives_the_density() {
         for seed in 0..5 {
-            let (parameters, start) = (parameters(seed, 0.3), [0.4, -1.2, 0.1, 2.0, 0.7, -0.5]);
+            let parameters = parameters(seed, 0.3);
+            let start = [0.4, -1.2, 0.1, 2.0, 0.7, -0.5];
             // The start, then the start with each input in turn moved.
             let inputs: Vec<_> =
                 (0..42).map(|at| start[at % 6] + 1e-7 * f64::from(at / 6 == at % 6 + 1)).collect();

@@ -24,7 +24,7 @@ struct Shared {
     kind: Kind,
     thread: Mutex<rayon::ThreadPool>,
     keys: AtomicUsize,
-    /// Of what has been dropped, and is yet to be freed on the device's thread.
+    /// The keys of what has been dropped, and is yet to be freed on the device's thread.
     released: Mutex<Vec<usize>>,
 }
 
@@ -55,11 +55,17 @@ impl std::fmt::Debug for Device {
 
 impl Graph {
     /// Calls `work` with an empty graph in `f64`. [`Device::run`] does so on any device.
+    ///
+    /// # Panics
+    /// If `work` does, or if no thread can be started.
     pub fn run<T: Send>(work: impl FnOnce(&Self) -> T + Send) -> T {
         Device::exact().run(work)
     }
 
     /// A constant that this graph's device has stored.
+    ///
+    /// # Panics
+    /// If no numbers were stored on this device under that handle.
     pub fn stored(&self, stored: &Stored) -> Var<'_> {
         self.var(self.tape.borrow_mut().stored(stored.key))
     }
@@ -78,17 +84,26 @@ impl Device {
         Ok(Self(Arc::new(Shared { kind, thread: pool.into(), keys: 0.into(), released: Mutex::default() })))
     }
 
-    /// One core, in `f32`.
+    /// A device that computes on one core, in `f32`.
+    ///
+    /// # Panics
+    /// If no thread can be started.
     pub fn cpu() -> Self {
         Self::start(Kind::Cpu, || Ok(Dfdx::<f32, _>::new(Cpu::default()))).expect("a thread can be started")
     }
 
-    /// One core, in `f64`.
+    /// A device that computes on one core, in `f64`.
+    ///
+    /// # Panics
+    /// If no thread can be started.
     pub fn exact() -> Self {
         Self::start(Kind::Exact, || Ok(Dfdx::<f64, _>::new(Cpu::default()))).expect("a thread can be started")
     }
 
-    /// The first visible NVIDIA GPU, in `f32`. The error says what to do.
+    /// Opens the first visible NVIDIA GPU, which computes in `f32`.
+    ///
+    /// # Errors
+    /// If this build has no CUDA, or if no GPU can be opened. The text says what to do.
     pub fn cuda() -> Result<Self, String> {
         #[cfg(feature = "cuda")]
         return Self::start(Kind::Cuda, || {
@@ -112,12 +127,15 @@ impl Device {
             .into())
     }
 
-    /// Whether it is a GPU.
+    /// Whether the device is a GPU.
     pub fn is_cuda(&self) -> bool {
         self.0.kind == Kind::Cuda
     }
 
-    /// One that can work at the same time: another core, or the same GPU.
+    /// A device that can work at the same time as this one: another core, or the same GPU.
+    ///
+    /// # Panics
+    /// If no thread can be started.
     pub fn another(&self) -> Self {
         match self.0.kind {
             Kind::Exact => Self::exact(),
@@ -126,7 +144,7 @@ impl Device {
         }
     }
 
-    /// Bytes, of a GPU.
+    /// The bytes that are free on a GPU, or `None` for a CPU.
     pub fn free_memory(&self) -> Option<usize> {
         #[cfg(feature = "cuda")]
         if self.is_cuda() {
@@ -135,7 +153,10 @@ impl Device {
         None
     }
 
-    /// Calls `work` with an empty graph. If the device runs out of memory, this panics.
+    /// Calls `work` with an empty graph.
+    ///
+    /// # Panics
+    /// If `work` does, or if the device runs out of memory. The device can still be used afterwards.
     pub fn run<T: Send>(&self, work: impl FnOnce(&Graph) -> T + Send) -> T {
         let thread = self.0.thread.lock().unwrap_or_else(PoisonError::into_inner);
         let released = std::mem::take(&mut *self.0.released.lock().unwrap_or_else(PoisonError::into_inner));
@@ -147,6 +168,9 @@ impl Device {
     }
 
     /// Keeps `[matrices, rows, columns]` numbers on the device, for [`Graph::stored`].
+    ///
+    /// # Panics
+    /// If `values` does not fill `shape`, or if the device runs out of memory.
     pub fn store(&self, values: &[f64], shape: Shape) -> Stored {
         let key = self.0.keys.fetch_add(1, Ordering::Relaxed);
         self.run(|graph| graph.tape.borrow_mut().store(key, values, shape));

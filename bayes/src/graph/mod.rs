@@ -36,16 +36,25 @@ impl Graph {
     }
 
     /// A matrix of `[rows, columns]` from its rows in order.
+    ///
+    /// # Panics
+    /// If `values` does not have `rows · columns` numbers.
     pub fn matrix(&self, values: &[f64], [rows, columns]: [usize; 2]) -> Var<'_> {
         self.var(self.tape.borrow_mut().leaf(values, [1, rows, columns], false))
     }
 
-    /// The same for one that needs no gradient, which saves work.
+    /// A matrix that needs no gradient, which saves work.
+    ///
+    /// # Panics
+    /// If `values` does not have `rows · columns` numbers.
     pub fn constant(&self, values: &[f64], [rows, columns]: [usize; 2]) -> Var<'_> {
         self.var(self.tape.borrow_mut().leaf(values, [1, rows, columns], true))
     }
 
     /// Cuts `values`, and the `tangent` that goes with them, into matrices of these shapes.
+    ///
+    /// # Panics
+    /// If `values` or `tangent` is too short for the shapes.
     pub fn matrices(&self, values: &[f64], tangent: Option<&[f64]>, shapes: &[[usize; 2]]) -> Vec<Var<'_>> {
         let mut start = 0;
         let next = |&shape: &[usize; 2]| {
@@ -59,6 +68,9 @@ impl Graph {
 
     /// The gradients of the sum of `objective` with respect to `leaves`, one after another. This
     /// uses up what the graph has recorded.
+    ///
+    /// # Panics
+    /// If one of `leaves` is a constant, or if a gradient has already been taken on this graph.
     pub fn gradient(&self, objective: Var, leaves: &[Var]) -> Vec<f64> {
         let leaves: Vec<_> = leaves.iter().map(|leaf| leaf.value).collect();
         self.tape.borrow_mut().gradients(objective.value, &leaves)
@@ -103,7 +115,8 @@ mod tests {
             let slope = function(&leaves).tangent();
             (slope.values()[0], graph.gradient(slope, &leaves))
         });
-        let (ahead, behind) = (at(1e-6), at(-1e-6));
+        let ahead = at(1e-6);
+        let behind = at(-1e-6);
         assert!((slope - (ahead.0 - behind.0) / 2e-6).abs() < 1e-7);
         assert!(
             (slope - at(0.0).1.iter().zip(direction(2.1)).map(|(g, v)| g * v).sum::<f64>()).abs() < 1e-12

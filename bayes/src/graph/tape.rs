@@ -80,13 +80,18 @@ type Stack<E, D, T = NoneTape> = Tensor<(usize, usize, usize), E, D, T>;
 pub(super) struct Dfdx<E: Dtype, D: dfdx::prelude::Device<E>> {
     device: D,
     tape: OwnedTape<E, D>,
-    /// Each with whether it is constant.
-    stacks: Vec<(Stack<E, D>, bool)>,
-    /// For each stack, the first of those that dfdx takes for the same tensor: it and its views.
-    origins: Vec<Id>,
+    /// What each [`Id`] stands for.
+    nodes: Vec<Node<E, D>>,
     stored: HashMap<usize, Stack<E, D>>,
     /// Graphs since dfdx's cache of buffers was emptied.
     graphs: usize,
+}
+
+struct Node<E: Dtype, D: dfdx::prelude::Device<E>> {
+    stack: Stack<E, D>,
+    is_constant: bool,
+    /// The first of the nodes that dfdx takes for the same tensor: it and its views.
+    origin: Id,
 }
 
 /// The cache keeps a buffer of every size that was ever used, so it would grow with ragged batches.
@@ -95,14 +100,7 @@ const GRAPHS_PER_CACHE: usize = 16;
 impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
     pub fn new(device: D) -> Self {
         device.enable_cache();
-        Self {
-            device,
-            tape: OwnedTape::default(),
-            stacks: vec![],
-            origins: vec![],
-            stored: HashMap::new(),
-            graphs: 0,
-        }
+        Self { device, tape: OwnedTape::default(), nodes: vec![], stored: HashMap::new(), graphs: 0 }
     }
 
     fn upload(&self, values: &[f64], shape: Shape) -> Stack<E, D> {
@@ -118,7 +116,7 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
         operation: impl FnOnce(Stack<E, D, OwnedTape<E, D>>) -> Stack<E, D, OwnedTape<E, D>>,
     ) -> Id {
         let tape = if is_constant { OwnedTape::default() } else { std::mem::take(&mut self.tape) };
-        let (result, tape) = operation(self.stacks[x].0.clone().put_tape(tape)).split_tape();
+        let (result, tape) = operation(self.nodes[x].stack.clone().put_tape(tape)).split_tape();
         if !is_constant {
             self.tape = tape;
         }
@@ -126,15 +124,16 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
     }
 
     fn keep(&mut self, stack: Stack<E, D>, is_constant: bool) -> Id {
-        self.origins.push(self.stacks.len());
-        self.stacks.push((stack, is_constant));
-        self.stacks.len() - 1
+        let id = self.nodes.len();
+        self.nodes.push(Node { stack, is_constant, origin: id });
+        id
     }
 
     /// A view, which shares the numbers and the gradient of `x`.
     fn repeated(&self, x: Id, to: Shape) -> Stack<E, D> {
-        let (stack, [count, rows, columns], shape) =
-            (self.stacks[x].0.clone(), self.shape(x), (to[0], to[1], to[2]));
+        let stack = self.nodes[x].stack.clone();
+        let [count, rows, columns] = self.shape(x);
+        let shape = (to[0], to[1], to[2]);
         assert!(
             (0..3).all(|axis| [1, to[axis]].contains(&self.shape(x)[axis])),
             "{:?} does not fit {to:?}",
@@ -166,9 +165,10 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
 
     fn unary(&mut self, operation: Unary, x: Id) -> Id {
         let number = |value| E::from_f64(value).unwrap_or_default();
-        let ([count, rows, columns], device) = (self.shape(x), self.device.clone());
+        let [count, rows, columns] = self.shape(x);
+        let device = self.device.clone();
         let is_constant =
-            self.stacks[x].1 || matches!(operation, Unary::Detach | Unary::Step | Unary::RowMaxima);
+            self.nodes[x].is_constant || matches!(operation, Unary::Detach | Unary::Step | Unary::RowMaxima);
         let result = self.record(x, is_constant, |x| match operation {
             Unary::Scale(factor) => x * number(factor),
             Unary::Shift(term) => x + number(term),
@@ -205,20 +205,22 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
             }
         });
         if matches!(operation, Unary::Reshape(_)) {
-            self.origins[result] = self.origins[x];
+            self.nodes[result].origin = self.nodes[x].origin;
         }
         result
     }
 
     fn binary(&mut self, operation: Binary, mut a: Id, mut b: Id) -> Id {
         // dfdx refuses one tensor on both sides.
-        if self.origins[a] == self.origins[b] {
+        if self.nodes[a].origin == self.nodes[b].origin {
             b = self.unary(Unary::Scale(1.0), b);
         }
-        let (is_constant, mut right) = (self.stacks[a].1 && self.stacks[b].1, self.stacks[b].0.clone());
+        let is_constant = self.nodes[a].is_constant && self.nodes[b].is_constant;
+        let mut right = self.nodes[b].stack.clone();
         if !matches!(operation, Binary::Matmul) {
             let shape = [0, 1, 2].map(|axis| self.shape(a)[axis].max(self.shape(b)[axis]));
-            (a, right) = (self.keep(self.repeated(a, shape), is_constant), self.repeated(b, shape));
+            a = self.keep(self.repeated(a, shape), is_constant);
+            right = self.repeated(b, shape);
         }
         self.record(a, is_constant, |left| match operation {
             Binary::Add => left + right,
@@ -230,22 +232,23 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
     }
 
     fn shape(&self, x: Id) -> Shape {
-        (*self.stacks[x].0.shape()).into()
+        (*self.nodes[x].stack.shape()).into()
     }
 
     fn values(&self, x: Id) -> Vec<f64> {
-        self.stacks[x].0.as_vec().iter().map(|value| value.to_f64().unwrap_or(f64::NAN)).collect()
+        self.nodes[x].stack.as_vec().iter().map(|value| value.to_f64().unwrap_or(f64::NAN)).collect()
     }
 
     fn gradients(&mut self, x: Id, leaves: &[Id]) -> Vec<f64> {
-        let objective = self.stacks[x].0.clone().put_tape(std::mem::take(&mut self.tape));
+        let objective = self.nodes[x].stack.clone().put_tape(std::mem::take(&mut self.tape));
         let gradients = objective.sum::<(), Axes3<0, 1, 2>>().backward();
-        let values = leaves.iter().flat_map(|&leaf| gradients.get(&self.stacks[leaf].0).as_vec());
+        let values = leaves.iter().flat_map(|&leaf| gradients.get(&self.nodes[leaf].stack).as_vec());
         values.map(|value| value.to_f64().unwrap_or(f64::NAN)).collect()
     }
 
     fn clear(&mut self) {
-        (self.tape, self.stacks, self.origins) = (OwnedTape::default(), vec![], vec![]);
+        self.tape = OwnedTape::default();
+        self.nodes = vec![];
         self.graphs += 1;
         if self.graphs.is_multiple_of(GRAPHS_PER_CACHE) {
             // A device that has failed will say so at its next operation.

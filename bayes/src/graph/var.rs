@@ -5,7 +5,8 @@ use std::ops::{Add, Mul, Range, Sub};
 use super::Graph;
 use super::tape::{Binary, Id, Unary};
 
-/// A matrix on a [`Graph`], or a stack of matrices on which every operation acts one by one. `+`, `-` and `*` are elementwise, and repeat an axis of length 1.
+/// A matrix on a [`Graph`], or a stack of matrices on which every operation acts one by one. `+`, `-` and
+/// `*` are elementwise: they repeat an axis of length 1, and panic if the shapes differ otherwise.
 #[derive(Clone, Copy)]
 pub struct Var<'a> {
     pub(super) graph: &'a Graph,
@@ -40,6 +41,9 @@ impl Var<'_> {
     }
 
     /// The matrix product.
+    ///
+    /// # Panics
+    /// If the inner sizes differ.
     pub fn matmul(self, other: Self) -> Self {
         self.bilinear(Binary::Matmul, other)
     }
@@ -93,11 +97,17 @@ impl Var<'_> {
     }
 
     /// The same elements in the same order.
+    ///
+    /// # Panics
+    /// If the number of elements would change.
     pub fn reshape(self, [rows, columns]: [usize; 2]) -> Self {
         self.restack([self.stack_shape()[0], rows, columns])
     }
 
     /// The same elements in the same order, as `[matrices, rows, columns]`.
+    ///
+    /// # Panics
+    /// If the number of elements would change.
     pub fn restack(self, shape: [usize; 3]) -> Self {
         self.linear(Unary::Reshape(shape))
     }
@@ -118,12 +128,15 @@ impl Var<'_> {
         self - self.log_sum_exp_rows()
     }
 
-    /// Rows for columns.
+    /// The transpose of each matrix.
     pub fn transpose(self) -> Self {
         self.linear(Unary::Transpose)
     }
 
     /// Some of the columns.
+    ///
+    /// # Panics
+    /// If the range goes past the last column.
     pub fn columns(self, Range { start, end }: Range<usize>) -> Self {
         self.linear(Unary::Columns { start, end })
     }

@@ -89,8 +89,8 @@ impl Sghmc {
 
 impl Sampler for Sghmc {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
-        let (scores, spread) =
-            (target.scores(&self.particles, rng), (2.0 * self.friction * self.rate).sqrt());
+        let scores = target.scores(&self.particles, rng);
+        let spread = (2.0 * self.friction * self.rate).sqrt();
         let pushes = scores.iter().zip(normals(rng, scores.len()));
         for ((z, velocity), (score, noise)) in self.particles.iter_mut().zip(&mut self.velocities).zip(pushes)
         {

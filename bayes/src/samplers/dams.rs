@@ -20,18 +20,21 @@ pub struct Dams {
     parameters: Vec<f64>,
     adam: Adam,
     adapter: Adapter,
-    /// Adam's. A falling one lets the samples settle.
+    /// Adam's learning rate. A falling one lets the samples settle.
     pub rate: f64,
-    /// Of the ELBO's gradient beside the adapter's. It starts at 1, and 0 is eq. 8 alone.
+    /// The weight of the ELBO's gradient beside the adapter's. It starts at 1, and 0 is eq. 8 alone.
     pub elbo_weight: f64,
     samples: Vec<f64>,
-    /// Of the last round.
+    /// The scores of `samples`, once a step has been taken.
     scores: Option<Vec<f64>>,
 }
 
 impl Dams {
     /// `count` particles of `dimensions` numbers each, which start near N(0, `spread`²). `rate` is
     /// Adam's, on the flow.
+    ///
+    /// # Panics
+    /// If `dimensions` is 0.
     pub fn new(
         [count, dimensions]: [usize; 2],
         spread: f64,
@@ -42,8 +45,8 @@ impl Dams {
     ) -> Self {
         let mut meta_sampler = MetaSampler::new(dimensions, 0.0, spread);
         meta_sampler.niaf = meta_sampler.niaf.rounding_up();
-        let (parameters, inputs) =
-            (meta_sampler.niaf.initial_for_modes(&mut rng), meta_sampler.inputs(count, None, rng));
+        let parameters = meta_sampler.niaf.initial_for_modes(&mut rng);
+        let inputs = meta_sampler.inputs(count, None, rng);
         let samples = meta_sampler.particles(device, &parameters, &inputs);
         let adam = Adam::new(parameters.len());
         Self {
@@ -62,7 +65,8 @@ impl Dams {
 
 impl Sampler for Dams {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
-        let (Self { meta_sampler, parameters, .. }, dimensions) = (&*self, target.dimensions());
+        let Self { meta_sampler, parameters, .. } = &*self;
+        let dimensions = target.dimensions();
         let last = self.scores.as_deref().map(|scores| [&self.samples[..], scores]);
         let inputs = meta_sampler.inputs(self.samples.len() / dimensions, last, rng);
         let samples = meta_sampler.particles(&self.device, parameters, &inputs);
@@ -84,7 +88,8 @@ impl Sampler for Dams {
         );
         self.adam.ascend(&mut self.parameters, &gradient, self.rate);
         let info = StepInfo::of(&scores);
-        (self.samples, self.scores) = (samples, Some(scores));
+        self.samples = samples;
+        self.scores = Some(scores);
         info
     }
 

@@ -29,7 +29,7 @@ pub trait Sampler {
     fn samples(&self) -> &[f64];
 }
 
-/// What a step met.
+/// What a sampler reports of one step.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct StepInfo {

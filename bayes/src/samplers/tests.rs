@@ -26,7 +26,8 @@ impl Target for Gaussian {
 
 #[test]
 fn every_sampler_recovers_a_gaussians_mean_and_covariance() {
-    let (mut rng, count) = (seeded(0), 150);
+    let mut rng = seeded(0);
+    let count = 150;
     let start = normals(&mut rng, 2 * count);
     let samplers: [(&str, Box<dyn Sampler>); 4] = [
         (

@@ -16,7 +16,9 @@ pub(crate) struct Picture {
 /// The pictures of each folder under `root` that has any, in the order of their names. Each is
 /// cropped to a square and scaled to `size`.
 pub(crate) fn image_folders(root: &Path, size: usize, has_colour: bool) -> Result<Vec<Vec<Picture>>, Error> {
-    let (mut folders, mut pending, mut seen) = (Vec::new(), vec![root.to_owned()], HashSet::new());
+    let mut folders = Vec::new();
+    let mut pending = vec![root.to_owned()];
+    let mut seen = HashSet::new();
     while let Some(folder) = pending.pop() {
         if !seen.insert(folder.canonicalize().map_err(files::bad_input(&folder))?) {
             continue;

@@ -22,7 +22,8 @@ impl Classes {
     /// With `labels`, the file is `[images, height, width]`. Without, it is `[classes, images, height,
     /// width]`. Either may end with an axis of channels.
     pub fn from_idx(path: &Path, labels: Option<&Path>) -> Result<Self, Error> {
-        let ((sizes, pixels), leading) = (idx::read(path)?, if labels.is_some() { 1 } else { 2 });
+        let (sizes, pixels) = idx::read(path)?;
+        let leading = if labels.is_some() { 1 } else { 2 };
         let shape = match *sizes.get(leading..).unwrap_or_default() {
             [height, width] => [height, width, 1],
             [height, width, channels @ 1..=4] => [height, width, channels],
@@ -40,7 +41,8 @@ impl Classes {
                 images: pixels.chunks(pixels.len() / sizes[0]).map(Vec::from).collect(),
             });
         };
-        let ((label_sizes, labels), mut images) = (idx::read(labels_path)?, vec![Vec::new(); 256]);
+        let (label_sizes, labels) = idx::read(labels_path)?;
+        let mut images = vec![Vec::new(); 256];
         if label_sizes != sizes[..1] {
             return Err(files::bad_input(labels_path)(format!(
                 "its shape is {label_sizes:?}: expected a label for each of the {} images",
@@ -86,7 +88,7 @@ impl Classes {
         self.images[class].len() / self.size()
     }
 
-    /// From −1 to 1.
+    /// The pixels of one image, scaled to run from −1 to 1.
     pub fn image(&self, class: usize, index: usize) -> impl Iterator<Item = f64> {
         self.images[class][index * self.size()..][..self.size()]
             .iter()

@@ -64,7 +64,7 @@ pub(crate) struct Logistic {
 
 /// What one split gave.
 struct Fit {
-    /// By iteration.
+    /// Iterations, and the metrics on the test set after each.
     metrics: Vec<(usize, Metrics<f64>)>,
     plain_accuracy: f64,
     samples: Vec<f64>,
@@ -72,12 +72,11 @@ struct Fit {
 
 impl Logistic {
     fn fit(&self, [training, test]: [Examples; 2], stream: Stream, context: &Context) -> Fit {
-        let (size, mut rng) = (training.dimensions(), stream.rng());
+        let size = training.dimensions();
+        let mut rng = stream.rng();
         // The log-likelihood's curvature is at most a quarter of rows times dimensions.
-        let (start, safe_step) = (
-            normals(&mut rng, self.particles * size, SPREAD),
-            4.0 / (training.rows.len() * size + 4000) as f64,
-        );
+        let start = normals(&mut rng, self.particles * size, SPREAD);
+        let safe_step = 4.0 / (training.rows.len() * size + 4000) as f64;
         let mut sampler: Box<dyn Sampler> = match self.sampler {
             SamplerName::Dams => Box::new(Dams::new(
                 [self.particles, size],
@@ -115,7 +114,8 @@ impl Logistic {
             .as_ref()
             .map(|test| Table::read(test, self.label.as_deref(), Some(&data)))
             .transpose()?;
-        let (rows, splits) = (data.labels.len(), if held_out.is_some() { 1 } else { self.splits });
+        let rows = data.labels.len();
+        let splits = if held_out.is_some() { 1 } else { self.splits };
         if held_out.is_none() && rows < 5 {
             return Err(files::bad_input(path)(format!(
                 "it has {rows} rows: expected at least 5 to split, or --test"
@@ -131,7 +131,8 @@ impl Logistic {
 
         (context.begin)(splits * self.iterations);
         let fits = context.workers.map(splits, |split| {
-            let (stream, mut order) = (context.stream.at(split), Vec::from_iter(0..rows));
+            let stream = context.stream.at(split);
+            let mut order = Vec::from_iter(0..rows);
             let sets = match &held_out {
                 Some(test) => {
                     Examples::standardised([(&data, &order), (test, &Vec::from_iter(0..test.labels.len()))])
@@ -153,10 +154,8 @@ impl Logistic {
             )
         };
         let curve: Vec<_> = (0..fits[0].metrics.len()).map(at).collect();
-        let (last, plain) = (
-            curve[curve.len() - 1].1,
-            Estimate::student(&fits.iter().map(|fit| fit.plain_accuracy).collect::<Vec<_>>()),
-        );
+        let last = curve[curve.len() - 1].1;
+        let plain = Estimate::student(&fits.iter().map(|fit| fit.plain_accuracy).collect::<Vec<_>>());
         let figure = |y_label, field: fn(&Metrics<Estimate>) -> Estimate| {
             let series = Series::new(
                 0,

@@ -24,7 +24,8 @@ fn probability(weights: &[f64], row: &[f64]) -> f64 {
 impl Examples {
     /// The chosen rows of each table, both standardised by the first's.
     pub fn standardised(sets: [(&Table, &[usize]); 2]) -> [Self; 2] {
-        let ((training, chosen), width) = (sets[0], sets[0].0.names.len());
+        let (training, chosen) = sets[0];
+        let width = sets[0].0.names.len();
         let moments = |column: usize| {
             let values = || chosen.iter().map(|row| training.features[row * width + column]);
             let centre = mean(values());
@@ -50,7 +51,8 @@ impl Examples {
 
     /// The gradient of the log-likelihood, estimated from the `chosen` rows.
     fn log_likelihood_gradient(&self, weights: &[f64], chosen: &[usize]) -> Vec<f64> {
-        let (mut slope, scale) = (vec![0.0; weights.len()], self.rows.len() as f64 / chosen.len() as f64);
+        let mut slope = vec![0.0; weights.len()];
+        let scale = self.rows.len() as f64 / chosen.len() as f64;
         for &row in chosen {
             let miss = scale * (self.labels[row] as f64 - probability(weights, &self.rows[row]));
             slope.iter_mut().zip(&self.rows[row]).for_each(|(slope, x)| *slope += miss * x);
@@ -58,7 +60,7 @@ impl Examples {
         slope
     }
 
-    /// Of the mean prediction of `particles`.
+    /// Scores the mean prediction of `particles` on these examples.
     pub fn metrics(&self, particles: &[f64]) -> Metrics<f64> {
         let predict = |row: &Vec<f64>| {
             mean(particles.chunks(self.dimensions()).map(|weights| probability(weights, row)))
@@ -71,7 +73,8 @@ impl Examples {
 
     /// Plain logistic regression with the penalty `‖w‖²/2`, as one particle.
     pub fn plain_fit(&self) -> Vec<f64> {
-        let (mut weights, all) = (vec![0.0; self.dimensions()], Vec::from_iter(0..self.rows.len()));
+        let mut weights = vec![0.0; self.dimensions()];
+        let all = Vec::from_iter(0..self.rows.len());
         let mut adam = Adam::new(weights.len());
         for step in 0..300 {
             let mut slope = self.log_likelihood_gradient(&weights, &all);
@@ -93,7 +96,8 @@ impl Target for Examples {
             .map(|at| if count > MINIBATCH { rng.random_range(0..count) } else { at })
             .collect();
         let score = |particle: &[f64]| {
-            let (weights, precision) = (&particle[..particle.len() - 1], particle[particle.len() - 1].exp());
+            let weights = &particle[..particle.len() - 1];
+            let precision = particle[particle.len() - 1].exp();
             let mut score = self.log_likelihood_gradient(weights, &chosen);
             score.iter_mut().zip(weights).for_each(|(slope, w)| *slope -= precision * w);
             score.push(

@@ -2,19 +2,25 @@
 
 use rand::{Rng, RngExt};
 
-/// Of the camera, in radians.
+/// The elevation of the camera, in radians.
 const ELEVATION: f64 = 0.35;
 /// Rays across a pixel.
 const RAYS: usize = 2;
 
-/// Each box's lowest and highest corner, with z up, and the brightness of them all.
-pub(super) struct Chair(Vec<[[f64; 3]; 2]>, f64);
+pub(super) struct Chair {
+    /// Each box's lowest and highest corner, with z up.
+    boxes: Vec<[[f64; 3]; 2]>,
+    brightness: f64,
+}
 
 impl Chair {
     pub fn random(rng: &mut impl Rng) -> Self {
         let mut draw = |low: f64, high: f64| rng.random_range(low..high);
-        let (x, y, seat, top, leg) =
-            (draw(0.3, 0.55), draw(0.3, 0.7), draw(-0.4, 0.05), draw(0.25, 0.85), draw(0.12, 0.25));
+        let x = draw(0.3, 0.55);
+        let y = draw(0.3, 0.7);
+        let seat = draw(-0.4, 0.05);
+        let top = draw(0.25, 0.85);
+        let leg = draw(0.12, 0.25);
         let mut boxes = vec![[[-x, -y, seat - 0.15], [x, y, seat]], [[-x, -y, seat], [0.15 - x, y, top]]];
         if draw(0.0, 1.0) < 0.3 {
             boxes.push([[-x, -y, -0.75], [x, y, seat]]);
@@ -27,14 +33,16 @@ impl Chair {
         if draw(0.0, 1.0) < 0.4 {
             boxes.extend([-y, y - 0.14].map(|y| [[-x, y, seat], [x, y + 0.14, seat + 0.25]]));
         }
-        Self(boxes, draw(0.5, 1.0))
+        Self { boxes, brightness: draw(0.5, 1.0) }
     }
 
     /// `size` rows of `size` pixels, seen from `angle` about the vertical.
     pub fn view(&self, angle: f64, size: usize) -> Vec<u8> {
-        let ((sin, cos), (rise, run)) = (angle.sin_cos(), ELEVATION.sin_cos());
-        let (toward, right, up) =
-            ([cos * run, sin * run, rise], [-sin, cos, 0.0], [-cos * rise, -sin * rise, run]);
+        let (sin, cos) = angle.sin_cos();
+        let (rise, run) = ELEVATION.sin_cos();
+        let toward = [cos * run, sin * run, rise];
+        let right = [-sin, cos, 0.0];
+        let up = [-cos * rise, -sin * rise, run];
         let shade = |across: f64, down: f64| {
             let start = [0, 1, 2].map(|axis| across * right[axis] - down * up[axis]);
             // Along the line toward the camera, the face that is left last is the one that is seen.
@@ -45,11 +53,11 @@ impl Chair {
                 let axis = (0..3).min_by(|&a, &b| spans[a].1.total_cmp(&spans[b].1)).unwrap_or(0);
                 spans.iter().all(|span| span.0 < spans[axis].1).then_some((spans[axis].1, axis))
             };
-            self.0
+            self.boxes
                 .iter()
                 .filter_map(exit)
                 .max_by(|a, b| a.0.total_cmp(&b.0))
-                .map_or(0.0, |(_, axis)| self.1 * [0.75, 0.55, 1.0][axis])
+                .map_or(0.0, |(_, axis)| self.brightness * [0.75, 0.55, 1.0][axis])
         };
         let place = |pixel: usize, ray: usize| {
             2.1 * (((pixel * RAYS + ray) as f64 + 0.5) / (size * RAYS) as f64 - 0.5)

@@ -23,8 +23,10 @@ use crate::picture::{Figure, Marks, Series, chart};
 use crate::statistics::Estimate;
 use crate::{Error, files, machine};
 
-/// Objects in a minibatch, and the most views of each.
-const MINIBATCH: [usize; 2] = [12, 8];
+/// Objects in a minibatch.
+const MINIBATCH_OBJECTS: usize = 12;
+/// The most views of each object in a minibatch.
+const MINIBATCH_VIEWS: usize = 8;
 const MAX_TESTED: usize = 200;
 /// The most views that a prediction is given.
 const MAX_GIVEN: usize = 6;
@@ -60,14 +62,16 @@ fn shuffled<'a>(object: &'a Object, rng: &mut dyn Rng) -> Vec<&'a View> {
 
 impl Views {
     fn train(&self, objects: &[Object], length: usize, context: &Context) -> Viewer {
-        let (mut rng, dequantiser) = (context.stream.named("training").rng(), Dequantiser::new(self.size));
+        let mut rng = context.stream.named("training").rng();
+        let dequantiser = Dequantiser::new(self.size);
         let mut flow = RealNvp::new(self.size * self.size, LABEL_SIZE, self.couplings, self.width);
-        (flow.depth, flow.features) = (2, 32);
+        flow.depth = 2;
+        flow.features = 32;
         let mut model = Bruno::new(flow, &context.device, &mut rng);
         let mut adam = Adam::new(model.parameters.len());
         for iteration in 0..self.iterations {
             let mut sequences = Sequences::default();
-            for _ in 0..MINIBATCH[0] {
+            for _ in 0..MINIBATCH_OBJECTS {
                 let views = shuffled(&objects[rng.random_range(0..objects.len())], &mut rng);
                 let [observations, labels] = dequantiser.encode(&views[..length], &mut rng);
                 sequences.observations.extend(observations);
@@ -101,7 +105,7 @@ impl Views {
         objects.shuffle(&mut rng);
         let (held_out, training) = objects.split_at((objects.len() / 5).clamp(2, MAX_TESTED));
         (context.begin)(self.iterations);
-        let viewer = self.train(training, fewest.min(MINIBATCH[1]), context);
+        let viewer = self.train(training, fewest.min(MINIBATCH_VIEWS), context);
 
         let given = MAX_GIVEN.min(fewest / 2);
         let of_object = |index: usize| {

@@ -10,14 +10,16 @@ use crate::studies::context::Context;
 use crate::studies::data::{Picture, image_folders};
 use crate::{Error, files};
 
-/// Of grey. Bits per dimension are for images with this many.
+/// Levels of grey. Bits per dimension are for images with this many.
 pub(super) const LEVELS: usize = 16;
 /// The sines and cosines of an angle and of its double.
 pub(super) const LABEL_SIZE: usize = 4;
 /// The model's observations span this.
 const SPAN: f64 = 4.0;
-/// Built-in chairs, and views of each.
-const CHAIRS: [usize; 2] = [4000, 12];
+/// The number of built-in chairs.
+const CHAIRS: usize = 4000;
+/// The views of each built-in chair.
+const CHAIR_VIEWS: usize = 12;
 
 pub(super) struct View {
     /// In radians.
@@ -25,15 +27,13 @@ pub(super) struct View {
     pub pixels: Vec<u8>,
 }
 
-/// Its views, by angle.
+/// An object's views, in the order of their angles.
 pub(super) type Object = Vec<View>;
 
 pub(super) fn chairs(size: usize, context: &Context) -> Vec<Object> {
-    context.workers.map(CHAIRS[0], |index| {
-        let (chair, angles) = (
-            Chair::random(&mut context.stream.named("chair").at(index).rng()),
-            (0..CHAIRS[1]).map(|at| TAU * (at as f64 + 0.5) / CHAIRS[1] as f64),
-        );
+    context.workers.map(CHAIRS, |index| {
+        let chair = Chair::random(&mut context.stream.named("chair").at(index).rng());
+        let angles = (0..CHAIR_VIEWS).map(|at| TAU * (at as f64 + 0.5) / CHAIR_VIEWS as f64);
         angles.map(|angle| View { angle, pixels: chair.view(angle, size) }).collect()
     })
 }
@@ -63,7 +63,7 @@ fn degrees(stem: &str) -> Option<f64> {
     Some(if is_negative { -size } else { size })
 }
 
-/// Between pixels and observations.
+/// Turns pixels into the model's continuous observations, and back.
 pub(super) struct Dequantiser {
     /// The pixel that each number of an observation is. The flow's halves are then a chessboard's colours.
     order: Vec<usize>,
@@ -99,7 +99,7 @@ impl Dequantiser {
         observations.chunks(self.order.len()).map(view).collect()
     }
 
-    /// Per pixel, for the log-density of an observation.
+    /// The bits per pixel that the log-density of an observation stands for.
     pub fn bits(&self, log_density: f64) -> f64 {
         -(log_density / self.order.len() as f64 + (SPAN / LEVELS as f64).ln()) / LN_2
     }
@@ -117,7 +117,8 @@ mod tests {
 
     #[test]
     fn pixels_keep_their_level_and_a_uniform_density_costs_all_their_bits() {
-        let (dequantiser, view) = (Dequantiser::new(2), View { angle: 0.0, pixels: vec![0, 100, 200, 255] });
+        let dequantiser = Dequantiser::new(2);
+        let view = View { angle: 0.0, pixels: vec![0, 100, 200, 255] };
         let decoded =
             dequantiser.decode(&dequantiser.encode(&[&view], &mut quickpaw_envs::Stream::new(0).rng())[0]);
         assert!(decoded[0].iter().zip(&view.pixels).all(|(a, b)| a / 16 == b / 16));

@@ -34,8 +34,8 @@ pub(super) fn svg(strips: &[Strip], size: usize) -> String {
                         at / size
                     )
                 };
-                let (cells, x): (String, _) =
-                    (pixels.iter().enumerate().map(cell).collect(), left + index * (TILE + GAP));
+                let cells: String = pixels.iter().enumerate().map(cell).collect();
+                let x = left + index * (TILE + GAP);
                 let scale = TILE as f64 / size as f64;
                 body += &format!(
                     "<g transform=\"translate({x} {top}) scale({scale})\" shape-rendering=\"crispEdges\">{cells}</g>\n"

@@ -8,8 +8,10 @@ use super::sheet::Strip;
 use crate::statistics::mean;
 use crate::studies::numerics::normals;
 
-/// Objects in the picture, and views of each.
-const SHOWN: [usize; 2] = [4, 12];
+/// Objects in the picture.
+const SHOWN_OBJECTS: usize = 4;
+/// The most views of each object in the picture.
+const SHOWN_VIEWS: usize = 12;
 
 pub(super) struct Viewer {
     pub model: Bruno,
@@ -18,8 +20,8 @@ pub(super) struct Viewer {
 
 impl Viewer {
     fn after(&self, views: &[&View], rng: &mut dyn Rng) -> Belief {
-        let (mut belief, [observations, labels]) =
-            (self.model.process().prior(), self.dequantiser.encode(views, rng));
+        let mut belief = self.model.process().prior();
+        let [observations, labels] = self.dequantiser.encode(views, rng);
         if !views.is_empty() {
             self.model.observe(&mut belief, &observations, &labels);
         }
@@ -32,7 +34,8 @@ impl Viewer {
             let [observations, labels] = self.dequantiser.encode(views, rng);
             self.model.encode(&observations, &labels)
         });
-        let (process, size) = (self.model.process(), self.model.flow().dimensions);
+        let process = self.model.process();
+        let size = self.model.flow().dimensions;
         let bits = |belief: &Belief| {
             self.dequantiser.bits(mean(
                 targets.chunks(size).zip(&log_determinants).map(|(z, rest)| belief.log_density(z) + rest),
@@ -54,11 +57,11 @@ impl Viewer {
 
     /// The picture's rows.
     pub fn strips(&self, objects: &[Object], rng: &mut dyn Rng) -> Vec<Strip> {
-        let (mut strips, pixels) =
-            (Vec::new(), |views: &[&View]| views.iter().map(|view| view.pixels.clone()).collect::<Vec<_>>());
+        let mut strips = Vec::new();
+        let pixels = |views: &[&View]| views.iter().map(|view| view.pixels.clone()).collect::<Vec<_>>();
         let mut all = Vec::new();
-        for object in objects.iter().take(SHOWN[0]) {
-            all = object.iter().step_by(object.len().div_ceil(SHOWN[1])).collect();
+        for object in objects.iter().take(SHOWN_OBJECTS) {
+            all = object.iter().step_by(object.len().div_ceil(SHOWN_VIEWS)).collect();
             strips.push(Strip {
                 name: "true views".into(),
                 given: vec![],
@@ -78,8 +81,9 @@ impl Viewer {
             }
         }
         // Views that are each drawn from the prior alone would show a different object each.
-        for index in 0..SHOWN[0] {
-            let (mut belief, process) = (self.model.process().prior(), self.model.process());
+        for index in 0..SHOWN_OBJECTS {
+            let mut belief = self.model.process().prior();
+            let process = self.model.process();
             let shared = normals(rng, belief.means.len(), 1.0);
             belief
                 .means

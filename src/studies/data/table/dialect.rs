@@ -13,7 +13,8 @@ pub(super) struct Record {
     pub cells: Vec<String>,
 }
 
-/// Without the empty cells at their ends, and without lines that are empty or comments.
+/// Cuts `text` into records, without the empty cells at their ends, and without lines that are empty or
+/// only name the separator.
 pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
     let reader = csv::ReaderBuilder::new()
         .has_headers(false)

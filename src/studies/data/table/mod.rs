@@ -16,7 +16,7 @@ const MAX_FEATURES: usize = 1000;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Table {
-    /// Of the features. Without a header they are `x1`, `x2`, …
+    /// The names of the features. Without a header they are `x1`, `x2`, …
     pub names: Vec<String>,
     has_header: bool,
     /// A row for each example.
@@ -28,8 +28,9 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// `label` is the name or the number of a column; without it, the one called "label", or else the last. A test set is read `like`
-    /// its training set, whose classes and order of columns it takes.
+    /// Reads a CSV file. `label` is the name or the number of a column; without it, the one called
+    /// "label", or else the last. A test set is read `like` its training set, whose classes and order of
+    /// columns it takes.
     pub fn read(path: &Path, label: Option<&str>, like: Option<&Self>) -> Result<Self, Error> {
         Self::parse(&files::read_text(path, MAX_BYTES)?, label, like).map_err(files::bad_input(path))
     }
