@@ -165,3 +165,47 @@ fn column(name: &str) -> String {
     let name: String = name.to_lowercase().chars().map(plain).take(100).collect();
     if name.is_empty() || FIXED_COLUMNS.contains(&&*name) { format!("agent_{name}") } else { name }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroUsize;
+
+    use quickpaw_agents::{Actor, Diagnostics, Tensors};
+
+    use super::*;
+    use crate::Registry;
+
+    /// Panics with this message in training.
+    struct Panicking(&'static str);
+
+    impl Agent for Panicking {
+        fn train(&mut self, _: &mut Arena) -> Result<Diagnostics, Error> {
+            panic!("{}", self.0)
+        }
+
+        fn adapt(&self, _: &mut Arena, _: usize, _: usize) -> Result<Vec<Actor>, Error> {
+            Ok(vec![])
+        }
+
+        fn state(&self) -> Tensors {
+            Tensors::new()
+        }
+
+        fn restore(&mut self, _: &Tensors) -> Result<(), Error> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_panic_arrives_as_an_error_that_says_where_and_why() {
+        let config = Config::load("cheetah-vel", &[], &Registry::builtin()).unwrap();
+        let mut trainer = Trainer::new(&config, Workers::new(NonZeroUsize::MIN));
+        for (message, cause) in
+            [("no luck", "panicked: no luck"), ("CUDA_ERROR_OUT_OF_MEMORY", "the GPU ran out of memory")]
+        {
+            trainer.agent = Box::new(Panicking(message));
+            let Err(Error::Failed(text)) = trainer.step() else { panic!("the step did not fail") };
+            assert!(text.starts_with(&format!("cheetah-vel-v1, iteration 1: {cause}")), "{text}");
+        }
+    }
+}

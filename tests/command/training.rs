@@ -124,8 +124,27 @@ fn help_has_examples_and_completions_know_the_flags() {
 
 #[test]
 fn bench_accounts_for_a_whole_iteration() {
-    let case = &Desk::new().json("bench tiny.toml")["iterations"][0];
-    let names = case["phases"].as_array().unwrap().iter().map(|phase| phase["name"].as_str().unwrap());
-    assert!(names.eq(["rollout", "adaptation", "gradient", "fisher", "line_search"]));
-    assert_eq!(case["env_steps"], 800.0);
+    let desk = Desk::new();
+    let number = |value: &serde_json::Value| value.as_f64().unwrap();
+    let booked_share = || {
+        let case = &desk.json("bench tiny.toml --iterations 3 --set agent.kind=maml")["iterations"][0];
+        let phases = case["phases"].as_array().unwrap();
+        let names = phases.iter().map(|phase| phase["name"].as_str().unwrap());
+        assert!(names.eq(["rollout", "adaptation", "gradient", "fisher", "line_search"]));
+        assert_eq!(case["env_steps"], 800.0);
+
+        // These hold however fast the machine is. Each step is one pass through a 20-8-8-6 network.
+        let wall = number(&case["wall_s"]);
+        let rollout = number(&phases[0]["wall_s"]);
+        let rollout_flops = 1e9 * number(&phases[0]["gflops"]) * rollout;
+        assert_eq!(rollout_flops.round(), f64::from(800 * 2 * (20 * 8 + 8 * 8 + 8 * 6)), "{case}");
+        assert!(phases.iter().all(|phase| number(&phase["gflops"]) > 0.0), "{case}");
+        assert!((rollout + number(&case["learner_s"]) - wall).abs() < 1e-9, "{case}");
+        assert!((0.0..1.0).contains(&number(&case["serial_share"])), "{case}");
+        let booked: f64 = phases.iter().map(|phase| number(&phase["wall_s"])).sum();
+        assert!(booked <= wall, "some time is booked twice: {case}");
+        booked / wall
+    };
+    // The share is about 0.98, unless the process happens to lose its core between two phases.
+    assert!((0..20).any(|_| booked_share() > 0.9), "a tenth of an iteration is in no phase");
 }

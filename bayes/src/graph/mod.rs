@@ -139,7 +139,8 @@ mod tests {
         assert_eq!(gradient(), [4.0, -6.0]);
         let misfit =
             || device.run(|graph| (graph.stored(&stored) + graph.matrix(&[0.0; 3], [1, 3])).values());
-        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(misfit)).is_err());
+        let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(misfit)).unwrap_err();
+        assert_eq!(panic.downcast_ref::<String>().unwrap(), "[2, 1, 2] does not fit [2, 1, 3]");
         assert_eq!(gradient(), [4.0, -6.0]);
     }
 }
