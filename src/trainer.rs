@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use quickpaw_agents::{Agent, Arena, LearnerSettings, Tensor, Workers};
-use quickpaw_envs::{Family, Stream, Task};
+use quickpaw_envs::{Stream, Task};
 
-use crate::evaluation::measure;
-use crate::{Config, Error, EvalSettings, Split, machine};
+use crate::config::{Config, Split, draw_task};
+use crate::evaluation::{EvalSettings, measure};
+use crate::{Error, machine};
 
 /// The first columns of `progress.csv`.
 pub(crate) const FIXED_COLUMNS: [&str; 5] = ["iteration", "env_steps", "wall_s", "return_pre", "return_post"];
@@ -26,7 +27,7 @@ pub struct Progress {
     pub wall_s: f64,
     /// The mean undiscounted return before adaptation.
     pub return_pre: f64,
-    /// The same after the last adaptation step.
+    /// The mean undiscounted return after the last adaptation step.
     pub return_post: f64,
     /// `kl` and the other columns, by name.
     pub diagnostics: Vec<(String, f64)>,
@@ -39,15 +40,11 @@ impl Progress {
     }
 }
 
-/// The task that belongs to `stream`, and the stream of everything that happens in it.
-pub(crate) fn draw_task(family: &dyn Family, stream: Stream) -> (Task, Stream) {
-    (family.task(stream.named("task").seed()), stream)
-}
-
+/// An agent, and the tasks that it trains on. It touches no file.
 pub(crate) struct Trainer {
     pub config: Config,
     pub agent: Box<dyn Agent>,
-    /// Of the last iteration.
+    /// The progress after the last iteration.
     pub progress: Progress,
     pub workers: Workers,
     arena: Arena,
@@ -65,9 +62,12 @@ impl Trainer {
         }
     }
 
-    /// Depends on the agent's state, the seed and the iteration's number alone, which is why a
-    /// resumed run equals an unbroken one.
-    pub fn iterate(&mut self) -> Result<&Progress, Error> {
+    /// Trains for one iteration. The result depends on the agent's state, the seed and the iteration's
+    /// number alone, which is why a resumed run equals an unbroken one.
+    ///
+    /// # Errors
+    /// [`Error::Failed`] if the environment or the agent fails or panics.
+    pub fn step(&mut self) -> Result<&Progress, Error> {
         let iteration = self.progress.iteration + 1;
         let outcome = catch_unwind(AssertUnwindSafe(|| self.advance(iteration)))
             .unwrap_or_else(|panic| Err(machine::explain_panic(&*panic)));
@@ -110,10 +110,10 @@ impl Trainer {
         Ok(progress)
     }
 
-    /// From a fixed set, no task comes twice before all have come once.
+    /// Draws an iteration's tasks. From a fixed set, no task comes twice before all have come once.
     fn tasks(&self, stream: Stream) -> Vec<(Task, Stream)> {
-        let (Config { family, splits, learner, .. }, size) =
-            (&self.config, self.config.splits.size(Split::Train));
+        let Config { family, splits, learner, .. } = &self.config;
+        let size = self.config.splits.size(Split::Train);
         let order =
             rand::seq::index::sample(&mut stream.named("order").rng(), size, size.min(learner.tasks()))
                 .into_vec();
@@ -144,7 +144,8 @@ impl Trainer {
 
     /// What `eval --split test` gives with `tasks.seed`, or without such a set plain `eval`.
     fn test(&mut self) -> Result<f64, Error> {
-        let (config, size) = (&self.config, self.config.splits.size(Split::Test));
+        let config = &self.config;
+        let size = config.splits.size(Split::Test);
         let settings = EvalSettings {
             steps: config.learner.inner_steps(),
             tasks: if size > 0 { size } else { config.learner.tasks() },
@@ -163,4 +164,48 @@ fn column(name: &str) -> String {
     let plain = |letter: char| if letter.is_alphanumeric() || letter == '.' { letter } else { '_' };
     let name: String = name.to_lowercase().chars().map(plain).take(100).collect();
     if name.is_empty() || FIXED_COLUMNS.contains(&&*name) { format!("agent_{name}") } else { name }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroUsize;
+
+    use quickpaw_agents::{Actor, Diagnostics, Tensors};
+
+    use super::*;
+    use crate::Registry;
+
+    /// Panics with this message in training.
+    struct Panicking(&'static str);
+
+    impl Agent for Panicking {
+        fn train(&mut self, _: &mut Arena) -> Result<Diagnostics, Error> {
+            panic!("{}", self.0)
+        }
+
+        fn adapt(&self, _: &mut Arena, _: usize, _: usize) -> Result<Vec<Actor>, Error> {
+            Ok(vec![])
+        }
+
+        fn state(&self) -> Tensors {
+            Tensors::new()
+        }
+
+        fn restore(&mut self, _: &Tensors) -> Result<(), Error> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_panic_arrives_as_an_error_that_says_where_and_why() {
+        let config = Config::load("cheetah-vel", &[], &Registry::builtin()).unwrap();
+        let mut trainer = Trainer::new(&config, Workers::new(NonZeroUsize::MIN));
+        for (message, cause) in
+            [("no luck", "panicked: no luck"), ("CUDA_ERROR_OUT_OF_MEMORY", "the GPU ran out of memory")]
+        {
+            trainer.agent = Box::new(Panicking(message));
+            let Err(Error::Failed(text)) = trainer.step() else { panic!("the step did not fail") };
+            assert!(text.starts_with(&format!("cheetah-vel-v1, iteration 1: {cause}")), "{text}");
+        }
+    }
 }

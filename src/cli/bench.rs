@@ -9,8 +9,9 @@ use serde_json::json;
 use super::console;
 use super::device::DeviceName;
 use super::options::{Overrides, Threads};
-use crate::bench::{self, Iteration, Physics};
-use crate::{Config, Error, Registry, VERSION, machine};
+use crate::config::Config;
+use crate::diagnostics::bench::{self, Iteration, Physics};
+use crate::{Error, Registry, VERSION, machine};
 
 const USUAL_CONFIG: &str = "cheetah-dir-gym";
 /// The agent, the engine and the Fisher fraction of each usual case.
@@ -74,7 +75,8 @@ impl Bench {
             }
         }
         let physics = if is_usual { bench::physics() } else { vec![] };
-        let (processor, instruction_set) = (machine::processor(), quickpaw_agents::instruction_set());
+        let processor = machine::processor();
+        let instruction_set = quickpaw_agents::instruction_set();
         if self.json {
             return console::print_json(&json!({
                 "version": VERSION, "processor": processor, "instruction_set": instruction_set,

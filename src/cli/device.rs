@@ -4,7 +4,8 @@ use clap::{Args, ValueEnum};
 use quickpaw_bayes::Device;
 
 use super::console;
-use crate::{Error, Registry, agreement};
+use crate::diagnostics::agreement;
+use crate::{Error, Registry};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum DeviceName {
@@ -16,7 +17,7 @@ pub(super) enum DeviceName {
 }
 
 impl DeviceName {
-    /// Nothing for the CPU's own fast code.
+    /// Opens the device, or gives `None` for the CPU's own fast code.
     pub fn open(self) -> Result<Option<Device>, Error> {
         match self {
             Self::Cpu => Ok(None),

@@ -8,8 +8,8 @@ use clap::{Args, Subcommand};
 use super::console;
 use super::options::Overrides;
 use super::replay::replay;
-use crate::config::BUILT_IN;
-use crate::{Config, Error, Registry};
+use crate::config::{BUILT_IN, Config};
+use crate::{Error, Registry};
 
 #[derive(Subcommand)]
 pub(super) enum Env {
@@ -84,7 +84,8 @@ fn list(registry: &Registry) -> Result<(), Error> {
 }
 
 fn check(config: &Config, json: bool) -> Result<(), Error> {
-    let (checkup, spaces) = (quickpaw_envs::check(&*config.family), config.family.spaces());
+    let checkup = quickpaw_envs::check(&*config.family);
+    let spaces = config.family.spaces();
     if json {
         console::print_json(&checkup)?;
     } else {

@@ -1,18 +1,18 @@
 //! `quickpaw eval`.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_agents::{Episode, Workers};
-use quickpaw_envs::{Outcome, Task};
+use quickpaw_agents::Workers;
 use serde::Serialize;
 
 use super::console::{self, count};
 use super::options::{Measurement, Overrides};
-use crate::evaluation::Trial;
-use crate::files::{self, Pending};
-use crate::{Error, Evaluation, Registry, Run, Split, VERSION};
+use super::trajectories::EpisodeLog;
+use crate::config::Split;
+use crate::evaluation::{Evaluation, TestBatch, is_success_name};
+use crate::run::Run;
+use crate::{Error, Registry, VERSION, files};
 
 /// Measure the return on new tasks, after 0, 1, … adaptation steps
 #[derive(Args)]
@@ -67,17 +67,18 @@ impl Eval {
         require_one_experiment(&runs)?;
         let runs =
             runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
-        let (which, settings) =
-            (self.measurement.adaptation.checkpoint, self.measurement.settings(&runs[0].config));
+        let which = self.measurement.adaptation.checkpoint;
+        let settings = self.measurement.settings(&runs[0].config);
         let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);
         let iterations = runs.iter().map(iteration).collect::<Result<Vec<_>, Error>>()?;
         let mut log = self.trajectories.as_deref().map(EpisodeLog::new).transpose()?;
 
-        let (mut evaluations, mut sources) = (Vec::new(), Vec::new());
+        let mut evaluations = Vec::new();
+        let mut sources = Vec::new();
         for (run, iteration) in runs.iter().zip(iterations) {
             let folder = run.folder.to_string_lossy().into_owned();
             console::note(format!("evaluating {folder} at iteration {iteration}"));
-            let watch = |trial: Trial| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &trial));
+            let watch = |batch: TestBatch| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &batch));
             let evaluation = run.evaluate_watched(which, &settings, watch)?;
             sources.push(Source {
                 folder,
@@ -112,8 +113,8 @@ fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
     let first = runs[0].config.experiment();
     for run in &runs[1..] {
         if let Some(contrast) = run.config.experiment().contrast(&first) {
-            let (other, advice) =
-                (runs[0].folder.display(), "evaluate them apart, or compare them with `report`");
+            let other = runs[0].folder.display();
+            let advice = "evaluate them apart, or compare them with `report`";
             return Err(files::bad_input(&run.folder)(format!(
                 "cannot be pooled with {other}: {contrast}; {advice}"
             )));
@@ -124,11 +125,12 @@ fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
 
 impl Output<'_> {
     fn table(&self) -> String {
-        let (runs, tasks) = (self.runs.len(), self.evaluation.per_task.len());
+        let runs = self.runs.len();
+        let tasks = self.evaluation.per_task.len();
         let over = format!("95% interval over {}", if runs > 1 { "runs" } else { "tasks" });
         let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
         let info: Vec<_> =
-            self.evaluation.steps[0].info.keys().filter(|name| name.ends_with("success")).collect();
+            self.evaluation.steps[0].info.keys().filter(|name| is_success_name(name)).collect();
         rows[0].extend(info.iter().map(|name| name.escape_debug().to_string()));
         for step in &self.evaluation.steps {
             let interval =
@@ -142,57 +144,9 @@ impl Output<'_> {
                     .collect(),
             );
         }
-        let (runs, tasks, Self { checkpoint, seed, .. }) =
-            (count(runs, "run"), count(tasks, &format!("{} task", self.split.unwrap_or("new"))), self);
+        let runs = count(runs, "run");
+        let tasks = count(tasks, &format!("{} task", self.split.unwrap_or("new")));
+        let Self { checkpoint, seed, .. } = self;
         format!("{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}\n\n{}", console::table(&rows, 0))
-    }
-}
-
-struct EpisodeLog<'a> {
-    path: &'a Path,
-    file: Pending,
-}
-
-#[derive(Serialize)]
-struct EpisodeLine<'a> {
-    run: &'a str,
-    task_index: usize,
-    task: &'a Task,
-    step: usize,
-    episode: usize,
-    terminated: bool,
-    observations: Vec<&'a [f32]>,
-    actions: Vec<&'a [f32]>,
-    rewards: &'a [f32],
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    beliefs: Vec<&'a [f32]>,
-}
-
-impl<'a> EpisodeLog<'a> {
-    fn new(path: &'a Path) -> Result<Self, Error> {
-        crate::run::check_output(path)?;
-        Ok(Self { path, file: Pending::new(path)? })
-    }
-
-    fn add(&mut self, run: &str, trial: &Trial) -> Result<(), Error> {
-        for (episode, Episode { observations, actions, rewards, outcome, .. }) in
-            trial.episodes.iter().enumerate()
-        {
-            let line = EpisodeLine {
-                run,
-                task_index: trial.index,
-                task: trial.task,
-                step: trial.step,
-                episode,
-                terminated: *outcome == Outcome::Terminated,
-                observations: observations.chunks(observations.len() / rewards.len()).collect(),
-                actions: actions.chunks(actions.len() / rewards.len()).collect(),
-                rewards,
-                beliefs: trial.episodes[episode].beliefs(),
-            };
-            serde_json::to_writer(&mut self.file.writer, &line).map_err(files::cannot_write(self.path))?;
-            writeln!(self.file.writer).map_err(files::cannot_write(self.path))?;
-        }
-        Ok(())
     }
 }

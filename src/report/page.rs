@@ -5,9 +5,11 @@ use std::slice;
 use super::Request;
 use super::figure::{Panel, Plot};
 use super::group::{Group, Section, differing};
+use crate::VERSION;
 use crate::picture::{chart, escape};
+use crate::run::Run;
 use crate::statistics::{Estimate, mean};
-use crate::{Progress, VERSION};
+use crate::trainer::Progress;
 
 /// Iterations that the final returns are averaged over.
 const FINAL_WINDOW: usize = 10;
@@ -33,7 +35,8 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
         body.extend(section.notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))));
         body += "<div class=\"figures\">\n";
         for Panel { plot, figure, .. } in figures {
-            let (svg, caption) = (chart(slice::from_ref(figure)), caption(*plot, request));
+            let svg = chart(slice::from_ref(figure));
+            let caption = caption(*plot, request);
             body += &format!("<figure>{svg}<figcaption>{caption}</figcaption></figure>\n");
         }
         body += &format!("</div>\n{}", settings(&section.groups));
@@ -49,7 +52,9 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
 }
 
 fn caption(plot: Plot, request: &Request) -> String {
-    let (tasks, seed, checkpoint) = (request.evaluation.tasks, request.evaluation.seed, request.checkpoint);
+    let tasks = request.evaluation.tasks;
+    let seed = request.evaluation.seed;
+    let checkpoint = request.checkpoint;
     let evaluation = format!("Checkpoint {checkpoint}, on {tasks} new tasks of evaluation seed {seed}.");
     let smoothing =
         if request.smooth > 1 { format!(" Means of {} iterations.", request.smooth) } else { String::new() };
@@ -76,9 +81,8 @@ fn results(groups: &[Group]) -> String {
                 Estimate { value, low, high } => format!("{value:.1} ({low:.1} to {high:.1})"),
             }
         };
-        let name = |run: &&crate::Run| {
-            run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string()
-        };
+        let name =
+            |run: &&Run| run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string();
         let names = group.runs.iter().map(name).collect::<Vec<_>>().join(", ");
         let iterations = group.histories[0].len().to_string();
         vec![group.label.clone(), iterations, last(|row| row.return_pre), last(|row| row.return_post), names]

@@ -2,6 +2,7 @@
 
 use super::figure::Panel;
 use crate::Error;
+use crate::files::escape_formula;
 
 const HEADER: [&str; 11] =
     ["plot", "env", "setting", "group", "runs", "quantity", "x_name", "x", "y", "low", "high"];
@@ -13,10 +14,11 @@ pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Panel>) -> Result<Vec<u8
     for Panel { plot, env, figure } in figures {
         let setting = figure.title.strip_prefix(env).unwrap_or_default().trim_start_matches(", ");
         for series in &figure.series {
-            let (plot, runs) = (plot.name(), series.runs.to_string());
+            let plot = plot.name();
+            let runs = series.runs.to_string();
             let texts =
                 [&plot, env.as_str(), setting, &series.label, &runs, &series.quantity, &figure.x_label]
-                    .map(as_text);
+                    .map(escape_formula);
             for (x, y) in &series.points {
                 let numbers = [*x, y.value, y.low, y.high].map(|number| number.to_string());
                 writer.write_record(texts.iter().chain(&numbers)).map_err(failed)?;
@@ -24,10 +26,4 @@ pub(super) fn csv<'a>(figures: impl Iterator<Item = &'a Panel>) -> Result<Vec<u8
         }
     }
     writer.into_inner().map_err(|cause| failed(cause.into_error().into()))
-}
-
-/// A spreadsheet would take some cells for formulas.
-pub(crate) fn as_text(cell: &str) -> String {
-    let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
-    format!("{}{cell}", if is_formula { "'" } else { "" })
 }

@@ -3,18 +3,21 @@
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Bruno, RealNvp};
-use crate::Device;
+use super::{Bruno, RealNvp, shapes};
+use crate::graph::{Device, parameter_count};
 
 const VERSION: usize = 1;
 /// The format's version, and then the fields of the flow.
 const SHAPE: &str = "quickpaw_bruno.shape";
 const PARAMETERS: &str = "quickpaw_bruno.parameters";
-/// Of any size of a flow, so that a damaged file cannot ask for all memory.
+/// The limit on any size of a flow, so that a damaged file cannot ask for all memory.
 const MAX_SIZE: usize = 1 << 20;
 
 impl Bruno {
     /// The contents of a file that [`Self::load`] reads, in every later release too.
+    ///
+    /// # Panics
+    /// Never in practice: safetensors can write any two vectors.
     pub fn save(&self) -> Vec<u8> {
         let RealNvp { dimensions, label_size, couplings, width, depth, features } = self.flow;
         let shape =
@@ -29,6 +32,9 @@ impl Bruno {
     }
 
     /// The model that [`Self::save`] gave these bytes for.
+    ///
+    /// # Errors
+    /// If the bytes are damaged, hold no BRUNO model, or have a newer format. The text says which.
     pub fn load(bytes: &[u8], device: &Device) -> Result<Self, String> {
         let file = SafeTensors::deserialize(bytes)
             .map_err(|cause| format!("damaged, or not a safetensors file: {cause}"))?;
@@ -37,8 +43,8 @@ impl Bruno {
             let view = view.ok_or_else(|| format!("not a BRUNO model: it has no `{name}`"))?;
             Ok::<Vec<_>, String>(view.data().as_chunks().0.iter().copied().map(f64::from_le_bytes).collect())
         };
-        let (shape, parameters): (Vec<_>, _) =
-            (numbers(SHAPE)?.iter().map(|&size| size as usize).collect(), numbers(PARAMETERS)?);
+        let shape: Vec<_> = numbers(SHAPE)?.iter().map(|&size| size as usize).collect();
+        let parameters = numbers(PARAMETERS)?;
         let flow = match shape[..] {
             [version, ..] if version > VERSION => {
                 return Err(format!("format version {version} is newer than {VERSION}: upgrade quickpaw"));
@@ -54,8 +60,7 @@ impl Bruno {
             ] => RealNvp { dimensions, label_size, couplings, width, depth, features },
             _ => return Err("damaged: its flow has no valid shape".into()),
         };
-        let expected =
-            flow.shapes().iter().map(|shape| shape[0] * shape[1]).sum::<usize>() + 3 * flow.dimensions;
+        let expected = parameter_count(&shapes(flow));
         if parameters.len() != expected || !parameters.iter().all(|value| value.is_finite()) {
             return Err(format!("damaged: expected {expected} finite parameters"));
         }

@@ -1,15 +1,38 @@
 //! Exchangeable Gaussian processes, one for each latent dimension. Any `n` draws of one are jointly
 //! normal, with the variance `ν` and the covariance `ρ`, where `0 ≤ ρ < ν`.
 
+/// Where `ρ / ν` starts.
+const INITIAL_CORRELATION: f64 = 0.2;
+
+/// The parameters of the processes, a row each. Any numbers give a valid process.
+pub(super) struct ProcessRows<T> {
+    /// `μ`.
+    pub means: T,
+    /// `ln(ν − ρ)`.
+    pub log_within: T,
+    /// `ln ρ`.
+    pub log_between: T,
+}
+
+/// The number of fields in [`ProcessRows`].
+pub(super) const PROCESS_ROWS: usize = 3;
+
+impl<T> ProcessRows<T> {
+    /// Takes each row from its place among the parameters.
+    pub fn from_fn(mut row: impl FnMut(usize) -> T) -> Self {
+        Self { means: row(0), log_within: row(1), log_between: row(2) }
+    }
+}
+
 /// The processes before any observation.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Process {
-    /// `μ`.
+    /// The mean `μ` of each process.
     pub means: Vec<f64>,
-    /// `ν`.
+    /// The variance `ν` of one draw.
     pub variances: Vec<f64>,
-    /// `ρ`.
+    /// The covariance `ρ` of two draws.
     pub covariances: Vec<f64>,
 }
 
@@ -17,27 +40,37 @@ pub struct Process {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Belief {
-    /// Draws so far.
+    /// The number `n` of draws so far.
     pub count: usize,
-    /// `μₙ₊₁`.
+    /// The predictive mean `μₙ₊₁` of each latent.
     pub means: Vec<f64>,
-    /// `νₙ₊₁`.
+    /// The predictive variance `νₙ₊₁` of each latent.
     pub variances: Vec<f64>,
 }
 
 impl Process {
-    /// From `μ`, `ln(ν − ρ)` and `ln ρ`, one after another: any numbers give a valid process.
+    /// The parameters that training starts from.
+    pub(super) fn initial(dimensions: usize) -> Vec<f64> {
+        let mut parameters = vec![0.0; PROCESS_ROWS * dimensions];
+        let rows = ProcessRows::from_fn(|row| row * dimensions..(row + 1) * dimensions);
+        parameters[rows.log_within].fill((1.0 - INITIAL_CORRELATION).ln());
+        parameters[rows.log_between].fill(INITIAL_CORRELATION.ln());
+        parameters
+    }
+
+    /// Reads `parameters` that are laid out as [`ProcessRows`].
     pub(super) fn of(parameters: &[f64]) -> Self {
-        let (means, rest) = parameters.split_at(parameters.len() / 3);
-        let (within, between) = rest.split_at(means.len());
+        let dimensions = parameters.len() / PROCESS_ROWS;
+        let ProcessRows { means, log_within, log_between } =
+            ProcessRows::from_fn(|row| &parameters[row * dimensions..][..dimensions]);
         Self {
             means: means.to_vec(),
-            variances: within
+            variances: log_within
                 .iter()
-                .zip(between)
+                .zip(log_between)
                 .map(|(within, between)| within.exp() + between.exp())
                 .collect(),
-            covariances: between.iter().map(|between| between.exp()).collect(),
+            covariances: log_between.iter().map(|between| between.exp()).collect(),
         }
     }
 
@@ -47,9 +80,13 @@ impl Process {
     }
 
     /// Takes in one draw: with `d = ρ / (ν + ρ(n − 1))`, `μ ← (1 − d)μ + d·z` and `ν ← (1 − d)ν + d(ν − ρ)`.
+    ///
+    /// # Panics
+    /// If `latent` is longer than the process or the belief.
     pub fn observe(&self, belief: &mut Belief, latent: &[f64]) {
         for (at, z) in latent.iter().enumerate() {
-            let (nu, rho) = (self.variances[at], self.covariances[at]);
+            let nu = self.variances[at];
+            let rho = self.covariances[at];
             let gain = rho / (nu + rho * belief.count as f64);
             belief.means[at] += gain * (z - belief.means[at]);
             belief.variances[at] += gain * (nu - rho - belief.variances[at]);
@@ -59,7 +96,7 @@ impl Process {
 }
 
 impl Belief {
-    /// Of `latent` as the next draw.
+    /// The log-density of `latent` as the next draw.
     pub fn log_density(&self, latent: &[f64]) -> f64 {
         let terms = latent.iter().zip(&self.means).zip(&self.variances);
         terms
@@ -75,15 +112,17 @@ mod tests {
     use nalgebra::{DMatrix, DVector};
 
     use super::*;
-    use crate::{normals, seeded};
+    use crate::random::{normals, seeded};
 
     #[test]
     fn the_recurrences_give_the_dense_gaussian_conditional() {
         for seed in 0..20 {
-            let (process, draws) =
-                (Process::of(&normals(&mut seeded(seed), 3)), normals(&mut seeded(seed + 100), 30));
-            let (mean, nu, rho, mut belief) =
-                (process.means[0], process.variances[0], process.covariances[0], process.prior());
+            let process = Process::of(&normals(&mut seeded(seed), 3));
+            let draws = normals(&mut seeded(seed + 100), 30);
+            let mean = process.means[0];
+            let nu = process.variances[0];
+            let rho = process.covariances[0];
+            let mut belief = process.prior();
             for count in 1..=draws.len() {
                 process.observe(&mut belief, &draws[count - 1..count]);
                 let covariance = DMatrix::from_fn(count, count, |i, j| if i == j { nu } else { rho });

@@ -2,7 +2,8 @@
 
 use rand::Rng;
 
-use crate::{Graph, Var, normals};
+use crate::graph::{Graph, Var};
+use crate::random::normals;
 
 /// The shape of a network of 3 × 3 convolutions with stride 2 and ReLU, then dense layers.
 #[derive(Debug, Clone, PartialEq)]
@@ -10,25 +11,26 @@ use crate::{Graph, Var, normals};
 pub struct Cnn {
     /// Height, width and channels. An image has its channels side by side.
     pub image: [usize; 3],
-    /// Of each convolution.
+    /// The number of filters in each convolution.
     pub filters: Vec<usize>,
-    /// Of each dense layer before the last.
+    /// The width of each dense layer before the last.
     pub hidden: Vec<usize>,
-    /// Outputs.
+    /// The number of outputs.
     pub classes: usize,
-    /// Whether each convolution's output is standardised over the batch at hand, in tests too.
+    /// Whether each convolution has batch normalisation, which uses the batch at hand in tests too.
     pub normalises: bool,
 }
 
 impl Cnn {
-    /// One that does not normalise.
+    /// A network without batch normalisation.
     pub fn new(image: [usize; 3], filters: Vec<usize>, hidden: Vec<usize>, classes: usize) -> Self {
         Self { image, filters, hidden, classes, normalises: false }
     }
 
     /// The weights and then the biases of each layer.
     pub(super) fn shapes(&self) -> Vec<[usize; 2]> {
-        let ([mut height, mut width, mut channels], mut layers) = (self.image, Vec::new());
+        let [mut height, mut width, mut channels] = self.image;
+        let mut layers = Vec::new();
         for &filters in &self.filters {
             layers.push([9 * channels, filters]);
             (height, width, channels) = (height.div_ceil(2), width.div_ceil(2), filters);
@@ -40,7 +42,8 @@ impl Cnn {
 
     /// He's weights, but small ones in the last layer.
     pub(super) fn initial(&self, rng: &mut dyn Rng) -> Vec<f64> {
-        let (shapes, mut parameters) = (self.shapes(), Vec::new());
+        let shapes = self.shapes();
+        let mut parameters = Vec::new();
         for (index, &[inputs, outputs]) in shapes.iter().enumerate().step_by(2) {
             let gain = if index + 2 == shapes.len() { 0.1 } else { 2.0 };
             parameters
@@ -53,12 +56,13 @@ impl Cnn {
     /// What the last layer reads, a row for each of `images`.
     pub(super) fn features<'a>(&self, graph: &'a Graph, parameters: &[Var<'a>], images: &[f64]) -> Var<'a> {
         let [mut height, mut width, channels] = self.image;
-        let (count, mut layers) = (images.len() / (height * width * channels), parameters.chunks(2));
+        let count = images.len() / (height * width * channels);
+        let mut layers = parameters.chunks(2);
         let mut x = graph.constant(images, [count * height * width, channels]);
         for layer in layers.by_ref().take(self.filters.len()) {
-            let chosen = patches(count, height, width);
+            let chosen = im2col_rows(count, height, width);
             let product = x.rows(&chosen).reshape([chosen.len() / 9, 9 * x.shape()[1]]).matmul(layer[0]);
-            x = if self.normalises { standardised(product, layer[1]) } else { product + layer[1] }.relu();
+            x = if self.normalises { batch_norm(product, layer[1]) } else { product + layer[1] }.relu();
             (height, width) = (height.div_ceil(2), width.div_ceil(2));
         }
         x = x.reshape([count, height * width * x.shape()[1]]);
@@ -67,7 +71,7 @@ impl Cnn {
 }
 
 /// The nine pixels under each position of the kernel. Beyond the border, the border repeats.
-fn patches(count: usize, height: usize, width: usize) -> Vec<usize> {
+fn im2col_rows(count: usize, height: usize, width: usize) -> Vec<usize> {
     let around = |centre: usize, size: usize| [centre.saturating_sub(1), centre, (centre + 1).min(size - 1)];
     let mut chosen = Vec::new();
     for image in 0..count {
@@ -84,8 +88,8 @@ fn patches(count: usize, height: usize, width: usize) -> Vec<usize> {
     chosen
 }
 
-/// Each column with deviation 1 and the mean `bias`.
-fn standardised<'a>(x: Var<'a>, bias: Var<'a>) -> Var<'a> {
+/// Gives each column the deviation 1 and the mean `bias`.
+fn batch_norm<'a>(x: Var<'a>, bias: Var<'a>) -> Var<'a> {
     let [mean, square] = [x, x.square()].map(|values| values.column_sums() * (1.0 / x.shape()[0] as f64));
     let scale = (((square - mean.square()).relu() + 1e-5).ln() * -0.5).exp();
     x * scale + (bias - mean * scale)

@@ -14,6 +14,11 @@ pub use self::device::{Device, Stored};
 use self::tape::Recorder;
 pub use self::var::Var;
 
+/// The numbers in matrices of these shapes, which [`Graph::matrices`] cuts from a flat vector.
+pub(crate) fn parameter_count(shapes: &[[usize; 2]]) -> usize {
+    shapes.iter().map(|[rows, columns]| rows * columns).sum()
+}
+
 /// Records operations on [`Var`]s for one backward pass.
 pub struct Graph {
     tape: Rc<RefCell<dyn Recorder>>,
@@ -26,31 +31,30 @@ impl Drop for Graph {
 }
 
 impl Graph {
-    /// Calls `work` with an empty graph in `f64`. [`Device::run`] does so on any device.
-    pub fn run<T: Send>(work: impl FnOnce(&Self) -> T + Send) -> T {
-        Device::exact().run(work)
-    }
-
     fn var(&self, value: tape::Id) -> Var<'_> {
         Var { graph: self, value, tangent: None }
     }
 
     /// A matrix of `[rows, columns]` from its rows in order.
+    ///
+    /// # Panics
+    /// If `values` does not have `rows · columns` numbers.
     pub fn matrix(&self, values: &[f64], [rows, columns]: [usize; 2]) -> Var<'_> {
         self.var(self.tape.borrow_mut().leaf(values, [1, rows, columns], false))
     }
 
-    /// The same for one that needs no gradient, which saves work.
+    /// A matrix that needs no gradient, which saves work.
+    ///
+    /// # Panics
+    /// If `values` does not have `rows · columns` numbers.
     pub fn constant(&self, values: &[f64], [rows, columns]: [usize; 2]) -> Var<'_> {
         self.var(self.tape.borrow_mut().leaf(values, [1, rows, columns], true))
     }
 
-    /// A constant that this graph's device has stored.
-    pub fn stored(&self, stored: &Stored) -> Var<'_> {
-        self.var(self.tape.borrow_mut().stored(stored.key))
-    }
-
     /// Cuts `values`, and the `tangent` that goes with them, into matrices of these shapes.
+    ///
+    /// # Panics
+    /// If `values` or `tangent` is too short for the shapes.
     pub fn matrices(&self, values: &[f64], tangent: Option<&[f64]>, shapes: &[[usize; 2]]) -> Vec<Var<'_>> {
         let mut start = 0;
         let next = |&shape: &[usize; 2]| {
@@ -64,6 +68,9 @@ impl Graph {
 
     /// The gradients of the sum of `objective` with respect to `leaves`, one after another. This
     /// uses up what the graph has recorded.
+    ///
+    /// # Panics
+    /// If one of `leaves` is a constant, or if a gradient has already been taken on this graph.
     pub fn gradient(&self, objective: Var, leaves: &[Var]) -> Vec<f64> {
         let leaves: Vec<_> = leaves.iter().map(|leaf| leaf.value).collect();
         self.tape.borrow_mut().gradients(objective.value, &leaves)
@@ -108,7 +115,8 @@ mod tests {
             let slope = function(&leaves).tangent();
             (slope.values()[0], graph.gradient(slope, &leaves))
         });
-        let (ahead, behind) = (at(1e-6), at(-1e-6));
+        let ahead = at(1e-6);
+        let behind = at(-1e-6);
         assert!((slope - (ahead.0 - behind.0) / 2e-6).abs() < 1e-7);
         assert!(
             (slope - at(0.0).1.iter().zip(direction(2.1)).map(|(g, v)| g * v).sum::<f64>()).abs() < 1e-12
@@ -131,7 +139,8 @@ mod tests {
         assert_eq!(gradient(), [4.0, -6.0]);
         let misfit =
             || device.run(|graph| (graph.stored(&stored) + graph.matrix(&[0.0; 3], [1, 3])).values());
-        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(misfit)).is_err());
+        let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(misfit)).unwrap_err();
+        assert_eq!(panic.downcast_ref::<String>().unwrap(), "[2, 1, 2] does not fit [2, 1, 3]");
         assert_eq!(gradient(), [4.0, -6.0]);
     }
 }

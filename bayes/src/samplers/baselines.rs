@@ -3,7 +3,9 @@
 use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
-use crate::{Adam, Adapter, normals};
+use crate::adam::Adam;
+use crate::dams::Adapter;
+use crate::random::normals;
 
 /// Stein variational gradient descent (Liu and Wang 2016), with Adam's step sizes.
 #[derive(Debug, Clone)]
@@ -87,8 +89,8 @@ impl Sghmc {
 
 impl Sampler for Sghmc {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
-        let (scores, spread) =
-            (target.scores(&self.particles, rng), (2.0 * self.friction * self.rate).sqrt());
+        let scores = target.scores(&self.particles, rng);
+        let spread = (2.0 * self.friction * self.rate).sqrt();
         let pushes = scores.iter().zip(normals(rng, scores.len()));
         for ((z, velocity), (score, noise)) in self.particles.iter_mut().zip(&mut self.velocities).zip(pushes)
         {

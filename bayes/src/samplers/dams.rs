@@ -8,95 +8,33 @@
 use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
-use crate::{Adam, Adapter, Device, Graph, Niaf, Var, normals};
-
-/// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Generator {
-    pub niaf: Niaf,
-    centre: f64,
-    spread: f64,
-}
-
-impl Generator {
-    pub fn new(dimensions: usize, centre: f64, spread: f64) -> Self {
-        Self { niaf: Niaf::new(dimensions, 2 * dimensions), centre, spread }
-    }
-
-    /// A row `[ε, Γ]` for each of `count` particles. Without a last round, Γ = 0.
-    pub fn inputs(&self, count: usize, last: Option<[&[f64]; 2]>, rng: &mut dyn Rng) -> Vec<f64> {
-        let (size, mut inputs) = (self.niaf.dimensions(), Vec::new());
-        // Scores can have any size, and must not drown the noise however many there are.
-        let squashed = |value: f64| value.tanh() / (size as f64).sqrt();
-        for row in (0..count).map(|particle| particle * size..(particle + 1) * size) {
-            inputs.extend(normals(rng, size));
-            if let Some([samples, scores]) = last {
-                inputs.extend(samples[row.clone()].iter().map(|z| squashed((z - self.centre) / self.spread)));
-                inputs.extend(scores[row].iter().map(|score| squashed(score * self.spread)));
-            } else {
-                inputs.resize(inputs.len() + 2 * size, 0.0);
-            }
-        }
-        inputs
-    }
-
-    pub fn particles(&self, device: &Device, parameters: &[f64], inputs: &[f64]) -> Vec<f64> {
-        device.run(|graph| {
-            let (leaves, inputs) = self.record(graph, parameters, inputs);
-            (self.niaf.transform(graph, &leaves, inputs) * self.spread + self.centre).values()
-        })
-    }
-
-    /// Eq. 8, `Σ_i (∂z_i/∂ψ)ᵀ v_i`, plus `entropy_weight` times the gradient of `−Σ_i ln q(z_i)`.
-    pub fn pull_back(
-        &self,
-        device: &Device,
-        parameters: &[f64],
-        inputs: &[f64],
-        velocities: &[f64],
-        entropy_weight: f64,
-    ) -> Vec<f64> {
-        device.run(|graph| {
-            let (leaves, inputs) = self.record(graph, parameters, inputs);
-            let (flowed, log_density) = self.niaf.flow(graph, &leaves, inputs, entropy_weight != 0.0);
-            let pushed = (flowed * graph.constant(velocities, flowed.shape())).row_sums() * self.spread;
-            graph.gradient(
-                log_density.map_or(pushed, |log_density| pushed - log_density * entropy_weight),
-                &leaves,
-            )
-        })
-    }
-
-    /// The parameters and the inputs on `graph`.
-    fn record<'a>(&self, graph: &'a Graph, parameters: &[f64], inputs: &[f64]) -> (Vec<Var<'a>>, Var<'a>) {
-        let width = 3 * self.niaf.dimensions();
-        (
-            graph.matrices(parameters, None, &self.niaf.shapes()),
-            graph.constant(inputs, [inputs.len() / width, width]),
-        )
-    }
-}
+use crate::adam::Adam;
+use crate::dams::{Adapter, MetaSampler};
+use crate::graph::Device;
 
 /// The meta sampler with its adapter. To adapt it, step it, or a clone of it, on a new target.
 #[derive(Debug, Clone)]
 pub struct Dams {
     device: Device,
-    generator: Generator,
+    meta_sampler: MetaSampler,
     parameters: Vec<f64>,
     adam: Adam,
     adapter: Adapter,
-    /// Adam's. A falling one lets the samples settle.
+    /// Adam's learning rate. A falling one lets the samples settle.
     pub rate: f64,
-    /// Of the ELBO's gradient beside the adapter's. It starts at 1, and 0 is eq. 8 alone.
+    /// The weight of the ELBO's gradient beside the adapter's. It starts at 1, and 0 is eq. 8 alone.
     pub elbo_weight: f64,
     samples: Vec<f64>,
-    /// Of the last round.
+    /// The scores of `samples`, once a step has been taken.
     scores: Option<Vec<f64>>,
 }
 
 impl Dams {
     /// `count` particles of `dimensions` numbers each, which start near N(0, `spread`²). `rate` is
     /// Adam's, on the flow.
+    ///
+    /// # Panics
+    /// If `dimensions` is 0.
     pub fn new(
         [count, dimensions]: [usize; 2],
         spread: f64,
@@ -105,15 +43,15 @@ impl Dams {
         device: &Device,
         mut rng: &mut dyn Rng,
     ) -> Self {
-        let mut generator = Generator::new(dimensions, 0.0, spread);
-        generator.niaf = generator.niaf.rounding_up();
-        let (parameters, inputs) =
-            (generator.niaf.initial_for_modes(&mut rng), generator.inputs(count, None, rng));
-        let samples = generator.particles(device, &parameters, &inputs);
+        let mut meta_sampler = MetaSampler::new(dimensions, 0.0, spread);
+        meta_sampler.niaf = meta_sampler.niaf.rounding_up();
+        let parameters = meta_sampler.niaf.initial_for_modes(&mut rng);
+        let inputs = meta_sampler.inputs(count, None, rng);
+        let samples = meta_sampler.particles(device, &parameters, &inputs);
         let adam = Adam::new(parameters.len());
         Self {
             device: device.clone(),
-            generator,
+            meta_sampler,
             parameters,
             adam,
             adapter,
@@ -127,10 +65,11 @@ impl Dams {
 
 impl Sampler for Dams {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
-        let (Self { generator, parameters, .. }, dimensions) = (&*self, target.dimensions());
+        let Self { meta_sampler, parameters, .. } = &*self;
+        let dimensions = target.dimensions();
         let last = self.scores.as_deref().map(|scores| [&self.samples[..], scores]);
-        let inputs = generator.inputs(self.samples.len() / dimensions, last, rng);
-        let samples = generator.particles(&self.device, parameters, &inputs);
+        let inputs = meta_sampler.inputs(self.samples.len() / dimensions, last, rng);
+        let samples = meta_sampler.particles(&self.device, parameters, &inputs);
         let scores = target.scores(&samples, rng);
         let mut velocities = self.adapter.velocities(&samples, &scores, dimensions);
         // These are fresh draws, so a particle's pull on itself, which nothing repels, would only
@@ -140,10 +79,17 @@ impl Sampler for Dams {
             .iter_mut()
             .zip(&scores)
             .for_each(|(velocity, score)| *velocity += (self.elbo_weight - share) * score);
-        let gradient = generator.pull_back(&self.device, parameters, &inputs, &velocities, self.elbo_weight);
+        let gradient = meta_sampler.vector_jacobian_product(
+            &self.device,
+            parameters,
+            &inputs,
+            &velocities,
+            self.elbo_weight,
+        );
         self.adam.ascend(&mut self.parameters, &gradient, self.rate);
         let info = StepInfo::of(&scores);
-        (self.samples, self.scores) = (samples, Some(scores));
+        self.samples = samples;
+        self.scores = Some(scores);
         info
     }
 

@@ -9,7 +9,6 @@ use rand::Rng;
 
 pub use self::baselines::{Sghmc, Sgld, Svgd};
 pub use self::dams::Dams;
-pub(crate) use self::dams::Generator;
 
 /// A distribution to sample.
 pub trait Target {
@@ -30,7 +29,7 @@ pub trait Sampler {
     fn samples(&self) -> &[f64];
 }
 
-/// What a step met.
+/// What a sampler reports of one step.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct StepInfo {

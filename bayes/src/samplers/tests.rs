@@ -1,7 +1,9 @@
 use nalgebra::{Matrix2, Vector2};
 
 use super::*;
-use crate::{Adapter, Device, normals, seeded};
+use crate::dams::Adapter;
+use crate::graph::Device;
+use crate::random::{normals, seeded};
 
 const MEAN: Vector2<f64> = Vector2::new(1.0, -2.0);
 const COVARIANCE: Matrix2<f64> = Matrix2::new(1.5, 0.6, 0.6, 0.8);
@@ -24,7 +26,8 @@ impl Target for Gaussian {
 
 #[test]
 fn every_sampler_recovers_a_gaussians_mean_and_covariance() {
-    let (mut rng, count) = (seeded(0), 150);
+    let mut rng = seeded(0);
+    let count = 150;
     let start = normals(&mut rng, 2 * count);
     let samplers: [(&str, Box<dyn Sampler>); 4] = [
         (

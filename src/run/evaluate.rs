@@ -1,0 +1,106 @@
+//! Evaluates a run's checkpoints.
+
+use quickpaw_agents::{Actor, Arena, LearnerSettings, Workers};
+use quickpaw_envs::Task;
+
+use super::Run;
+use super::checkpoint::Which;
+use crate::config::Split;
+use crate::evaluation::{EvalSettings, Evaluation, TestBatch, adapted_actors, measure, test_task};
+use crate::{Error, machine};
+
+/// The most tasks that are in memory at once.
+const GROUP: usize = 40;
+const MAX_STEPS: usize = 1000;
+const MAX_TASKS: usize = 100_000;
+
+/// An agent's adaptation to one task.
+pub(crate) struct Adapted {
+    pub task: Task,
+    /// Holds that task alone.
+    pub arena: Arena,
+    /// The policies after 0, 1, … steps.
+    pub actors: Vec<Actor>,
+}
+
+/// What an evaluation runs with, once its settings have been checked.
+struct Prepared {
+    arena: Arena,
+    workers: Workers,
+    /// The number of episodes that each return is measured on.
+    episodes: usize,
+}
+
+impl Run {
+    /// Adapts a checkpoint's agent to new tasks, and measures its return after each step.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if the checkpoint is missing or damaged, or if `settings` are out of range, name
+    /// a set of tasks that the run lacks, or need too much memory. Otherwise whatever the environment or
+    /// the agent reports.
+    pub fn evaluate(&self, which: Which, settings: &EvalSettings) -> Result<Evaluation, Error> {
+        self.evaluate_watched(which, settings, |_| Ok(()))
+    }
+
+    /// Does what [`Self::evaluate`] does, and shows `watch` every episode that it measures.
+    pub(crate) fn evaluate_watched(
+        &self,
+        which: Which,
+        settings: &EvalSettings,
+        watch: impl FnMut(TestBatch) -> Result<(), Error>,
+    ) -> Result<Evaluation, Error> {
+        let Prepared { mut arena, workers, .. } = self.prepare(settings)?;
+        measure(&self.config, &*self.agent(which, workers)?.0, &mut arena, settings, GROUP, watch)
+    }
+
+    /// Adapts to the first task of an evaluation, with `values` in place of its own.
+    pub(crate) fn adapt_to(
+        &self,
+        which: Which,
+        values: &[(&str, f64)],
+        settings: &EvalSettings,
+    ) -> Result<Adapted, Error> {
+        let Prepared { mut arena, workers, episodes } =
+            self.prepare(&EvalSettings { tasks: 1, ..settings.clone() })?;
+        let (mut task, stream) = test_task(&self.config, settings, 0);
+        let task_of_env = format!("a task of {}", self.config.env_id());
+        let naming_env = |cause: Error| Error::Input(cause.to_string().replacen("a task", &task_of_env, 1));
+        for &(name, value) in values {
+            task.set(name, value).map_err(naming_env)?;
+        }
+        arena.set_tasks(vec![(task.clone(), stream)]);
+        let actors = adapted_actors(&*self.agent(which, workers)?.0, &mut arena, settings.steps, episodes)?;
+        Ok(Adapted { task, arena, actors })
+    }
+
+    /// Checks that `settings` are within the limits and fit in memory.
+    fn prepare(&self, settings: &EvalSettings) -> Result<Prepared, Error> {
+        let learner = &self.config.learner;
+        let family = &self.config.family;
+        let [adapt_episodes, episodes] =
+            [settings.adapt_episodes, settings.episodes].map(|count| count.unwrap_or(learner.episodes()));
+        for (name, value, least, most) in [
+            ("steps", settings.steps, 0, MAX_STEPS),
+            ("tasks", settings.tasks, 1, MAX_TASKS),
+            ("adapt-episodes", adapt_episodes, 1, LearnerSettings::MAX_EPISODES),
+            ("episodes", episodes, 1, LearnerSettings::MAX_EPISODES),
+        ] {
+            if !(least..=most).contains(&value) {
+                return Err(Error::Input(format!("--{name} is {value}: expected {least} to {most}")));
+            }
+        }
+        if let Some(name) =
+            settings.split.filter(|&split| self.config.splits.size(split) == 0).map(Split::name)
+        {
+            return Err(Error::Input(format!(
+                "--split {name}: the run has no such set; `tasks.{name}` in its config, or in --set, makes one"
+            )));
+        }
+        let batch = [settings.steps + 1, settings.tasks.min(GROUP), episodes.max(adapt_episodes)];
+        let returns = 16.0 * (settings.tasks * (settings.steps + 1)) as f64 * (episodes + 3) as f64;
+        let bytes = learner.memory(family.spaces(), batch, settings.threads.get()) + returns;
+        machine::require_memory(bytes, "the steps, the tasks or the episodes")?;
+        let workers = Workers::new(settings.threads);
+        Ok(Prepared { arena: Arena::new(family.clone(), workers.clone(), adapt_episodes), workers, episodes })
+    }
+}

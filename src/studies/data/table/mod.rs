@@ -1,0 +1,183 @@
+//! A CSV file of numeric features and a label with two values, as people save such files.
+
+mod dialect;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use quickpaw_envs::suggestion;
+
+use self::dialect::{Layout, Record, is_header, layout, number, records};
+use crate::{Error, files};
+
+const MAX_BYTES: u64 = 256 << 20;
+const MAX_FEATURES: usize = 1000;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Table {
+    /// The names of the features. Without a header they are `x1`, `x2`, …
+    pub names: Vec<String>,
+    has_header: bool,
+    /// A row for each example.
+    pub features: Vec<f64>,
+    /// The labels' values, in order.
+    pub classes: Vec<String>,
+    /// Indices into `classes`.
+    pub labels: Vec<usize>,
+}
+
+impl Table {
+    /// Reads a CSV file. `label` is the name or the number of a column; without it, the one called
+    /// "label", or else the last. A test set is read `like` its training set, whose classes and order of
+    /// columns it takes.
+    pub fn read(path: &Path, label: Option<&str>, like: Option<&Self>) -> Result<Self, Error> {
+        Self::parse(&files::read_text(path, MAX_BYTES)?, label, like).map_err(files::bad_input(path))
+    }
+
+    fn parse(text: &str, label: Option<&str>, like: Option<&Self>) -> Result<Self, String> {
+        let Layout { separator, width } = layout(text)
+            .ok_or("expected rows of two or more columns, separated by commas, semicolons or tabs")?;
+        if width > MAX_FEATURES + 1 {
+            return Err(format!("it has {width} columns: the limit is {MAX_FEATURES} features and a label"));
+        }
+        let has_decimal_commas = separator != b',';
+        let has_numbers =
+            |cells: &[String]| cells.iter().any(|cell| number(cell, has_decimal_commas).is_some());
+        // A title, with or without empty cells after it, may stand above the header.
+        let is_title = |Record { cells, .. }: &Record| {
+            cells.iter().filter(|cell| !cell.is_empty()).count() < 2
+                || cells.len() != width && !has_numbers(cells)
+        };
+        let mut rows: Vec<_> = records(text, separator).skip_while(is_title).collect();
+        let headers = rows
+            .iter()
+            .take_while(|row| !has_numbers(&row.cells))
+            .count()
+            .max(usize::from(is_header(&rows, has_decimal_commas)));
+        let header = rows.drain(..headers).next_back().map(|header| header.cells);
+        if rows.is_empty() {
+            return Err("it has no rows of numbers".into());
+        }
+        let numbered = |at| format!("x{}", at + 1);
+        let names: Vec<_> = (0..width)
+            .map(|at| {
+                header.as_ref().map_or_else(|| numbered(at), |own| own.get(at).cloned().unwrap_or_default())
+            })
+            .collect();
+        let target = label_column(&names, label)?;
+        // A first column without a name is the row numbers that pandas and R write.
+        let mut columns: Vec<_> =
+            (usize::from(names[0].is_empty())..width).filter(|&at| at != target).collect();
+        if let Some(like) = like {
+            columns = like.matching(&names, columns, header.is_some())?;
+        }
+
+        let mut table = Self {
+            names: columns.iter().map(|&at| names[at].clone()).collect(),
+            has_header: header.is_some(),
+            features: vec![],
+            classes: vec![],
+            labels: vec![],
+        };
+        let mut values = Vec::new();
+        for Record { line, cells } in &rows {
+            if cells.len() > width {
+                return Err(format!("line {line} has {} cells: expected {width}", cells.len()));
+            }
+            let cell = |at: usize| {
+                cells
+                    .get(at)
+                    .filter(|cell| !cell.is_empty())
+                    .ok_or_else(|| format!("line {line} has nothing under `{}`", names[at]))
+            };
+            for &at in &columns {
+                let wrong = || {
+                    format!(
+                        "line {line} has `{:.40}` under `{}`: expected a number; --label names the label's column",
+                        cells[at], names[at]
+                    )
+                };
+                table.features.push(number(cell(at)?, has_decimal_commas).ok_or_else(wrong)?);
+            }
+            // `Yes` is `yes`, and `1.0` is `1`.
+            values.push(cell(target).map(|cell| {
+                number(cell, has_decimal_commas)
+                    .map_or(cell.to_lowercase(), |value| (value + 0.0).to_string())
+            })?);
+        }
+        table.classes =
+            like.map_or_else(|| classes(&values, &names[target]), |like| Ok(like.classes.clone()))?;
+        let index = |value: &String| {
+            table
+                .classes
+                .iter()
+                .position(|class| class == value)
+                .ok_or_else(|| format!("the label `{value:.40}` is not in the training set"))
+        };
+        table.labels = values.iter().map(index).collect::<Result<_, _>>()?;
+        Ok(table)
+    }
+
+    /// Those of `columns` that stand for this table's features, in its order.
+    fn matching(
+        &self,
+        names: &[String],
+        columns: Vec<usize>,
+        has_header: bool,
+    ) -> Result<Vec<usize>, String> {
+        if columns.len() != self.names.len() {
+            return Err(format!(
+                "it has {} features: expected the training set's {}",
+                columns.len(),
+                self.names.len()
+            ));
+        }
+        if !(has_header && self.has_header) {
+            return Ok(columns);
+        }
+        let mut left = columns;
+        let mut take = |name: &String| {
+            let found = left.iter().position(|&at| names[at].to_lowercase() == name.to_lowercase());
+            Ok(left.remove(
+                found.ok_or_else(|| format!("it has no column `{name}`, which the training set has"))?,
+            ))
+        };
+        self.names.iter().map(&mut take).collect()
+    }
+}
+
+fn label_column(names: &[String], label: Option<&str>) -> Result<usize, String> {
+    let Some(label) = label.map(str::trim) else {
+        return Ok(names
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case("label"))
+            .unwrap_or(names.len() - 1));
+    };
+    let by_number = label
+        .parse::<usize>()
+        .ok()
+        .filter(|number| (1..=names.len()).contains(number))
+        .map(|number| number - 1);
+    names.iter().position(|name| name.to_lowercase() == label.to_lowercase()).or(by_number).ok_or_else(|| {
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        format!(
+            "--label: there is no column `{label}`: expected a name, or 1 to {}{}",
+            names.len(),
+            suggestion(label, &names)
+        )
+    })
+}
+
+fn classes(values: &[String], column: &str) -> Result<Vec<String>, String> {
+    let classes: std::collections::BTreeSet<_> = values.iter().collect();
+    if classes.len() != 2 {
+        let shown: Vec<_> = classes.iter().take(5).map(|value| format!("{value:.20}")).collect();
+        return Err(format!(
+            "the label `{column}` has {} value(s), such as {}: expected two; --label names another column",
+            classes.len(),
+            shown.join(", ")
+        ));
+    }
+    Ok(classes.into_iter().cloned().collect())
+}

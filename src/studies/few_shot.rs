@@ -1,0 +1,249 @@
+//! N-way K-shot classification by the DAMS paper's Algorithm 1, beside MAML on the same network.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, PosteriorDraw};
+use quickpaw_envs::Stream;
+use rand::seq::index::sample;
+use rand::{Rng, RngExt};
+use serde_json::json;
+
+use super::context::Context;
+use super::data::Classes;
+use super::flags::{parse_rate, up_to};
+use super::metrics::{Metrics, Predictions};
+use super::numerics::cosine_decay;
+use super::output::{Output, row};
+use crate::picture::{Figure, Series, chart};
+use crate::statistics::{Estimate, mean};
+use crate::{Error, machine};
+
+/// Tasks in a step of meta-training.
+const META_BATCH: usize = 4;
+/// Images of each class that a task is tested on.
+const QUERIES: usize = 2;
+/// The ELBO's prior counts as if there were this many examples. With the handful that a task has,
+/// it would drown them.
+const EXAMPLES: f64 = 1e5;
+/// Groups of tasks that the intervals are over: a single task is too small to show its calibration.
+const GROUPS: usize = 10;
+
+/// Learn to tell new classes apart from a few images of each, with DAMS and with MAML
+#[derive(Args)]
+pub(crate) struct FewShot {
+    /// A folder with a folder of images for each class, or an IDX file of [classes, images, height, width]
+    #[arg(long, value_name = "PATH", alias = "data")]
+    images: Option<PathBuf>,
+    /// For an IDX file of [images, height, width], the IDX file of its labels
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// Other classes to test on, in the same form [default: the last fifth of the classes]
+    #[arg(long, value_name = "PATH", conflicts_with = "labels")]
+    test: Option<PathBuf>,
+    /// Classes in a task
+    #[arg(long, default_value_t = 5, value_parser = up_to(100))]
+    ways: usize,
+    /// Images of each that a task learns from
+    #[arg(long, default_value_t = 1, value_parser = up_to(100))]
+    shots: usize,
+    /// Steps of meta-training, of four tasks each
+    #[arg(long, default_value_t = 1000, value_parser = up_to(10_000_000))]
+    iterations: usize,
+    /// Tasks to test on, in ten groups
+    #[arg(long, default_value_t = 500, value_parser = up_to(1_000_000))]
+    tasks: usize,
+    /// Of DAMS
+    #[arg(long, default_value_t = 5, value_parser = up_to(1000))]
+    particles: usize,
+    /// Of each of the four convolutions
+    #[arg(long, default_value_t = 32, value_parser = up_to(512))]
+    filters: usize,
+    /// The rate of adaptation, and Adam's in meta-training
+    #[arg(long, num_args = 2, default_values = ["0.4", "0.01"], value_parser = parse_rate)]
+    rates: Vec<f64>,
+    /// Leave the adaptation's Hessian out of the meta-gradient
+    #[arg(long)]
+    first_order: bool,
+    /// Pixels across, that a folder's images are scaled to; 84 for Mini-ImageNet
+    #[arg(long, default_value_t = 28, value_parser = up_to(512))]
+    size: usize,
+    /// Keep a folder's colours. Grey, square images are also trained on in all four rotations
+    #[arg(long, alias = "color")]
+    colour: bool,
+}
+
+/// Classes that tasks are drawn from.
+struct Pool<'a> {
+    data: &'a Classes,
+    classes: Range<usize>,
+    /// Whether each class of a task is turned by a random number of right angles.
+    turns: bool,
+}
+
+impl FewShot {
+    /// The images to learn from, and those to be tested on.
+    fn task(&self, Pool { data, classes, turns }: &Pool, rng: &mut dyn Rng) -> [Batch; 2] {
+        let mut batches = [Batch::default(), Batch::default()];
+        for (label, class) in
+            sample(rng, classes.len(), self.ways).into_iter().map(|at| classes.start + at).enumerate()
+        {
+            let side = data.shape[0];
+            let quarters = if *turns { rng.random_range(0..4) } else { 0 };
+            for (at, index) in sample(rng, data.count(class), self.shots + QUERIES).into_iter().enumerate() {
+                let turn = |image: Vec<f64>, _| {
+                    (0..side * side).map(|at| image[at % side * side + side - 1 - at / side]).collect()
+                };
+                let batch = &mut batches[usize::from(at >= self.shots)];
+                batch.images.extend((0..quarters).fold(data.image(class, index).collect(), turn));
+                batch.labels.push(label);
+            }
+        }
+        batches
+    }
+
+    /// The parameters after one step, and its draw. Tests take no more than training does: the step
+    /// learns to be large, and further ones overshoot.
+    fn adapt(
+        &self,
+        model: &Classifier,
+        prior: &[f64],
+        support: &Batch,
+        rng: &mut dyn Rng,
+    ) -> (Vec<f64>, PosteriorDraw) {
+        let mut draw = model.draw(prior, None, rng);
+        let gradient = model.gradient(prior, &mut draw, support).0;
+        (
+            prior.iter().zip(gradient).map(|(parameter, slope)| parameter + self.rates[0] * slope).collect(),
+            draw,
+        )
+    }
+
+    /// The meta-trained parameters, and the objective after adaptation in each iteration.
+    fn train(&self, model: &Classifier, pool: &Pool, context: &Context) -> (Vec<f64>, Vec<f64>) {
+        let mut parameters = model.initial(&mut context.stream.named("weights").rng());
+        // Both methods meet the same tasks.
+        let [mut tasks, mut rng] = ["training", "noise"].map(|name| context.stream.named(name).rng());
+        let mut adam = Adam::new(parameters.len());
+        let mut objectives = Vec::new();
+        for iteration in 0..self.iterations {
+            let mut sum = vec![0.0; parameters.len()];
+            let mut objective = 0.0;
+            for _ in 0..META_BATCH {
+                let [support, query] = self.task(pool, &mut tasks);
+                let (adapted, draw) = self.adapt(model, &parameters, &support, &mut rng);
+                let (gradient, value) =
+                    model.gradient(&adapted, &mut model.draw(&adapted, Some(&draw), &mut rng), &query);
+                if !self.first_order {
+                    let product = model.hessian_product(&parameters, &draw, &support, &gradient);
+                    sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += self.rates[0] * part);
+                }
+                sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
+                objective += value / META_BATCH as f64;
+            }
+            adam.ascend(&mut parameters, &sum, self.rates[1] * cosine_decay(iteration, self.iterations));
+            objectives.push(objective);
+            (context.tick)();
+        }
+        (parameters, objectives)
+    }
+
+    /// The predicted probabilities and the labels of a group of test tasks.
+    fn test(&self, model: &Classifier, parameters: &[f64], pool: &Pool, stream: Stream) -> Predictions {
+        let [mut tasks, mut rng] = ["tasks", "noise"].map(|name| stream.named(name).rng());
+        let mut found = Predictions::default();
+        for _ in 0..self.tasks.div_ceil(GROUPS) {
+            let [support, query] = self.task(pool, &mut tasks);
+            let (adapted, draw) = self.adapt(model, parameters, &support, &mut rng);
+            found.probabilities.extend(model.predict(
+                &adapted,
+                &model.draw(&adapted, Some(&draw), &mut rng),
+                &query.images,
+            ));
+            found.labels.extend(query.labels);
+        }
+        found
+    }
+
+    fn read(&self, path: &Path, classes_needed: usize) -> Result<Classes, Error> {
+        let data = if path.is_dir() {
+            Classes::from_folder(path, self.size, self.colour)
+        } else {
+            Classes::from_idx(path, self.labels.as_deref())
+        }?;
+        data.require(path, classes_needed, self.shots + QUERIES)?;
+        Ok(data)
+    }
+
+    pub fn run(&self, context: &Context) -> Result<Output, Error> {
+        let missing = "supply --images: a folder with a folder of images for each class, as Omniglot and Mini-ImageNet come, \
+                       or an IDX file of [classes, images, height, width]";
+        let data = self.read(
+            self.images.as_ref().ok_or_else(|| Error::Input(missing.into()))?,
+            if self.test.is_some() { 1 } else { 2 } * self.ways,
+        )?;
+        let other = self.test.as_ref().map(|path| self.read(path, self.ways)).transpose()?;
+        if let Some(other) = other.as_ref().filter(|other| other.shape != data.shape) {
+            return Err(Error::Input(format!(
+                "--test has images of {:?}: expected {:?}, as --images has",
+                other.shape, data.shape
+            )));
+        }
+        let count = data.images.len();
+        let [height, width, channels] = data.shape;
+        let first_tested = if other.is_some() { count } else { count - (count / 5).max(self.ways) };
+        let training =
+            Pool { data: &data, classes: 0..first_tested, turns: height == width && channels == 1 };
+        let tested = match &other {
+            Some(other) => Pool { data: other, classes: 0..other.images.len(), turns: false },
+            None => Pool { data: &data, classes: first_tested..count, turns: false },
+        };
+        let numbers = self.ways * (self.shots + QUERIES) * height * width * (self.filters + self.particles)
+            + 100 * self.filters.pow(2);
+        machine::require_memory(500.0 * numbers as f64, "--size, --filters, --ways or --shots")?;
+
+        (context.begin)(2 * (self.iterations + GROUPS));
+        let methods = [("DAMS", self.particles), ("MAML", 0)];
+        let runs = context.workers.map(methods.len(), |method| {
+            let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
+            cnn.normalises = true;
+            let model = Classifier::new(cnn, methods[method].1, EXAMPLES, &context.device.another());
+            let (parameters, objectives) = self.train(&model, &training, context);
+            let groups = (0..GROUPS)
+                .map(|group| self.test(&model, &parameters, &tested, context.stream.named("test").at(group)));
+            (objectives, groups.inspect(|_| (context.tick)()).collect::<Vec<_>>())
+        });
+
+        let mut table = vec![[row!["method"], Metrics::HEADER.map(String::from).into()].concat()];
+        let mut results = Vec::new();
+        let mut series = Vec::new();
+        for (index, ((name, _), (objectives, groups))) in methods.iter().zip(&runs).enumerate() {
+            let metrics = Metrics::of_repeats(groups, name)?;
+            table.push([row![name], metrics.cells()].concat());
+            results.push(json!({ "method": name.to_lowercase(), "quality": metrics }));
+            let window = self.iterations.div_ceil(50);
+            let points = objectives.chunks(window).enumerate().map(|(at, part)| {
+                ((at * window + part.len()) as f64, Estimate::alone(mean(part.iter().copied())))
+            });
+            series.push(Series::new(index, name, points.collect()));
+        }
+        let figure = Figure::new(
+            &format!("{}-way {}-shot", self.ways, self.shots),
+            "iterations",
+            "objective on training tasks, after adapting",
+            series,
+        );
+        let summary = json!({
+            "ways": self.ways, "shots": self.shots, "training_classes": training.classes.len(), "test_classes": tested.classes.len(),
+            "test_tasks": GROUPS * self.tasks.div_ceil(GROUPS), "results": results,
+        });
+        Ok(Output {
+            summary,
+            table,
+            pictures: vec![("plot", chart(&[figure]))],
+            samples: runs[0].1[0].rows(),
+            files: vec![],
+        })
+    }
+}
