@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use quickpaw_agents::{Agent, Arena, LearnerSettings, Tensor, Workers};
+use quickpaw_agents::{Agent, Collector, Tensor, Workers};
 use quickpaw_envs::{Stream, Task};
 
 use crate::config::{Config, Split, draw_task};
@@ -47,7 +47,7 @@ pub(crate) struct Trainer {
     /// The progress after the last iteration.
     pub progress: Progress,
     pub workers: Workers,
-    arena: Arena,
+    collector: Collector,
 }
 
 impl Trainer {
@@ -55,7 +55,7 @@ impl Trainer {
         let stream = Stream::new(config.seed).named("agent");
         Self {
             agent: config.learner.agent(config.family.spaces(), stream, workers.clone()),
-            arena: Arena::new(config.family.clone(), workers.clone(), config.learner.episodes()),
+            collector: Collector::new(config.family.clone(), workers.clone(), config.learner.episodes()),
             progress: Progress::default(),
             config: config.clone(),
             workers,
@@ -79,26 +79,26 @@ impl Trainer {
 
     fn advance(&mut self, iteration: usize) -> Result<Progress, Error> {
         let start = Instant::now();
-        self.arena.set_tasks(self.tasks(Stream::new(self.config.seed).named("training").at(iteration)));
-        let diagnostics = self.agent.train(&mut self.arena)?;
-        let returns = self.arena.mean_returns();
+        self.collector.set_tasks(self.tasks(Stream::new(self.config.seed).named("training").at(iteration)));
+        let diagnostics = self.agent.train(&mut self.collector)?;
+        let returns = self.collector.mean_returns();
         let (Some(&return_pre), Some(&return_post)) = (returns.first(), returns.last()) else {
             return Err(Error::Failed("the agent collected no episodes".into()));
         };
-        if !LearnerSettings::methods().any(|method| self.config.method().eq_ignore_ascii_case(method)) {
+        if !self.config.learner.is_built_in() {
             self.round_state()?;
         }
 
-        let own = diagnostics.into_iter().chain([("episode_length", self.arena.episode_length())]);
+        let own = diagnostics.into_iter().chain([("episode_length", self.collector.episode_length())]);
         let info = self
-            .arena
+            .collector
             .info()
             .into_iter()
             .take(MAX_INFO)
             .map(|(name, value)| (column(&format!("info_{name}")), value));
         let mut progress = Progress {
             iteration,
-            env_steps: self.progress.env_steps + self.arena.env_steps().iter().sum::<usize>() as u64,
+            env_steps: self.progress.env_steps + self.collector.env_steps().iter().sum::<usize>() as u64,
             wall_s: self.progress.wall_s + start.elapsed().as_secs_f64(),
             return_pre,
             return_post,
@@ -153,8 +153,14 @@ impl Trainer {
             seed: config.splits.seed,
             ..EvalSettings::default()
         };
-        let evaluation =
-            measure(config, &*self.agent, &mut self.arena, &settings, config.learner.tasks(), |_| Ok(()))?;
+        let evaluation = measure(
+            config,
+            &*self.agent,
+            &mut self.collector,
+            &settings,
+            config.learner.tasks(),
+            |_| Ok(()),
+        )?;
         Ok(evaluation.steps[settings.steps].mean)
     }
 }
@@ -179,11 +185,11 @@ mod tests {
     struct Panicking(&'static str);
 
     impl Agent for Panicking {
-        fn train(&mut self, _: &mut Arena) -> Result<Diagnostics, Error> {
+        fn train(&mut self, _: &mut Collector) -> Result<Diagnostics, Error> {
             panic!("{}", self.0)
         }
 
-        fn adapt(&self, _: &mut Arena, _: usize, _: usize) -> Result<Vec<Actor>, Error> {
+        fn adapt(&self, _: &mut Collector, _: usize, _: usize) -> Result<Vec<Actor>, Error> {
             Ok(vec![])
         }
 

@@ -23,6 +23,7 @@ fn build(folder: &Path) -> std::path::PathBuf {
         ("Cargo.lock", "Cargo.lock"),
         ("examples/slider.rs", "src/bin/my-slider.rs"),
         ("examples/reptile.rs", "src/bin/my-reptile.rs"),
+        ("examples/memory.rs", "src/bin/my-memory.rs"),
         ("examples/slider.toml", "slider.toml"),
     ] {
         fs::copy(Path::new(ROOT).join(from), folder.join(to)).unwrap();
@@ -39,7 +40,7 @@ fn build(folder: &Path) -> std::path::PathBuf {
 }
 
 #[test]
-fn an_outside_crate_adds_an_environment_and_an_agent() {
+fn an_outside_crate_adds_an_environment_and_agents() {
     let desk = tempfile::TempDir::new().unwrap();
     let programs = build(desk.path());
     let run = |line: &str| {
@@ -88,4 +89,11 @@ fn an_outside_crate_adds_an_environment_and_an_agent() {
     for line in ["report resumed --out reptile.html --tasks 2", "export resumed --out policy.safetensors"] {
         run(&format!("my-reptile {line}"));
     }
+
+    // Only its memory can make a trial's second episode better than its first.
+    run(
+        "my-memory train navigation --out landmark --set agent.kind=landmark --set agent.hidden=[32,32] --set batch={tasks=20,episodes=5} --set iterations=60",
+    );
+    let [first, later] = returns("my-memory eval landmark");
+    assert!(later > first + 1.0 && later > untrained[0] + 10.0, "{first} {later} {untrained:?}");
 }

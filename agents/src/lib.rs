@@ -42,9 +42,9 @@ pub use optim::Diagnostics;
 pub use policy::Policy;
 pub use quickpaw_nn::Activation;
 pub use quickpaw_nn::simd::instruction_set;
-#[doc(hidden)]
-pub use rollout::mean_info;
 pub use rollout::{Acting, Actor, Behaviour, Collector, Episode, Slot, Transition, Transitions};
+#[doc(hidden)]
+pub use rollout::{is_success, mean_info};
 pub use settings::LearnerSettings;
 pub use tensors::{Tensor, Tensors};
 pub use workers::{Cost, Phase, Workers};

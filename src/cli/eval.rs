@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use quickpaw_agents::Workers;
+use quickpaw_agents::is_success;
 use serde::Serialize;
 
 use super::console::{self, count};
 use super::options::{Measurement, Overrides};
 use super::trajectories::EpisodeLog;
 use crate::config::Split;
-use crate::evaluation::{Evaluation, TestBatch, is_success_name};
+use crate::evaluation::{Evaluation, TestBatch};
 use crate::run::Run;
 use crate::{Error, Registry, VERSION, files};
 
@@ -129,8 +130,7 @@ impl Output<'_> {
         let tasks = self.evaluation.per_task.len();
         let over = format!("95% interval over {}", if runs > 1 { "runs" } else { "tasks" });
         let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
-        let info: Vec<_> =
-            self.evaluation.steps[0].info.keys().filter(|name| is_success_name(name)).collect();
+        let info: Vec<_> = self.evaluation.steps[0].info.keys().filter(|name| is_success(name)).collect();
         rows[0].extend(info.iter().map(|name| name.escape_debug().to_string()));
         for step in &self.evaluation.steps {
             let interval =

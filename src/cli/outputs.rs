@@ -116,10 +116,11 @@ impl Render {
         }
         let Subject { steps, adaptation, .. } = &self.subject;
         let (run, values) = self.subject.open(&self.out, registry)?;
-        let Adapted { task, arena, actors } =
+        let Adapted { task, collector, actors } =
             run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(*steps))?;
         let after = format!("After {}", console::count(*steps, "adaptation step"));
-        let films = [("Before adaptation", arena.film(&actors[0])?), (&*after, arena.film(&actors[*steps])?)];
+        let films =
+            [("Before adaptation", collector.film(&actors[0])?), (&*after, collector.film(&actors[*steps])?)];
         if films.iter().any(|(_, scenes)| scenes.is_empty()) {
             let advice = "`eval --trajectories` saves its episodes";
             return Err(Error::Input(format!("{} has no robot to draw; {advice}", run.config.env_id())));

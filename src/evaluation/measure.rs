@@ -1,6 +1,6 @@
 //! Runs the episodes that an evaluation measures.
 
-use quickpaw_agents::{Actor, Agent, Arena, Episode};
+use quickpaw_agents::{Actor, Agent, Collector, Episode};
 use quickpaw_envs::{Stream, Task};
 
 use super::returns::{Evaluation, StepReturn, TaskReturns};
@@ -26,14 +26,14 @@ pub(crate) fn test_task(config: &Config, settings: &EvalSettings, index: usize) 
     }
 }
 
-/// The policies after 0, 1, … `steps` steps of adaptation to the tasks of `arena`.
+/// The policies after 0, 1, … `steps` steps of adaptation to the tasks of `collector`.
 pub(crate) fn adapted_actors(
     agent: &dyn Agent,
-    arena: &mut Arena,
+    collector: &mut Collector,
     steps: usize,
     episodes: usize,
 ) -> Result<Vec<Actor>, Error> {
-    let actors = agent.adapt(arena, steps, episodes)?;
+    let actors = agent.adapt(collector, steps, episodes)?;
     if actors.len() != steps + 1 {
         return Err(Error::Failed(format!(
             "the agent's `adapt` gave {} actors for {steps} steps: expected one more than steps",
@@ -47,7 +47,7 @@ pub(crate) fn adapted_actors(
 pub(crate) fn measure(
     config: &Config,
     agent: &dyn Agent,
-    arena: &mut Arena,
+    collector: &mut Collector,
     settings: &EvalSettings,
     group: usize,
     mut watch: impl FnMut(TestBatch) -> Result<(), Error>,
@@ -61,15 +61,15 @@ pub(crate) fn measure(
             .map(|index| test_task(config, settings, index))
             .collect();
         per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
-        arena.set_tasks(tasks);
-        for (step, actor) in adapted_actors(agent, arena, settings.steps, episodes)?.iter().enumerate() {
-            for (index, episodes) in (first..).zip(arena.test(actor, episodes)?) {
+        collector.set_tasks(tasks);
+        for (step, actor) in adapted_actors(agent, collector, settings.steps, episodes)?.iter().enumerate() {
+            for (index, episodes) in (first..).zip(collector.test(actor, episodes)?) {
                 per_task[index].returns.push(episodes.iter().map(Episode::total_reward).collect());
                 infos[step].push(Episode::mean_info(&episodes));
                 watch(TestBatch { index, task: &per_task[index].task, step, episodes: &episodes })?;
             }
         }
-        experience.iter_mut().zip(arena.env_steps()).for_each(|(total, steps)| *total += steps);
+        experience.iter_mut().zip(collector.env_steps()).for_each(|(total, steps)| *total += steps);
     }
     let of_step = |step: usize| {
         let means: Vec<_> = per_task.iter().map(|task| mean(task.returns[step].iter().copied())).collect();

@@ -5,6 +5,6 @@ mod returns;
 mod settings;
 
 pub(crate) use self::measure::{TestBatch, adapted_actors, measure, test_task};
-pub(crate) use self::returns::is_success_name;
+
 pub use self::returns::{Evaluation, StepReturn, TaskReturns};
 pub use self::settings::EvalSettings;

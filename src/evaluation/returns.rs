@@ -1,7 +1,8 @@
 //! What an evaluation finds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use quickpaw_agents::mean_info;
 use quickpaw_envs::Task;
 use serde::Serialize;
 
@@ -26,11 +27,6 @@ pub struct StepReturn {
     pub info: BTreeMap<String, f64>,
 }
 
-/// Whether the number of this name in an episode's `info` counts as 0 where it is missing.
-pub(crate) fn is_success_name(name: &str) -> bool {
-    name.ends_with("success")
-}
-
 impl StepReturn {
     pub(super) fn new(
         step: usize,
@@ -39,13 +35,7 @@ impl StepReturn {
         infos: &[&BTreeMap<String, f64>],
     ) -> Self {
         let Estimate { value, low, high } = Estimate::student(sample);
-        let names: BTreeSet<_> = infos.iter().flat_map(|info| info.keys()).collect();
-        let of_name = |name: &String| {
-            // A task with no `success` at all had none.
-            let if_absent = is_success_name(name).then_some(0.0);
-            mean(infos.iter().filter_map(|info| info.get(name).copied().or(if_absent)))
-        };
-        let info = names.into_iter().map(|name| (name.clone(), of_name(name))).collect();
+        let info = mean_info(infos.iter().copied());
         Self { step, mean: value, low, high, adapt_env_steps, info }
     }
 }

@@ -1,6 +1,6 @@
 //! Evaluates a run's checkpoints.
 
-use quickpaw_agents::{Actor, Arena, LearnerSettings, Workers};
+use quickpaw_agents::{Actor, Collector, LearnerSettings, Workers};
 use quickpaw_envs::Task;
 
 use super::Run;
@@ -18,14 +18,14 @@ const MAX_TASKS: usize = 100_000;
 pub(crate) struct Adapted {
     pub task: Task,
     /// Holds that task alone.
-    pub arena: Arena,
+    pub collector: Collector,
     /// The policies after 0, 1, … steps.
     pub actors: Vec<Actor>,
 }
 
 /// What an evaluation runs with, once its settings have been checked.
 struct Prepared {
-    arena: Arena,
+    collector: Collector,
     workers: Workers,
     /// The number of episodes that each return is measured on.
     episodes: usize,
@@ -49,8 +49,8 @@ impl Run {
         settings: &EvalSettings,
         watch: impl FnMut(TestBatch) -> Result<(), Error>,
     ) -> Result<Evaluation, Error> {
-        let Prepared { mut arena, workers, .. } = self.prepare(settings)?;
-        measure(&self.config, &*self.agent(which, workers)?.0, &mut arena, settings, GROUP, watch)
+        let Prepared { mut collector, workers, .. } = self.prepare(settings)?;
+        measure(&self.config, &*self.agent(which, workers)?.0, &mut collector, settings, GROUP, watch)
     }
 
     /// Adapts to the first task of an evaluation, with `values` in place of its own.
@@ -60,7 +60,7 @@ impl Run {
         values: &[(&str, f64)],
         settings: &EvalSettings,
     ) -> Result<Adapted, Error> {
-        let Prepared { mut arena, workers, episodes } =
+        let Prepared { mut collector, workers, episodes } =
             self.prepare(&EvalSettings { tasks: 1, ..settings.clone() })?;
         let (mut task, stream) = test_task(&self.config, settings, 0);
         let task_of_env = format!("a task of {}", self.config.env_id());
@@ -68,9 +68,10 @@ impl Run {
         for &(name, value) in values {
             task.set(name, value).map_err(naming_env)?;
         }
-        arena.set_tasks(vec![(task.clone(), stream)]);
-        let actors = adapted_actors(&*self.agent(which, workers)?.0, &mut arena, settings.steps, episodes)?;
-        Ok(Adapted { task, arena, actors })
+        collector.set_tasks(vec![(task.clone(), stream)]);
+        let actors =
+            adapted_actors(&*self.agent(which, workers)?.0, &mut collector, settings.steps, episodes)?;
+        Ok(Adapted { task, collector, actors })
     }
 
     /// Checks that `settings` are within the limits and fit in memory.
@@ -101,6 +102,10 @@ impl Run {
         let bytes = learner.memory(family.spaces(), batch, settings.threads.get()) + returns;
         machine::require_memory(bytes, "the steps, the tasks or the episodes")?;
         let workers = Workers::new(settings.threads);
-        Ok(Prepared { arena: Arena::new(family.clone(), workers.clone(), adapt_episodes), workers, episodes })
+        Ok(Prepared {
+            collector: Collector::new(family.clone(), workers.clone(), adapt_episodes),
+            workers,
+            episodes,
+        })
     }
 }

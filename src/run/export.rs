@@ -33,7 +33,7 @@ impl Run {
         let path = path.as_ref();
         check_output(path)?;
         let Adapted { task, actors, .. } = self.adapt_to(which, values, settings)?;
-        let policy = actors[settings.steps].policy_in(0, self.config.family.spaces());
+        let policy = actors[settings.steps].export(0, self.config.family.spaces())?;
         let activation = Activation::NAMES.iter().find(|named| named.1 == policy.activation());
         let metadata = [
             ("activation", activation.map_or("", |named| named.0).to_owned()),

@@ -72,6 +72,11 @@ impl Episode {
     }
 }
 
+/// Whether a number in an episode's `info` says that it succeeded.
+pub fn is_success(name: &str) -> bool {
+    name.ends_with("success")
+}
+
 /// The rule of [`Episode::mean_info`], for any lists of named numbers.
 pub fn mean_info<'a>(
     lists: impl IntoIterator<Item = impl IntoIterator<Item = (&'a String, &'a f64)>>,
@@ -83,7 +88,7 @@ pub fn mean_info<'a>(
         list.into_iter().for_each(|(name, &value)| found.entry(name).or_default().push(value));
     }
     let mean = |(name, values): (&str, Vec<f64>)| {
-        let count = if name.ends_with("success") { all } else { values.len() };
+        let count = if is_success(name) { all } else { values.len() };
         (name.to_owned(), values.iter().fold(0.0, |sum, value| sum + value) / count as f64)
     };
     found.into_iter().map(mean).collect()

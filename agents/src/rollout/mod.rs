@@ -12,5 +12,5 @@ pub use self::behaviour::{Acting, Behaviour, Slot, Transition, Transitions};
 pub(crate) use self::chunk::deliver;
 pub use self::collector::Collector;
 pub(crate) use self::collector::{MAX_EPISODES, Normaliser};
-pub use self::episode::{Episode, mean_info};
+pub use self::episode::{Episode, is_success, mean_info};
 pub(crate) use self::standardiser::{ColumnSums, Standardiser};
