@@ -9,11 +9,12 @@ use toml::{Table, Value};
 use crate::backend::BackendKind;
 use crate::backend::batched::CPU_TASKS;
 use crate::backend::fused::CACHE_BUDGET;
-use crate::learner::{Agent, Common, Learner, Method, Normalised, Recipe, Shared, Workload};
+use crate::learner::{Agent, Common, Learner, Method, Normalised, OptimizerKind, Recipe, Shared, Workload};
 use crate::methods;
-use crate::optim::Trpo;
+use crate::optim::Schedule;
 use crate::policy::Network;
 use crate::rollout::{MAX_EPISODES, Standardiser};
+use crate::tensors::{TRAINING, Tensors};
 use crate::workers::Workers;
 
 const BACKENDS: [(&str, BackendKind); 2] = [("fused", BackendKind::Fused), ("dfdx", BackendKind::Dfdx)];
@@ -74,11 +75,14 @@ impl LearnerSettings {
     pub fn read_with(config: &mut Settings, protocol: Table, registry: &Registry) -> Result<Self, Error> {
         let (method, shared, backend) =
             config.section("agent", |agent| read_agent(agent, &protocol, registry))?;
-        let (tasks, episodes) = config.section("batch", |batch| {
-            Ok((batch.count("tasks", 40, 1..=100_000)?, batch.count("episodes", 20, 1..=MAX_EPISODES)?))
-        })?;
-        let trpo = config.section("trpo", Trpo::read)?;
-        Ok(Self { method, common: Common { shared, backend, tasks, episodes, trpo } })
+        let common = Common::read(config, shared, backend)?;
+        if common.optimizer != OptimizerKind::Trpo && !method.is_built_in {
+            return Err(Error::Input(format!(
+                "`optimizer` is \"ppo\": expected \"trpo\", which is all that `{}` can use",
+                method.kind
+            )));
+        }
+        Ok(Self { method, common })
     }
 
     /// How many tasks an iteration has.
@@ -100,6 +104,34 @@ impl LearnerSettings {
     #[doc(hidden)]
     pub fn is_built_in(&self) -> bool {
         self.method.is_built_in
+    }
+
+    /// Whether the length of the run decides its numbers.
+    #[doc(hidden)]
+    pub fn has_schedule(&self) -> bool {
+        self.common.schedule != Schedule::Constant || self.common.policy.final_std.is_some()
+    }
+
+    /// Whether adapting needs noisy actions.
+    #[doc(hidden)]
+    pub fn adapts_by_gradient(&self) -> bool {
+        self.method.recipe.adapts_by_gradient()
+    }
+
+    /// The settings that were given and have no effect on training.
+    #[doc(hidden)]
+    pub fn warnings(&self) -> Vec<String> {
+        let is_idle =
+            self.common.value.hidden.is_some() && (self.adapts_by_gradient() || !self.method.is_built_in);
+        Vec::from_iter(is_idle.then(|| {
+            format!("[value] has no effect: this `{}` agent keeps the linear baseline", self.method.kind)
+        }))
+    }
+
+    /// Drops from another run's `state` what belongs to that run's training, and not to its agent.
+    #[doc(hidden)]
+    pub fn forget_training(&self, state: &mut Tensors) {
+        state.retain(|name, _| !(self.method.is_built_in && name.starts_with(TRAINING)));
     }
 
     /// A new agent, with its first parameters drawn from `stream`.
@@ -143,7 +175,20 @@ impl LearnerSettings {
         (rounds + 1.0) * tasks * (steps * step + policy)
             + (threads + 2.0) * scratch
             + traces.min(CACHE_BUDGET as f64)
+            + self.optimizer_memory(network, rounds * tasks * steps)
             + self.method.recipe.memory(&Workload { spaces, network, tasks, episodes })
+    }
+
+    /// The bytes of PPO's and the value network's parameters, and of their copies of `rows` steps.
+    fn optimizer_memory(&self, network: &Network, rows: f64) -> f64 {
+        let hidden = self.common.value.hidden.as_deref();
+        if hidden.is_none() && self.common.optimizer == OptimizerKind::Trpo {
+            return 0.0;
+        }
+        let widths = [&[network.input_size()], hidden.unwrap_or_default()].concat();
+        let parameters =
+            network.parameter_count() + widths.windows(2).map(|pair| pair[0] * pair[1]).sum::<usize>();
+        80.0 * parameters as f64 + rows * (16 * (network.input_size() + network.output_size() + 4)) as f64
     }
 
     /// An estimate of the bytes that an iteration takes on a GPU.

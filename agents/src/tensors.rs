@@ -7,6 +7,12 @@ use quickpaw_nn::Layout;
 
 use crate::vector::{narrow, widen};
 
+/// The prefix of what only a resumed run needs, such as Adam's moments. An agent starts it afresh
+/// where it is missing, and passes over what it has no use for.
+pub(crate) const TRAINING: &str = "training.";
+/// The name of the value network, which is as optional.
+pub(crate) const VALUE: &str = "value";
+
 /// A matrix that can be saved.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tensor {
@@ -52,6 +58,10 @@ impl<'a> Loader<'a> {
         Self(tensors.iter().map(|(name, tensor)| (&**name, tensor)).collect())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub fn matrix(&mut self, name: &str, shape: [usize; 2]) -> Result<&'a [f32], Error> {
         let wrong = |what: &str| Err(Error::Input(format!("tensor `{name}` {what}")));
         match self.0.remove(name) {
@@ -81,9 +91,10 @@ impl<'a> Loader<'a> {
         self.0.into_iter().map(|(name, tensor)| (name.to_owned(), tensor.clone())).collect()
     }
 
-    /// Fails if a tensor has not been taken.
+    /// Fails if a tensor that is not optional has not been taken.
     pub fn finish(self) -> Result<(), Error> {
-        match self.0.keys().next() {
+        let value = format!("{VALUE}.");
+        match self.0.keys().find(|name| !name.starts_with(TRAINING) && !name.starts_with(&value)) {
             Some(name) => Err(Error::Input(format!("tensor `{name}` has no place in this agent"))),
             None => Ok(()),
         }

@@ -43,6 +43,13 @@ impl<'a> View<'a> {
         Self { values, shape: [values.len() / columns, columns], strides: [columns, 1] }
     }
 
+    /// One row of a view whose columns are adjacent.
+    #[inline]
+    pub fn row(self, row: usize) -> &'a [f32] {
+        debug_assert_eq!(self.strides[1], 1);
+        &self.values[row * self.strides[0]..][..self.shape[1]]
+    }
+
     /// Some of the columns.
     #[inline]
     pub fn columns(self, columns: Range<usize>) -> Self {

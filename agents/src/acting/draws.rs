@@ -11,7 +11,8 @@ pub(super) struct ActionDraws {
     kind: ActionKind,
     log_std: Vec<f64>,
     gaussian: Gaussian,
-    rng: Box<dyn Rng>,
+    /// `None` to take the likeliest actions.
+    rng: Option<Box<dyn Rng>>,
     /// Rows so far, those after the episode's end included.
     steps: usize,
     inputs: Vec<f32>,
@@ -25,7 +26,7 @@ impl ActionDraws {
             kind: network.actions,
             gaussian: Gaussian::new(&log_std),
             log_std,
-            rng: Box::new(slot.stream.named("actions").rng()),
+            rng: (!slot.mean_actions).then(|| Box::new(slot.stream.named("actions").rng()) as _),
             steps: 0,
             inputs: Vec::with_capacity(spaces.horizon * network.input_size()),
             outputs: Vec::with_capacity(spaces.horizon * network.output_size()),
@@ -35,11 +36,13 @@ impl ActionDraws {
     /// Draws the `action` for the `output` that the network gave on `input`.
     pub fn draw(&mut self, input: &[f32], output: &[f32], action: &mut [f32]) {
         for (index, action) in action.iter_mut().enumerate() {
-            *action = match self.kind {
-                ActionKind::Discrete => categorical::action(output, self.rng.random()),
-                ActionKind::Continuous => {
-                    self.gaussian.action(index, output[index], self.rng.sample(StandardNormal))
+            *action = match (self.kind, &mut self.rng) {
+                (ActionKind::Discrete, Some(rng)) => categorical::action(output, rng.random()),
+                (ActionKind::Discrete, None) => categorical::mode(output),
+                (ActionKind::Continuous, Some(rng)) => {
+                    self.gaussian.action(index, output[index], rng.sample(StandardNormal))
                 }
+                (ActionKind::Continuous, None) => output[index],
             };
         }
         self.steps += 1;

@@ -11,6 +11,7 @@ use crate::policy::{Network, Policy, TaskParams};
 use crate::rollout::{Acting, Actor, Behaviour, Episode, Slot};
 use crate::vector::mean;
 
+#[derive(Clone)]
 pub(crate) struct TaskPolicies {
     pub network: Network,
     spaces: Spaces,

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use quickpaw_bayes::Device;
+
 use super::Backend;
 use super::batched::Batched;
 use super::fused::Fused;
@@ -18,6 +20,8 @@ pub(crate) enum BackendKind {
 pub(crate) struct Executor {
     pub backend: Box<dyn Backend>,
     pub workers: Workers,
+    /// Where losses run on dfdx, if not by hand.
+    pub twin: Option<Device>,
 }
 
 impl Executor {
@@ -29,7 +33,8 @@ impl Executor {
             (None, BackendKind::Fused) => Box::new(Fused::new(network)),
             (None, BackendKind::Dfdx) => Box::new(Batched::exact(network, workers.threads().min(tasks))),
         };
-        Self { backend, workers }
+        let twin = workers.device().cloned().or_else(|| (kind == BackendKind::Dfdx).then(Device::exact));
+        Self { backend, workers, twin }
     }
 
     /// Hands `work` the tasks in the groups that the backend takes at once, and `take` what it

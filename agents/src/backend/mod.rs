@@ -33,14 +33,30 @@ impl<'a> TaskBatch<'a> {
     }
 }
 
-/// A mean over samples. At the policy that collected them, the two have equal gradients and
-/// different Hessians.
+/// A mean over samples. At the policy that collected them, all have the same gradient, but not
+/// the same Hessian.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Objective {
     /// `ln π · A`, as in the MAML code.
     LogLikelihood,
     /// `π / π_old · A`, which also credits the first batch's exploration.
     Ratio,
+    /// PPO's: `Ratio`, which gains nothing from moving further than this from 1.
+    Clipped(f32),
+}
+
+impl Objective {
+    /// The factor of `A ∇ ln π` in a sample's gradient.
+    #[inline]
+    pub fn factor(self, advantage: f32, ratio: impl FnOnce() -> f32) -> f32 {
+        match self {
+            Self::LogLikelihood => 1.0,
+            Self::Ratio => ratio(),
+            Self::Clipped(clip) => {
+                Some(ratio()).filter(|ratio| advantage.signum() * (ratio - 1.0) <= clip).unwrap_or(0.0)
+            }
+        }
+    }
 }
 
 /// TRPO's surrogate objective and constraint: how a policy differs from the one that collected.

@@ -136,11 +136,33 @@ impl Samples {
             episodes.push(rows.len()..rows.len() + count);
             rows.extend((0..count).map(|index| episode.start + (index * episode.len() + offset) / count));
         }
-        self.pick(&rows, episodes)
+        Self { episodes, ..self.pick(&rows) }
     }
 
-    /// These `rows`, which form these `episodes`.
-    pub(crate) fn pick(&self, rows: &[usize], episodes: Vec<Range<usize>>) -> Self {
+    /// The fewest even pieces of at most `size` rows.
+    pub(crate) fn shards(&self, size: usize) -> Vec<Self> {
+        let count = self.rows().div_ceil(size);
+        let shard = |index: usize| {
+            self.pick(&Vec::from_iter(index * self.rows() / count..(index + 1) * self.rows() / count))
+        };
+        (0..count).map(shard).collect()
+    }
+
+    /// The rows of all `parts`, which one policy collected, as if they were one episode.
+    pub(crate) fn joined(parts: Vec<Self>) -> Self {
+        let join = |mut all: Self, part: Self| {
+            all.inputs.extend(part.inputs);
+            all.actions.extend(part.actions);
+            all.outputs.extend(part.outputs);
+            all.advantages.extend(part.advantages);
+            all
+        };
+        let all = parts.into_iter().reduce(join).unwrap_or_default();
+        Self { identity: Arc::default(), episodes: std::iter::once(0..all.rows()).collect(), ..all }
+    }
+
+    /// These `rows`, as if they were one episode.
+    pub(crate) fn pick(&self, rows: &[usize]) -> Self {
         let pick = |values: &[f32]| {
             let width = values.len() / self.rows();
             rows.iter().map(|row| &values[row * width..][..width]).collect::<Vec<_>>().concat()
@@ -154,7 +176,7 @@ impl Samples {
             advantages: pick(&self.advantages),
             advantage_scale: self.advantage_scale,
             mean_return: self.mean_return,
-            episodes,
+            episodes: std::iter::once(0..rows.len()).collect(),
         }
     }
 }

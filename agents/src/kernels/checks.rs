@@ -1,13 +1,16 @@
 //! Every pass of a backend on the same inputs, so that backends can be compared.
 
 use quickpaw_bayes::{Device, Niaf};
-use quickpaw_envs::Stream;
+use quickpaw_envs::{Settings, Spaces, Stream};
 use quickpaw_nn::Activation;
 
 use super::{Inputs, normals};
 use crate::backend::batched::Batched;
 use crate::backend::fused::Fused;
 use crate::backend::{Backend, Draws, Objective};
+use crate::methods::dams::DamsSettings;
+use crate::methods::dams::learned::model::Model;
+use crate::optim::{Descent, Loss, ValueNetwork, ValueSettings};
 use crate::policy::{ActionKind, Network, TaskParams};
 use crate::vector::{add_scaled, dot, widen};
 
@@ -18,8 +21,11 @@ pub(crate) fn passes(backend: &dyn Backend, tasks: &[Inputs; 2]) -> Vec<(&'stati
     let mut all = vec![("Fisher product", backend.fisher_products(&batches, &tangents))];
     for objective in [Objective::LogLikelihood, Objective::Ratio] {
         all.push(("gradient", backend.gradients(&batches, objective)));
-        all.push(("Hessian product", backend.hessian_products(&batches, objective, &tangents)));
+        if tasks[0].network.mlp.gate.is_none() {
+            all.push(("Hessian product", backend.hessian_products(&batches, objective, &tangents)));
+        }
     }
+    all.push(("clipped gradient", backend.gradients(&batches, Objective::Clipped(0.2))));
     // The blocks are of very different sizes, so each is compared on its own.
     let spread = tasks[0].network.log_std().end;
     let blocks = |mut point: TaskParams| [point.weights.split_off(spread), point.weights, point.particles];
@@ -55,6 +61,52 @@ pub(crate) fn cases() -> Vec<[Inputs; 2]> {
     cases
 }
 
+/// Networks whose particle comes from their input, with inputs for two tasks.
+pub(crate) fn gated_cases() -> [[Inputs; 2]; 2] {
+    [(Activation::Tanh, ActionKind::Continuous), (Activation::Relu, ActionKind::Discrete)].map(
+        |(activation, actions)| {
+            let network = Network::new(vec![5, 40, 17, 3], activation, actions).with_latents(3);
+            [&[131, 8][..], &[40]].map(|lengths| Inputs::random(network.clone(), lengths, false))
+        },
+    )
+}
+
+/// The value and each block of the gradient of every loss, by name: by hand, or on `device`.
+pub(crate) fn losses(device: Option<&Device>) -> Vec<(&'static str, Vec<f64>)> {
+    let spaces = Spaces::new(3, vec![(-1.0, 1.0); 2], 10);
+    let table = |text: &str| Settings::new("", text.parse().expect("it is TOML"));
+    let mut all = Vec::new();
+    let mut record = |name, descent: &Descent, loss: &mut dyn Loss| {
+        // Away from the start, where the flow is nearly the identity. Masked weights stay at 0.
+        let start = descent.params.to_vec();
+        let shaken = start.iter().zip(normals(1, start.len(), 0.1));
+        let shaken: Vec<_> = shaken
+            .map(|(&value, shift)| if value == 0.0 { value } else { value + f64::from(shift) })
+            .collect();
+        let (value, gradient) = Descent::new(descent.layout.clone(), &shaken).gradient(loss, device);
+        let gradient = gradient.to_vec();
+        all.push((name, vec![value]));
+        all.extend(
+            (0..descent.params.blocks().len())
+                .map(|block| (name, gradient[descent.layout.range(block)].to_vec())),
+        );
+    };
+    let settings = ValueSettings::read(&mut table("hidden = [20, 9]")).expect("they are valid");
+    let value = ValueNetwork::new(&settings, &spaces, 5, Stream::new(0)).expect("it has layers");
+    record("value gradient", &value.descent, &mut value.loss(normals(2, 150 * 6, 1.0), normals(3, 150, 1.0)));
+    for keys in ["latents = 3\nkl_weight = 0.5", "sampler = 'affine'\ndynamics_weight = 0"] {
+        let settings = DamsSettings::read(&mut table(keys)).expect("they are valid");
+        let model = Model::new(settings, &spaces, Stream::new(0));
+        let mut seeds = 4..;
+        record(
+            "ELBO gradient",
+            &model.descent,
+            &mut model.loss(|count| normals(seeds.next().unwrap_or(0), count, 1.0)),
+        );
+    }
+    all
+}
+
 /// The NIAF's passes on `backend`, by name.
 pub(crate) fn sampler_passes(backend: &dyn Backend, dimensions: usize) -> Vec<(&'static str, Vec<f64>)> {
     let flow = Niaf::new(dimensions, 3);
@@ -80,13 +132,16 @@ pub fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
 /// For each kind of pass, the largest [`relative_error`] of `device` against the fused backend.
 pub fn device_errors(device: &Device) -> Vec<(&'static str, f64)> {
     let mut errors = std::collections::BTreeMap::new();
-    for tasks in cases() {
+    let mut pairs = vec![[Some(device), None].map(losses)];
+    for tasks in cases().into_iter().chain(gated_cases()) {
         let network = &tasks[0].network;
         let backends: [&dyn Backend; 2] =
             [&Batched::on(network.clone(), device), &Fused::new(network.clone())];
-        let [found, expected] = backends.map(|backend| {
+        pairs.push(backends.map(|backend| {
             [passes(backend, &tasks), sampler_passes(backend, network.particle_size())].concat()
-        });
+        }));
+    }
+    for [found, expected] in pairs {
         for ((name, found), (_, expected)) in found.into_iter().zip(expected) {
             let worst = errors.entry(name).or_insert(0.0);
             *worst = relative_error(&found, &expected).max(*worst);

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use quickpaw_envs::{Error, Spaces, Stream};
 
-use super::Shared;
+use super::Common;
 use crate::acting::{SharedPolicy, TaskPolicies};
-use crate::backend::{BackendKind, Executor, TaskBatch};
+use crate::backend::{Executor, TaskBatch};
 use crate::data::Samples;
-use crate::optim::{Adaptation, Diagnostics, MetaProblem, Round, Trpo};
+use crate::optim::{Adaptation, Diagnostics, MetaProblem, Round};
 use crate::policy::{ActionKind, Gaussian, Network, TaskParams, categorical};
 use crate::rollout::{Actor, Behaviour, Collector};
 use crate::tensors::{Loader, Saver, Tensors};
@@ -17,18 +17,6 @@ use crate::workers::{Phase, Workers};
 
 /// Where `ln σ` of the multiplicative layer's weights starts.
 const INITIAL_LOG_SIGMA: f64 = -9.0;
-
-/// The settings that are no one method's own.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Common {
-    pub shared: Shared,
-    pub backend: BackendKind,
-    /// Tasks in an iteration.
-    pub tasks: usize,
-    /// Episodes of each task in a batch.
-    pub episodes: usize,
-    pub trpo: Trpo,
-}
 
 /// A policy network with its rollouts, gradients and TRPO, as the config and the command line set
 /// them up. It holds no weights: those are flat vectors, which the agent keeps.
@@ -68,6 +56,12 @@ impl Learner {
     pub fn initial_weights(&self) -> Vec<f64> {
         let Self { network, spaces, .. } = self;
         let mut weights = network.initial(&mut self.stream.named("policy").rng());
+        let policy = self.settings.policy;
+        for layer in 0..network.layers() {
+            let scale = if layer + 1 < network.layers() { policy.weight_scale } else { policy.output_scale };
+            weights[network.layer(layer)].iter_mut().for_each(|weight| *weight *= scale);
+        }
+        weights[network.log_std()].fill(policy.initial_std.ln());
         weights[network.log_sigma()].fill(INITIAL_LOG_SIGMA);
         // A policy that starts outside its bounds would see no effect of what it does.
         let biases = &mut weights[network.log_std().start - network.output_size()..];
@@ -137,7 +131,8 @@ impl Learner {
     pub fn improve(&self, collector: &Collector, weights: &mut Vec<f64>, samples: &[Samples]) -> Diagnostics {
         let policies = self.policies(vec![weights.clone(); samples.len()]);
         let problem = self.problem(collector, Adaptation::default(), Round { policies: &policies, samples });
-        let mut diagnostics = self.settings.trpo.step(&problem, weights, self.workers());
+        let mut diagnostics =
+            self.settings.trpo.at(self.rate_share(collector)).step(&problem, weights, self.workers());
         diagnostics.push(("entropy", self.entropy(samples)));
         diagnostics
     }
@@ -164,6 +159,11 @@ impl Learner {
 
     pub(crate) fn workers(&self) -> &Workers {
         &self.executor.workers
+    }
+
+    /// The share of each rate that `schedule` leaves in this iteration.
+    pub(crate) fn rate_share(&self, collector: &Collector) -> f64 {
+        self.settings.schedule.share(collector.progress)
     }
 
     fn require_fit(&self, weights: &[f64]) {

@@ -71,6 +71,12 @@ pub(crate) trait Recipe: Send + Sync {
         1
     }
 
+    /// Whether it adapts by a policy gradient in training, which needs noisy actions and which a value
+    /// network cannot see.
+    fn adapts_by_gradient(&self) -> bool {
+        false
+    }
+
     /// An upper estimate of the bytes that it needs beside its batches and policies.
     fn memory(&self, _workload: &Workload) -> f64 {
         0.0

@@ -2,14 +2,17 @@
 
 mod agent;
 mod blocks;
+mod common;
 mod method;
 mod normalised;
+mod optimizer;
 mod shared;
 
 pub use self::agent::Agent;
-pub(crate) use self::blocks::Common;
 pub use self::blocks::Learner;
+pub(crate) use self::common::{Common, OptimizerKind};
 pub use self::method::Method;
 pub(crate) use self::method::{Recipe, Workload};
 pub(crate) use self::normalised::Normalised;
+pub(crate) use self::optimizer::Optimizer;
 pub(crate) use self::shared::Shared;

@@ -6,9 +6,8 @@ use toml::Value;
 
 use crate::backend::Objective;
 use crate::optim::InnerStep;
+use crate::policy::read_widths;
 
-const MAX_WIDTH: usize = 4096;
-const MAX_LAYERS: usize = 16;
 const OBJECTIVES: [(&str, Objective); 2] =
     [("log-likelihood", Objective::LogLikelihood), ("ratio", Objective::Ratio)];
 
@@ -48,17 +47,12 @@ impl Default for Shared {
 impl Shared {
     /// These settings, overridden by what `table` gives.
     pub fn overridden(self, table: &mut Settings) -> Result<Self, Error> {
-        let widths = format!("a list of 1 to {MAX_LAYERS} layer widths, each from 1 to {MAX_WIDTH}");
-        let are_widths = |hidden: &Vec<usize>| {
-            (1..=MAX_LAYERS).contains(&hidden.len())
-                && hidden.iter().all(|width| (1..=MAX_WIDTH).contains(width))
-        };
         let rate = |value: &Value| value.as_float().or(value.as_integer().map(|whole| whole as f64));
         let is_rate = |value: &Value| {
             rate(value).map_or(value.as_str() == Some("auto"), |rate| (0.0..=100.0).contains(&rate))
         };
         Ok(Self {
-            hidden: table.checked("hidden", self.hidden, &widths, are_widths)?,
+            hidden: read_widths(table, self.hidden, 1)?,
             activation: table.choice("activation", Some(self.activation), &Activation::NAMES)?,
             normalize_observations: table.flag("normalize_observations", self.normalize_observations)?,
             step: InnerStep {

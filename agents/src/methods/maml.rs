@@ -6,10 +6,10 @@ use quickpaw_envs::Error;
 
 use crate::acting::TaskPolicies;
 use crate::data::Samples;
-use crate::learner::{Agent, Learner, Method, Recipe, Shared};
+use crate::learner::{Agent, Learner, Method, Optimizer, Recipe, Shared};
 use crate::optim::{Adaptation, Diagnostics, MetaProblem, Round};
 use crate::rollout::{Actor, Collector};
-use crate::tensors::Tensors;
+use crate::tensors::{Loader, Saver, Tensors};
 
 pub(super) fn method() -> Method {
     Method::of_recipe("maml", |_| Ok(MamlSettings))
@@ -26,12 +26,17 @@ impl Recipe for MamlSettings {
     fn inner_steps(&self, shared: &Shared) -> usize {
         shared.inner_steps
     }
+
+    fn adapts_by_gradient(&self) -> bool {
+        true
+    }
 }
 
 pub(crate) struct Maml {
     learner: Learner,
     /// The prior, θ.
     pub weights: Vec<f64>,
+    optimizer: Optimizer,
 }
 
 /// The inner loop of Algorithm 3: each task's policy after 0, 1, … `steps` gradient steps from
@@ -56,14 +61,15 @@ pub(super) fn inner_loop(
 
 impl Maml {
     pub fn new(learner: Learner) -> Self {
-        Self { weights: learner.initial_weights(), learner }
+        let optimizer = Optimizer::for_meta(&learner, learner.network.layout.clone());
+        Self { weights: learner.initial_weights(), optimizer, learner }
     }
 
     /// Collects an iteration's batches, and hands their meta-objective to `solve`.
     pub fn collect_problem<T>(
         &self,
         collector: &mut Collector,
-        solve: impl FnOnce(&MetaProblem) -> T,
+        solve: impl FnOnce(&MetaProblem, &Collector) -> T,
     ) -> Result<T, Error> {
         let learner = &self.learner;
         let steps = learner.settings.shared.inner_steps;
@@ -75,20 +81,22 @@ impl Maml {
         };
         let rounds =
             policies.iter().zip(&batches).map(|(policies, samples)| Round { policies, samples }).collect();
-        Ok(solve(&learner.problem(collector, Adaptation { rounds, ..Adaptation::default() }, after)))
+        Ok(solve(
+            &learner.problem(collector, Adaptation { rounds, ..Adaptation::default() }, after),
+            collector,
+        ))
     }
 }
 
 impl Agent for Maml {
     fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
-        let learner = &self.learner;
         let mut weights = self.weights.clone();
-        let diagnostics = self.collect_problem(collector, |problem| {
-            let mut diagnostics = learner.settings.trpo.step(problem, &mut weights, learner.workers());
-            diagnostics.push(("entropy", learner.entropy(problem.after.samples)));
-            diagnostics
+        let mut optimizer = self.optimizer.clone();
+        let diagnostics = self.collect_problem(collector, |problem, collector| {
+            optimizer.improve_meta(&self.learner, collector, &mut weights, problem, problem.after.samples)
         })?;
         self.weights = weights;
+        self.optimizer = optimizer;
         Ok(diagnostics)
     }
 
@@ -100,11 +108,15 @@ impl Agent for Maml {
     }
 
     fn state(&self) -> Tensors {
-        self.learner.state(&self.weights)
+        let mut saver = Saver(self.learner.state(&self.weights));
+        self.optimizer.save(&mut saver);
+        saver.0
     }
 
     fn restore(&mut self, state: &Tensors) -> Result<(), Error> {
-        self.weights = self.learner.restore(state)?;
-        Ok(())
+        let mut loader = Loader::new(state);
+        self.weights = loader.blocks("", &self.learner.network.layout)?;
+        self.optimizer.load(&mut loader)?;
+        loader.finish()
     }
 }

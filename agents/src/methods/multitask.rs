@@ -5,27 +5,32 @@ use quickpaw_envs::Error;
 
 use super::maml::inner_loop;
 use crate::acting::TaskPolicies;
-use crate::learner::{Agent, Learner, Method};
+use crate::learner::{Agent, Learner, Method, Optimizer};
 use crate::optim::Diagnostics;
 use crate::rollout::{Actor, Collector};
-use crate::tensors::Tensors;
+use crate::tensors::{Loader, Saver, Tensors};
 
 pub(super) fn method() -> Method {
     Method::new("multitask", |_| {
-        Ok(|learner: Learner| Multitask { weights: learner.initial_weights(), learner })
+        Ok(|learner: Learner| Multitask {
+            weights: learner.initial_weights(),
+            optimizer: Optimizer::new(&learner),
+            learner,
+        })
     })
 }
 
 struct Multitask {
     learner: Learner,
     weights: Vec<f64>,
+    optimizer: Optimizer,
 }
 
 impl Agent for Multitask {
     fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
         let actor = Actor::new(self.learner.behaviour(&self.weights), collector.tasks());
-        let samples = self.learner.collect(collector, &actor)?;
-        Ok(self.learner.improve(collector, &mut self.weights, &samples))
+        let batches = collector.run(&actor)?;
+        Ok(self.optimizer.improve(&self.learner, collector, &mut self.weights, batches, Vec::new))
     }
 
     /// Fine-tunes as MAML would.
@@ -37,11 +42,15 @@ impl Agent for Multitask {
     }
 
     fn state(&self) -> Tensors {
-        self.learner.state(&self.weights)
+        let mut saver = Saver(self.learner.state(&self.weights));
+        self.optimizer.save(&mut saver);
+        saver.0
     }
 
     fn restore(&mut self, state: &Tensors) -> Result<(), Error> {
-        self.weights = self.learner.restore(state)?;
-        Ok(())
+        let mut loader = Loader::new(state);
+        self.weights = loader.blocks("", &self.learner.network.layout)?;
+        self.optimizer.load(&mut loader)?;
+        loader.finish()
     }
 }

@@ -46,6 +46,14 @@ pub(crate) trait ParticleMap: Sync {
     fn push_forward(&self, tangent: &[f64]) -> Vec<Particles>;
     /// The gradient at the old parameters, summed over tasks.
     fn pull_back(&self, cotangents: &[Particles]) -> Vec<f64>;
+    /// The same map, with `parameters` as the old ones.
+    fn moved(&self, parameters: &[f64]) -> Box<dyn ParticleMap + '_>;
+}
+
+/// A meta-objective that PPO can raise too, which needs its gradient away from the old parameters.
+pub(crate) trait MetaObjective: Problem {
+    /// The gradient of the objective clipped at `clip`, after adapting anew from `parameters`.
+    fn clipped_gradient(&self, parameters: &[f64], clip: f32) -> Vec<f64>;
 }
 
 /// A policy for each task, and the samples that it collected.
@@ -223,6 +231,31 @@ impl<'a> MetaProblem<'a> {
         scaled(1.0 / self.fisher.len() as f64, &sum)
     }
 
+    fn gradient_of(&self, objective: Objective) -> Vec<f64> {
+        self.pull_back(Rows::All, |tasks| {
+            self.executor.backend.gradients(&self.batches(self.curved(), tasks, Rows::All), objective)
+        })
+    }
+
+    /// For each of `tasks`, its weights after 0, 1, … inner steps from `prior` on the same batches.
+    fn adapt_anew(&self, tasks: &Range<usize>, prior: &[f64], particles: &[Particles]) -> Vec<Vec<Vec<f64>>> {
+        let mut paths = vec![vec![prior.to_vec()]; tasks.len()];
+        for (done, Round { policies, samples }) in self.adaptation.rounds.iter().enumerate() {
+            let batches = tasks.clone().zip(&paths).map(|(task, path)| TaskBatch {
+                weights: &path[if self.adaptation.is_pooled { 0 } else { done }],
+                particles: &particles[task].prior,
+                ..TaskBatch::new(policies, task, &samples[task])
+            });
+            let gradients =
+                self.executor.backend.gradients(&batches.collect::<Vec<_>>(), self.step.objective);
+            for (path, gradient) in paths.iter_mut().zip(gradients) {
+                path.push(path[done].clone());
+                add_scaled(&mut path[done + 1], self.step.rate, &gradient.weights);
+            }
+        }
+        paths
+    }
+
     /// The weights among `parameters`, and what `map` makes of the rest for each task.
     fn split<'p>(
         &self,
@@ -239,11 +272,43 @@ impl<'a> MetaProblem<'a> {
     }
 }
 
+impl MetaObjective for MetaProblem<'_> {
+    fn clipped_gradient(&self, parameters: &[f64], clip: f32) -> Vec<f64> {
+        let (prior, particles) = self.split(parameters, |map, rest| map.at(rest));
+        let Adaptation { rounds, is_pooled, particles: map } = &self.adaptation;
+        let weights =
+            self.executor.map_groups(self.fisher.len(), |tasks| self.adapt_anew(&tasks, prior, &particles));
+        let moved = |(index, round): (usize, &Round)| {
+            let is_last = index == rounds.len();
+            let of_task = |(weights, particles): (&Vec<Vec<f64>>, &Particles)| TaskParams {
+                weights: weights[if *is_pooled && !is_last { 0 } else { index }].clone(),
+                particles: if is_last { &particles.adapted } else { &particles.prior }.clone(),
+            };
+            let mut policies = round.policies.clone();
+            policies.params = weights.iter().zip(&particles).map(of_task).collect();
+            policies
+        };
+        let old = || rounds.iter().chain([&self.after]);
+        let policies: Vec<_> = old().enumerate().map(moved).collect();
+        let mut rounds: Vec<_> =
+            old().zip(&policies).map(|(round, policies)| Round { policies, ..*round }).collect();
+        let after = rounds.pop().expect("the last round was added");
+        let map = map.map(|map| map.moved(&parameters[prior.len()..]));
+        let uncached =
+            |rows: &Vec<FisherRows>| rows.iter().map(|_| FisherRows { subset: None, cache: None }).collect();
+        let problem = MetaProblem {
+            adaptation: Adaptation { rounds, is_pooled: *is_pooled, particles: map.as_deref() },
+            after,
+            fisher: self.fisher.iter().map(uncached).collect(),
+            ..*self
+        };
+        problem.gradient_of(Objective::Clipped(clip))
+    }
+}
+
 impl Problem for MetaProblem<'_> {
     fn gradient(&self) -> Vec<f64> {
-        self.pull_back(Rows::All, |tasks| {
-            self.executor.backend.gradients(&self.batches(self.curved(), tasks, Rows::All), Objective::Ratio)
-        })
+        self.gradient_of(Objective::Ratio)
     }
 
     fn fisher_product(&self, tangent: &[f64]) -> Vec<f64> {
@@ -269,29 +334,16 @@ impl Problem for MetaProblem<'_> {
         let (prior, particles) = self.split(parameters, |map, rest| map.at(rest));
         let backend = &self.executor.backend;
         let of_group = |tasks: Range<usize>| {
-            let mut adapted = vec![prior.to_vec(); tasks.len()];
-            for Round { policies, samples } in &self.adaptation.rounds {
-                let batches = tasks.clone().zip(&adapted).map(|(task, own)| {
-                    let weights = if self.adaptation.is_pooled { prior } else { own };
-                    TaskBatch {
-                        weights,
-                        particles: &particles[task].prior,
-                        ..TaskBatch::new(policies, task, &samples[task])
-                    }
-                });
-                let gradients = backend.gradients(&batches.collect::<Vec<_>>(), self.step.objective);
-                adapted
-                    .iter_mut()
-                    .zip(gradients)
-                    .for_each(|(own, gradient)| add_scaled(own, self.step.rate, &gradient.weights));
-            }
+            let paths = self.adapt_anew(&tasks, prior, &particles);
             let Round { policies, samples } = self.after;
             let batch = |(task, weights): (usize, _)| TaskBatch {
                 weights,
                 particles: &particles[task].adapted,
                 ..TaskBatch::new(policies, task, &samples[task])
             };
-            backend.surrogates(&tasks.zip(adapted.iter().map(Vec::as_slice)).map(batch).collect::<Vec<_>>())
+            backend.surrogates(
+                &tasks.zip(paths.iter().map(|path| &path[path.len() - 1][..])).map(batch).collect::<Vec<_>>(),
+            )
         };
         let mut mean = Surrogate::default();
         let share = 1.0 / self.fisher.len() as f64;

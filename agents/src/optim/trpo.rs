@@ -42,6 +42,11 @@ impl Trpo {
         })
     }
 
+    /// These settings at `share` of the bound on the KL.
+    pub fn at(self, share: f64) -> Self {
+        Self { max_kl: share * self.max_kl, ..self }
+    }
+
     /// Moves `parameters`, or leaves them if no trial both gains and stays within the KL.
     pub fn step(&self, problem: &dyn Problem, parameters: &mut Vec<f64>, workers: &Workers) -> Diagnostics {
         let gradient = workers.during(Phase::Gradient, || problem.gradient());

@@ -19,7 +19,14 @@ impl Policy {
     /// The plain part of `network`, with no bounds yet, and with its last inputs held at `memory`.
     pub(crate) fn holding(network: &Network, mut weights: Vec<f64>, memory: &[f64]) -> Self {
         let [inputs, width] = network.layer_shape(0);
-        let observation_size = inputs - memory.len();
+        let observation_size = network.input_size() - memory.len();
+        if network.mlp.gate.is_some() {
+            let mut particle = vec![1.0; width];
+            for (row, &latent) in weights[network.particle_map()].chunks_exact(width).zip(memory) {
+                add_scaled(&mut particle, latent, row);
+            }
+            network.fold_particle(&particle, &mut weights);
+        }
         weights.truncate(network.log_std().end);
         let held: Vec<_> = weights.drain(observation_size * width..inputs * width).collect();
         for (row, &value) in held.chunks_exact(width).zip(memory) {

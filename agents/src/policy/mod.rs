@@ -9,4 +9,4 @@ mod network;
 pub use self::export::Policy;
 pub(crate) use self::gaussian::{Gaussian, MIN_LOG_STD};
 pub(crate) use self::multiplicative::{MULTIPLICATIVE, TaskParams, load_weight_noise};
-pub(crate) use self::network::{ActionKind, Network};
+pub(crate) use self::network::{ActionKind, Network, read_widths};

@@ -26,9 +26,22 @@ impl Network {
         self
     }
 
+    /// The same network, whose particle is `z = 1 + yB` for `latents` numbers `y` after each observation.
+    pub fn with_latents(mut self, latents: usize) -> Self {
+        let columns = self.input_size()..self.input_size() + latents;
+        self.mlp = self.mlp.gated(&mut self.layout, "particle_map", columns);
+        self
+    }
+
+    /// Where `B` lies. Without latents the range is empty.
+    pub fn particle_map(&self) -> Range<usize> {
+        let end = self.parameter_count();
+        self.mlp.gate.as_ref().map_or(end..end, |&(block, _)| self.layout.range(block))
+    }
+
     /// Where `ln σ` lies. Without weight noise the range is empty.
     pub fn log_sigma(&self) -> Range<usize> {
-        self.log_std().end..self.parameter_count()
+        self.log_std().end..self.particle_map().start
     }
 
     pub fn has_weight_noise(&self) -> bool {

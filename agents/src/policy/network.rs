@@ -2,9 +2,25 @@
 
 use std::ops::Range;
 
-use quickpaw_envs::Spaces;
+use quickpaw_envs::{Error, Settings, Spaces};
 use quickpaw_nn::{Activation, Layout, Mlp};
 use rand::{Rng, RngExt};
+
+const MAX_WIDTH: usize = 4096;
+const MAX_LAYERS: usize = 16;
+
+/// Reads `hidden`, the widths of at least `least` layers.
+pub(crate) fn read_widths(
+    table: &mut Settings,
+    default: Vec<usize>,
+    least: usize,
+) -> Result<Vec<usize>, Error> {
+    let expected = format!("a list of {least} to {MAX_LAYERS} layer widths, each from 1 to {MAX_WIDTH}");
+    table.checked("hidden", default, &expected, |hidden| {
+        (least..=MAX_LAYERS).contains(&hidden.len())
+            && hidden.iter().all(|width| (1..=MAX_WIDTH).contains(width))
+    })
+}
 
 /// What a network's outputs stand for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,7 +72,7 @@ impl Network {
 
     /// The numbers in a row of input: an observation, and what the agent remembers.
     pub fn input_size(&self) -> usize {
-        self.mlp.widths[0]
+        self.mlp.gate.as_ref().map_or(self.mlp.widths[0], |(_, columns)| columns.end)
     }
 
     /// The outputs: one for each action dimension, or for each discrete action.

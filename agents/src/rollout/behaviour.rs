@@ -36,11 +36,13 @@ pub struct Slot<'a> {
     pub stream: Stream,
     /// What the agent remembers at its start. It is empty when a trial begins.
     pub memory: &'a [f64],
+    /// Whether to take the likeliest action each time, and draw none.
+    pub mean_actions: bool,
 }
 
 impl<'a> Slot<'a> {
     pub(crate) fn new(task: usize, episode: usize, stream: Stream, memory: &'a [f64]) -> Self {
-        Self { task, episode, stream, memory }
+        Self { task, episode, stream, memory, mean_actions: false }
     }
 }
 

@@ -31,6 +31,9 @@ pub struct Collector {
     /// The collections since the tasks were set.
     collections: Vec<Collection>,
     pub(crate) normaliser: Option<Normaliser>,
+    /// The share of the training budget that is spent, which schedules follow.
+    pub(crate) progress: f64,
+    mean_actions: bool,
 }
 
 /// The statistics for actors without their own, and the observations collected under them.
@@ -58,6 +61,8 @@ impl Collector {
             episodes,
             collections: vec![],
             normaliser: None,
+            progress: 0.0,
+            mean_actions: false,
         }
     }
 
@@ -65,6 +70,16 @@ impl Collector {
     pub fn set_tasks(&mut self, tasks: Vec<(Task, Stream)>) {
         (self.tasks, self.streams) = tasks.into_iter().unzip();
         self.collections.clear();
+    }
+
+    /// Says how much of the training budget is spent, from 0 to 1. Schedules follow it.
+    pub fn set_progress(&mut self, progress: f64) {
+        self.progress = progress.clamp(0.0, 1.0);
+    }
+
+    /// Has every later episode take the likeliest actions, or draw them again.
+    pub fn set_mean_actions(&mut self, mean_actions: bool) {
+        self.mean_actions = mean_actions;
     }
 
     /// The spaces that all tasks share.
@@ -167,7 +182,11 @@ impl Collector {
         episode: usize,
         purpose: impl Fn(Stream) -> Stream,
     ) -> Slot<'a> {
-        Slot::new(task, episode, purpose(self.streams[task]).at(episode), actor.memory(task, episode))
+        let stream = purpose(self.streams[task]).at(episode);
+        Slot {
+            mean_actions: self.mean_actions,
+            ..Slot::new(task, episode, stream, actor.memory(task, episode))
+        }
     }
 
     fn chunk<'a>(&'a self, actor: &'a Actor, slots: &'a [Slot]) -> Chunk<'a> {

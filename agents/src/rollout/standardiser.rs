@@ -67,6 +67,17 @@ impl Standardiser {
             .map(move |(&mean, &deviation)| (mean, factor(mean, deviation)))
     }
 
+    /// Each column's `(0, factor)` that gives it a root mean square of 1, unless it is all zeros.
+    pub fn uncentred_maps(&self) -> impl Iterator<Item = (f32, f32)> {
+        let sizes = self.means.iter().zip(&self.deviations).map(|(mean, &deviation)| mean.hypot(deviation));
+        sizes.map(|size| (0.0, if size > 1e-12 { 1.0 / size } else { 1.0 }))
+    }
+
+    /// How many batches it has taken in.
+    pub fn updates(&self) -> f32 {
+        self.updates
+    }
+
     /// Writes `rows` to `standardised`, through the [`Self::maps`] of some standardiser.
     pub fn apply(maps: &[(f32, f32)], rows: &[f32], standardised: &mut [f32]) {
         for (row, target) in rows.chunks_exact(maps.len()).zip(standardised.chunks_exact_mut(maps.len())) {

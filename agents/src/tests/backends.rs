@@ -19,7 +19,7 @@ fn cases() -> impl Iterator<Item = Inputs> {
 
 #[test]
 fn passes_match_dfdx() {
-    for tasks in checks::cases() {
+    for tasks in checks::cases().into_iter().chain(checks::gated_cases()) {
         let expected = passes(&Batched::exact(tasks[0].network.clone(), 1), &tasks);
         on_each_instruction_set(|| {
             for (found, expected) in
@@ -29,6 +29,16 @@ fn passes_match_dfdx() {
             }
         });
     }
+}
+
+#[test]
+fn losses_match_dfdx() {
+    let expected = checks::losses(Some(&quickpaw_bayes::Device::exact()));
+    on_each_instruction_set(|| {
+        for (found, expected) in checks::losses(None).iter().zip(&expected) {
+            assert_close(&found.1, &expected.1, 2e-4);
+        }
+    });
 }
 
 #[test]

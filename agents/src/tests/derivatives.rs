@@ -5,13 +5,14 @@ use quickpaw_envs::{Settings, Stream};
 use super::{Toy, assert_close, settings, workers};
 use crate::backend::{Objective, TaskBatch};
 use crate::kernels::{normals, relative_error};
-use crate::methods::dams::{Dams, DamsSettings};
+use crate::methods::dams::DamsSettings;
+use crate::methods::dams::score::ScoreDams;
 use crate::methods::maml::Maml;
-use crate::optim::Problem;
+use crate::optim::{MetaObjective, Problem};
 use crate::vector::{add_scaled, dot, storable, widen};
 
 /// Hands `check` the problem of a first iteration, at parameters away from their special start.
-fn collect_problem<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -> T {
+fn collect_problem<T>(config: &str, check: impl Fn(&dyn MetaObjective, &[f64]) -> T) -> T {
     let toy = if config.contains("# discrete") { Toy::levers() } else { Toy::ragged() };
     let settings = settings(config);
     let learner = settings.learner(&toy.spaces, Stream::new(0), workers(1));
@@ -27,12 +28,14 @@ fn collect_problem<T>(config: &str, check: impl Fn(&dyn Problem, &[f64]) -> T) -
     if config.contains("'maml'") {
         let mut agent = Maml::new(learner);
         shake(&mut agent.weights);
-        agent.collect_problem(&mut collector, |problem| check(problem, &agent.weights)).unwrap()
+        agent.collect_problem(&mut collector, |problem, _| check(problem, &agent.weights)).unwrap()
     } else {
-        let mut agent =
-            Dams::new(learner, DamsSettings::read(&mut Settings::new("", settings.method.table)).unwrap());
+        let mut agent = ScoreDams::new(
+            learner,
+            DamsSettings::read(&mut Settings::new("", settings.method.table)).unwrap(),
+        );
         shake(&mut agent.parameters);
-        agent.collect_problem(&mut collector, |problem, _| check(problem, &agent.parameters)).unwrap().0
+        agent.collect_problem(&mut collector, |problem, _, _| check(problem, &agent.parameters)).unwrap().0
     }
 }
 
@@ -116,7 +119,7 @@ fn first_order_leaves_out_the_hessian() {
         let learner = || settings.learner(&toy.spaces, Stream::new(0), workers(1));
         let mut collector = toy.collector(1, 4);
         collector.set_tasks(toy.tasks(0, 3));
-        let found = Maml::new(learner()).collect_problem(&mut collector, |problem| {
+        let found = Maml::new(learner()).collect_problem(&mut collector, |problem, _| {
             let batches = [0, 1, 2]
                 .map(|task| TaskBatch::new(problem.after.policies, task, &problem.after.samples[task]));
             let mut plain = vec![0.0; batches[0].weights.len()];

@@ -63,6 +63,25 @@ impl Workers {
         result
     }
 
+    /// Does two pieces of work, side by side if there are two threads. Both are then booked under
+    /// the first one's phase.
+    pub(crate) fn join<A: Send, B: Send>(
+        &self,
+        (phase, first): (Phase, impl FnOnce() -> A + Send),
+        (other_phase, second): (Phase, impl FnOnce() -> B + Send),
+    ) -> (A, B) {
+        if self.threads == 1 {
+            return (self.during(phase, first), self.during(other_phase, second));
+        }
+        let mut results = (None, None);
+        let jobs: [Box<dyn FnOnce() + Send>; 2] =
+            [Box::new(|| results.0 = Some(first())), Box::new(|| results.1 = Some(second()))];
+        let jobs = jobs.map(|job| Mutex::new(Some(job)));
+        self.during(phase, || self.run(2, |job| lock(&jobs[job]).take().map(|job| job()), drop));
+        drop(jobs);
+        results.0.zip(results.1).expect("both jobs have run")
+    }
+
     /// `work(0)`, `work(1)`, … in that order, whichever thread computes each.
     ///
     /// # Panics

@@ -45,7 +45,8 @@ impl Niaf {
 
     /// The same flow, for few dimensions: of two, rounding down would show the first to only one
     /// hidden unit. Saved policies depend on the mask of [`Self::new`].
-    pub(crate) fn rounding_up(self) -> Self {
+    #[doc(hidden)]
+    pub fn rounding_up(self) -> Self {
         Self { rounds_up: true, ..self }
     }
 

@@ -107,7 +107,8 @@ impl<'a> Policies<'a> {
         };
         let blocks: Vec<_> = network.layout.shapes().into_iter().map(block).collect();
 
-        let mut x = graph.stored(&resident.observations);
+        let rows = graph.stored(&resident.observations);
+        let mut x = if network.mlp.gate.is_some() { rows.columns(0..network.mlp.widths[0]) } else { rows };
         for layer in 0..network.layers() {
             let mut inputs = x;
             let mut bias = blocks[2 * layer + 1];
@@ -129,6 +130,11 @@ impl<'a> Policies<'a> {
                 let scaled = x.restack([tasks * resident.episodes, resident.steps, size])
                     * leaves[1].restack([tasks * resident.episodes, 1, size]);
                 inputs = scaled.restack([tasks, resident.episodes * resident.steps, size]);
+            }
+            if let (MULTIPLICATIVE, Some((block, columns))) = (layer, &network.mlp.gate) {
+                inputs = x
+                    * (rows.columns(columns.clone()).matmul(blocks[network.layout.tensor_index(*block)])
+                        + 1.0);
             }
             x = inputs.matmul(blocks[2 * layer]) + bias;
             if layer + 1 < network.layers() {
@@ -153,15 +159,16 @@ impl<'a> Policies<'a> {
         let actions = self.graph.stored(&self.resident.actions);
         let advantages = self.graph.stored(&self.resident.advantages);
         let log_likelihood = self.distribution.log_likelihood(actions);
-        let weights = match objective {
-            Objective::LogLikelihood => log_likelihood,
-            Objective::Ratio => {
-                // In the padding the ratio could overflow, and infinity times no weight is NaN.
-                let is_real = self.graph.stored(&self.resident.mask);
-                ((log_likelihood - self.old().log_likelihood(actions)) * is_real).exp() + -1.0
-            }
-        };
-        (weights * advantages).sum()
+        if objective == Objective::LogLikelihood {
+            return (log_likelihood * advantages).sum();
+        }
+        // In the padding the ratio could overflow, and infinity times no weight is NaN.
+        let is_real = self.graph.stored(&self.resident.mask);
+        let gains =
+            (((log_likelihood - self.old().log_likelihood(actions)) * is_real).exp() + -1.0) * advantages;
+        let Objective::Clipped(clip) = objective else { return gains.sum() };
+        let most = (advantages.relu() + (advantages * -1.0).relu()) * f64::from(clip);
+        (gains - (gains - most).relu()).sum()
     }
 
     pub fn divergence(&self) -> Var<'a> {

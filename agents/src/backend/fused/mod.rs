@@ -3,9 +3,10 @@
 
 mod cache;
 mod flow;
+mod gated;
 mod head;
 mod layer;
-mod sigmoidal;
+pub(crate) mod sigmoidal;
 mod tile;
 mod workspace;
 
@@ -36,6 +37,9 @@ impl Fused {
 
     fn run<'a>(&self, batch: TaskBatch<'a>, passes: Passes) -> (TaskParams, Box<dyn Head + 'a>) {
         let mut head = head(&self.network, batch, passes.tangent().map(|tangent| &tangent.weights[..]));
+        if self.network.mlp.gate.is_some() {
+            return (gated::run(&self.network, batch, passes, &mut *head), head);
+        }
         let idle = lock(&self.idle).pop();
         let mut workspace = idle.unwrap_or_else(|| Workspace::new(&self.network));
         let gradient = workspace.run(batch, passes, &mut *head);

@@ -208,17 +208,18 @@ impl Workspace {
         let size = self.network.input_size();
         let count = rows.len();
         let observations = View::dense(&batch.samples.inputs[rows.start * size..rows.end * size], size);
+        let last = tile.last();
         if !is_traced {
             tile.forward(observations, layers);
         }
         match passes {
             Passes::None => {
                 tile.conclude(count, layers);
-                head.measure(tile, rows);
+                head.measure(&tile.means, rows);
             }
             Passes::Backward(objective) => {
                 tile.conclude(count, layers);
-                head.score(objective, tile, rows);
+                head.score(objective, &tile.means, &mut tile.pulled[last], rows);
                 tile.pull_back(observations, layers, None, &mut self.sums);
             }
             Passes::Fisher(_) => {
@@ -226,7 +227,7 @@ impl Workspace {
                     tile.conclude(count, layers);
                 }
                 tile.push_forward(observations, layers, tangents);
-                head.apply_fisher(tile, count);
+                head.apply_fisher(&tile.means, &tile.tangents[last], &mut tile.pulled[last], count);
                 tile.pull_back(observations, layers, None, &mut self.sums);
             }
             Passes::Hessian(objective, _) => {

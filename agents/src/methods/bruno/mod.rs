@@ -15,12 +15,11 @@ use quickpaw_envs::Error;
 use self::belief::{BeliefPolicy, pool_evidence};
 use self::model::{Model, pool};
 use self::settings::BrunoSettings;
-use crate::learner::{Agent, Learner, Method, Recipe, Workload};
+use crate::learner::{Agent, Learner, Method, Optimizer, Recipe, Workload};
 use crate::optim::Diagnostics;
 use crate::policy::Network;
 use crate::rollout::{Actor, Collector, Episode};
 use crate::tensors::{Loader, Saver, Tensors};
-use crate::workers::Phase;
 
 pub(super) fn method() -> Method {
     Method::of_recipe("bruno", BrunoSettings::read)
@@ -30,7 +29,8 @@ impl Recipe for BrunoSettings {
     fn agent(&self, learner: Learner) -> Box<dyn Agent> {
         let device = learner.workers().device().cloned().unwrap_or_else(Device::cpu);
         let model = Model::new(*self, &learner.spaces, &device, learner.stream.named("model"));
-        Box::new(Bruno { weights: learner.initial_weights(), settings: *self, model, learner })
+        let optimizer = Optimizer::new(&learner);
+        Box::new(Bruno { weights: learner.initial_weights(), optimizer, settings: *self, model, learner })
     }
 
     fn network(&self, plain: Network) -> Network {
@@ -51,6 +51,7 @@ struct Bruno {
     learner: Learner,
     settings: BrunoSettings,
     weights: Vec<f64>,
+    optimizer: Optimizer,
     model: Model,
 }
 
@@ -100,13 +101,9 @@ impl Agent for Bruno {
         }
         batches.extend(run(collector, &prior.remembering(evidence), episodes - misled)?);
 
-        let shared = &self.learner.settings.shared;
-        let samples = collector.with_linear_baseline(batches, shared.discount, shared.gae_lambda);
-        let mut diagnostics = self.learner.improve(collector, &mut self.weights, &samples);
         let stream = collector.stream(0).named("model");
-        let fit = self.learner.workers().during(Phase::Model, || self.model.train(&pools, stream));
-        diagnostics.push(("model_log_likelihood", fit));
-        Ok(diagnostics)
+        let fit_model = || vec![("model_log_likelihood", self.model.train(&pools, stream))];
+        Ok(self.optimizer.improve(&self.learner, collector, &mut self.weights, batches, fit_model))
     }
 
     /// Step `k` starts from all that `k` batches revealed, and goes on learning within each episode.
@@ -122,6 +119,7 @@ impl Agent for Bruno {
 
     fn state(&self) -> Tensors {
         let mut saver = Saver(self.learner.state(&self.weights));
+        self.optimizer.save(&mut saver);
         self.model.save(&mut saver);
         saver.0
     }
@@ -129,6 +127,7 @@ impl Agent for Bruno {
     fn restore(&mut self, state: &Tensors) -> Result<(), Error> {
         let mut loader = Loader::new(state);
         self.weights = loader.blocks("", &self.learner.network.layout)?;
+        self.optimizer.load(&mut loader)?;
         self.model.load(&mut loader)?;
         loader.finish()
     }

@@ -4,6 +4,13 @@ use quickpaw_envs::{Error, Settings};
 
 use crate::rollout::MAX_EPISODES;
 
+/// Where Γ comes from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Context {
+    Score,
+    Learned,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum SamplerKind {
     Niaf,
@@ -13,7 +20,10 @@ pub(super) enum SamplerKind {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct DamsSettings {
+    pub(super) context: Context,
     pub(super) sampler: SamplerKind,
+
+    // These serve the score.
     /// The most particles of a task. Further episodes take them in turn.
     pub(super) max_particles: usize,
     /// Particles start as `1 + particle_std · ε`.
@@ -30,11 +40,30 @@ pub(crate) struct DamsSettings {
     pub(super) product_weight: f64,
     pub(super) elbo_weight: f64,
     weight_noise: bool,
+
+    // These serve the learned Γ.
+    /// Numbers in Γ.
+    pub(super) latents: usize,
+    /// Whether the particle follows the belief at every step, or only between episodes.
+    pub(super) within_episode: bool,
+    /// Units in each hidden layer of the encoder and the decoders.
+    pub(super) width: usize,
+    pub(super) model_steps: usize,
+    pub(super) model_lr: f64,
+    /// The weight in the ELBO of the KL, beside the likelihood of one reward.
+    pub(super) kl_weight: f64,
+    /// The weight in the ELBO of the change of the observation, beside the reward's.
+    pub(super) dynamics_weight: f64,
 }
 
 impl DamsSettings {
     pub fn read(table: &mut Settings) -> Result<Self, Error> {
         Ok(Self {
+            context: table.choice(
+                "context",
+                Some(Context::Score),
+                &[("score", Context::Score), ("learned", Context::Learned)],
+            )?,
             sampler: table.choice(
                 "sampler",
                 Some(SamplerKind::Niaf),
@@ -49,6 +78,13 @@ impl DamsSettings {
             product_weight: table.number("product_weight", 1.0, 0.0..=100.0)?,
             elbo_weight: table.number("elbo_weight", 0.0, 0.0..=1.0)?,
             weight_noise: table.flag("weight_noise", false)?,
+            latents: table.count("latents", 4, 1..=64)?,
+            within_episode: table.flag("within_episode", true)?,
+            width: table.count("width", 64, 1..=1024)?,
+            model_steps: table.count("model_steps", 8, 1..=100_000)?,
+            model_lr: table.number("model_lr", 1e-3, 0.0..=0.1)?,
+            kl_weight: table.number("kl_weight", 0.01, 0.0..=10.0)?,
+            dynamics_weight: table.number("dynamics_weight", 1.0, 0.0..=1000.0)?,
         })
     }
 

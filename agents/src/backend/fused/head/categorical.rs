@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use quickpaw_nn::Matrix;
+
 use super::super::tile::Tile;
 use super::Head;
 use crate::backend::{Objective, Surrogate};
@@ -30,7 +32,7 @@ impl<'a> CategoricalHead<'a> {
 
     /// Writes `w · (1ₐ − p)`, and returns `w`, the factor of `∇ ln π` in the objective's gradient.
     fn write_gradient(&self, objective: Objective, row: usize, logits: &[f32], gradient: &mut [f32]) -> f32 {
-        let ratio = if objective == Objective::Ratio { self.ratio(row, logits) } else { 1.0 };
+        let ratio = objective.factor(self.samples.advantages[row], || self.ratio(row, logits));
         let weight = ratio * self.samples.advantages[row] / self.samples.rows() as f32;
         gradient
             .iter_mut()
@@ -42,9 +44,9 @@ impl<'a> CategoricalHead<'a> {
 }
 
 impl Head for CategoricalHead<'_> {
-    fn measure(&mut self, tile: &Tile, rows: Range<usize>) {
+    fn measure(&mut self, outputs: &Matrix, rows: Range<usize>) {
         for (at, row) in rows.enumerate() {
-            let logits = tile.means.row(at);
+            let logits = outputs.row(at);
             let pairs = log_probabilities(self.sample(row, logits.len()).1).zip(log_probabilities(logits));
             // Adding Σ (p − p_old), which is 0, keeps the normalisers' rounding out of a small KL.
             self.sums.kl += pairs
@@ -54,10 +56,9 @@ impl Head for CategoricalHead<'_> {
         }
     }
 
-    fn score(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
-        let last = tile.last();
+    fn score(&mut self, objective: Objective, outputs: &Matrix, pulled: &mut Matrix, rows: Range<usize>) {
         for (at, row) in rows.enumerate() {
-            self.write_gradient(objective, row, tile.means.row(at), tile.pulled[last].row_mut(at));
+            self.write_gradient(objective, row, outputs.row(at), pulled.row_mut(at));
         }
     }
 
@@ -87,7 +88,8 @@ impl Head for CategoricalHead<'_> {
             let action = self.samples.actions[row] as usize;
             let pulled = tile.pulled[last].row_mut(at);
             let mean: f32 = probabilities.iter().zip(shifts).map(|(p, shift)| p * shift).sum();
-            let moved = if objective == Objective::Ratio { weight * (shifts[action] - mean) } else { 0.0 };
+            let moved =
+                if objective != Objective::LogLikelihood { weight * (shifts[action] - mean) } else { 0.0 };
             for ((cell, p), shift) in pulled.iter_mut().zip(probabilities).zip(shifts) {
                 *cell = -p * (moved + weight * (shift - mean));
             }
@@ -95,17 +97,13 @@ impl Head for CategoricalHead<'_> {
         }
     }
 
-    /// It is `diag(p) − p pᵀ`, so the tile must have its outputs.
-    fn apply_fisher(&mut self, tile: &mut Tile, rows: usize) {
-        let last = tile.last();
+    /// It is `diag(p) − p pᵀ`, so it needs the outputs.
+    fn apply_fisher(&mut self, outputs: &Matrix, tangents: &Matrix, pulled: &mut Matrix, rows: usize) {
         let share = 1.0 / self.samples.rows() as f32;
         for at in 0..rows {
-            let shifts = tile.tangents[last].row(at);
-            let pulled = tile.pulled[last].row_mut(at);
-            pulled
-                .iter_mut()
-                .zip(log_probabilities(tile.means.row(at)))
-                .for_each(|(p, log_p)| *p = log_p.exp());
+            let shifts = tangents.row(at);
+            let pulled = pulled.row_mut(at);
+            pulled.iter_mut().zip(log_probabilities(outputs.row(at))).for_each(|(p, log_p)| *p = log_p.exp());
             let mean: f32 = pulled.iter().zip(shifts).map(|(p, shift)| p * shift).sum();
             pulled.iter_mut().zip(shifts).for_each(|(p, shift)| *p *= share * (shift - mean));
         }

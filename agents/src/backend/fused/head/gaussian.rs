@@ -63,11 +63,8 @@ impl<'a> GaussianHead<'a> {
     /// The factor of `∇ ln π` in the objective's gradient.
     #[inline]
     fn weight(&self, objective: Objective, row: usize, mean: &[f32]) -> f32 {
-        let weight = self.samples.advantages[row] / self.samples.rows() as f32;
-        match objective {
-            Objective::LogLikelihood => weight,
-            Objective::Ratio => weight * self.ratio(row, mean),
-        }
+        let advantage = self.samples.advantages[row];
+        advantage / self.samples.rows() as f32 * objective.factor(advantage, || self.ratio(row, mean))
     }
 }
 
@@ -84,22 +81,21 @@ impl Head for GaussianHead<'_> {
         Gaussian::where_free(self.log_std, &self.gradient)
     }
 
-    fn measure(&mut self, tile: &Tile, rows: Range<usize>) {
+    fn measure(&mut self, outputs: &Matrix, rows: Range<usize>) {
         for (at, row) in rows.enumerate() {
-            let mean = tile.means.row(at);
+            let mean = outputs.row(at);
             self.sums.gain += f64::from((self.ratio(row, mean) - 1.0) * self.samples.advantages[row]);
             self.sums.kl += f64::from(self.new.mean_divergence(mean, self.sample(row)[1]));
         }
     }
 
     /// The objective's gradient, from `∂ ln π/∂m = u / eˢ` and `∂ ln π/∂s = u² − 1`.
-    fn score(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
-        let last = tile.last();
+    fn score(&mut self, objective: Objective, outputs: &Matrix, pulled: &mut Matrix, rows: Range<usize>) {
         for (at, row) in rows.enumerate() {
-            let mean = tile.means.row(at);
+            let mean = outputs.row(at);
             let weight = self.weight(objective, row, mean);
             let action = self.sample(row)[0];
-            let targets = tile.pulled[last].row_mut(at).iter_mut().zip(&mut self.gradient);
+            let targets = pulled.row_mut(at).iter_mut().zip(&mut self.gradient);
             for ((by_mean, by_log_std), ((action, mean), scale)) in
                 targets.zip(action.iter().zip(mean).zip(&self.new.inverse_std))
             {
@@ -138,7 +134,7 @@ impl Head for GaussianHead<'_> {
         partial.clear();
         with_simd!(|simd| for (at, &weight) in tile.trace.weights[..rows.len()].iter().enumerate() {
             let mut moved = Register::splat(simd, 0.0);
-            if objective == Objective::Ratio {
+            if objective != Objective::LogLikelihood {
                 for register in 0..scale.width(simd) {
                     let u = deviates.get(simd, at, register);
                     let shift = shifts.get(simd, at, register);
@@ -161,11 +157,8 @@ impl Head for GaussianHead<'_> {
     }
 
     /// The Fisher information, which is diagonal: `1 / e²ˢ` for the mean and 2 for the log-std.
-    fn apply_fisher(&mut self, tile: &mut Tile, rows: usize) {
-        let last = tile.last();
+    fn apply_fisher(&mut self, _outputs: &Matrix, shifts: &Matrix, pulled: &mut Matrix, rows: usize) {
         let share = 1.0 / self.samples.rows() as f32;
-        let shifts = &tile.tangents[last];
-        let pulled = &mut tile.pulled[last];
         with_simd!(|simd| for register in 0..self.scale.width(simd) {
             let scale = self.scale.get(simd, 0, register);
             for at in 0..rows {

@@ -5,6 +5,8 @@ mod gaussian;
 
 use std::ops::Range;
 
+use quickpaw_nn::Matrix;
+
 use self::categorical::CategoricalHead;
 use self::gaussian::GaussianHead;
 use super::tile::Tile;
@@ -14,15 +16,15 @@ use crate::policy::{ActionKind, Network};
 /// A batch's distribution, next to the one that its samples came from. `rows` are those of the tile.
 pub(super) trait Head {
     /// Adds the rows to [`Self::surrogate`].
-    fn measure(&mut self, tile: &Tile, rows: Range<usize>);
+    fn measure(&mut self, outputs: &Matrix, rows: Range<usize>);
     /// Writes the objective's gradient with respect to the last layer's outputs.
-    fn score(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>);
+    fn score(&mut self, objective: Objective, outputs: &Matrix, pulled: &mut Matrix, rows: Range<usize>);
     /// Writes the same gradient to the trace, with what [`Self::score_tangent`] needs.
     fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>);
     /// Writes the tangent of that gradient.
     fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>);
     /// Writes the Fisher information times the outputs' tangent.
-    fn apply_fisher(&mut self, tile: &mut Tile, rows: usize);
+    fn apply_fisher(&mut self, outputs: &Matrix, tangents: &Matrix, pulled: &mut Matrix, rows: usize);
     /// The gain and the KL, after [`Self::measure`] on every row.
     fn surrogate(&self) -> Surrogate;
     /// The gradient of the log-std, after any other pass over every row.

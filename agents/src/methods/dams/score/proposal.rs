@@ -11,8 +11,8 @@ use quickpaw_nn::Layout;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
+use super::super::settings::DamsSettings;
 use super::flow::Flow;
-use super::settings::DamsSettings;
 use crate::acting::TaskPolicies;
 use crate::backend::{Backend, Sampler};
 use crate::vector::{add_scaled, dot, mean, scaled};

@@ -4,7 +4,7 @@ use quickpaw_bayes::{Graph, Niaf, Var};
 use quickpaw_nn::Layout;
 use rand::Rng;
 
-use super::settings::SamplerKind;
+use super::super::settings::SamplerKind;
 use crate::backend::{Backend, Draws, Sampler};
 
 #[derive(Debug, Clone, Copy)]

@@ -103,6 +103,15 @@ impl ParticleMap for ProposalMap<'_> {
         )
     }
 
+    fn moved(&self, parameters: &[f64]) -> Box<dyn ParticleMap + '_> {
+        Box::new(Self {
+            sampler: self.proposal.sampler(self.backend, parameters),
+            clouds: self.clouds.clone(),
+            groups: self.groups.iter().map(|draws| Draws::new(draws.inputs.clone())).collect(),
+            ..*self
+        })
+    }
+
     fn push_forward(&self, tangent: &[f64]) -> Vec<Particles> {
         let flow = self.proposal.split(tangent).0;
         self.each(

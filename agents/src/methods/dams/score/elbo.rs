@@ -6,7 +6,7 @@ use quickpaw_bayes::{Graph, MultiplicativeLayer, Var};
 
 use super::proposal::{ParticleInputs, Proposal};
 use crate::backend::Surrogate;
-use crate::optim::{MetaProblem, Problem};
+use crate::optim::{MetaObjective, MetaProblem, Problem};
 use crate::policy::MULTIPLICATIVE;
 use crate::vector::{add_scaled, widen};
 
@@ -82,6 +82,18 @@ impl<'a> Regularised<'a> {
                 (terms.values()[0], graph.gradient(terms, leaves))
             })
         })
+    }
+}
+
+impl MetaObjective for Regularised<'_> {
+    fn clipped_gradient(&self, parameters: &[f64], clip: f32) -> Vec<f64> {
+        let mut gradient = self.problem.clipped_gradient(parameters, clip);
+        add_scaled(
+            &mut gradient,
+            1.0,
+            &self.terms(parameters, |graph, terms, leaves| graph.gradient(terms, leaves)),
+        );
+        gradient
     }
 }
 

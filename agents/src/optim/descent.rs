@@ -1,0 +1,145 @@
+//! Adam on a loss that is written twice: by hand, and on dfdx as its reference and for other devices.
+
+use quickpaw_bayes::{Device, Graph, Var};
+use quickpaw_envs::Error;
+use quickpaw_nn::{Activation, Adam, Layout, Mlp, Params};
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
+use crate::tensors::{Loader, Saver, TRAINING};
+
+/// The norm that every gradient is shortened to.
+pub(super) const MAX_NORM: f32 = 1.0;
+
+/// A number to lower, on one minibatch.
+pub(crate) trait Loss: Sync {
+    /// Adds the gradient at `params` to `gradient`, and returns the loss.
+    fn gradient(&mut self, params: &Params, gradient: &mut Params) -> f64;
+
+    /// The same loss, of `leaves` that are the tensors of the parameters' layout.
+    fn on_graph<'a>(&self, graph: &'a Graph, leaves: &[Var<'a>]) -> Var<'a>;
+}
+
+/// A model's parameters, with the state of Adam on them.
+#[derive(Clone)]
+pub(crate) struct Descent {
+    pub layout: Layout,
+    pub params: Params,
+    adam: Adam,
+}
+
+impl Descent {
+    pub fn new(layout: Layout, values: &[f64]) -> Self {
+        Self { params: Params::new(&layout, values), adam: Adam::new(&layout), layout }
+    }
+
+    /// The loss and its gradient: by hand, or on `device` if there is one.
+    pub fn gradient(&self, loss: &mut dyn Loss, device: Option<&Device>) -> (f64, Params) {
+        let Some(device) = device else {
+            let mut gradient = Params::zeros(&self.layout);
+            return (loss.gradient(&self.params, &mut gradient), gradient);
+        };
+        let loss = &*loss;
+        device.run(|graph| {
+            let leaves = graph.matrices(&self.params.to_vec(), None, &self.layout.shapes());
+            let value = loss.on_graph(graph, &leaves);
+            (value.values()[0], Params::new(&self.layout, &graph.gradient(value, &leaves)))
+        })
+    }
+
+    /// Takes one step at `rate`, and returns the loss before it.
+    pub fn step(&mut self, loss: &mut dyn Loss, device: Option<&Device>, rate: f64) -> f64 {
+        let (value, gradient) = self.gradient(loss, device);
+        self.adam.descend(&mut self.params, &gradient, rate as f32, MAX_NORM);
+        value
+    }
+
+    pub fn save(&self, name: &str, saver: &mut Saver) {
+        saver.blocks(&format!("{name}."), &self.layout, &self.params.to_vec());
+        save_adam(&self.adam, name, saver);
+    }
+
+    pub fn load(&mut self, name: &str, loader: &mut Loader) -> Result<(), Error> {
+        self.params = Params::new(&self.layout, &loader.blocks(&format!("{name}."), &self.layout)?);
+        self.adam = load_adam(&self.layout, name, loader)?;
+        Ok(())
+    }
+}
+
+pub(crate) fn save_adam(adam: &Adam, name: &str, saver: &mut Saver) {
+    saver.row(&format!("{TRAINING}{name}.mean"), &adam.means.to_vec());
+    saver.row(&format!("{TRAINING}{name}.square"), &adam.squares.to_vec());
+    saver.row(&format!("{TRAINING}{name}.steps"), &[adam.steps.into()]);
+}
+
+/// What [`save_adam`] saved, or a fresh state if there is none.
+pub(crate) fn load_adam(layout: &Layout, name: &str, loader: &mut Loader) -> Result<Adam, Error> {
+    let [means, squares, steps] = ["mean", "square", "steps"].map(|part| format!("{TRAINING}{name}.{part}"));
+    if !loader.has(&steps) {
+        return Ok(Adam::new(layout));
+    }
+    Ok(Adam {
+        means: Params::new(layout, &loader.row(&means, layout.size())?),
+        squares: Params::new(layout, &loader.row(&squares, layout.size())?),
+        steps: loader.row(&steps, 1)?[0] as u32,
+    })
+}
+
+/// Draws the weights of `mlp` within `values` from `N(0, 2 / inputs)`, those of its last layer from
+/// `N(0, last² / inputs)`, and those of its gate from `N(0, 0.1²)`.
+pub(crate) fn draw_weights(mlp: &Mlp, layout: &Layout, last: f64, rng: &mut impl Rng, values: &mut [f64]) {
+    let mut draw = |cells: &mut [f64], deviation: f64| {
+        cells.fill_with(|| deviation * rng.sample::<f64, _>(StandardNormal))
+    };
+    for (block, pair) in mlp.layers.clone().zip(mlp.widths.windows(2)) {
+        let gain = if block + 1 == mlp.layers.end { last } else { std::f64::consts::SQRT_2 };
+        draw(&mut values[layout.range(block)][..pair[0] * pair[1]], gain / (pair[0] as f64).sqrt());
+    }
+    if let Some((block, _)) = mlp.gate {
+        draw(&mut values[layout.range(block)], 0.1);
+    }
+}
+
+/// [`Mlp::forward`] on a graph, whose `leaves` are the tensors of `layout`.
+pub(crate) fn forward_on_graph<'a>(
+    mlp: &Mlp,
+    layout: &Layout,
+    leaves: &[Var<'a>],
+    inputs: Var<'a>,
+) -> Var<'a> {
+    let mut x = inputs.columns(0..mlp.widths[0]);
+    for (index, block) in mlp.layers.clone().enumerate() {
+        if index > 0 {
+            x = if mlp.activation == Activation::Relu { x.relu() } else { x.tanh() };
+        }
+        if let (1, Some((gate, columns))) = (index, &mlp.gate) {
+            x = x * (inputs.columns(columns.clone()).matmul(leaves[layout.tensor_index(*gate)]) + 1.0);
+        }
+        x = x.matmul(leaves[layout.tensor_index(block)]) + leaves[layout.tensor_index(block) + 1];
+    }
+    x
+}
+
+/// The indices below `rows` in a random order, cut into the fewest even minibatches of at most `size`.
+pub(super) fn minibatches(rows: usize, size: usize, rng: &mut impl Rng) -> Vec<Vec<usize>> {
+    let order = rand::seq::index::sample(rng, rows, rows).into_vec();
+    let count = rows.div_ceil(size);
+    (0..count).map(|index| order[index * rows / count..(index + 1) * rows / count].to_vec()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use quickpaw_envs::Stream;
+
+    use super::*;
+
+    #[test]
+    fn minibatches_are_even_and_hold_each_row_once() {
+        let batches = minibatches(11, 5, &mut Stream::new(0).rng());
+        assert_eq!(batches.iter().map(Vec::len).collect::<Vec<_>>(), [3, 4, 4]);
+        let mut rows = batches.concat();
+        assert!(!rows.is_sorted());
+        rows.sort();
+        assert!(rows.into_iter().eq(0..11));
+    }
+}
