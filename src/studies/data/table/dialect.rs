@@ -31,6 +31,7 @@ pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Record>
 }
 
 /// How lines are cut into cells.
+#[derive(Clone, Copy)]
 pub(super) struct Layout {
     pub separator: u8,
     /// The number of cells that most lines have.
@@ -39,14 +40,27 @@ pub(super) struct Layout {
 
 /// Finds the first separator that gives most rows one width of at least two.
 pub(super) fn layout(text: &str) -> Option<Layout> {
-    SEPARATORS.into_iter().find_map(|separator| {
-        let mut counts = HashMap::<usize, usize>::new();
-        records(text, separator)
-            .take(SAMPLE)
-            .for_each(|record| *counts.entry(record.cells.len()).or_default() += 1);
-        let (width, _) = counts.into_iter().max_by_key(|&(width, count)| (count, width))?;
-        (width > 1).then_some(Layout { separator, width })
-    })
+    SEPARATORS.into_iter().find_map(|separator| layout_by(text, separator))
+}
+
+/// Finds a separator that [`layout`] ranks below the comma, and by which every comma is a decimal mark.
+pub(super) fn layout_with_decimal_commas(text: &str) -> Option<Layout> {
+    let is_plausible =
+        |cell: &String| !cell.contains(',') || !cell.ends_with(',') && number(cell, true).is_some();
+    let fits = |layout: &Layout| {
+        records(text, layout.separator).take(SAMPLE).all(|record| record.cells.iter().all(is_plausible))
+    };
+    let below_comma = SEPARATORS.into_iter().skip_while(|&separator| separator != b',').skip(1);
+    below_comma.filter_map(|separator| layout_by(text, separator)).find(fits)
+}
+
+fn layout_by(text: &str, separator: u8) -> Option<Layout> {
+    let mut counts = HashMap::<usize, usize>::new();
+    records(text, separator)
+        .take(SAMPLE)
+        .for_each(|record| *counts.entry(record.cells.len()).or_default() += 1);
+    let (width, _) = counts.into_iter().max_by_key(|&(width, count)| (count, width))?;
+    (width > 1).then_some(Layout { separator, width })
 }
 
 /// Whether the first row is a header although it has numbers: pandas calls columns 0, 1, 2, …, and

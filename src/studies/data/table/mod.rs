@@ -8,7 +8,7 @@ use std::path::Path;
 
 use quickpaw_envs::suggestion;
 
-use self::dialect::{Layout, Record, is_header, layout, number, records};
+use self::dialect::{Layout, Record, is_header, layout, layout_with_decimal_commas, number, records};
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 256 << 20;
@@ -36,8 +36,20 @@ impl Table {
     }
 
     fn parse(text: &str, label: Option<&str>, like: Option<&Self>) -> Result<Self, String> {
-        let Layout { separator, width } = layout(text)
+        let usual = layout(text)
             .ok_or("expected rows of two or more columns, separated by commas, semicolons or tabs")?;
+        Self::parse_as(usual, text, label, like).or_else(|cause| {
+            let other = layout_with_decimal_commas(text).filter(|_| usual.separator == b',');
+            Self::parse_as(other.ok_or(cause)?, text, label, like)
+        })
+    }
+
+    fn parse_as(
+        Layout { separator, width }: Layout,
+        text: &str,
+        label: Option<&str>,
+        like: Option<&Self>,
+    ) -> Result<Self, String> {
         if width > MAX_FEATURES + 1 {
             return Err(format!("it has {width} columns: the limit is {MAX_FEATURES} features and a label"));
         }
