@@ -70,7 +70,7 @@ impl Graph {
     /// uses up what the graph has recorded.
     ///
     /// # Panics
-    /// If one of `leaves` is a constant, or if a gradient has already been taken on this graph.
+    /// If a gradient has already been taken on this graph, or one of `leaves` is an unused constant.
     pub fn gradient(&self, objective: Var, leaves: &[Var]) -> Vec<f64> {
         let leaves: Vec<_> = leaves.iter().map(|leaf| leaf.value).collect();
         self.tape.borrow_mut().gradients(objective.value, &leaves)
