@@ -3,13 +3,14 @@
     python3 scripts/compare_builds.py COMMIT
     python3 scripts/compare_builds.py --reference PATH --only dams --only bayes
 
-Both programs run the same tiny commands, and every file that they leave must be equal, timings
-apart. A key, column, tensor or file that only this build has is listed, and is no failure. Bits
-depend on the instruction set, so both run here, and no result is stored.
+Both programs run the same tiny commands, and every file that they leave must be equal, but for
+timings and a few pixels of a film. A key, column, tensor or file that only this build has is listed,
+and is no failure. Bits depend on the instruction set, so both run here, and no result is stored.
 """
 
 import argparse
 import csv
+import io
 import json
 import os
 import random
@@ -24,6 +25,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,8 @@ ROOT = Path(__file__).resolve().parent.parent
 # What depends on the clock or the release, and not on the computation.
 IGNORED_FILES = ["run.json", "events.out.tfevents.*"]
 IGNORED_KEYS = {"wall_s", "seconds", "version", "checksum"}
+# Pixels in a frame of a film. Releases of the SVG library round a few edges differently.
+STRAY_PIXELS = 8
 
 # Odd sizes leave a partial tile and a partial group of lanes.
 TINY = (
@@ -145,6 +149,13 @@ class Finding:
     is_failure: bool = True
 
 
+@dataclass(frozen=True)
+class Frame:
+    """Of a film: an index into the palette for each pixel."""
+
+    pixels: bytes
+
+
 def build(folder: Path, target: Path) -> Path:
     command = ["cargo", "build", "--release", "--locked", "--target-dir", str(target)]
     subprocess.run(command, cwd=folder, check=True)
@@ -228,6 +239,46 @@ def parse_safetensors(data: bytes) -> dict[str, Any]:
     return {"metadata": metadata, **header}
 
 
+def decode_lzw(data: bytes, symbol_bits: int) -> bytes:
+    clear = 1 << symbol_bits
+    first_table = [bytes([symbol]) for symbol in range(clear)] + [b"", b""]
+    table = first_table.copy()
+    words = [b""]
+    position = 0
+    while position < 8 * len(data):
+        width = min(12, len(table).bit_length())
+        code = (int.from_bytes(data[position // 8 : position // 8 + 3], "little") >> position % 8) % 2**width
+        position += width
+        last = words[-1]
+        if code == clear + 1:
+            break
+        if code == clear:
+            table = first_table.copy()
+        elif last:
+            table.append(last + (table[code] if code < len(table) else last)[:1])
+        words.append(table[code])
+    return b"".join(words)
+
+
+def parse_gif(data: bytes) -> list[bytes | Frame]:
+    """The blocks of a GIF that has one palette for all its frames."""
+    stream = io.BytesIO(data)
+
+    def chunks() -> bytes:
+        return b"".join(iter(lambda: stream.read(stream.read(1)[0]), b""))
+
+    palette_bytes = 3 * (2 << (data[10] & 7))
+    blocks: list[bytes | Frame] = [stream.read(13 + palette_bytes)]
+    while (kind := stream.read(1)) != b";":
+        if kind == b"!":
+            blocks.append(stream.read(1) + chunks())
+        else:
+            blocks.append(stream.read(9))
+            symbol_bits = stream.read(1)[0]
+            blocks.append(Frame(decode_lzw(chunks(), symbol_bits)))
+    return blocks
+
+
 def parse(name: str, data: bytes) -> Any:
     """A file as nested dictionaries and lists, where its format allows."""
     match Path(name).suffix:
@@ -242,6 +293,8 @@ def parse(name: str, data: bytes) -> Any:
         case ".csv":
             header, *rows = csv.reader(data.decode().splitlines())
             return {column: [row[index] for row in rows] for index, column in enumerate(header)}
+        case ".gif":
+            return parse_gif(data)
         case ".txt":
             return data.decode().splitlines()
     return data
@@ -267,6 +320,10 @@ def compare(place: str, theirs: Any, ours: Any) -> Iterator[Finding]:
                 return
             if index == 0:
                 yield from findings
+    elif isinstance(theirs, Frame) and isinstance(ours, Frame):
+        changed = sum(one != other for one, other in zip_longest(theirs.pixels, ours.pixels))
+        if changed > STRAY_PIXELS:
+            yield Finding(f"{place}: {changed} pixels of a frame differ")
     elif isinstance(theirs, bytes) and isinstance(ours, bytes):
         if len(theirs) != len(ours):
             yield Finding(f"{place}: {len(theirs)} bytes became {len(ours)}")
