@@ -5,8 +5,10 @@ mod chart;
 mod figure;
 mod film;
 
+use std::sync::{Arc, LazyLock};
+
 use resvg::tiny_skia::{Pixmap, Transform};
-use resvg::usvg::{self, Font, FontData, FontKey, FontResolver};
+use resvg::usvg::{self, fontdb};
 
 pub(crate) use self::chart::chart;
 pub(crate) use self::figure::{Figure, Marks, Series};
@@ -16,21 +18,12 @@ use crate::Error;
 /// Verdana has nearly DejaVu's widths, and the others are narrower.
 pub(crate) const FONT: &str = "DejaVu Sans, Verdana, Helvetica, Arial, sans-serif";
 
-struct DejaVu;
-
-impl FontResolver for DejaVu {
-    fn select_font(&self, _: &Font) -> Option<FontKey> {
-        Some(FontKey(0))
-    }
-
-    fn select_fallback(&self, _: char, _: &Font, _: &[FontKey]) -> Option<FontKey> {
-        None
-    }
-
-    fn load(&self, _: FontKey) -> Option<FontData> {
-        Some(FontData::new(dejavu::sans::regular(), 0))
-    }
-}
+/// Holds the one font, which is the first of [`FONT`].
+static OPTIONS: LazyLock<usvg::Options> = LazyLock::new(|| {
+    let mut options = usvg::Options::default();
+    options.fontdb_mut().load_font_source(fontdb::Source::Binary(Arc::new(dejavu::sans::regular())));
+    options
+});
 
 /// `text` as the content of an element or of a quoted attribute, in XML or HTML.
 pub(crate) fn escape(text: &str) -> String {
@@ -57,8 +50,7 @@ pub(crate) fn svg(width: f64, height: f64, title: &str, body: &str) -> String {
 }
 
 fn rasterise(svg: &str, scale: f32) -> Result<Pixmap, Error> {
-    let resolvers = usvg::Resolvers { font: &DejaVu, ..usvg::Resolvers::default() };
-    let tree = usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers).map_err(cannot_draw)?;
+    let tree = usvg::Tree::from_str(svg, &OPTIONS).map_err(cannot_draw)?;
     let [width, height] =
         [tree.size().width(), tree.size().height()].map(|side| (side * scale).ceil() as u32);
     let mut pixels = Pixmap::new(width, height).ok_or_else(|| cannot_draw("it is too large"))?;
