@@ -6,7 +6,7 @@ use std::time::Instant;
 use quickpaw_agents::{Agent, Collector, Tensor, Workers};
 use quickpaw_envs::{Stream, Task};
 
-use crate::config::{Config, Split, draw_task};
+use crate::config::{Budget, Config, Split, draw_task};
 use crate::evaluation::{EvalSettings, measure};
 use crate::{Error, machine};
 
@@ -34,6 +34,27 @@ pub struct Progress {
 }
 
 impl Progress {
+    pub(crate) fn spent(&self, budget: Budget) -> u64 {
+        match budget {
+            Budget::Iterations(_) => self.iteration as u64,
+            Budget::EnvSteps(_) => self.env_steps,
+        }
+    }
+
+    pub(crate) fn exhausts(&self, budget: Budget) -> bool {
+        self.spent(budget) >= budget.total()
+    }
+
+    /// Where the run stands in `budget`, as in "iteration 3/60".
+    pub(crate) fn position(&self, budget: Budget) -> String {
+        match budget {
+            Budget::Iterations(total) => format!("iteration {}/{total}", self.iteration),
+            Budget::EnvSteps(total) => {
+                format!("iteration {}, step {}/{total}", self.iteration, self.env_steps)
+            }
+        }
+    }
+
     /// The diagnostic called `name`.
     pub fn diagnostic(&self, name: &str) -> Option<f64> {
         self.diagnostics.iter().find(|diagnostic| diagnostic.0 == name).map(|diagnostic| diagnostic.1)
@@ -80,6 +101,9 @@ impl Trainer {
     fn advance(&mut self, iteration: usize) -> Result<Progress, Error> {
         let start = Instant::now();
         self.collector.set_tasks(self.tasks(Stream::new(self.config.seed).named("training").at(iteration)));
+        self.collector.set_progress(
+            self.progress.spent(self.config.budget) as f64 / self.config.budget.total().max(1) as f64,
+        );
         let diagnostics = self.agent.train(&mut self.collector)?;
         let returns = self.collector.mean_returns();
         let (Some(&return_pre), Some(&return_post)) = (returns.first(), returns.last()) else {

@@ -46,6 +46,7 @@ struct Output<'a> {
     agent: String,
     checkpoint: String,
     seed: u64,
+    mean_actions: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     split: Option<&'a str>,
     version: &'a str,
@@ -98,6 +99,7 @@ impl Eval {
             agent: config.method().to_lowercase(),
             checkpoint: which.to_string(),
             seed: settings.seed,
+            mean_actions: settings.mean_actions,
             split: settings.split.map(Split::name),
             version: VERSION,
             runs: sources,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console;
+use crate::config::Budget;
 use crate::trainer::Progress;
 
 /// The least time between two lines of progress, where there is no terminal.
@@ -13,37 +14,37 @@ const LINE_EVERY: Duration = Duration::from_secs(2);
 /// A bar on a terminal, and lines elsewhere.
 pub(super) struct Meter {
     pub bar: ProgressBar,
-    /// The iterations that were done before this process began.
-    done_before: usize,
-    /// The iterations of the whole run.
-    total: usize,
+    /// What was spent of the budget before this process began.
+    spent_before: u64,
+    budget: Budget,
     started: Instant,
     last_line: Option<Instant>,
     warned: Vec<&'static str>,
 }
 
 impl Meter {
-    pub fn new(done: usize, total: usize) -> Self {
+    pub fn new(spent: u64, budget: Budget) -> Self {
         let style =
             ProgressStyle::with_template("{wide_bar:.blue} {pos}/{len}  {msg}").expect("a valid template");
-        let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
+        let bar = ProgressBar::new(budget.total()).with_style(style).with_position(spent);
         bar.tick();
-        Self { bar, done_before: done, total, started: Instant::now(), last_line: None, warned: vec![] }
+        Self { bar, spent_before: spent, budget, started: Instant::now(), last_line: None, warned: vec![] }
     }
 
     pub fn show(&mut self, progress: &Progress) {
-        let &Progress { iteration, return_pre, return_post, .. } = progress;
-        let Self { done_before, total, .. } = *self;
-        let left = self.started.elapsed().as_secs_f64() * (total - iteration) as f64
-            / (iteration - done_before) as f64;
+        let Progress { return_pre, return_post, .. } = progress;
+        let total = self.budget.total();
+        let spent = progress.spent(self.budget).min(total);
+        let left = self.started.elapsed().as_secs_f64() * (total - spent) as f64
+            / (spent - self.spent_before) as f64;
         let left = console::duration(left);
         let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
         if !self.bar.is_hidden() {
-            self.bar.set_position(iteration as u64);
+            self.bar.set_position(spent);
             self.bar.set_message(message);
-        } else if iteration == total || self.last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
+        } else if spent == total || self.last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
             self.last_line = Some(Instant::now());
-            console::note(format!("iteration {iteration}/{total}: {message}"));
+            console::note(format!("{}: {message}", progress.position(self.budget)));
         }
         if progress.diagnostic("episode_length").is_some_and(|length| length <= 1.0) {
             self.warn("every episode ends at its first step, so there is little to learn from");

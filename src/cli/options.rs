@@ -83,6 +83,9 @@ pub(super) struct Adaptation {
     /// Decides the tasks and all other randomness
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// Act without noise, in adaptation too
+    #[arg(long)]
+    mean_actions: bool,
     /// last, best (by smoothed return), or an iteration that keep_every kept
     #[arg(long, default_value = "last")]
     pub checkpoint: Which,
@@ -92,8 +95,15 @@ pub(super) struct Adaptation {
 
 impl Adaptation {
     pub fn settings(&self, steps: usize) -> EvalSettings {
-        let Self { adapt_episodes, seed, .. } = *self;
-        EvalSettings { steps, adapt_episodes, seed, threads: self.threads.get(), ..EvalSettings::default() }
+        let Self { adapt_episodes, seed, mean_actions, .. } = *self;
+        EvalSettings {
+            steps,
+            adapt_episodes,
+            seed,
+            mean_actions,
+            threads: self.threads.get(),
+            ..EvalSettings::default()
+        }
     }
 }
 
@@ -118,6 +128,12 @@ pub(super) struct Measurement {
 
 impl Measurement {
     pub fn settings(&self, config: &Config) -> EvalSettings {
+        if self.adaptation.mean_actions && self.steps > 0 && config.learner.adapts_by_gradient() {
+            console::warn(vec![format!(
+                "{} learns a task from the noise of its actions, so with --mean-actions it cannot adapt",
+                config.method()
+            )]);
+        }
         let usual =
             self.split.map_or(EvalSettings::default().tasks, |split| config.splits.size(split).max(1));
         EvalSettings {

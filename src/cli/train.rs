@@ -10,7 +10,7 @@ use super::device::DeviceName;
 use super::meter::Meter;
 use super::options::{Overrides, Threads};
 use super::{console, interrupt};
-use crate::config::{Config, MAX_ITERATIONS, MAX_SEED, split_assignment};
+use crate::config::{BUDGET_KEYS, Budget, Config, MAX_SEED, split_assignment};
 use crate::run::layout::CURVES;
 use crate::trainer::Progress;
 use crate::training::Training;
@@ -20,7 +20,7 @@ use crate::{Error, Registry, files};
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  quickpaw train quickstart
+  quickpaw train cheetah-vel-oneshot
   quickpaw train cheetah-vel --engine planar --seed 1 --set agent.kind=maml --out runs/maml
   quickpaw train --resume runs/maml --set iterations=800")]
 pub(super) struct Train {
@@ -52,9 +52,10 @@ impl Train {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         let device = self.device.open()?;
         let (mut training, folder) = match &self.resume {
-            Some(folder) => {
-                (Training::resume(folder, self.new_length()?, self.threads.get(), registry)?, folder.clone())
-            }
+            Some(folder) => (
+                Training::resume_with(folder, self.new_budget()?, self.threads.get(), registry)?,
+                folder.clone(),
+            ),
             None => {
                 self.create(self.config.as_deref().unwrap_or(Path::new("")), device.as_ref(), registry)?
             }
@@ -63,24 +64,30 @@ impl Train {
             training = training.on(device)?;
         }
         let config = training.config().clone();
-        let done = training.history().rows.len();
+        let start = training.history().rows.last().cloned().unwrap_or_default();
         let resume =
             format!("go on with: {} train --resume {}", console::program(), console::argument(&folder));
         interrupt::watch(format!("interrupted; {resume}"));
         training.notes.iter().for_each(|note| console::note(format!("note: {note}")));
-        console::warn(config.family.warnings());
+        console::warn([config.family.warnings(), config.learner.warnings()].concat());
         if training.is_finished() {
-            console::note("note: nothing is left to do; --set iterations=N extends a run");
+            console::note(format!(
+                "note: nothing is left to do; --set {}=N extends a run",
+                config.budget.key()
+            ));
         } else {
             let method = config.method();
             let env = config.env_label();
             let threads = self.threads.get().get();
-            let span = format!("iterations {} to {}", done + 1, config.iterations);
+            let span = match config.budget {
+                Budget::Iterations(total) => format!("iterations {} to {total}", start.iteration + 1),
+                Budget::EnvSteps(total) => format!("steps {} to {total}", start.env_steps + 1),
+            };
             let threads = console::count(threads, "thread");
             console::note(format!("{method} on {env}: {span}, {threads}, in {}", folder.display()));
         }
 
-        let mut meter = Meter::new(done, config.iterations);
+        let mut meter = Meter::new(start.spent(config.budget), config.budget);
         let outcome = training.run(|progress| {
             meter.show(progress);
             if interrupt::is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -122,15 +129,11 @@ impl Train {
     }
 
     /// The one setting that a resumed run may change.
-    fn new_length(&self) -> Result<Option<usize>, Error> {
+    fn new_budget(&self) -> Result<Option<String>, Error> {
         let length = |assignment: &String| match split_assignment(assignment)? {
-            ("iterations", value) => value.replace('_', "").parse().map_err(|_| {
-                Error::Input(format!(
-                    "`iterations` is {value}: expected a whole number up to {MAX_ITERATIONS}"
-                ))
-            }),
+            (key, _) if BUDGET_KEYS.contains(&key) => Ok(assignment.clone()),
             (key, _) => Err(Error::Input(format!(
-                "--resume can change only `iterations`, not `{key}`; --init RUN starts a new run from a policy"
+                "--resume can change only `iterations` or `env_steps`, not `{key}`; --init RUN starts a new run from a policy"
             ))),
         };
         Ok(self.overrides.set.iter().map(length).collect::<Result<Vec<_>, _>>()?.pop())

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use quickpaw_envs::suggestion;
 use toml::{Table, Value};
 
+use super::budget::BUDGET_KEYS;
 use super::keys::{CONFIG_FILE, SELECTORS};
 use crate::{Error, files};
 
@@ -16,7 +17,11 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
 }
 
-pub(crate) const BUILT_IN: [(&str, &str); 11] = built_in![
+pub(crate) const BUILT_IN: [(&str, &str); 15] = built_in![
+    "cheetah-vel-oneshot",
+    "cheetah-dir-oneshot",
+    "cheetah-vel-record",
+    "cheetah-dir-record",
     "quickstart",
     "cheetah-dir",
     "cheetah-vel",
@@ -90,7 +95,7 @@ impl Draft {
 
     /// Replaces whatever stands at the dotted `key`. A key of `[agent]` also replaces what the
     /// methods' own tables say, or the assignment would have no effect. Another kind of
-    /// environment drops the keys of the old kind.
+    /// environment drops the keys of the old kind, and one budget drops the other.
     pub fn set(&mut self, key: &str, mut value: Value) -> Result<(), Error> {
         let parts: Vec<_> = key.split('.').map(str::trim).collect();
         if parts.len() > MAX_DEPTH || parts.contains(&"") {
@@ -103,6 +108,9 @@ impl Draft {
         for part in &parts[..parts.len() - 1] {
             table = (table.entry(*part).or_insert(Table::new().into()).as_table_mut())
                 .ok_or_else(|| Error::Input(format!("cannot set `{key}`: `{part}` is not a table")))?;
+        }
+        if parts == [last] && BUDGET_KEYS.contains(&last) {
+            table.retain(|key, _| key == last || !BUDGET_KEYS.contains(&key));
         }
         if parts == ["agent", last] {
             table.iter_mut().filter_map(|(_, own)| own.as_table_mut()).for_each(|own| drop(own.remove(last)));

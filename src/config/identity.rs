@@ -59,6 +59,9 @@ impl Config {
 
     /// What seeds of one experiment have in common.
     pub(crate) fn experiment(&self) -> Flat {
-        self.identity().only(|key| key != "seed")
+        let identity = self.identity();
+        // A schedule runs over the budget, which then decides every number.
+        let is_paced = |key: &str| self.learner.has_schedule() && key == self.budget.key();
+        self.flat().only(|key| key != "seed" && (identity.get(key).is_some() || is_paced(key)))
     }
 }

@@ -1,10 +1,12 @@
 //! An experiment's settings, checked once.
 
+mod budget;
 mod draft;
 mod flat;
 mod identity;
 mod keys;
 mod memory;
+mod preset;
 mod resolve;
 mod splits;
 
@@ -15,9 +17,10 @@ use quickpaw_agents::LearnerSettings;
 use quickpaw_envs::Family;
 use toml::Table;
 
+pub(crate) use self::budget::{BUDGET_KEYS, Budget};
 pub(crate) use self::draft::{BUILT_IN, Draft, parse_value, split_assignment};
 pub(crate) use self::flat::Flat;
-pub(crate) use self::keys::{CONFIG_FILE, MAX_ITERATIONS, MAX_SEED};
+pub(crate) use self::keys::{CONFIG_FILE, MAX_SEED};
 pub use self::splits::Split;
 use self::splits::Splits;
 pub(crate) use self::splits::draw_task;
@@ -26,7 +29,7 @@ pub(crate) use self::splits::draw_task;
 #[derive(Clone)]
 pub struct Config {
     pub(crate) seed: u64,
-    pub(crate) iterations: usize,
+    pub(crate) budget: Budget,
     /// Iterations between snapshots, or 0 for none.
     pub(crate) keep_every: usize,
     /// Iterations between tests on held-out tasks, or 0 for none.

@@ -6,11 +6,11 @@ use quickpaw_agents::LearnerSettings;
 use quickpaw_envs::Settings;
 use toml::{Table, Value};
 
-use super::Config;
 use super::draft::Draft;
 use super::flat::typed;
 use super::keys::{BOOKKEEPING, MAX_ITERATIONS, MAX_SEED, SELECTORS};
 use super::splits::Splits;
+use super::{Budget, Config, preset};
 use crate::{Error, Registry, files};
 
 impl Config {
@@ -32,7 +32,8 @@ impl Config {
     }
 
     fn read(draft: &Draft, registry: &Registry) -> Result<Self, Error> {
-        let mut top = Settings::new("", draft.table.clone()).in_folder(files::parent(&draft.origin));
+        let mut top =
+            Settings::new("", preset::expand(draft.table.clone())?).in_folder(files::parent(&draft.origin));
         let seed = top.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
         let (family, defaults) = top.section("env", |env| {
             let entry = registry.select(env)?;
@@ -52,7 +53,7 @@ impl Config {
             .map_err(|error| Error::Failed(format!("the environment's defaults: {error}")))?;
         let agent = protocol.remove("agent").and_then(|agent| agent.try_into().ok()).unwrap_or_default();
         let iterations = Settings::new("", protocol).count("iterations", 500, 0..=MAX_ITERATIONS)?;
-        let iterations = top.count("iterations", iterations, 0..=MAX_ITERATIONS)?;
+        let budget = Budget::read(&mut top, iterations)?;
         let keep_every = top.count("keep_every", 0, 0..=MAX_ITERATIONS)?;
         let eval_every = top.count("eval_every", 0, 0..=MAX_ITERATIONS)?;
         let init = top.checked("init", String::new(), "the path of a run or a checkpoint", |_| true)?;
@@ -64,7 +65,7 @@ impl Config {
         let init = (!init.is_empty()).then(|| files::parent(&draft.origin).join(init));
         Ok(Self {
             seed,
-            iterations,
+            budget,
             keep_every,
             eval_every,
             splits,

@@ -22,6 +22,8 @@ pub struct EvalSettings {
     pub episodes: Option<usize>,
     /// Decides the tasks and all other randomness, whatever the run's own seed.
     pub seed: u64,
+    /// Whether the policy takes its likeliest actions, in adaptation too. Particles are still drawn.
+    pub mean_actions: bool,
     /// The number of worker threads, which changes no result.
     pub threads: NonZeroUsize,
 }
@@ -35,6 +37,7 @@ impl Default for EvalSettings {
             adapt_episodes: None,
             episodes: None,
             seed: 0,
+            mean_actions: false,
             threads: machine::all_cores(),
         }
     }

@@ -1,4 +1,4 @@
-//! How a BRUNO agent's belief moves while it acts in a task that it knows nothing of.
+//! How an agent's belief moves while it acts in a task that it knows nothing of.
 
 use super::group::{BeliefPath, Group};
 use crate::Error;

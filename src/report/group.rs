@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use quickpaw_envs::Task;
 
 use crate::Error;
+use crate::config::Budget;
 use crate::config::Flat;
 use crate::evaluation::Evaluation;
 use crate::run::Run;
@@ -94,7 +95,10 @@ fn section<'a>(members: Vec<(Vec<&'a Run>, Option<&String>)>) -> Result<Section<
         }
         if let Some(run) = runs.iter().find(|run| !run.is_finished()) {
             let done = run.iteration();
-            let total = run.config.iterations;
+            let total = match run.config.budget {
+                Budget::Iterations(total) => total.to_string(),
+                Budget::EnvSteps(total) => format!("a budget of {total} steps"),
+            };
             notes.push(format!(
                 "{label}: seed {} is unfinished, at iteration {done} of {total}",
                 run.config.seed

@@ -84,7 +84,7 @@ fn results(groups: &[Group]) -> String {
         let name =
             |run: &&Run| run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string();
         let names = group.runs.iter().map(name).collect::<Vec<_>>().join(", ");
-        let iterations = group.histories[0].len().to_string();
+        let iterations = group.histories[0].last().map_or(0, |row| row.iteration).to_string();
         vec![group.label.clone(), iterations, last(|row| row.return_pre), last(|row| row.return_post), names]
     };
     let header = ["Group", "Iterations", "Final return before adaptation", "After adaptation", "Runs"];

@@ -102,10 +102,8 @@ impl Run {
         let bytes = learner.memory(family.spaces(), batch, settings.threads.get()) + returns;
         machine::require_memory(bytes, "the steps, the tasks or the episodes")?;
         let workers = Workers::new(settings.threads);
-        Ok(Prepared {
-            collector: Collector::new(family.clone(), workers.clone(), adapt_episodes),
-            workers,
-            episodes,
-        })
+        let mut collector = Collector::new(family.clone(), workers.clone(), adapt_episodes);
+        collector.set_mean_actions(settings.mean_actions);
+        Ok(Prepared { collector, workers, episodes })
     }
 }

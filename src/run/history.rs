@@ -13,7 +13,7 @@ const WINDOW: usize = 10;
 pub(crate) struct History {
     /// The names of the columns after the fixed ones.
     diagnostics: Vec<String>,
-    /// Iteration 1 comes first, and none is left out.
+    /// Iteration 1 comes first, and none is left out, unless the curve was thinned for shipping.
     pub rows: Vec<Progress>,
 }
 
@@ -52,7 +52,7 @@ impl History {
         std::iter::once(header).chain(self.rows.iter().map(|row| self.line(row))).collect()
     }
 
-    /// The first `iterations` rows. Whatever follows them was written after the checkpoint, and a
+    /// The rows up to iteration `iterations`. Whatever follows them was written after the checkpoint, and a
     /// crash may have left it in any state.
     pub fn read(path: &Path, iterations: usize) -> Result<Self, Error> {
         Self::parse(&files::read(path, MAX_BYTES)?, iterations).map_err(files::bad_input(path))
@@ -64,9 +64,10 @@ impl History {
             .flexible(true)
             .trim(csv::Trim::All)
             .from_reader(bytes);
-        let mut records = reader
+        let records = reader
             .records()
             .filter(|record| !record.as_ref().is_ok_and(|cells| cells.iter().all(str::is_empty)));
+        let mut records = records.peekable();
         let header = records.next().transpose().map_err(|cause| cause.to_string())?.unwrap_or_default();
         let names: Vec<_> = header.iter().map(str::to_lowercase).collect();
         if !names.iter().take(FIXED.len()).eq(FIXED)
@@ -79,7 +80,10 @@ impl History {
             ));
         }
         let mut history = Self { diagnostics: names[FIXED.len()..].to_vec(), rows: vec![] };
-        for iteration in 1..=iterations {
+        // A thinned curve has every so many iterations, as its first row says, and then the last.
+        let first = records.peek().and_then(|record| record.as_ref().ok()?.get(0)?.parse().ok());
+        let stride = first.filter(|stride| (1..iterations).contains(stride)).unwrap_or(1);
+        for iteration in (1..=iterations.div_ceil(stride)).map(|row| iterations.min(row * stride)) {
             let missing =
                 || format!("has no row for iteration {iteration}, though the checkpoint is at {iterations}");
             let record = records.next().ok_or_else(missing)?.map_err(|cause| cause.to_string())?;

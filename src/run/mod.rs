@@ -22,7 +22,7 @@ pub use self::export::load_policy;
 pub(crate) use self::history::History;
 use self::layout::{CHECKPOINT, PROGRESS, is_run, require_run, snapshot};
 pub(crate) use self::provenance::Provenance;
-use crate::config::{CONFIG_FILE, Config, Draft};
+use crate::config::{Budget, CONFIG_FILE, Config, Draft};
 use crate::trainer::Progress;
 use crate::{Error, Registry, files};
 
@@ -85,7 +85,10 @@ impl Run {
     }
 
     pub(crate) fn is_finished(&self) -> bool {
-        self.iteration() >= self.config.iterations
+        match self.config.budget {
+            Budget::Iterations(total) => self.iteration() as u64 >= total,
+            budget => self.progress().is_ok_and(|mut rows| rows.pop().unwrap_or_default().exhausts(budget)),
+        }
     }
 
     /// The agent of a checkpoint, and that checkpoint's iteration.

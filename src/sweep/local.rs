@@ -56,14 +56,14 @@ pub(crate) fn train_here(
 fn train(job: &Job, threads: NonZeroUsize, registry: &Registry, observer: &Observer) -> Result<(), Error> {
     let mut training = Training::resume(&job.folder, None, threads, registry)?;
     let name = job.name();
-    let total = training.config().iterations;
+    let budget = training.config().budget;
     let mut last_line = None::<Instant>;
     training.notes.iter().for_each(|note| (observer.note)(format!("{name}: note: {note}")));
-    training.run(|&Progress { iteration, return_pre, return_post, .. }| {
-        if iteration == total || last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
+    training.run(|progress @ Progress { return_pre, return_post, .. }| {
+        if progress.exhausts(budget) || last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
             last_line = Some(Instant::now());
             let returns = format!("return {return_pre:.1} before, {return_post:.1} after adapting");
-            (observer.note)(format!("{name}: iteration {iteration}/{total}: {returns}"));
+            (observer.note)(format!("{name}: {}: {returns}", progress.position(budget)));
         }
         if (observer.is_stopped)() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })

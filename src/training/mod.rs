@@ -48,7 +48,7 @@ impl Training {
         Ok(Self { trainer, ..self })
     }
 
-    /// Trains until the config's `iterations` are done or `observe` breaks off, and saves.
+    /// Trains until the config's budget is spent or `observe` breaks off, and saves.
     ///
     /// # Errors
     /// [`Error::Failed`] if the environment or the agent fails or panics, or if a file cannot be written.
@@ -78,6 +78,6 @@ impl Training {
     }
 
     pub(crate) fn is_finished(&self) -> bool {
-        self.history.rows.len() >= self.config().iterations
+        self.trainer.progress.exhausts(self.config().budget)
     }
 }

@@ -43,8 +43,9 @@ impl Training {
     pub(super) fn save(&self) -> Result<(), Error> {
         files::sync(&self.folder.join(PROGRESS))?;
         files::write(&self.folder.join(CURVES), report::learning_curve(self.config(), &self.history.rows))?;
-        let checkpoint =
-            Checkpoint { settings: self.settings(), last: self.state(), best: self.best.clone() };
+        let mut best = self.best.clone();
+        self.config().learner.forget_training(&mut best.tensors);
+        let checkpoint = Checkpoint { settings: self.settings(), last: self.state(), best };
         checkpoint.write(&self.folder.join(CHECKPOINT))
     }
 

@@ -59,7 +59,8 @@ impl Training {
         config.require_training_memory(threads)?;
         let mut trainer = Trainer::new(config, Workers::new(threads));
         if let Some(init) = &config.init {
-            let source = Checkpoint::read(&if init.is_dir() { init.join(CHECKPOINT) } else { init.clone() })?;
+            let mut source =
+                Checkpoint::read(&if init.is_dir() { init.join(CHECKPOINT) } else { init.clone() })?;
             let shape =
                 source.settings.only(|key| ["agent.kind", "agent.hidden", "agent.activation"].contains(&key));
             if let Some(contrast) = shape.contrast(&config.identity()) {
@@ -67,6 +68,7 @@ impl Training {
                     "cannot start from this policy: there, {contrast}"
                 )));
             }
+            config.learner.forget_training(&mut source.last.tensors);
             source.last.restore(&mut *trainer.agent, init)?;
             trainer.config.resolved["init"] = INIT.into();
         }
@@ -108,25 +110,49 @@ impl Training {
         threads: NonZeroUsize,
         registry: &Registry,
     ) -> Result<Self, Error> {
-        let folder = folder.as_ref();
+        Self::resume_with(
+            folder.as_ref(),
+            iterations.map(|count| format!("iterations={count}")),
+            threads,
+            registry,
+        )
+    }
+
+    /// Resumes with `budget`, an assignment to one of its keys, as the new length of the run.
+    pub(crate) fn resume_with(
+        folder: &Path,
+        budget: Option<String>,
+        threads: NonZeroUsize,
+        registry: &Registry,
+    ) -> Result<Self, Error> {
         require_run(folder)?;
         let lock = files::lock(folder)?;
         let mut run = Run::open(folder, registry)?;
-        if let Some(iterations) = iterations {
-            if iterations < run.iteration() {
-                let done = run.iteration();
+        let history = run.history()?;
+        if history.rows.len() != run.iteration() {
+            return Err(files::bad_input(folder)(
+                "has only a thinned curve, and cannot go on: --init starts a new run from its policy",
+            ));
+        }
+        let progress = history.rows.last().cloned().unwrap_or_default();
+        if let Some(assignment) = &budget {
+            let old = run.config.budget;
+            let draft = Draft { table: run.config.resolved, origin: folder.join(CONFIG_FILE) };
+            run.config = Config::resolve(&draft.with(&[assignment])?, registry)?;
+            let new = run.config.budget;
+            if new != old && new.total() < progress.spent(new) {
                 return Err(Error::Input(format!(
-                    "`iterations` is {iterations}: expected at least the {done} that are done"
+                    "`{}` is {}: expected at least the {} that are done",
+                    new.key(),
+                    new.total(),
+                    progress.spent(new)
                 )));
             }
-            let draft = Draft { table: run.config.resolved, origin: folder.join(CONFIG_FILE) };
-            run.config = Config::resolve(&draft.with(&[format!("iterations={iterations}")])?, registry)?;
         }
         run.config.require_training_memory(threads)?;
-        let history = run.history()?;
         let mut trainer = Trainer::new(&run.config, Workers::new(threads));
         run.checkpoint.last.restore(&mut *trainer.agent, folder)?;
-        trainer.progress = history.rows.last().cloned().unwrap_or_default();
+        trainer.progress = progress;
 
         let now = Provenance::here_and_now();
         let (started, notes) = match Provenance::read(&folder.join(PROVENANCE)) {
@@ -139,7 +165,7 @@ impl Training {
         let best = run.checkpoint.best;
         let started = started as f64;
         let training = Self { folder, trainer, history, best, started, notes, _lock: lock };
-        if iterations.is_some() {
+        if budget.is_some() {
             training.write_config()?;
         }
         training.write_logs()?;

@@ -1,5 +1,6 @@
 //! A behaviour as the rollout workers hold it, with the memories that its episodes start from.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use quickpaw_envs::{Error, Spaces};
@@ -16,6 +17,10 @@ pub struct Actor {
     /// For observations. Without one of its own, it takes the collector's.
     pub(crate) normaliser: Option<Arc<Standardiser>>,
 }
+
+// An actor is never changed, so a panic cannot leave it half-changed.
+impl UnwindSafe for Actor {}
+impl RefUnwindSafe for Actor {}
 
 impl Actor {
     /// An actor that plays `tasks` tasks with `behaviour`, and remembers nothing yet.
