@@ -28,6 +28,21 @@ const TASK: [&str; 7] = [
     "trpo={cg_steps=3,fisher_fraction=0.5}",
 ];
 
+/// What follows a method's name in its check, and its settings.
+const METHODS: [(&str, &[&str]); 4] = [
+    ("", &["agent.kind=maml"]),
+    ("", &["agent.kind=dams"]),
+    ("", &["agent.kind=bruno", "agent.bruno.model_steps=3"]),
+    (
+        " with a learned Γ and PPO",
+        &[
+            "agent.dams={context='learned',width=8,model_steps=1,model_lr=1e-4}",
+            "optimizer=ppo",
+            "value.hidden=[8]",
+        ],
+    ),
+];
+
 pub(crate) struct Check {
     pub name: String,
     pub error: f64,
@@ -51,16 +66,11 @@ pub(crate) fn measure(device: &Device, registry: &Registry) -> Result<Vec<Check>
     );
     let mut checks: Vec<_> =
         errors.into_iter().map(|(name, error)| Check { name: name.into(), error, tolerance: PASS }).collect();
-    for kind in ["maml", "dams", "bruno"] {
-        let kind_key = format!("agent.kind={kind}");
-        let config = Config::load(
-            "navigation",
-            &[&TASK[..], &[&kind_key, "agent.bruno.model_steps=3"]].concat(),
-            registry,
-        )?;
+    for (suffix, method) in METHODS {
+        let config = Config::load("navigation", &[&TASK[..], method].concat(), registry)?;
         let error = relative_error(&learned(&config, Some(device.clone()))?, &learned(&config, None)?);
         checks.push(Check {
-            name: format!("{ITERATIONS} iterations of {}", config.method()),
+            name: format!("{ITERATIONS} iterations of {}{suffix}", config.method()),
             error,
             tolerance: TRAINING,
         });

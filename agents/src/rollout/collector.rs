@@ -12,8 +12,10 @@ use super::{Actor, ColumnSums, Episode, Slot, Standardiser};
 use crate::vector::mean;
 use crate::workers::{Phase, Workers, lock};
 
-/// Episodes that step together: a whole number of SIMD registers, filled across tasks.
+/// The most episodes that step together: a whole number of SIMD registers, filled across tasks.
 const CHUNK: usize = 16;
+/// The fewest, where a small batch is spread over the threads.
+const SMALLEST_CHUNK: usize = 4;
 
 /// The most episodes of one task in a batch. Particles interact in pairs.
 pub(crate) const MAX_EPISODES: usize = 5000;
@@ -216,7 +218,8 @@ impl Collector {
         let slots: Vec<_> = (0..self.tasks() * episodes)
             .map(|at| self.slot(actor, at / episodes, at % episodes, &purpose))
             .collect();
-        let chunks: Vec<_> = slots.chunks(CHUNK).collect();
+        let size = slots.len().div_ceil(self.workers.threads()).clamp(SMALLEST_CHUNK, CHUNK);
+        let chunks: Vec<_> = slots.chunks(size).collect();
         let failed = AtomicBool::new(false);
         let run = |index: usize| {
             if failed.load(Ordering::Relaxed) {

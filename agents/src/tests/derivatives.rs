@@ -92,6 +92,31 @@ fn gradient_and_fisher_product_match_finite_differences() {
 }
 
 #[test]
+fn the_clipped_gradient_is_the_surrogates_until_the_clip_bites() {
+    for config in EXACT {
+        collect_problem(&format!("{config}\nagent.backend = 'dfdx'"), |problem, parameters| {
+            let mut moved = parameters.to_vec();
+            add_scaled(&mut moved, 0.05, &direction(7, parameters.len()));
+            let unclipped = problem.clipped_gradient(&moved, 1e6);
+            let step = 1e-4;
+            let (found, expected): (Vec<_>, Vec<_>) = (1..4)
+                .map(|seed| {
+                    let along = direction(seed, moved.len());
+                    let [ahead, behind] = [step, -step].map(|length| {
+                        let mut trial = moved.clone();
+                        add_scaled(&mut trial, length, &along);
+                        problem.surrogate(&trial).gain
+                    });
+                    (dot(&unclipped, &along), (ahead - behind) / (2.0 * step))
+                })
+                .unzip();
+            assert_close(&found, &expected, 1e-4);
+            assert!(relative_error(&problem.clipped_gradient(&moved, 0.01), &unclipped) > 0.1, "{config}");
+        });
+    }
+}
+
+#[test]
 fn the_fused_backend_poses_the_same_problem() {
     for config in
         EXACT.into_iter().chain(["agent.kind = 'maml'\nagent.first_order = true\ntrpo.fisher_fraction = 0.5"])

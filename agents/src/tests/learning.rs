@@ -4,12 +4,18 @@ use super::Toy;
 use crate::Episode;
 use crate::vector::mean;
 
-const KINDS: [&str; 5] = [
-    "kind = 'maml'",
-    "kind = 'dams'",
-    "kind = 'bruno', bruno.model_steps = 3",
-    "kind = 'maml', inner_steps = 2, normalize_observations = true",
-    "kind = 'dams', backend = 'dfdx'",
+const KINDS: [&str; 9] = [
+    "agent.kind = 'maml'",
+    "agent.kind = 'dams'",
+    "agent = { kind = 'bruno', bruno.model_steps = 3 }",
+    "agent = { kind = 'maml', inner_steps = 2, normalize_observations = true }",
+    "agent = { kind = 'dams', backend = 'dfdx' }",
+    "optimizer = 'ppo'\nagent = { kind = 'dams', inner_steps = 2 }",
+    "optimizer = 'ppo'\nvalue.hidden = [8]\nagent = { kind = 'bruno', bruno.model_steps = 3 }",
+    "value.hidden = [8]\nagent.dams = { context = 'learned', width = 8, model_steps = 1 }",
+    "optimizer = 'ppo'\nppo.minibatch = 64\nvalue = { hidden = [8], bootstrap = true }
+     agent.normalize_observations = true
+     agent.dams = { context = 'learned', width = 8, model_steps = 1, within_episode = false }",
 ];
 
 #[test]
@@ -37,10 +43,11 @@ fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
         log.lock().unwrap().push(action[0]);
         quickpaw_envs::Step::new(task.values["sign"] as f32 * action[0], quickpaw_envs::Outcome::Continues)
     });
-    for (scales_actions, kind) in [(true, "bruno"), (true, "maml"), (false, "maml")] {
+    for (scales_actions, kind) in [(true, "bruno"), (true, "maml"), (false, "maml"), (true, "dams")] {
         toy.spaces.scales_actions = scales_actions;
+        let learned = "{ context = 'learned', sampler = 'none', model_steps = 1 }";
         let config = format!(
-            "agent = {{ kind = '{kind}', normalize_observations = true }}\nbatch = {{ tasks = 2, episodes = 3 }}"
+            "agent = {{ kind = '{kind}', normalize_observations = true, dams = {learned} }}\nbatch = {{ tasks = 2, episodes = 3 }}"
         );
         let agent = toy.train(&config, 1, 2).unwrap().0;
         let mut collector = toy.collector(1, 2);
@@ -50,7 +57,12 @@ fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
         let episode = collector.test(&actor, 1).unwrap().remove(0).remove(0);
         let delivered =
             |drawn: f32| if scales_actions { 20.0 + 10.0 * drawn } else { drawn }.clamp(10.0, 30.0);
-        let exported = actor.policy_in(0, &toy.spaces).act(&episode.observations[..3]).unwrap()[0];
+        let policy = actor.policy_in(0, &toy.spaces);
+        assert_eq!(actor.policy(0, &toy.spaces.action_bounds), policy);
+        for bad in [f32::NAN, f32::INFINITY] {
+            assert!(policy.act(&[0.0, bad, 1.0]).unwrap_err().to_string().contains("not a number"));
+        }
+        let exported = policy.act(&episode.observations[..3]).unwrap()[0];
         assert!((exported - delivered(episode.outputs[0])).abs() < 1e-3, "{kind}");
         assert!(
             taken.lock().unwrap().iter().copied().eq(episode.actions.iter().map(|&drawn| delivered(drawn)))
@@ -127,9 +139,9 @@ fn each_agent_learns_to_adapt() {
 
 #[test]
 fn threads_change_no_bit() {
-    for kind in KINDS {
+    for (kind, [tasks, episodes]) in KINDS.into_iter().flat_map(|kind| [(kind, [23, 7]), (kind, [7, 2])]) {
         let config = format!(
-            "agent = {{ {kind} }}\nbatch = {{ tasks = 23, episodes = 7 }}\ntrpo.fisher_fraction = 0.5"
+            "{kind}\nbatch = {{ tasks = {tasks}, episodes = {episodes} }}\ntrpo.fisher_fraction = 0.5"
         );
         let [one, five] = [1, 5].map(|threads| Toy::ragged().train(&config, threads, 3).unwrap());
         assert_eq!((one.0.state(), one.1), (five.0.state(), five.1));
@@ -140,7 +152,7 @@ fn threads_change_no_bit() {
 fn the_state_is_all_that_training_changes() {
     for kind in KINDS {
         let toy = Toy::ragged();
-        let config = format!("agent = {{ {kind} }}\nbatch = {{ tasks = 4, episodes = 5 }}");
+        let config = format!("{kind}\nbatch = {{ tasks = 4, episodes = 5 }}");
         let [early, mut restored, unbroken] =
             [2, 0, 3].map(|iterations| toy.train(&config, 1, iterations).unwrap().0);
         restored.restore(&early.state()).unwrap();

@@ -3,6 +3,7 @@
 mod backends;
 mod derivatives;
 mod learning;
+mod one_shot;
 mod pitfalls;
 
 use std::num::NonZeroUsize;

@@ -102,13 +102,16 @@ fn a_time_limit_is_told_from_a_terminal_state() {
 
 #[test]
 fn degenerate_rewards_and_batches_stay_finite() {
-    for kind in ["maml", "dams"] {
+    let learned = "agent.dams = { context = 'learned', width = 8, model_steps = 1 }\nvalue.hidden = [8]";
+    for kind in
+        ["agent.kind = 'maml'", "agent.kind = 'dams'", learned, &format!("optimizer = 'ppo'\n{learned}")]
+    {
         for (reward, outcome) in
             [(0.0, Outcome::Continues), (1.0, Outcome::Terminated), (-3e38, Outcome::Continues)]
         {
             for batch in [SMALL, "batch = { tasks = 1, episodes = 1 }"] {
                 let toy = Toy::new(vec![(-1.0, 1.0)], move |_, _, _| Step::new(reward, outcome));
-                let (agent, rows) = toy.train(&format!("agent.kind = '{kind}'\n{batch}"), 1, 3).unwrap();
+                let (agent, rows) = toy.train(&format!("{kind}\n{batch}"), 1, 3).unwrap();
                 assert!(
                     agent.state().values().flat_map(|tensor| &tensor.values).all(|value| value.is_finite())
                 );
@@ -116,6 +119,25 @@ fn degenerate_rewards_and_batches_stay_finite() {
             }
         }
     }
+}
+
+#[test]
+fn pooled_rounds_give_the_gradient_of_one_large_batch() {
+    let toy = Toy::ragged();
+    let learner = settings("agent.kind = 'maml'").learner(&toy.spaces, Stream::new(0), workers(1));
+    let policies = learner.policies(vec![learner.initial_weights()]);
+    let mut collector = toy.collector(1, 6);
+    collector.set_tasks(toy.tasks(0, 1));
+    let episodes = collector.run(&learner.actor(vec![learner.initial_weights()])).unwrap();
+    let gradient = |batch: usize| {
+        let mut mean = vec![0.0; learner.network.parameter_count()];
+        for round in toy.collector(1, batch).pooled_rounds(&episodes, 0.99, 0.9) {
+            let own = learner.full_gradients(&policies, &round).remove(0).weights;
+            add_scaled(&mut mean, batch as f64 / 6.0, &own);
+        }
+        mean
+    };
+    [1, 2, 3].into_iter().for_each(|batch| assert_close(&gradient(batch), &gradient(6), 1e-5));
 }
 
 #[test]

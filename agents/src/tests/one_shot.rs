@@ -1,0 +1,116 @@
+//! Agents that adapt from one episode or within it, and the optimisers that train them.
+
+use quickpaw_envs::{Outcome, Step};
+
+use super::Toy;
+use crate::vector::mean;
+use crate::{Agent, Episode};
+
+const SMALL: &str = "batch = { tasks = 16, episodes = 1 }
+    value.hidden = [16]
+    ppo = { minibatch = 64, lr = 0.003 }
+    trpo.max_kl = 0.03
+    agent.gae_lambda = 0.5
+    agent.bruno = { width = 16, model_steps = 10, model_lr = 0.005 }
+    [agent.dams]
+    context = 'learned'
+    width = 16
+    model_steps = 1
+    model_lr = 0.003";
+
+/// The mean reward at each step of a trial's first two episodes, with mean actions.
+fn rewards(toy: &Toy, agent: &dyn Agent) -> [Vec<f64>; 2] {
+    let mut collector = toy.collector(1, 1);
+    collector.set_mean_actions(true);
+    collector.set_tasks(toy.tasks(1000, 40));
+    let actors = agent.adapt(&mut collector, 1, 4).unwrap();
+    [0, 1].map(|step| {
+        let episodes = collector.test(&actors[step], 4).unwrap().concat();
+        let at = |time: usize| mean(episodes.iter().map(|episode: &Episode| episode.rewards[time].into()));
+        (0..7).map(at).collect()
+    })
+}
+
+#[test]
+fn each_optimiser_teaches_an_agent_to_adapt_within_its_first_episode() {
+    for choice in ["optimizer = 'trpo'", "optimizer = 'ppo'", "optimizer = 'ppo'\nagent.kind = 'bruno'"] {
+        for toy in [Toy::signs(), Toy::levers()] {
+            let agent = toy.train(&format!("{choice}\n{SMALL}"), 1, 60).unwrap().0;
+            let [first, second] = rewards(&toy, &*agent);
+            assert!(
+                first[0].abs() < 0.3 && first[6] > 0.8 && second[0] > 0.8,
+                "{choice}: {first:?} {second:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_particle_that_is_held_adapts_in_the_second_episode() {
+    let toy = Toy::signs();
+    let agent = toy.train(&format!("optimizer = 'ppo'\n{SMALL}\nwithin_episode = false"), 1, 60).unwrap().0;
+    let [first, second] = rewards(&toy, &*agent);
+    assert!(first[6].abs() < 0.3 && second[0] > 0.8, "{first:?} {second:?}");
+}
+
+#[test]
+fn ppo_teaches_a_prior_that_a_gradient_step_adapts() {
+    let toy = Toy::signs();
+    for kind in ["maml", "dams"] {
+        let config = format!("optimizer = 'ppo'\nppo.lr = 0.01\nagent.kind = '{kind}'\nbatch.tasks = 8");
+        let mut agent = toy.train(&config, 1, 60).unwrap().0;
+        let mut collector = toy.collector(1, 20);
+        collector.set_tasks(toy.tasks(1000, 8));
+        agent.train(&mut collector).unwrap();
+        let returns = collector.mean_returns();
+        assert!(returns[0].abs() < 1.0 && returns[1] > 7.0, "{kind}: {returns:?}");
+    }
+}
+
+#[test]
+fn the_elbo_trains_the_flow_and_the_flow_raises_the_elbo() {
+    // A reward says nothing of the sign, so the posterior stays wide and its shape matters.
+    let toy = Toy::new(vec![(-1.0, 1.0)], |task, time, _| {
+        Step::new(if time < 5 { 0.0 } else { task.values["sign"] as f32 }, Outcome::Continues)
+    });
+    let [untrained, mut trained] = [0, 20].map(|iterations| toy.train(SMALL, 1, iterations).unwrap().0);
+    let learned = trained.state();
+    let mut undone = learned.clone();
+    let flow: Vec<_> =
+        untrained.state().into_iter().filter(|(name, _)| name.starts_with("model.flow.")).collect();
+    assert!(flow.len() == 6 && flow.iter().all(|(name, first)| learned[name] != *first));
+    undone.extend(flow);
+
+    let [with_flow, without] = [learned, undone].map(|state| {
+        trained.restore(&state).unwrap();
+        let mut collector = toy.collector(1, 1);
+        collector.set_tasks(toy.tasks(1000, 16));
+        trained.train(&mut collector).unwrap().into_iter().find(|(name, _)| *name == "elbo").unwrap().1
+    });
+    assert!(with_flow > without + 0.01, "{with_flow} {without}");
+}
+
+#[test]
+fn schedules_follow_the_budget() {
+    let toy = Toy::signs();
+    for optimizer in ["trpo", "ppo"] {
+        let config = format!(
+            "optimizer = '{optimizer}'\nschedule = 'linear'\npolicy = {{ initial_std = 0.5, final_std = 0.1 }}\n{SMALL}"
+        );
+        let [before, halfway, at_the_end] = [None, Some(0.5), Some(1.0)].map(|progress| {
+            let mut agent = toy.train(&config, 1, 0).unwrap().0;
+            let mut collector = toy.collector(1, 1);
+            collector.set_tasks(toy.tasks(0, 16));
+            if let Some(progress) = progress {
+                collector.set_progress(progress);
+                agent.train(&mut collector).unwrap();
+            }
+            agent.state()
+        });
+        for name in ["layer1.weight", "value.layer0.weight", "model.encoder.layer0.weight"] {
+            assert!(halfway[name] != before[name] && at_the_end[name] == before[name], "{name}");
+        }
+        let stds = [before, halfway, at_the_end].map(|state| state["log_std"].values[0].exp());
+        assert!(stds.iter().zip([0.5, 0.3, 0.1]).all(|(found, expected)| (found - expected).abs() < 1e-6));
+    }
+}
