@@ -1,42 +1,120 @@
-//! Memory does not grow with iterations. This counts allocations, so it has a process of its own.
+//! What training allocates. These tests count every allocation, so they have a process of their own.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use quickpaw::agents::LearnerSettings;
+use quickpaw::envs::{Settings, Spaces};
 use quickpaw::{Config, Registry, Training};
 
-struct Counting(AtomicUsize);
+struct Counting {
+    live: AtomicUsize,
+    peak: AtomicUsize,
+}
 
 // SAFETY: every call goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.0.fetch_add(layout.size(), Relaxed);
+        self.peak.fetch_max(self.live.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        self.0.fetch_sub(layout.size(), Relaxed);
+        self.live.fetch_sub(layout.size(), Relaxed);
         unsafe { System.dealloc(pointer, layout) }
     }
 }
 
 #[global_allocator]
-static LIVE: Counting = Counting(AtomicUsize::new(0));
+static BYTES: Counting = Counting { live: AtomicUsize::new(0), peak: AtomicUsize::new(0) };
+/// Tests take turns, or each would count the other's bytes.
+static TURN: Mutex<()> = Mutex::new(());
 
 #[test]
 fn an_iteration_keeps_only_its_row_of_progress() {
+    let _turn = TURN.lock();
     for kind in ["agent.kind=dams", "agent.kind=maml"] {
         let small = [kind, "iterations=60", "env.engine=planar", "env.horizon=20", "batch.tasks=4"];
         let config = Config::load("quickstart", &small, &Registry::builtin()).unwrap();
         let (folder, mut live) = (tempfile::tempdir().unwrap(), Vec::with_capacity(60));
         let mut training = Training::create(&config, &folder, NonZeroUsize::MIN).unwrap();
         let observe = |_: &_| {
-            live.push(LIVE.0.load(Relaxed));
+            live.push(BYTES.live.load(Relaxed));
             ControlFlow::Continue(())
         };
         training.run(observe).unwrap();
         assert!(live[59] < live[9] + 50 * 1000, "{kind}: {live:?}");
     }
+}
+
+/// The estimate of an iteration's bytes, over its peak.
+fn overestimate(method: &str, [tasks, episodes, horizon]: [usize; 3], hidden: [usize; 2]) -> f64 {
+    let learner = format!(
+        "{method}
+        agent.hidden = {hidden:?}
+        agent.bruno.model_steps = 1
+        agent.dams.model_steps = 1
+        batch = {{ tasks = {tasks}, episodes = {episodes} }}
+        trpo = {{ cg_steps = 3, backtracks = 1 }}
+        ppo.epochs = 1
+        value.epochs = 1
+        "
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("config.toml");
+    let env = format!("env = {{ id = 'cheetah-dir-v1', engine = 'planar', horizon = {horizon} }}");
+    std::fs::write(&path, format!("iterations = 1\n{env}\n{learner}")).unwrap();
+    let config = Config::load(path.to_str().unwrap(), &[""; 0], &Registry::builtin()).unwrap();
+
+    let before = BYTES.live.load(Relaxed);
+    BYTES.peak.store(before, Relaxed);
+    let mut training = Training::create(&config, folder.path().join("run"), NonZeroUsize::MIN).unwrap();
+    training.run(|_| ControlFlow::Continue(())).unwrap();
+    let peak = BYTES.peak.load(Relaxed) - before;
+
+    let learner =
+        LearnerSettings::read(&mut Settings::new("", learner.parse().unwrap()), Default::default()).unwrap();
+    let spaces = Spaces::new(20, vec![(-1.0, 1.0); 6], horizon);
+    let estimate = learner.memory(&spaces, [1 + learner.inner_steps(), tasks, episodes], 1);
+    eprintln!(
+        "{method:?} {tasks} {episodes} {horizon} {hidden:?} peak {:.1} estimate {:.1}",
+        peak as f64 / 1e6,
+        estimate / 1e6
+    );
+    estimate / peak as f64
+}
+
+#[test]
+fn every_methods_estimate_is_within_a_factor_of_two_of_its_peak() {
+    let _turn = TURN.lock();
+    let methods = [
+        "agent.kind = 'maml'",
+        "agent.kind = 'maml'\nagent.inner_steps = 3\noptimizer = 'ppo'",
+        "agent.kind = 'multitask'",
+        "agent.kind = 'dams'",
+        "agent.kind = 'bruno'",
+        "agent.dams.context = 'learned'\nvalue.hidden = [64, 64]",
+        "agent.dams.context = 'learned'\nvalue.hidden = [64, 64]\noptimizer = 'ppo'",
+    ];
+    // In turn: long episodes, many tasks, many episodes, a wide first layer, and many weights.
+    let shapes = [
+        ([8, 10, 400], [32, 32]),
+        ([1000, 1, 1], [32, 32]),
+        ([2, 1000, 1], [32, 32]),
+        ([1, 2, 2], [512, 256]),
+        ([4, 2, 2], [128, 2048]),
+    ];
+    let mut misses = Vec::new();
+    for method in methods {
+        for (batch, hidden) in shapes {
+            let ratio = overestimate(method, batch, hidden);
+            if !(0.5..2.0).contains(&ratio) {
+                misses.push(format!("{method} with {batch:?} and {hidden:?}: {ratio:.2}"));
+            }
+        }
+    }
+    assert!(misses.is_empty(), "{misses:#?}");
 }

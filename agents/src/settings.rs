@@ -7,9 +7,10 @@ use quickpaw_envs::{Error, Registry, Settings, Spaces, Stream};
 use toml::{Table, Value};
 
 use crate::backend::BackendKind;
-use crate::backend::batched::CPU_TASKS;
-use crate::backend::fused::CACHE_BUDGET;
-use crate::learner::{Agent, Common, Learner, Method, Normalised, OptimizerKind, Recipe, Shared, Workload};
+
+use crate::learner::{
+    Agent, Common, Learner, Method, Normalised, OptimizerKind, Recipe, Shared, Workload, tape_numbers,
+};
 use crate::methods;
 use crate::optim::Schedule;
 use crate::policy::Network;
@@ -18,8 +19,6 @@ use crate::tensors::{TRAINING, Tensors};
 use crate::workers::Workers;
 
 const BACKENDS: [(&str, BackendKind); 2] = [("fused", BackendKind::Fused), ("dfdx", BackendKind::Dfdx)];
-/// Numbers that a Hessian product on dfdx keeps for each unit of the network and each step.
-const TAPE_NUMBERS: f64 = 40.0;
 
 /// Everything that decides how an agent learns.
 #[derive(Debug, Clone, PartialEq)]
@@ -152,43 +151,20 @@ impl LearnerSettings {
         self.method.recipe.network(Network::for_spaces(spaces, hidden, *activation))
     }
 
-    /// An upper estimate of the bytes that `rounds` batches of `tasks` × `episodes` take, together
-    /// with their policies and the scratch space of `threads`.
+    /// An estimate, within a factor of two, of the bytes that `rounds` batches of `tasks` × `episodes`
+    /// take, together with their policies and the scratch space of `threads`.
     pub fn memory(&self, spaces: &Spaces, [rounds, tasks, episodes]: [usize; 3], threads: usize) -> f64 {
-        let network = &self.network(spaces);
-        let [rounds, tasks, episodes, threads] =
-            [rounds, tasks, episodes, threads.min(tasks)].map(|count| count as f64);
-        let steps = episodes * spaces.horizon as f64;
-        let sees_more = network.input_size() > spaces.observation_size;
-        let copies = if sees_more || self.common.shared.normalize_observations { 2 } else { 1 };
-        let step = 4.0 * (copies * network.input_size() + 2 * network.output_size() + 2) as f64;
-        let policy =
-            8.0 * (network.parameter_count() as f64 + 6.0 * episodes * network.particle_size() as f64);
-        let (step, tape) = match self.common.backend {
-            BackendKind::Fused => (step, 0.0),
-            BackendKind::Dfdx => (4.0 * step, 8.0 * CPU_TASKS as f64 * steps * tape_numbers(network)),
+        let workload = Workload {
+            spaces,
+            network: &self.network(spaces),
+            rounds: rounds as f64,
+            tasks: tasks as f64,
+            episodes: episodes as f64,
+            threads: threads.min(tasks) as f64,
         };
-        let baseline = 24.0 * (2.0 * network.input_size() as f64 + 5.0).powi(2);
-        let scratch = 12.0 * policy + 24.0 * episodes * episodes + baseline + tape;
-        let traces =
-            (16 * network.mlp.widths.iter().map(|width| width + 16).sum::<usize>()) as f64 * tasks * steps;
-        (rounds + 1.0) * tasks * (steps * step + policy)
-            + (threads + 2.0) * scratch
-            + traces.min(CACHE_BUDGET as f64)
-            + self.optimizer_memory(network, rounds * tasks * steps)
-            + self.method.recipe.memory(&Workload { spaces, network, tasks, episodes })
-    }
-
-    /// The bytes of PPO's and the value network's parameters, and of their copies of `rows` steps.
-    fn optimizer_memory(&self, network: &Network, rows: f64) -> f64 {
-        let hidden = self.common.value.hidden.as_deref();
-        if hidden.is_none() && self.common.optimizer == OptimizerKind::Trpo {
-            return 0.0;
-        }
-        let widths = [&[network.input_size()], hidden.unwrap_or_default()].concat();
-        let parameters =
-            network.parameter_count() + widths.windows(2).map(|pair| pair[0] * pair[1]).sum::<usize>();
-        80.0 * parameters as f64 + rows * (16 * (network.input_size() + network.output_size() + 4)) as f64
+        // Of a user's method nothing is known, so it is taken to be like MAML.
+        let adapts_weights = self.adapts_by_gradient() || !self.method.is_built_in;
+        workload.memory(&self.common, adapts_weights) + self.method.recipe.memory(&workload)
     }
 
     /// An estimate of the bytes that an iteration takes on a GPU.
@@ -197,10 +173,6 @@ impl LearnerSettings {
         let tape = spaces.horizon as f64 * tape_numbers(&network);
         4.0 * (self.tasks() * self.episodes()) as f64 * self.method.recipe.device_numbers(&network, tape)
     }
-}
-
-fn tape_numbers(network: &Network) -> f64 {
-    TAPE_NUMBERS * network.mlp.widths.iter().sum::<usize>() as f64
 }
 
 /// Reads `[agent]`, and the table of every method that is built in, in use or given.

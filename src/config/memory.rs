@@ -11,7 +11,7 @@ use crate::{Error, machine};
 const REMEDY: &str = "batch.tasks, batch.episodes, env.horizon or agent.hidden";
 
 impl Config {
-    /// An upper estimate of the bytes that an iteration needs.
+    /// An estimate of the bytes that an iteration needs.
     pub(crate) fn training_memory(&self, threads: NonZeroUsize) -> f64 {
         let batch = [1 + self.learner.inner_steps(), self.learner.tasks(), self.learner.episodes()];
         self.learner.memory(self.family.spaces(), batch, threads.get())

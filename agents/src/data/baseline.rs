@@ -1,14 +1,26 @@
 //! The linear baseline (Duan et al. 2016), which is fitted anew to each batch of each task.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::gae::{discount_in_place, gae, standardised};
 use crate::rollout::Episode;
+use crate::vector::widen;
 
 const RIDGE: f64 = 1e-5;
 const OBSERVATION_LIMIT: f32 = 10.0;
 /// Steps whose features are held at once.
 const BLOCK: usize = 256;
+/// The most numbers of an observation in one regression, whose cost is cubic in them. Further ones
+/// are fitted in turn to what the earlier ones left unexplained.
+const COLUMNS: usize = 400;
+
+/// The bytes that a fit to observations of `size` numbers takes.
+pub(crate) fn baseline_memory(size: usize) -> f64 {
+    let features = (2 * size.min(COLUMNS) + 5) as f64;
+    8.0 * features * (3.0 * features + BLOCK as f64)
+}
 
 /// Writes `[o, o², τ, τ², τ³, 1]`, with `τ = step / 100`.
 fn write_features(observation: &[f32], step: usize, features: &mut [f64]) {
@@ -22,22 +34,20 @@ fn write_features(observation: &[f32], step: usize, features: &mut [f64]) {
     clock[..4].copy_from_slice(&[time, time * time, time * time * time, 1.0]);
 }
 
-/// Coefficients of the ridge regression from features to discounted returns.
-fn fit_baseline(episodes: &[Episode], discount: f64) -> DVector<f64> {
+/// Coefficients of the ridge regression from the features of some `columns` to each episode's `targets`.
+fn fit_baseline(episodes: &[Episode], columns: &Range<usize>, targets: &[Vec<f64>]) -> DVector<f64> {
     let size = episodes[0].input_size();
-    let count = 2 * size + 4;
+    let count = 2 * columns.len() + 4;
     // The return is one more feature, so that one product gives both sides of the normal equations.
     let mut moments = DMatrix::zeros(count + 1, count + 1);
     let mut block = Vec::new();
-    for episode in episodes {
-        let mut returns: Vec<_> = episode.rewards.iter().map(|&reward| reward.into()).collect();
-        discount_in_place(&mut returns, discount);
+    for (episode, returns) in episodes.iter().zip(targets) {
         for (index, returns) in returns.chunks(BLOCK).enumerate() {
             block.resize(returns.len() * (count + 1), 0.0);
             for ((features, &target), step) in
                 block.chunks_exact_mut(count + 1).zip(returns).zip(index * BLOCK..)
             {
-                write_features(&episode.inputs()[step * size..][..size], step, features);
+                write_features(&episode.inputs()[step * size..][columns.clone()], step, features);
                 features[count] = target;
             }
             let view = |shape: [usize; 2], strides: [usize; 2]| {
@@ -65,19 +75,26 @@ fn fit_baseline(episodes: &[Episode], discount: f64) -> DVector<f64> {
 /// The value after the last step is 0 however the episode ended: the horizon is part of the task,
 /// and the baseline sees the time.
 pub(super) fn advantages(episodes: &[Episode], discount: f64, lambda: f64) -> (Vec<f32>, f64) {
-    let coefficients = fit_baseline(episodes, discount);
-    let mut features = DVector::zeros(coefficients.len());
-    let mut advantages = Vec::new();
-    for episode in episodes {
-        let value = |(step, observation)| {
-            write_features(observation, step, features.as_mut_slice());
-            features.dot(&coefficients)
-        };
-        let values: Vec<_> =
-            episode.inputs().chunks_exact(episode.input_size()).enumerate().map(value).collect();
-        advantages.extend(gae(&episode.rewards, &values, 0.0, discount, lambda));
+    let size = episodes[0].input_size();
+    let mut unexplained: Vec<_> = episodes.iter().map(|episode| widen(&episode.rewards)).collect();
+    unexplained.iter_mut().for_each(|rewards| discount_in_place(rewards, discount));
+    let mut values: Vec<_> = unexplained.iter().map(|returns| vec![0.0; returns.len()]).collect();
+    for first in (0..size).step_by(COLUMNS) {
+        let columns = first..size.min(first + COLUMNS);
+        let coefficients = fit_baseline(episodes, &columns, &unexplained);
+        let mut features = DVector::zeros(coefficients.len());
+        for ((episode, values), unexplained) in episodes.iter().zip(&mut values).zip(&mut unexplained) {
+            for (step, input) in episode.inputs().chunks_exact(size).enumerate() {
+                write_features(&input[columns.clone()], step, features.as_mut_slice());
+                let part = features.dot(&coefficients);
+                values[step] += part;
+                unexplained[step] -= part;
+            }
+        }
     }
-    standardised(&advantages)
+    let of_episode =
+        |(episode, values): (&Episode, &Vec<f64>)| gae(&episode.rewards, values, 0.0, discount, lambda);
+    standardised(&episodes.iter().zip(&values).flat_map(of_episode).collect::<Vec<_>>())
 }
 
 #[cfg(test)]
@@ -99,7 +116,20 @@ mod tests {
             episode(&observations, &rewards.collect::<Vec<_>>())
         });
         let expected = DVector::from_vec(vec![2.0, -1.0, 1.0, 0.0, 0.0, 5.0]);
-        assert!((fit_baseline(&episodes, 0.0) - expected).amax() < 1e-4);
+        let targets = episodes.each_ref().map(|episode| widen(&episode.rewards));
+        assert!((fit_baseline(&episodes, &(0..1), &targets) - expected).amax() < 1e-4);
+    }
+
+    #[test]
+    fn every_part_of_a_wide_observation_counts() {
+        // Each number that is not 0 follows one bit of the episode's index, and adds to its reward.
+        let episodes = [0, 1, 2, 3, 4, 5, 6, 7].map(|index| {
+            let bits = [0, 1, 2].map(|bit| (index >> bit & 1) as f32);
+            let mut observation = vec![0.0; 2 * COLUMNS + 1];
+            observation.iter_mut().step_by(COLUMNS).zip(bits).for_each(|(number, bit)| *number = bit);
+            episode(&observation, &[bits.iter().sum()])
+        });
+        assert!(advantages(&episodes, 1.0, 1.0).1 < 1e-3);
     }
 
     #[test]

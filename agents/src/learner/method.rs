@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use quickpaw_envs::{Error, Registry, Settings, Spaces};
+use quickpaw_envs::{Error, Registry, Settings};
 
-use super::{Agent, Learner, Shared};
+use super::{Agent, Learner, Shared, Workload};
 use crate::policy::Network;
 
 type Read = dyn Fn(&mut Settings) -> Result<Arc<dyn Recipe>, Error> + Send + Sync;
@@ -48,15 +48,6 @@ impl Method {
     }
 }
 
-/// What an iteration or an evaluation works on, for estimates of memory.
-pub(crate) struct Workload<'a> {
-    pub spaces: &'a Spaces,
-    pub network: &'a Network,
-    pub tasks: f64,
-    /// Episodes of each task in a batch.
-    pub episodes: f64,
-}
-
 /// A method with its own settings read.
 pub(crate) trait Recipe: Send + Sync {
     fn agent(&self, learner: Learner) -> Box<dyn Agent>;
@@ -77,7 +68,7 @@ pub(crate) trait Recipe: Send + Sync {
         false
     }
 
-    /// An upper estimate of the bytes that it needs beside its batches and policies.
+    /// An estimate of the bytes that it needs beside its batches and policies.
     fn memory(&self, _workload: &Workload) -> f64 {
         0.0
     }

@@ -3,6 +3,7 @@
 mod agent;
 mod blocks;
 mod common;
+mod memory;
 mod method;
 mod normalised;
 mod optimizer;
@@ -11,8 +12,9 @@ mod shared;
 pub use self::agent::Agent;
 pub use self::blocks::Learner;
 pub(crate) use self::common::{Common, OptimizerKind};
+pub(crate) use self::memory::{PARAMETER, Workload, tape_numbers};
 pub use self::method::Method;
-pub(crate) use self::method::{Recipe, Workload};
+pub(crate) use self::method::Recipe;
 pub(crate) use self::normalised::Normalised;
 pub(crate) use self::optimizer::Optimizer;
 pub(crate) use self::shared::Shared;

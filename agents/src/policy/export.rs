@@ -35,8 +35,11 @@ impl Policy {
         Self { network: network.with_inputs(observation_size), weights, action_bounds: vec![] }
     }
 
-    pub(crate) fn observation_size(&self) -> usize {
-        self.network.input_size()
+    /// The spaces that it was trained in, given their bounds.
+    pub(crate) fn spaces(&self, action_bounds: &[(f32, f32)]) -> Spaces {
+        let mut spaces = Spaces::new(self.network.input_size(), action_bounds.to_vec(), 1);
+        spaces.scales_actions = self.network.scales_actions;
+        spaces
     }
 
     /// The same policy in the environment's own units: it takes in the `(mean, factor)` that
@@ -58,16 +61,17 @@ impl Policy {
             self.weights[last.end - size + action] += f64::from(offset);
             self.weights[log_std] += f64::from(factor.max(f32::MIN_POSITIVE)).ln();
         }
+        self.network.scales_actions = false;
         Self { weights: storable(&self.weights), action_bounds: spaces.action_bounds.clone(), ..self }
     }
 
     /// The most likely action, clipped to the bounds. A discrete action is one number: its index.
     ///
     /// # Errors
-    /// If the observation has the wrong length.
+    /// If the observation has the wrong length, or it or the network's output is not finite.
     pub fn act(&self, observation: &[f32]) -> Result<Vec<f32>, Error> {
-        let Network { mlp, actions, layout } = &self.network;
-        let expected = self.observation_size();
+        let Network { mlp, actions, layout, .. } = &self.network;
+        let expected = self.network.input_size();
         if observation.len() != expected {
             return Err(Error::Input(format!(
                 "the observation has {} numbers: expected {expected}",
@@ -77,6 +81,11 @@ impl Policy {
         let params = Params::new(layout, &self.weights);
         let mut trace = mlp.trace(1);
         let outputs = mlp.forward(&params, View::dense(observation, expected), &mut trace).row(0);
+        if !observation.iter().chain(outputs).all(|value| value.is_finite()) {
+            return Err(Error::Input(format!(
+                "the observation {observation:?} is too large, or not a number"
+            )));
+        }
         if *actions == ActionKind::Discrete {
             return Ok(vec![categorical::mode(outputs)]);
         }

@@ -39,6 +39,8 @@ pub(crate) enum ActionKind {
 pub(crate) struct Network {
     pub mlp: Mlp,
     pub actions: ActionKind,
+    /// Whether its actions lie within ±1, and are stretched to the environment's bounds.
+    pub scales_actions: bool,
     pub layout: Layout,
 }
 
@@ -51,19 +53,21 @@ impl Network {
         if actions == ActionKind::Continuous {
             layout.matrix("log_std", [1, outputs]);
         }
-        Self { mlp, actions, layout }
+        Self { mlp, actions, scales_actions: false, layout }
     }
 
     /// A network from the observations of `spaces` to its actions.
     pub fn for_spaces(spaces: &Spaces, hidden: &[usize], activation: Activation) -> Self {
         let outputs = spaces.choices.unwrap_or(spaces.action_size());
         let actions = if spaces.choices.is_some() { ActionKind::Discrete } else { ActionKind::Continuous };
-        Self::new([&[spaces.observation_size], hidden, &[outputs]].concat(), activation, actions)
+        let widths = [&[spaces.observation_size], hidden, &[outputs]].concat();
+        Self { scales_actions: spaces.scales_actions, ..Self::new(widths, activation, actions) }
     }
 
     /// The same layers, with `size` inputs to the first and no added blocks.
     pub fn with_inputs(&self, size: usize) -> Self {
-        Self::new([&[size], &self.mlp.widths[1..]].concat(), self.mlp.activation, self.actions)
+        let widths = [&[size], &self.mlp.widths[1..]].concat();
+        Self { scales_actions: self.scales_actions, ..Self::new(widths, self.mlp.activation, self.actions) }
     }
 
     pub fn layers(&self) -> usize {

@@ -74,13 +74,13 @@ impl Actor {
         self.export(task, spaces).expect("the behaviour exports a policy")
     }
 
-    /// [`Self::policy_in`] spaces whose actions are not scaled.
+    /// [`Self::policy_in`] the spaces that it was trained in, whose bounds these are.
     ///
     /// # Panics
     /// If the actor has no plain policy.
     pub fn policy(&self, task: usize, action_bounds: &[(f32, f32)]) -> Policy {
         let plain = self.plain(task).expect("the behaviour exports a policy");
-        let spaces = Spaces::new(plain.observation_size(), action_bounds.to_vec(), 1);
+        let spaces = plain.spaces(action_bounds);
         self.in_units(plain, &spaces)
     }
 

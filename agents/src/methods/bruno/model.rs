@@ -71,13 +71,13 @@ impl Model {
         Self { settings, bruno, adam, standardiser: Standardiser::new(width), archive, archived: 0 }
     }
 
-    /// An upper estimate of the bytes that it takes, with the pools of `tasks`.
+    /// An estimate of the bytes that it takes, with the pools of `tasks`.
     pub fn memory(settings: BrunoSettings, spaces: &Spaces, tasks: f64) -> f64 {
         let size = transition_size(spaces) as f64;
         let width = settings.width as f64;
         let layers = (settings.couplings + 1) as f64 * (width + 3.0 * settings.latents() as f64) + size;
-        size * (12.0 * POOL as f64 * tasks + 100.0 * (ARCHIVE_TASKS * ARCHIVE_STEPS) as f64)
-            + layers * (200.0 * width + 3e4)
+        size * (12.0 * POOL as f64 * tasks + 40.0 * (ARCHIVE_TASKS * ARCHIVE_STEPS) as f64)
+            + layers * (100.0 * width + 1e4)
     }
 
     fn width(&self) -> usize {

@@ -47,10 +47,10 @@ impl Recipe for DamsSettings {
         self.context == Context::Score
     }
 
-    fn memory(&self, &Workload { spaces, network, tasks, episodes }: &Workload) -> f64 {
+    fn memory(&self, workload: &Workload) -> f64 {
         match self.context {
-            Context::Score => tasks * episodes * 1000.0 * (network.particle_size() + 16) as f64,
-            Context::Learned => learned::memory(self, spaces, tasks * episodes),
+            Context::Score => score::memory(*self, workload),
+            Context::Learned => learned::memory(self, workload.spaces, workload.tasks * workload.episodes),
         }
     }
 

@@ -12,6 +12,7 @@ use super::encoder::encoder;
 use super::flow::{Flow, FlowTrace};
 use super::trials::{Archive, Digest, Minibatch, SEQUENCE, SEQUENCES};
 use crate::data::transition_size;
+use crate::learner::PARAMETER;
 use crate::optim::{Descent, Diagnostics, Loss, draw_weights};
 use crate::rollout::{ColumnSums, Standardiser};
 use crate::tensors::{Loader, Saver};
@@ -81,14 +82,16 @@ impl Networks {
     }
 }
 
-/// An upper estimate of the bytes that the model takes, in an iteration of `trials`.
+/// An estimate of the bytes that the model takes, in an iteration of `trials`.
 pub(crate) fn memory(settings: &DamsSettings, spaces: &Spaces, trials: f64) -> f64 {
     let networks = Networks::new(settings, spaces);
     let mlps = [&networks.encoder, &networks.flow.made]
         .into_iter()
         .chain(networks.decoders.iter().map(|own| &own.mlp));
     let units: usize = mlps.flat_map(|mlp| &mlp.widths).map(|width| width + 16).sum();
-    (80 * networks.layout.size() + 12 * SEQUENCES * SEQUENCE * units) as f64 + Archive::memory(spaces, trials)
+    PARAMETER * networks.layout.size() as f64
+        + (6 * SEQUENCES * SEQUENCE * units) as f64
+        + Archive::memory(spaces, trials)
 }
 
 /// The model at fixed parameters, for acting.

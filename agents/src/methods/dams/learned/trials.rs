@@ -93,9 +93,9 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    /// An upper estimate of its bytes, with those of `trials` new digests and of its copies in checkpoints.
+    /// An estimate of its bytes, with those of `trials` new digests and of its copies in checkpoints.
     pub fn memory(spaces: &Spaces, trials: f64) -> f64 {
-        4.0 * ((EARLY + LATER) * transition_size(spaces)) as f64 * (8.0 * ARCHIVED_TRIALS as f64 + trials)
+        4.0 * ((EARLY + LATER) * transition_size(spaces)) as f64 * (4.0 * ARCHIVED_TRIALS as f64 + trials)
     }
 
     pub fn offer(&mut self, digest: &Digest, rng: &mut impl Rng) {

@@ -21,10 +21,10 @@ use self::proposal::{ParticleInputs, Proposal};
 use super::DamsSettings;
 use crate::acting::TaskPolicies;
 use crate::data::Samples;
-use crate::learner::{Agent, Learner, Optimizer};
+use crate::learner::{Agent, Learner, Optimizer, PARAMETER, Workload};
 use crate::optim::{Adaptation, Diagnostics, MetaObjective, ParticleMap, Round};
 
-use crate::rollout::{Actor, Collector};
+use crate::rollout::{Actor, Collector, Episode};
 use crate::tensors::{Loader, Saver, Tensors};
 use crate::vector::{add_scaled, storable};
 use crate::workers::Phase;
@@ -37,6 +37,15 @@ pub(crate) struct ScoreDams {
     pub parameters: Vec<f64>,
     statistics: Statistics,
     optimizer: Optimizer,
+}
+
+/// What the prior has collected so far.
+#[derive(Default)]
+struct Explored {
+    /// The policies of each round, which differ in their particles.
+    priors: Vec<Arc<TaskPolicies>>,
+    /// Each task's episodes, round after round.
+    episodes: Vec<Vec<Episode>>,
 }
 
 /// What the batches so far have revealed of each task.
@@ -111,31 +120,44 @@ impl ScoreDams {
         (Arc::new(policies), clouds)
     }
 
-    /// Step 2: a batch from the prior, and each task's score. The statistics describe the prior's
-    /// scores and no other policy's, so every step explores with the prior, and pools its evidence
-    /// with that of the steps before.
+    /// Step 2: one more batch from the prior. The statistics describe the prior's scores and no other
+    /// policy's, so every adaptation step explores with the prior.
     fn explore(
-        &self,
         collector: &mut Collector,
-        prior: &Arc<TaskPolicies>,
-        pooled: &mut PooledEvidence,
-    ) -> Result<Vec<Samples>, Error> {
-        let Learner { settings, network, .. } = &self.learner;
-        let samples =
-            collector.collect(&prior.actor(), settings.shared.discount, settings.shared.inner_gae_lambda)?;
-        let gradients = self.learner.full_gradients(prior, &samples).into_iter().zip(&samples);
-        let mut evidence: Vec<_> = gradients
-            .map(|(gradient, samples)| Evidence::new(gradient, samples, network.particle_size()))
-            .collect();
-        evidence
-            .iter_mut()
-            .zip(&pooled.evidence)
-            .for_each(|(new, earlier)| new.pool(earlier, pooled.batches));
-        *pooled = PooledEvidence { evidence, batches: pooled.batches + 1 };
-        Ok(samples)
+        prior: Arc<TaskPolicies>,
+        explored: &mut Explored,
+    ) -> Result<(), Error> {
+        explored.episodes.resize(collector.tasks(), vec![]);
+        let batches = collector.run(&prior.actor())?;
+        explored.episodes.iter_mut().zip(batches).for_each(|(episodes, batch)| episodes.extend(batch));
+        explored.priors.push(prior);
+        Ok(())
     }
 
-    /// Collects an iteration's batches, and hands the problem that they collect_problem to `solve`, along with
+    /// Each task's score on all episodes so far, however they were grouped, and each round's samples.
+    fn pool(&self, collector: &Collector, explored: &Explored) -> (PooledEvidence, Vec<Vec<Samples>>) {
+        let Learner { settings, network, .. } = &self.learner;
+        let rounds = collector.pooled_rounds(
+            &explored.episodes,
+            settings.shared.discount,
+            settings.shared.inner_gae_lambda,
+        );
+        let mut pooled = PooledEvidence::default();
+        for (prior, samples) in explored.priors.iter().zip(&rounds) {
+            let gradients = self.learner.full_gradients(prior, samples).into_iter().zip(samples);
+            let mut evidence: Vec<_> = gradients
+                .map(|(gradient, samples)| Evidence::new(gradient, samples, network.particle_size()))
+                .collect();
+            evidence
+                .iter_mut()
+                .zip(&pooled.evidence)
+                .for_each(|(new, earlier)| new.pool(earlier, pooled.batches));
+            pooled = PooledEvidence { evidence, batches: pooled.batches + 1 };
+        }
+        (pooled, rounds)
+    }
+
+    /// Collects an iteration's batches, and hands the problem that they pose to `solve`, along with
     /// the adapted policies and their batch.
     pub fn collect_problem<T>(
         &self,
@@ -144,12 +166,14 @@ impl ScoreDams {
     ) -> Result<(T, Statistics), Error> {
         let draw = 0;
         let learner = &self.learner;
-        let mut pooled = PooledEvidence::default();
         let (prior, prior_inputs) =
-            self.act(collector, draw, collector.episodes(), &pooled, &self.statistics);
-        let batches =
-            (0..learner.settings.shared.inner_steps).map(|_| self.explore(collector, &prior, &mut pooled));
-        let batches = batches.collect::<Result<Vec<_>, _>>()?;
+            self.act(collector, draw, collector.episodes(), &PooledEvidence::default(), &self.statistics);
+        let mut explored = Explored::default();
+        for _ in 0..learner.settings.shared.inner_steps {
+            Self::explore(collector, prior.clone(), &mut explored)?;
+        }
+        let (pooled, batches) = self.pool(collector, &explored);
+        drop(explored);
         // Step 3: what all tasks share says nothing about any of them.
         let statistics = self.statistics.updated(&pooled.evidence);
         // The same noise before and after keeps ratios and the KL exact.
@@ -179,6 +203,15 @@ impl ScoreDams {
     }
 }
 
+/// An estimate of the bytes that the proposal takes, with its particles and their kernel matrices.
+pub(super) fn memory(settings: DamsSettings, workload: &Workload) -> f64 {
+    let &Workload { network, tasks, episodes, threads, .. } = workload;
+    let Some(proposal) = Proposal::new(settings, network.particle_size()) else { return 0.0 };
+    PARAMETER * proposal.layout().size() as f64
+        + 250.0 * tasks * episodes * network.particle_size() as f64
+        + 24.0 * threads * episodes * episodes
+}
+
 /// The layout of [`ScoreDams::parameters`].
 fn layout(learner: &Learner, proposal: Option<Proposal>) -> Layout {
     learner.network.layout.clone().then(&proposal.map(|proposal| proposal.layout()).unwrap_or_default())
@@ -204,12 +237,13 @@ impl Agent for ScoreDams {
     fn adapt(&self, collector: &mut Collector, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error> {
         // Step k explores with draw k, and all tests share the draw that no step can reach.
         let test = usize::MAX - 1;
-        let mut pooled = PooledEvidence::default();
-        let mut actors = vec![self.act(collector, test, episodes, &pooled, &self.statistics).0.actor()];
+        let nothing = PooledEvidence::default();
+        let mut explored = Explored::default();
+        let mut actors = vec![self.act(collector, test, episodes, &nothing, &self.statistics).0.actor()];
         for done in 0..steps {
-            let (prior, _) =
-                self.act(collector, done, collector.episodes(), &PooledEvidence::default(), &self.statistics);
-            self.explore(collector, &prior, &mut pooled)?;
+            let (prior, _) = self.act(collector, done, collector.episodes(), &nothing, &self.statistics);
+            Self::explore(collector, prior, &mut explored)?;
+            let (pooled, _) = self.pool(collector, &explored);
             actors.push(self.act(collector, test, episodes, &pooled, &self.statistics).0.actor());
         }
         Ok(actors)

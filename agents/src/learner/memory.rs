@@ -1,0 +1,106 @@
+//! Estimates of memory. Their factors are counts of buffers, and `tests/memory.rs` holds them to
+//! measured peaks.
+
+use quickpaw_envs::Spaces;
+
+use super::{Common, OptimizerKind};
+use crate::backend::BackendKind;
+use crate::backend::batched::CPU_TASKS;
+use crate::backend::fused::CACHE_BUDGET;
+use crate::data::baseline_memory;
+use crate::policy::Network;
+
+/// The bytes of a run's config, environments and files.
+const OVERHEAD: f64 = 1e6;
+/// The bytes of an episode with no steps.
+const EPISODE: f64 = 500.0;
+/// The bytes of one parameter with its copies in an optimiser and in a checkpoint.
+pub(crate) const PARAMETER: f64 = 80.0;
+/// The bytes that a thread's passes take for each parameter.
+const PARAMETER_SCRATCH: f64 = 32.0;
+/// The bytes that they take for each unit of the network.
+const UNIT_SCRATCH: f64 = 2000.0;
+/// Numbers that a Hessian product on dfdx keeps for each unit of the network and each step.
+const TAPE_NUMBERS: f64 = 40.0;
+
+/// What an iteration or an evaluation works on.
+pub(crate) struct Workload<'a> {
+    pub spaces: &'a Spaces,
+    pub network: &'a Network,
+    /// Batches of each task.
+    pub rounds: f64,
+    pub tasks: f64,
+    /// Episodes of each task in a batch.
+    pub episodes: f64,
+    pub threads: f64,
+}
+
+impl Workload<'_> {
+    /// The bytes that every method needs. One that `adapts_weights` has a network for each task.
+    pub fn memory(&self, settings: &Common, adapts_weights: bool) -> f64 {
+        let value = settings.value.hidden.as_deref().filter(|_| !adapts_weights);
+        OVERHEAD
+            + self.batches(settings, value.is_some())
+            + self.parameters(settings, adapts_weights, value)
+            + self.activations(settings, adapts_weights)
+            + self.threads * self.scratch(settings)
+    }
+
+    /// The steps of one round.
+    fn steps(&self) -> f64 {
+        self.tasks * self.episodes * self.spaces.horizon as f64
+    }
+
+    fn batches(&self, settings: &Common, has_value_network: bool) -> f64 {
+        let row = 4.0 * (self.network.input_size() + 2 * self.network.output_size() + 1) as f64;
+        // A value network holds episodes, samples and its own inputs at once. Without one, only the
+        // round that is being collected is there twice.
+        let copies = if has_value_network { 4.0 * self.rounds } else { self.rounds + 0.5 };
+        let on_device = if settings.backend == BackendKind::Dfdx { 3.0 * self.rounds } else { 0.0 };
+        (copies + on_device) * self.steps() * row + self.tasks * self.episodes * EPISODE
+    }
+
+    fn parameters(&self, settings: &Common, adapts_weights: bool, value: Option<&[usize]>) -> f64 {
+        let for_each_task = match settings.optimizer {
+            OptimizerKind::Trpo if adapts_weights => self.rounds + 1.0,
+            // Each epoch adapts anew, beside the policies that collected the batches.
+            OptimizerKind::Ppo if adapts_weights => 3.0 * self.rounds + 1.0,
+            _ => f64::from(value.is_none()),
+        };
+        let widths = [&[self.network.input_size()], value.unwrap_or_default()].concat();
+        let of_value: usize = widths.windows(2).map(|pair| pair[0] * pair[1]).sum();
+        self.network.parameter_count() as f64 * (PARAMETER + 8.0 * for_each_task * self.tasks)
+            + PARAMETER * of_value as f64
+    }
+
+    /// What TRPO keeps from one Fisher product to the next.
+    fn activations(&self, settings: &Common, adapts_weights: bool) -> f64 {
+        if settings.optimizer != OptimizerKind::Trpo || self.network.mlp.gate.is_some() {
+            return 0.0;
+        }
+        let step = settings.shared.step;
+        let has_hessians = adapts_weights && step.rate > 0.0 && !step.first_order;
+        let copies = 1.0 + if has_hessians { 2.0 * (self.rounds - 1.0) } else { 0.0 };
+        let units: usize = self.network.mlp.widths[1..].iter().map(|width| width.next_multiple_of(16)).sum();
+        (4.0 * units as f64 * copies * self.steps() * settings.trpo.fisher_fraction).min(CACHE_BUDGET as f64)
+    }
+
+    fn scratch(&self, settings: &Common) -> f64 {
+        let network = self.network;
+        let tape = match settings.backend {
+            BackendKind::Fused => 0.0,
+            BackendKind::Dfdx => {
+                8.0 * self.tasks.min(CPU_TASKS as f64) * self.steps() / self.tasks * tape_numbers(network)
+            }
+        };
+        PARAMETER_SCRATCH * network.parameter_count() as f64
+            + UNIT_SCRATCH * network.mlp.widths.iter().sum::<usize>() as f64
+            + baseline_memory(network.input_size())
+            + tape
+    }
+}
+
+/// The numbers that a Hessian product on dfdx keeps for each step.
+pub(crate) fn tape_numbers(network: &Network) -> f64 {
+    TAPE_NUMBERS * network.mlp.widths.iter().sum::<usize>() as f64
+}
