@@ -1,8 +1,9 @@
 //! Reads files of bounded size, and writes files that appear whole or not at all.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
-use std::fs::{self, File, TryLockError};
-use std::io::{BufWriter, Read, Write};
+use std::fs::{self, File};
+use std::io::{BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -21,11 +22,15 @@ pub(crate) fn cannot_write<E: Display>(path: &Path) -> impl Fn(E) -> Error {
 
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
     let file = File::open(path).map_err(bad_input(path))?;
-    let mut bytes = Vec::new();
+    let too_large = || bad_input(path)(format!("larger than the limit of {limit} bytes"));
     let stated = file.metadata().map_err(bad_input(path))?.len();
-    if stated > limit || file.take(limit + 1).read_to_end(&mut bytes).map_err(bad_input(path))? as u64 > limit
-    {
-        return Err(bad_input(path)(format!("larger than the limit of {limit} bytes")));
+    if stated > limit {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(stated as usize).map_err(bad_input(path))?;
+    if file.take(limit + 1).read_to_end(&mut bytes).map_err(bad_input(path))? as u64 > limit {
+        return Err(too_large());
     }
     Ok(bytes)
 }
@@ -47,7 +52,20 @@ pub(crate) fn check_destination(path: &Path) -> Result<(), Error> {
     if !parent(path).is_dir() {
         return Err(bad_input(path)("its folder does not exist"));
     }
-    Ok(())
+    check_writable(path)
+}
+
+/// Refuses a file or a folder that could not be written, even with the folders above it made. It leaves
+/// nothing behind.
+pub(crate) fn check_writable(path: &Path) -> Result<(), Error> {
+    let probe = || {
+        path.symlink_metadata()
+            .map(drop)
+            .or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })?;
+        let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
+        tempfile::tempfile_in(folder).map(drop).map_err(|cause| cause.kind().into())
+    };
+    probe().map_err(|cause: std::io::Error| bad_input(path)(format!("cannot be written: {cause}")))
 }
 
 /// A file under a hidden name, until it is complete. The name is fixed, so that whatever a killed
@@ -97,23 +115,16 @@ pub(crate) fn sync(path: &Path) -> Result<(), Error> {
     File::options().append(true).open(path).and_then(|file| file.sync_data()).map_err(cannot_write(path))
 }
 
-/// Keeps other processes out of `folder` until the file is dropped or this process ends.
-pub(crate) fn lock(folder: &Path) -> Result<File, Error> {
-    let path = folder.join(LOCK);
-    let file = File::options().create(true).append(true).open(&path).map_err(cannot_write(&path))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(bad_input(folder)("in use: another process is running in it")),
-        Err(TryLockError::Error(cause)) => {
-            Err(Error::Failed(format!("cannot lock {}: {cause}", path.display())))
-        }
-    }
+/// Whether `name` is that of a lock, or of a [`Pending`] file that a killed process left.
+pub(crate) fn is_litter(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name == LOCK.as_bytes() || name.starts_with(b".") && name.ends_with(b".partial")
 }
 
-/// Whether `folder` is absent, or holds no more than a lock.
+/// Whether `folder` is absent, or holds only litter.
 pub(crate) fn is_free(folder: &Path) -> bool {
     match fs::read_dir(folder) {
-        Ok(mut entries) => entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == LOCK)),
+        Ok(mut entries) => entries.all(|entry| entry.is_ok_and(|entry| is_litter(&entry.file_name()))),
         Err(_) => folder.symlink_metadata().is_err(),
     }
 }

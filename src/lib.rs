@@ -8,6 +8,7 @@
 #![doc = include_str!("../examples/train.rs")]
 //! ```
 
+mod claim;
 mod cli;
 mod config;
 mod diagnostics;

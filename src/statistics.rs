@@ -2,11 +2,6 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
-use quickpaw_envs::Stream;
-use rand::RngExt;
-
-const RESAMPLES: usize = 1000;
-
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub(crate) struct Estimate {
     #[serde(rename = "mean")]
@@ -32,35 +27,11 @@ impl Estimate {
         let margin = student_factor(freedom) * (variance / sample.len() as f64).sqrt();
         Self { value, low: value - margin, high: value + margin }
     }
-
-    /// The interquartile mean, with a percentile bootstrap interval (Agarwal et al. 2021).
-    pub fn bootstrap(sample: &[f64]) -> Self {
-        let mut sorted = sample.to_vec();
-        let value = interquartile_mean(&mut sorted);
-        if sample.len() == 1 {
-            return Self::alone(value);
-        }
-        let mut rng = Stream::new(0).named("bootstrap").rng();
-        let mut resample = sorted.clone();
-        let mut estimates = [0.0; RESAMPLES].map(|_| {
-            resample.fill_with(|| sorted[rng.random_range(0..sorted.len())]);
-            interquartile_mean(&mut resample)
-        });
-        estimates.sort_unstable_by(f64::total_cmp);
-        Self { value, low: estimates[RESAMPLES / 40], high: estimates[RESAMPLES - 1 - RESAMPLES / 40] }
-    }
 }
 
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
-}
-
-/// The mean without the lowest and the highest quarter, each rounded down. Sorts `sample`.
-fn interquartile_mean(sample: &mut [f64]) -> f64 {
-    sample.sort_unstable_by(f64::total_cmp);
-    let quarter = sample.len() / 4;
-    mean(sample[quarter..sample.len() - quarter].iter().copied())
 }
 
 /// The `t` with `P(|T| < t) = 0.95`, by bisection on the angle `θ = atan(t / √ν)`, in which that
@@ -88,6 +59,10 @@ fn student_factor(freedom: usize) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use quickpaw_envs::Stream;
+    use rand::RngExt;
+    use rand_distr::StandardNormal;
+
     use super::*;
 
     #[test]
@@ -102,20 +77,16 @@ mod tests {
     }
 
     #[test]
-    fn the_interquartile_mean_ignores_outliers_and_the_order_of_runs() {
-        let estimate = Estimate::bootstrap(&[1e6, 3.0, 5.0, 4.0, -1e3, 2.0, 6.0, 1.0]);
-        assert_eq!(estimate.value, 3.5);
-        assert!(estimate.low < 3.5 && estimate.high > 3.5);
-        assert_eq!(estimate, Estimate::bootstrap(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, -1e3, 1e6]));
-    }
-
-    #[test]
-    fn the_bootstrap_interval_covers_the_truth_about_as_often_as_it_claims() {
+    fn the_interval_covers_the_truth_as_often_as_it_claims_on_few_seeds() {
         let mut rng = Stream::new(1).rng();
-        let covers = |_: &usize| {
-            let estimate = Estimate::bootstrap(&[0.0; 20].map(|_| rng.random_range(-1.0..1.0)));
-            (estimate.low..estimate.high).contains(&0.0)
-        };
-        assert!((178..=198).contains(&(0..200).filter(covers).count()));
+        for seeds in [2, 3, 5, 10] {
+            let covers = |_: &usize| {
+                let sample: Vec<f64> = (0..seeds).map(|_| rng.sample(StandardNormal)).collect();
+                let estimate = Estimate::student(&sample);
+                (estimate.low..estimate.high).contains(&0.0)
+            };
+            let covered = (0..4000).filter(covers).count();
+            assert!((3750..=3850).contains(&covered), "{covered} of 4000 with {seeds} seeds");
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use quickpaw_agents::{Agent, Collector, Tensor, Workers};
 use quickpaw_envs::{Stream, Task};
 
-use crate::config::{Budget, Config, Split, draw_task};
+use crate::config::{Budget, Config, Split};
 use crate::evaluation::{EvalSettings, measure};
 use crate::{Error, machine};
 
@@ -14,6 +14,8 @@ use crate::{Error, machine};
 pub(crate) const FIXED_COLUMNS: [&str; 5] = ["iteration", "env_steps", "wall_s", "return_pre", "return_post"];
 /// The most numbers of an environment's `info` that an iteration logs.
 const MAX_INFO: usize = 64;
+/// What to do about a gradient that is not finite.
+pub(crate) const DIVERGED: &str = "lower `agent.inner_lr`, or the scale of the observations and rewards";
 
 /// Where training stands after an iteration: a row of `progress.csv`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -53,6 +55,30 @@ impl Progress {
                 format!("iteration {}, step {}/{total}", self.iteration, self.env_steps)
             }
         }
+    }
+
+    /// What went wrong in this iteration.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.diagnostic("episode_length").is_some_and(|length| length <= 1.0) {
+            warnings.push("every episode ends at its first step, so there is little to learn from".into());
+        }
+        if self.has_diverged() {
+            warnings
+                .push(format!("the gradient is NaN or infinite, so the policy cannot follow it; {DIVERGED}"));
+            return warnings;
+        }
+        if self.diagnostic("line_search_failed") == Some(1.0) {
+            warnings.push("the line search found no better policy, so the iteration changed nothing".into());
+        }
+        let lost =
+            self.diagnostics.iter().filter(|(name, value)| !value.is_finite() && !name.starts_with("info_"));
+        warnings.extend(lost.map(|(name, _)| format!("`{name}` is NaN or infinite")));
+        warnings
+    }
+
+    pub(crate) fn has_diverged(&self) -> bool {
+        self.diagnostic("gradient_norm").is_some_and(|norm| !norm.is_finite())
     }
 
     /// The diagnostic called `name`.
@@ -100,7 +126,7 @@ impl Trainer {
 
     fn advance(&mut self, iteration: usize) -> Result<Progress, Error> {
         let start = Instant::now();
-        self.collector.set_tasks(self.tasks(Stream::new(self.config.seed).named("training").at(iteration)));
+        self.collector.set_tasks(self.tasks(Stream::new(self.config.seed).named("training").at(iteration))?);
         self.collector.set_progress(
             self.progress.spent(self.config.budget) as f64 / self.config.budget.total().max(1) as f64,
         );
@@ -135,17 +161,17 @@ impl Trainer {
     }
 
     /// Draws an iteration's tasks. From a fixed set, no task comes twice before all have come once.
-    fn tasks(&self, stream: Stream) -> Vec<(Task, Stream)> {
-        let Config { family, splits, learner, .. } = &self.config;
-        let size = self.config.splits.size(Split::Train);
+    fn tasks(&self, stream: Stream) -> Result<Vec<(Task, Stream)>, Error> {
+        let count = self.config.learner.tasks();
+        let sets = self.config.task_sets()?;
+        let fixed = sets.get(Split::Train);
         let order =
-            rand::seq::index::sample(&mut stream.named("order").rng(), size, size.min(learner.tasks()))
-                .into_vec();
-        let task = |index: usize| match size {
-            0 => draw_task(&**family, stream.at(index)),
-            _ => (splits.task(&**family, Split::Train, order[index % size]), stream.at(index)),
+            rand::seq::index::sample(&mut stream.named("order").rng(), fixed.len(), fixed.len().min(count));
+        let task = |index: usize| match fixed.len() {
+            0 => sets.draw_for_training(&*self.config.family, stream.at(index)),
+            size => Ok(fixed[order.index(index % size)].clone()),
         };
-        (0..learner.tasks()).map(task).collect()
+        (0..count).map(|index| Ok((task(index)?, stream.at(index)))).collect()
     }
 
     /// Goes on from just what a checkpoint would hold of a user's agent.

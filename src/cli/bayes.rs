@@ -56,11 +56,27 @@ enum Study {
     Views(views::Views),
 }
 
+impl Study {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Mixture(_) => "mixture",
+            Self::Sine(_) => "sine",
+            Self::Logistic(_) => "logistic",
+            Self::Bnn(_) => "bnn",
+            Self::FewShot(_) => "few-shot",
+            Self::Views(_) => "views",
+        }
+    }
+}
+
 impl Bayes {
     pub fn run(self) -> Result<(), Error> {
         if let Some(out) = self.out.as_ref().filter(|out| !files::is_free(out)) {
             return Err(files::bad_input(out)("exists, and is not an empty folder"));
         }
+        let name = self.study.name();
+        let wanted = self.out.clone().unwrap_or(Path::new("runs").join(name));
+        files::check_writable(&Training::free_folder(&wanted))?;
         let style = ProgressStyle::with_template("{wide_bar:.blue} {percent}%  {eta} left")
             .expect("a valid template");
         let bar = ProgressBar::no_length().with_style(style);
@@ -88,17 +104,17 @@ impl Bayes {
             tick: &tick,
         };
         let run = || match &self.study {
-            Study::Mixture(own) => own.run(&context).map(|output| ("mixture", output)),
-            Study::Sine(own) => own.run(&context).map(|output| ("sine", output)),
-            Study::Logistic(own) => own.run(&context).map(|output| ("logistic", output)),
-            Study::Bnn(own) => own.run(&context).map(|output| ("bnn", output)),
-            Study::FewShot(own) => own.run(&context).map(|output| ("few-shot", output)),
-            Study::Views(own) => own.run(&context).map(|output| ("views", output)),
+            Study::Mixture(own) => own.run(&context),
+            Study::Sine(own) => own.run(&context),
+            Study::Logistic(own) => own.run(&context),
+            Study::Bnn(own) => own.run(&context),
+            Study::FewShot(own) => own.run(&context),
+            Study::Views(own) => own.run(&context),
         };
         let output =
             catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(machine::explain_panic(&*panic)));
         bar.finish_and_clear();
-        let (name, mut output) = output?;
+        let mut output = output?;
 
         let seconds = start.elapsed().as_secs_f64();
         for (key, value) in [
@@ -115,7 +131,8 @@ impl Bayes {
         } else {
             console::print(console::table(&output.table, 1))?;
         }
-        let folder = self.out.unwrap_or_else(|| Training::free_folder(Path::new("runs").join(name)));
+        // Another process may have filled the folder meanwhile.
+        let folder = Training::free_folder(wanted);
         save(&output, &folder)?;
         console::note(format!(
             "wrote the plot, the samples and the summary to {}, after {}",

@@ -1,5 +1,6 @@
 //! `quickpaw eval`.
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -12,8 +13,8 @@ use super::options::{Measurement, Overrides};
 use super::trajectories::EpisodeLog;
 use crate::config::Split;
 use crate::evaluation::{Evaluation, TestBatch};
-use crate::run::Run;
-use crate::{Error, Registry, VERSION, files};
+use crate::run::{self, Run};
+use crate::{Error, Registry, VERSION, files, sweep};
 
 /// Measure the return on new tasks, after 0, 1, … adaptation steps
 #[derive(Args)]
@@ -65,7 +66,7 @@ struct Source {
 
 impl Eval {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let runs = Run::open_all(&self.runs, registry)?;
+        let runs = sweep::open_runs(&self.runs, registry)?;
         require_one_experiment(&runs)?;
         let runs =
             runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
@@ -74,6 +75,10 @@ impl Eval {
         let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);
         let iterations = runs.iter().map(iteration).collect::<Result<Vec<_>, Error>>()?;
         let mut log = self.trajectories.as_deref().map(EpisodeLog::new).transpose()?;
+
+        let pooled = Vec::from_iter(&runs);
+        console::warn(run::repeated_seed(&pooled));
+        console::warn(run::evaluation_cautions(&pooled, which, &settings));
 
         let mut evaluations = Vec::new();
         let mut sources = Vec::new();
@@ -113,9 +118,9 @@ impl Eval {
 }
 
 fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
-    let first = runs[0].config.experiment();
+    let first = LazyCell::new(|| runs[0].experiment());
     for run in &runs[1..] {
-        if let Some(contrast) = run.config.experiment().contrast(&first) {
+        if let Some(contrast) = run.experiment().difference(&first) {
             let other = runs[0].folder.display();
             let advice = "evaluate them apart, or compare them with `report`";
             return Err(files::bad_input(&run.folder)(format!(
@@ -149,6 +154,10 @@ impl Output<'_> {
         let runs = count(runs, "run");
         let tasks = count(tasks, &format!("{} task", self.split.unwrap_or("new")));
         let Self { checkpoint, seed, .. } = self;
-        format!("{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}\n\n{}", console::table(&rows, 0))
+        let actions = if self.mean_actions { ", mean actions" } else { "" };
+        format!(
+            "{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}{actions}\n\n{}",
+            console::table(&rows, 0)
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! Shows how far training has come.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -19,7 +20,7 @@ pub(super) struct Meter {
     budget: Budget,
     started: Instant,
     last_line: Option<Instant>,
-    warned: Vec<&'static str>,
+    warned: HashSet<String>,
 }
 
 impl Meter {
@@ -28,7 +29,14 @@ impl Meter {
             ProgressStyle::with_template("{wide_bar:.blue} {pos}/{len}  {msg}").expect("a valid template");
         let bar = ProgressBar::new(budget.total()).with_style(style).with_position(spent);
         bar.tick();
-        Self { bar, spent_before: spent, budget, started: Instant::now(), last_line: None, warned: vec![] }
+        Self {
+            bar,
+            spent_before: spent,
+            budget,
+            started: Instant::now(),
+            last_line: None,
+            warned: HashSet::new(),
+        }
     }
 
     pub fn show(&mut self, progress: &Progress) {
@@ -46,18 +54,8 @@ impl Meter {
             self.last_line = Some(Instant::now());
             console::note(format!("{}: {message}", progress.position(self.budget)));
         }
-        if progress.diagnostic("episode_length").is_some_and(|length| length <= 1.0) {
-            self.warn("every episode ends at its first step, so there is little to learn from");
-        }
-        if progress.diagnostic("line_search_failed") == Some(1.0) {
-            self.warn("the line search found no better policy, so the iteration changed nothing");
-        }
-    }
-
-    fn warn(&mut self, warning: &'static str) {
-        if !self.warned.contains(&warning) {
-            self.warned.push(warning);
-            self.bar.suspend(|| console::note(format!("warning: {warning}")));
+        for warning in progress.warnings().into_iter().filter(|warning| self.warned.insert(warning.clone())) {
+            self.bar.suspend(|| console::warn([warning]));
         }
     }
 }

@@ -10,17 +10,17 @@ use crate::config::split_assignment;
 use crate::report::{self, Format, Plot};
 use crate::run::layout::check_output;
 use crate::run::{Adapted, Run};
-use crate::{Error, Registry, files, picture};
+use crate::{Error, Registry, files, picture, sweep};
 
 /// Plot runs: a web page, a figure, or the points as CSV
 #[derive(Args)]
 #[command(after_help = "\
-Runs that differ only in their seed are drawn as one: the interquartile mean, with a 95% bootstrap
-interval. The plots adaptation, experience, goal and belief evaluate each run as `eval` does.
+Runs that differ only in their seed are drawn as one: the mean, with its 95% interval by
+Student's t, as in `eval`. The plots adaptation, experience, goal and belief evaluate each run.
 
 Examples:
   quickpaw report runs/quickstart --out report.html
-  quickpaw report sweeps/methods --out curves.svg --smooth 10 --label Ours --label Baseline
+  quickpaw report sweeps/methods --out curves.svg --smooth 10 --label dams=Ours --label maml=Baseline
   quickpaw report runs/a runs/b --out adaptation.png --plot adaptation --steps 5")]
 pub(super) struct Report {
     /// Run folders, or folders of them such as a sweep's
@@ -32,8 +32,9 @@ pub(super) struct Report {
     /// What to plot [default: returns for a figure, and all for .html and .csv]
     #[arg(long, value_delimiter = ',')]
     plot: Vec<Plot>,
-    /// A name for each group of seeds, in the order of the runs; may be repeated
-    #[arg(long)]
+    /// A name for each group of seeds, in the order of the runs or of the sweep. KEY=NAME names the
+    /// group with that method, varied value or folder. May be repeated
+    #[arg(long, value_name = "[KEY=]NAME")]
     label: Vec<String>,
     /// A heading
     #[arg(long)]
@@ -49,7 +50,7 @@ impl Report {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         let format = Format::of(&self.out)?;
         check_output(&self.out)?;
-        let runs = Run::open_all(&self.runs, registry)?;
+        let runs = sweep::open_runs(&self.runs, registry)?;
         let request = report::Request {
             plots: self.plot,
             labels: self.label,

@@ -64,13 +64,14 @@ fn parse_seed(text: &str) -> Result<u64, String> {
 
 impl Sweep {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let draft = self.overrides.draft(&self.config, registry)?;
+        let draft = Folder::continuing(&self.out, self.overrides.draft(&self.config, registry)?);
         let plan = Plan::new(&draft, &self.vary, &self.seeds, registry)?;
         console::warn(plan.warnings());
         if self.slurm {
             slurm::require()?;
         }
-        let folder = Folder::prepare(&self.out, &plan)?;
+        let folder = Folder::prepare(&self.out, &plan, registry)?;
+        folder.claim.note.iter().for_each(|note| console::note(format!("note: {note}")));
         let is_done = |path: &PathBuf| Run::open(path, registry).is_ok_and(|run| run.is_finished());
         let left: Vec<_> = folder.runs.iter().filter(|job| !is_done(&job.folder)).cloned().collect();
         console::note(format!(

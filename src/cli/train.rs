@@ -64,12 +64,12 @@ impl Train {
             training = training.on(device)?;
         }
         let config = training.config().clone();
-        let start = training.history().rows.last().cloned().unwrap_or_default();
+        let start = training.progress().clone();
         let resume =
             format!("go on with: {} train --resume {}", console::program(), console::argument(&folder));
         interrupt::watch(format!("interrupted; {resume}"));
         training.notes.iter().for_each(|note| console::note(format!("note: {note}")));
-        console::warn([config.family.warnings(), config.learner.warnings()].concat());
+        console::warn(config.warnings());
         if training.is_finished() {
             console::note(format!(
                 "note: nothing is left to do; --set {}=N extends a run",
@@ -93,10 +93,14 @@ impl Train {
             if interrupt::is_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         meter.bar.finish_and_clear();
-        outcome
-            .map_err(|cause| Error::Failed(format!("{cause}\nThe last checkpoint is intact; {resume}")))?;
+        let advice = if training.has_folder() {
+            format!("\nThe last checkpoint is intact; {resume}")
+        } else {
+            String::new()
+        };
+        outcome.map_err(|cause| Error::Failed(format!("{cause}{advice}")))?;
         if !training.is_finished() {
-            let done = training.history().rows.len();
+            let done = training.progress().iteration;
             return Err(Error::Failed(format!("interrupted after iteration {done}; {resume}")));
         }
         console::print(summary(&training, &folder))

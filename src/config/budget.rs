@@ -16,14 +16,13 @@ pub(crate) enum Budget {
 }
 
 impl Budget {
-    /// The budget that `top` gives, or else the protocol's `iterations`.
-    pub(super) fn read(top: &mut Settings, iterations: usize) -> Result<Self, Error> {
+    pub(super) fn read(top: &mut Settings) -> Result<Self, Error> {
         match BUDGET_KEYS.map(|key| top.has(key)) {
             [true, true] => {
                 Err(Error::Input("it has both `iterations` and `env_steps`: expected one budget".into()))
             }
             [false, true] => Ok(Self::EnvSteps(top.count("env_steps", 0, 0..=MAX_ENV_STEPS)? as u64)),
-            _ => Ok(Self::Iterations(top.count("iterations", iterations, 0..=MAX_ITERATIONS)? as u64)),
+            _ => Ok(Self::Iterations(top.count("iterations", 500, 0..=MAX_ITERATIONS)? as u64)),
         }
     }
 

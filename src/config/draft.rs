@@ -84,6 +84,23 @@ impl Draft {
         Ok(Self { table, origin: origin.to_owned() })
     }
 
+    /// Reads the config of a run. One that has counts and no `tasks.distinct` was trained without that key.
+    pub fn read_stored(path: &Path) -> Result<Self, Error> {
+        Self::read(path).map(Self::with_plain_draws)
+    }
+
+    /// Makes `tasks.distinct` false by default, if a set is given as a count.
+    pub fn with_plain_draws(mut self) -> Self {
+        let is_count =
+            |set: &Value| set.as_float().or(set.as_integer().map(|count| count as f64)) > Some(0.0);
+        if let Some(Value::Table(tasks)) = self.table.get_mut("tasks")
+            && ["train", "test"].iter().any(|key| tasks.get(*key).is_some_and(is_count))
+        {
+            tasks.entry("distinct").or_insert(false.into());
+        }
+        self
+    }
+
     /// Applies each `KEY=VALUE`, in order.
     pub fn with(mut self, assignments: &[impl AsRef<str>]) -> Result<Self, Error> {
         for assignment in assignments {

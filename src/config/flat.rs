@@ -28,6 +28,10 @@ impl Flat {
         self.0.get(key)?.as_str()
     }
 
+    pub fn set(&mut self, key: &str, value: String) {
+        self.0.insert(key.to_owned(), value.into());
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
@@ -39,7 +43,16 @@ impl Flat {
     /// "`key` is a, not b" for the first of these settings that `other` does not share. What only
     /// `other` has does not count, so that a later release may add keys.
     pub fn contrast(&self, other: &Self) -> Option<String> {
-        let key = self.keys().find(|key| self.get(key) != other.get(key))?;
+        self.contrast_in(self.keys(), other)
+    }
+
+    /// The same for the first setting of either that the other does not share.
+    pub fn difference(&self, other: &Self) -> Option<String> {
+        self.contrast_in(self.keys().chain(other.keys()), other)
+    }
+
+    fn contrast_in<'a>(&self, mut keys: impl Iterator<Item = &'a str>, other: &Self) -> Option<String> {
+        let key = keys.find(|key| self.get(key) != other.get(key))?;
         let [ours, theirs] = [self, other].map(|flat| flat.get(key).unwrap_or("unset"));
         Some(format!("`{key}` is {ours}, not {theirs}"))
     }

@@ -7,7 +7,7 @@ use super::flat::Flat;
 use super::keys::{BOOKKEEPING, SELECTORS};
 
 impl Config {
-    fn text(&self, table: &str, key: &str) -> Option<&str> {
+    pub(super) fn text(&self, table: &str, key: &str) -> Option<&str> {
         self.resolved.get(table)?.get(key)?.as_str()
     }
 
@@ -41,10 +41,8 @@ impl Config {
         let mut table = self.resolved.clone();
         let files = self.family.files();
         if let (Some(Value::Table(env)), [_, ..]) = (table.get_mut("env"), &files[..]) {
-            // A copy that git has given other line ends is the same robot.
-            let lines = files.iter().flat_map(|(_, text)| text.lines());
-            let checksum = lines.fold(0, |sum, line| crc32c::crc32c_append(sum, line.as_bytes()));
-            env.insert("robot_checksum".into(), format!("{checksum:08x}").into());
+            let checksum = checksum_of_lines(files.iter().map(|(_, text)| text.as_str()));
+            env.insert("robot_checksum".into(), checksum.into());
         }
         Flat::of(&table)
     }
@@ -57,11 +55,18 @@ impl Config {
         self.flat().only(|key| !BOOKKEEPING.contains(&key) && !is_unused(key))
     }
 
-    /// What seeds of one experiment have in common.
+    /// The settings that seeds of one experiment have in common.
     pub(crate) fn experiment(&self) -> Flat {
         let identity = self.identity();
         // A schedule runs over the budget, which then decides every number.
         let is_paced = |key: &str| self.learner.has_schedule() && key == self.budget.key();
-        self.flat().only(|key| key != "seed" && (identity.get(key).is_some() || is_paced(key)))
+        let is_idle = |key: &str| key == "seed" || key == "tasks.distinct" && !self.draws_collide();
+        self.flat().only(|key| !is_idle(key) && (identity.get(key).is_some() || is_paced(key)))
     }
+}
+
+/// A checksum that stays when git gives a copy of `texts` other line ends.
+pub(super) fn checksum_of_lines<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+    let lines = texts.flat_map(str::lines);
+    format!("{:08x}", lines.fold(0, |sum, line| crc32c::crc32c_append(sum, line.as_bytes())))
 }

@@ -1,14 +1,17 @@
 //! An experiment's settings, checked once.
 
 mod budget;
+mod code;
+mod defaults;
 mod draft;
 mod flat;
 mod identity;
 mod keys;
 mod memory;
-mod preset;
+
 mod resolve;
 mod splits;
+mod task_sets;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,7 +26,7 @@ pub(crate) use self::flat::Flat;
 pub(crate) use self::keys::{CONFIG_FILE, MAX_SEED};
 pub use self::splits::Split;
 use self::splits::Splits;
-pub(crate) use self::splits::draw_task;
+pub(crate) use self::task_sets::draw_task;
 
 /// A checked experiment: an environment, an agent, and how to train it.
 #[derive(Clone)]

@@ -7,10 +7,10 @@ use quickpaw_envs::Settings;
 use toml::{Table, Value};
 
 use super::draft::Draft;
-use super::flat::typed;
+use super::flat::{Flat, typed};
 use super::keys::{BOOKKEEPING, MAX_ITERATIONS, MAX_SEED, SELECTORS};
 use super::splits::Splits;
-use super::{Budget, Config, preset};
+use super::{Budget, Config, defaults};
 use crate::{Error, Registry, files};
 
 impl Config {
@@ -32,13 +32,27 @@ impl Config {
     }
 
     fn read(draft: &Draft, registry: &Registry) -> Result<Self, Error> {
-        let mut top =
-            Settings::new("", preset::expand(draft.table.clone())?).in_folder(files::parent(&draft.origin));
+        let given = defaults::expand_preset(draft.table.clone())?;
+        let folder = files::parent(&draft.origin);
+        let env = given.get("env").and_then(Value::as_table).cloned().unwrap_or_default();
+        let Ok(entry) = registry.select(&mut Settings::new("env", env)) else {
+            // Reading it says what is wrong with `[env]`.
+            return Self::read_table(given, folder, registry);
+        };
+        let table = defaults::with_defaults(given.clone(), defaults::of_entry(entry)?);
+        Self::read_table(table.clone(), folder, registry).map_err(|error| match error {
+            Error::Input(cause) if names_key(&cause, &table) && !names_key(&cause, &given) => {
+                Error::Input(format!("in the defaults of {}: {cause}", entry.id))
+            }
+            other => other,
+        })
+    }
+
+    /// Reads `table`, whose paths are relative to `folder`.
+    fn read_table(table: Table, folder: &Path, registry: &Registry) -> Result<Self, Error> {
+        let mut top = Settings::new("", table).in_folder(folder);
         let seed = top.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
-        let (family, defaults) = top.section("env", |env| {
-            let entry = registry.select(env)?;
-            Ok((entry.build(env)?, entry.defaults))
-        })?;
+        let family = top.section("env", |env| registry.select(env)?.build(env))?;
         let overrides = top.overrides().iter();
         let env_overrides = overrides
             .filter(|(key, _)| {
@@ -48,21 +62,16 @@ impl Config {
             .map(|(key, value)| format!("{key}={}", typed(value)))
             .collect();
 
-        let mut protocol: Table = defaults
-            .parse()
-            .map_err(|error| Error::Failed(format!("the environment's defaults: {error}")))?;
-        let agent = protocol.remove("agent").and_then(|agent| agent.try_into().ok()).unwrap_or_default();
-        let iterations = Settings::new("", protocol).count("iterations", 500, 0..=MAX_ITERATIONS)?;
-        let budget = Budget::read(&mut top, iterations)?;
+        let budget = Budget::read(&mut top)?;
         let keep_every = top.count("keep_every", 0, 0..=MAX_ITERATIONS)?;
         let eval_every = top.count("eval_every", 0, 0..=MAX_ITERATIONS)?;
         let init = top.checked("init", String::new(), "the path of a run or a checkpoint", |_| true)?;
-        let learner = LearnerSettings::read_with(&mut top, agent, registry)?;
+        let learner = LearnerSettings::read_with(&mut top, Table::new(), registry)?;
         let splits = top.section("tasks", |table| Splits::read(table, &*family))?;
 
         let mut resolved = top.finish()?;
         resolved.get_mut("agent").and_then(Value::as_table_mut).map(hoist);
-        let init = (!init.is_empty()).then(|| files::parent(&draft.origin).join(init));
+        let init = (!init.is_empty()).then(|| folder.join(init));
         Ok(Self {
             seed,
             budget,
@@ -82,6 +91,14 @@ impl Config {
         config.resolved["seed"] = (seed as i64).into();
         config
     }
+}
+
+/// Whether the first key that `message` names is in `table`.
+fn names_key(message: &str, table: &Table) -> bool {
+    let named = message.split('`').nth(1).unwrap_or_default();
+    Flat::of(table)
+        .keys()
+        .any(|key| key.strip_prefix(named).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
 }
 
 /// Moves what the method in use resolved to up into `[agent]`, and leaves in each method's table

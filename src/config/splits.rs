@@ -1,11 +1,13 @@
 //! The `[tasks]` table: fixed sets of tasks to train on and to test on.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
-use quickpaw_envs::{Family, Settings, Stream, Task};
+use quickpaw_envs::{Family, Settings, Task};
 use toml::Value;
 
 use super::keys::MAX_SEED;
+use super::task_sets::TaskSets;
 use crate::Error;
 
 const MAX_TASKS: usize = 100_000;
@@ -29,12 +31,25 @@ impl Split {
     }
 }
 
-/// The sets of tasks to train on and to test on. An empty set is not fixed: its tasks are drawn anew.
+/// The sets of tasks to train on and to test on, as a config asks for them.
 #[derive(Debug, Clone)]
 pub(crate) struct Splits {
     pub seed: u64,
-    train: Vec<TaskValues>,
-    test: Vec<TaskValues>,
+    /// Whether a set that is given as a count passes over a task that either set has already.
+    pub(super) is_distinct: bool,
+    train: Wanted,
+    test: Wanted,
+    /// The sets are drawn when they are first needed, so that a run can be tested on other tasks even
+    /// if those are too few for its sets.
+    pub(super) drawn: Arc<OnceLock<Result<TaskSets, Error>>>,
+}
+
+/// One set, as a config gives it.
+#[derive(Debug, Clone)]
+pub(super) enum Wanted {
+    /// With 0 the set is not fixed: its tasks are drawn anew.
+    Count(usize),
+    List(Vec<TaskValues>),
 }
 
 /// The values that replace those that a task draws.
@@ -42,30 +57,16 @@ type TaskValues = BTreeMap<String, f64>;
 
 impl Splits {
     pub fn read(table: &mut Settings, family: &dyn Family) -> Result<Self, Error> {
-        let seed = table.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
-        let mut set = |key: &str| match table.checked(key, Value::Integer(0), "", |_| true)? {
-            Value::Array(list) if (1..=MAX_TASKS).contains(&list.len()) => {
-                let example = family.task(0);
-                let values = |task| {
-                    listed(task, &example)
-                        .map_err(|cause| Error::Input(format!("`tasks.{key}` has {task}: {cause}")))
-                };
-                list.iter().map(values).collect()
-            }
-            other => match number(&other)
-                .filter(|count| count.fract() == 0.0 && (0.0..=MAX_TASKS as f64).contains(count))
-            {
-                Some(count) => Ok(vec![BTreeMap::new(); count as usize]),
-                None => Err(Error::Input(format!(
-                    "`tasks.{key}` is {:.80}: expected a count, or a list such as [{{ goal = 1.5 }}], of up to {MAX_TASKS} tasks",
-                    other.to_string()
-                ))),
-            },
-        };
-        Ok(Self { seed, train: set("train")?, test: set("test")? })
+        Ok(Self {
+            seed: table.count("seed", 0, 0..=MAX_SEED as usize)? as u64,
+            train: Wanted::read(table, "train", family)?,
+            test: Wanted::read(table, "test", family)?,
+            is_distinct: table.flag("distinct", true)?,
+            drawn: Arc::default(),
+        })
     }
 
-    fn set(&self, split: Split) -> &[TaskValues] {
+    pub(super) fn wanted(&self, split: Split) -> &Wanted {
         match split {
             Split::Train => &self.train,
             Split::Test => &self.test,
@@ -74,24 +75,40 @@ impl Splits {
 
     /// The number of tasks in a set, or 0 if it is not fixed.
     pub fn size(&self, split: Split) -> usize {
-        self.set(split).len()
+        match self.wanted(split) {
+            Wanted::Count(count) => *count,
+            Wanted::List(list) => list.len(),
+        }
     }
 
-    /// Task `index` of a set, which starts again past its end.
-    ///
-    /// # Panics
-    /// If the set is not fixed.
-    pub fn task(&self, family: &dyn Family, split: Split, index: usize) -> Task {
-        let index = index % self.size(split);
-        let mut task = family.task(Stream::new(self.seed).named(split.name()).at(index).seed());
-        task.values.extend(self.set(split)[index].clone());
-        task
+    /// Whether a set is fixed, and given as a count.
+    pub(super) fn is_counted(&self, split: Split) -> bool {
+        matches!(self.wanted(split), Wanted::Count(1..))
     }
 }
 
-/// The task that belongs to `stream`, and the stream of everything that happens in it.
-pub(crate) fn draw_task(family: &dyn Family, stream: Stream) -> (Task, Stream) {
-    (family.task(stream.named("task").seed()), stream)
+impl Wanted {
+    fn read(table: &mut Settings, key: &str, family: &dyn Family) -> Result<Self, Error> {
+        match table.checked(key, Value::Integer(0), "", |_| true)? {
+            Value::Array(list) if (1..=MAX_TASKS).contains(&list.len()) => {
+                let example = family.task(0);
+                let values = |task| {
+                    listed(task, &example)
+                        .map_err(|cause| Error::Input(format!("`tasks.{key}` has {task}: {cause}")))
+                };
+                list.iter().map(values).collect::<Result<_, _>>().map(Self::List)
+            }
+            other => match number(&other)
+                .filter(|count| count.fract() == 0.0 && (0.0..=MAX_TASKS as f64).contains(count))
+            {
+                Some(count) => Ok(Self::Count(count as usize)),
+                None => Err(Error::Input(format!(
+                    "`tasks.{key}` is {:.80}: expected a count, or a list such as [{{ goal = 1.5 }}], of up to {MAX_TASKS} tasks",
+                    other.to_string()
+                ))),
+            },
+        }
+    }
 }
 
 fn number(value: &Value) -> Option<f64> {

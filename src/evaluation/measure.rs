@@ -18,12 +18,15 @@ pub(crate) struct TestBatch<'a> {
 }
 
 /// Task `index` of an evaluation, and the stream of everything that happens in it.
-pub(crate) fn test_task(config: &Config, settings: &EvalSettings, index: usize) -> (Task, Stream) {
+pub(crate) fn test_task(
+    config: &Config,
+    settings: &EvalSettings,
+    index: usize,
+) -> Result<(Task, Stream), Error> {
     let stream = Stream::new(settings.seed).named("evaluation").at(index);
-    match settings.split {
-        Some(split) => (config.splits.task(&*config.family, split, index), stream),
-        None => draw_task(&*config.family, stream),
-    }
+    let Some(split) = settings.split else { return Ok((draw_task(&*config.family, stream), stream)) };
+    let set = config.task_sets()?.get(split);
+    Ok((set[index % set.len()].clone(), stream))
 }
 
 /// The policies after 0, 1, … `steps` steps of adaptation to the tasks of `collector`.
@@ -59,7 +62,7 @@ pub(crate) fn measure(
     for first in (0..settings.tasks).step_by(group) {
         let tasks: Vec<_> = (first..settings.tasks.min(first + group))
             .map(|index| test_task(config, settings, index))
-            .collect();
+            .collect::<Result<_, _>>()?;
         per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
         collector.set_tasks(tasks);
         for (step, actor) in adapted_actors(agent, collector, settings.steps, episodes)?.iter().enumerate() {

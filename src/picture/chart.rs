@@ -46,8 +46,16 @@ fn draw(figure: &Figure) -> (String, f64) {
         body.extend(figure.series.iter().map(|series| frame.band(series)));
     }
     body.extend(figure.series.iter().map(|series| frame.marks(figure.marks, series)));
-    let (legend, bottom) = legend(figure, frame.top + PLOT_HEIGHT + 52.0);
-    (body + &legend, bottom + 14.0)
+    let (legend, mut bottom) = legend(figure, frame.top + PLOT_HEIGHT + 52.0);
+    body += &legend;
+    if figure.series.iter().flat_map(|series| &series.points).any(|(_, y)| y.low < y.high) {
+        bottom += LINE_HEIGHT;
+        body += &format!(
+            "<text x=\"{LEFT}\" y=\"{bottom}\" font-size=\"11\" fill=\"#555\">Mean and 95% interval (Student’s t) over {}</text>\n",
+            figure.sample
+        );
+    }
+    (body, bottom + 14.0)
 }
 
 struct Frame {

@@ -11,6 +11,8 @@ pub(crate) struct Figure {
     pub shows_zero: [bool; 2],
     /// Whether x takes only whole numbers.
     pub counts: bool,
+    /// What the intervals are over, such as "seeds".
+    pub sample: &'static str,
     pub series: Vec<Series>,
 }
 
@@ -41,7 +43,16 @@ impl Figure {
     /// Of lines that start at x = 0.
     pub fn new(title: &str, x_label: &str, y_label: &str, series: Vec<Series>) -> Self {
         let [title, x_label, y_label] = [title, x_label, y_label].map(String::from);
-        Self { title, x_label, y_label, marks: Marks::Line, shows_zero: [true, false], counts: false, series }
+        Self {
+            title,
+            x_label,
+            y_label,
+            marks: Marks::Line,
+            shows_zero: [true, false],
+            counts: false,
+            sample: "repeats",
+            series,
+        }
     }
 }
 

@@ -14,13 +14,13 @@ pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<
     let mut paths = Vec::new();
     let settings =
         EvalSettings { steps: 0, tasks: TASKS.min(settings.tasks), episodes: Some(1), ..settings.clone() };
-    if run.config.method() == "BRUNO" {
-        run.evaluate_watched(which, &settings, |batch| {
-            let beliefs = batch.episodes[0].beliefs().into_iter().map(Vec::from).collect();
+    run.evaluate_watched(which, &settings, |batch| {
+        let beliefs: Vec<_> = batch.episodes[0].beliefs().into_iter().map(Vec::from).collect();
+        if !beliefs.is_empty() {
             paths.push(BeliefPath { task: batch.task.clone(), beliefs });
-            Ok(())
-        })?;
-    }
+        }
+        Ok(())
+    })?;
     Ok(paths)
 }
 

@@ -31,7 +31,7 @@ pub(crate) enum Plot {
     Entropy,
     /// Return on held-out tasks, where `eval_every` logged it
     Test,
-    /// BRUNO's belief through a first episode, in a few tasks
+    /// The agent's belief through a first episode, in a few tasks
     Belief,
 }
 
@@ -76,6 +76,12 @@ impl Plot {
             };
             figure.shows_zero = [self != Self::Goal, self == Self::Kl];
             figure.counts = self == Self::Adaptation;
+            let alone = section.groups.iter().filter(|group| group.runs.len() == 1).count();
+            figure.sample = match self {
+                Self::Adaptation | Self::Experience if alone == section.groups.len() => "tasks",
+                Self::Adaptation | Self::Experience if alone > 0 => "seeds, or over tasks for a single run",
+                _ => "seeds",
+            };
             Panel { plot: self, env: section.env.to_owned(), figure }
         };
         let steps = |row: &Progress| row.env_steps as f64;
@@ -134,7 +140,7 @@ fn curve(
         let window = (at + 1).saturating_sub(smooth)..=at;
         let sample: Vec<_> =
             group.histories.iter().map(|rows| mean(rows[window.clone()].iter().map(y))).collect();
-        (mean(group.histories.iter().map(|rows| x(&rows[at]))), Estimate::bootstrap(&sample))
+        (mean(group.histories.iter().map(|rows| x(&rows[at]))), Estimate::student(&sample))
     };
     // Counted from the end, so that the last iteration is among them.
     (0..length).rev().step_by(length.div_ceil(MAX_POINTS).max(1)).rev().map(point).collect()
@@ -147,7 +153,7 @@ fn tested(group: &Group) -> Vec<(f64, Estimate)> {
             group.histories.iter().map(|rows| rows[at].diagnostic("return_test")).collect();
         Some((
             mean(group.histories.iter().map(|rows| rows[at].env_steps as f64)),
-            Estimate::bootstrap(&sample?),
+            Estimate::student(&sample?),
         ))
     };
     (0..group.histories[0].len()).filter_map(point).collect()
@@ -164,7 +170,7 @@ fn by_step(group: &Group, against_experience: bool) -> Vec<Line> {
         };
         match *returns {
             [one] => (x, Estimate { value: one.mean, low: one.low, high: one.high }),
-            _ => (x, Estimate::bootstrap(&returns.iter().map(|one| one.mean).collect::<Vec<_>>())),
+            _ => (x, Estimate::student(&returns.iter().map(|one| one.mean).collect::<Vec<_>>())),
         }
     };
     vec![("return".into(), false, (0..group.evaluations[0].steps.len()).map(point).collect())]
@@ -181,7 +187,7 @@ fn by_task(group: &Group, name: &str) -> Vec<Line> {
             let of_run = |run: &Evaluation| {
                 mean(alike.iter().flat_map(|(_, at)| &run.per_task[*at].returns[step]).copied())
             };
-            (alike[0].0, Estimate::bootstrap(&group.evaluations.iter().map(of_run).collect::<Vec<_>>()))
+            (alike[0].0, Estimate::student(&group.evaluations.iter().map(of_run).collect::<Vec<_>>()))
         };
         tasks.chunk_by(|a, b| a.0 == b.0).map(point).collect()
     };

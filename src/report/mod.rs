@@ -3,6 +3,7 @@
 mod belief;
 mod figure;
 mod group;
+mod labels;
 mod page;
 mod points;
 
@@ -12,9 +13,9 @@ use std::path::Path;
 use self::figure::Panel;
 pub(crate) use self::figure::Plot;
 use self::group::{Group, Section};
-use crate::config::Config;
+use crate::config::{Config, Flat};
 use crate::evaluation::EvalSettings;
-use crate::run::{Run, Which};
+use crate::run::{self, Run, Which};
 use crate::trainer::Progress;
 use crate::{Error, files, picture};
 
@@ -44,7 +45,7 @@ impl Format {
 pub(crate) struct Request {
     /// None stands for the format's usual ones.
     pub plots: Vec<Plot>,
-    /// None, or one for each group of seeds.
+    /// `NAME` for each group of seeds in turn, or `KEY=NAME` for those that `KEY` names.
     pub labels: Vec<String>,
     pub title: Option<String>,
     /// Iterations in the moving average.
@@ -69,9 +70,14 @@ pub(crate) fn make(
     plots.retain(|plot| seen.insert(*plot));
 
     let mut sections = group::sections(runs, &request.labels)?;
+    for group in sections.iter().flat_map(|section| &section.groups).filter(|_| !request.labels.is_empty()) {
+        note(format!("label `{}`: {}", group.label, group.folders()));
+    }
     sections.iter().flat_map(|section| &section.notes).for_each(|text| note(format!("note: {text}")));
     if plots.iter().any(|plot| plot.needs_evaluation()) {
         for group in sections.iter_mut().flat_map(|section| &mut section.groups) {
+            let cautions = run::evaluation_cautions(&group.runs, request.checkpoint, &request.evaluation);
+            cautions.iter().for_each(|text| note(format!("warning: {}: {text}", group.label)));
             for run in &group.runs {
                 note(format!("evaluating {}", run.folder.display()));
                 group.evaluations.push(run.evaluate(request.checkpoint, &request.evaluation)?);
@@ -98,7 +104,7 @@ pub(crate) fn make(
             }
             let figures: Vec<_> = figures.into_iter().flatten().map(|panel| panel.figure).collect();
             if figures.is_empty() {
-                return Err(Error::Input("--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, and `belief` a BRUNO agent".into()));
+                return Err(Error::Input("--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, and `belief` an agent with beliefs, such as BRUNO or DAMS with a learned context".into()));
             }
             let svg = picture::chart(&figures);
             if format == Format::Png { picture::png(&svg, PNG_SCALE) } else { Ok(svg.into_bytes()) }
@@ -111,6 +117,7 @@ pub(crate) fn learning_curve(config: &Config, rows: &[Progress]) -> String {
     let group = Group {
         label: config.method(),
         runs: vec![],
+        settings: Flat::default(),
         histories: vec![rows.into()],
         evaluations: vec![],
         beliefs: vec![],

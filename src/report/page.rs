@@ -4,10 +4,11 @@ use std::slice;
 
 use super::Request;
 use super::figure::{Panel, Plot};
-use super::group::{Group, Section, differing};
+use super::group::{Group, Section};
+use super::labels::differing;
 use crate::VERSION;
 use crate::picture::{chart, escape};
-use crate::run::Run;
+
 use crate::statistics::{Estimate, mean};
 use crate::trainer::Progress;
 
@@ -45,8 +46,8 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>{title}</title>\n<style>\n{STYLE}\n</style>\n</head>\n<body>\n<h1>{title}</h1>\n{body}\
-         <footer>Seeds of one config are drawn as their interquartile mean, with a 95% bootstrap interval, which is \
-         too narrow for fewer than about ten seeds. Final returns average the last {FINAL_WINDOW} training \
+         <footer>Seeds of one config are drawn as their mean, with its 95% interval by Student’s t. \
+         Final returns average the last {FINAL_WINDOW} training \
          iterations. Made by quickpaw {VERSION}.</footer>\n</body>\n</html>\n"
     )
 }
@@ -75,24 +76,28 @@ fn results(groups: &[Group]) -> String {
     let row = |group: &Group| {
         let last = |value: fn(&Progress) -> f64| {
             let of_run = |rows: &[Progress]| mean(rows.iter().rev().take(FINAL_WINDOW).map(value));
-            match Estimate::bootstrap(&group.histories.iter().map(|rows| of_run(rows)).collect::<Vec<_>>()) {
+            match Estimate::student(&group.histories.iter().map(|rows| of_run(rows)).collect::<Vec<_>>()) {
                 Estimate { value, .. } if value.is_nan() => "-".to_owned(),
                 Estimate { value, .. } if group.runs.len() == 1 => format!("{value:.1}"),
                 Estimate { value, low, high } => format!("{value:.1} ({low:.1} to {high:.1})"),
             }
         };
-        let name =
-            |run: &&Run| run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string();
-        let names = group.runs.iter().map(name).collect::<Vec<_>>().join(", ");
+
         let iterations = group.histories[0].last().map_or(0, |row| row.iteration).to_string();
-        vec![group.label.clone(), iterations, last(|row| row.return_pre), last(|row| row.return_post), names]
+        vec![
+            group.label.clone(),
+            iterations,
+            last(|row| row.return_pre),
+            last(|row| row.return_post),
+            group.folders(),
+        ]
     };
     let header = ["Group", "Iterations", "Final return before adaptation", "After adaptation", "Runs"];
     table(header.map(String::from).to_vec(), groups.iter().map(row))
 }
 
 fn settings(groups: &[Group]) -> String {
-    let settings: Vec<_> = groups.iter().map(|group| group.runs[0].config.experiment()).collect();
+    let settings: Vec<_> = groups.iter().map(|group| group.settings.clone()).collect();
     let keys = differing(&settings);
     if keys.is_empty() {
         return String::new();

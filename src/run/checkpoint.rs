@@ -7,6 +7,7 @@ use std::str::FromStr;
 use quickpaw_agents::{Agent, Tensors};
 
 use super::container::{Container, Format};
+use super::tally::Tally;
 use crate::config::Flat;
 use crate::{Error, files};
 
@@ -69,12 +70,14 @@ pub(crate) struct Checkpoint {
     pub settings: Flat,
     pub last: State,
     pub best: State,
+    /// Snapshots have none, and neither have the checkpoints of the first release.
+    pub tally: Option<Tally>,
 }
 
 impl Checkpoint {
     /// A checkpoint whose best state is also its last.
     pub fn of(settings: Flat, state: State) -> Self {
-        Self { settings, best: state.clone(), last: state }
+        Self { settings, best: state.clone(), last: state, tally: None }
     }
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
@@ -89,7 +92,12 @@ impl Checkpoint {
             ("best_iteration", self.best.iteration.to_string()),
             ("settings", serde_json::to_string(&self.settings).map_err(files::cannot_write(path))?),
         ];
-        Container::new(metadata, tensors).write(FORMAT, path)
+        let mut container = Container::new(metadata, tensors);
+        if let Some(tally) = &self.tally {
+            let text = serde_json::to_string(tally).map_err(files::cannot_write(path))?;
+            container.metadata.insert("tally".into(), text);
+        }
+        container.write(FORMAT, path)
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
@@ -98,6 +106,7 @@ impl Checkpoint {
 
     fn unpack(container: Container) -> Result<Self, String> {
         let settings = serde_json::from_str(&container.field::<String>("settings")?);
+        let tally = container.metadata.get("tally").and_then(|text| serde_json::from_str(text).ok());
         let mut last = State { iteration: container.field("iteration")?, tensors: Tensors::new() };
         let mut best = State { iteration: container.field("best_iteration")?, tensors: Tensors::new() };
         for (name, tensor) in container.tensors {
@@ -109,6 +118,6 @@ impl Checkpoint {
         if best.iteration == last.iteration {
             best = last.clone();
         }
-        Ok(Self { settings: settings.map_err(|cause| format!("damaged: {cause}"))?, last, best })
+        Ok(Self { settings: settings.map_err(|cause| format!("damaged: {cause}"))?, last, best, tally })
     }
 }

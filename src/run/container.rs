@@ -43,7 +43,7 @@ impl Container {
     }
 
     /// CRC-32C of the tensors' names and values, and of the metadata that a format adds.
-    fn checksum(&self) -> String {
+    pub fn checksum(&self) -> String {
         let general = ["checksum", "format", "format_version", "version"];
         let metadata = self.metadata.iter().filter(|(key, _)| !general.contains(&key.as_str()));
         let parts = (metadata.map(|(key, value)| (key, value.clone().into_bytes())))

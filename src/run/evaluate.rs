@@ -62,7 +62,7 @@ impl Run {
     ) -> Result<Adapted, Error> {
         let Prepared { mut collector, workers, episodes } =
             self.prepare(&EvalSettings { tasks: 1, ..settings.clone() })?;
-        let (mut task, stream) = test_task(&self.config, settings, 0);
+        let (mut task, stream) = test_task(&self.config, settings, 0)?;
         let task_of_env = format!("a task of {}", self.config.env_id());
         let naming_env = |cause: Error| Error::Input(cause.to_string().replacen("a task", &task_of_env, 1));
         for &(name, value) in values {

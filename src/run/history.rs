@@ -2,18 +2,17 @@
 
 use std::path::Path;
 
+use super::layout::PROGRESS;
 use crate::trainer::{FIXED_COLUMNS as FIXED, Progress};
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 4 << 30;
-/// Iterations in the smoothed return that chooses the best checkpoint.
-const WINDOW: usize = 10;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct History {
     /// The names of the columns after the fixed ones.
     diagnostics: Vec<String>,
-    /// Iteration 1 comes first, and none is left out, unless the curve was thinned for shipping.
+    /// In order. None is left out, unless the curve was thinned for shipping or the file lost rows.
     pub rows: Vec<Progress>,
 }
 
@@ -34,9 +33,19 @@ impl History {
         self.diagnostics.len() > before
     }
 
-    /// The mean of `value` over the last few of the first `iterations` rows.
-    pub fn smoothed(&self, iterations: usize, value: fn(&Progress) -> f64) -> f64 {
-        crate::statistics::mean(self.rows[iterations.saturating_sub(WINDOW)..iterations].iter().map(value))
+    /// Whether it was cut down to every so many iterations, and then the last, which is `iterations`.
+    pub fn is_thinned(&self, iterations: usize) -> bool {
+        let [first, _, _, ..] = &self.rows[..] else { return false };
+        let stride = first.iteration;
+        let kept = (1..=iterations.div_ceil(stride)).map(|row| iterations.min(row * stride));
+        stride > 1 && self.rows.iter().map(|row| row.iteration).eq(kept)
+    }
+
+    /// Says how many rows of the first `iterations` are lost, if any are.
+    pub fn gap(&self, iterations: usize) -> Option<String> {
+        let lost = iterations - self.rows.len();
+        (lost > 0 && !self.is_thinned(iterations))
+            .then(|| format!("{PROGRESS} lacks {lost} of the first {iterations} iterations"))
     }
 
     /// Numbers are written so that they read back exactly.
@@ -53,12 +62,20 @@ impl History {
     }
 
     /// The rows up to iteration `iterations`. Whatever follows them was written after the checkpoint, and a
-    /// crash may have left it in any state.
+    /// crash may have left it in any state. A copy of a live run may lack the last rows, or the file.
     pub fn read(path: &Path, iterations: usize) -> Result<Self, Error> {
-        Self::parse(&files::read(path, MAX_BYTES)?, iterations).map_err(files::bad_input(path))
+        if !path.try_exists().map_err(files::bad_input(path))? {
+            return Ok(Self::new());
+        }
+        Self::parse(&files::read(path, MAX_BYTES)?, iterations).map_err(|cause| {
+            files::bad_input(path)(format!("{cause}; mend it, or remove it to go on without its rows"))
+        })
     }
 
     fn parse(bytes: &[u8], iterations: usize) -> Result<Self, String> {
+        if FIXED.join(",").as_bytes().starts_with(bytes) {
+            return Ok(Self::new());
+        }
         let mut reader = csv::ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
@@ -80,18 +97,22 @@ impl History {
             ));
         }
         let mut history = Self { diagnostics: names[FIXED.len()..].to_vec(), rows: vec![] };
-        // A thinned curve has every so many iterations, as its first row says, and then the last.
-        let first = records.peek().and_then(|record| record.as_ref().ok()?.get(0)?.parse().ok());
-        let stride = first.filter(|stride| (1..iterations).contains(stride)).unwrap_or(1);
-        for iteration in (1..=iterations.div_ceil(stride)).map(|row| iterations.min(row * stride)) {
-            let missing =
-                || format!("has no row for iteration {iteration}, though the checkpoint is at {iterations}");
-            let record = records.next().ok_or_else(missing)?.map_err(|cause| cause.to_string())?;
-            let row = parse_row(&names, &record)
-                .map_err(|cause| format!("the row of iteration {iteration} {cause}"))?;
-            if row.iteration != iteration {
-                return Err(missing());
-            }
+        let mut done = 0;
+        while done < iterations
+            && let Some(record) = records.next()
+        {
+            let row = match record
+                .map_err(|cause| format!("is unreadable: {cause}"))
+                .and_then(|record| parse_row(&names, &record))
+            {
+                Ok(row) if row.iteration > iterations => break,
+                Ok(row) if row.iteration > done => row,
+                Ok(row) => return Err(format!("has iteration {} after iteration {done}", row.iteration)),
+                // The file was cut within its last line.
+                Err(_) if records.peek().is_none() && !bytes.ends_with(b"\n") => break,
+                Err(cause) => return Err(format!("the row after iteration {done} {cause}")),
+            };
+            done = row.iteration;
             history.rows.push(row);
         }
         Ok(history)
@@ -130,14 +151,35 @@ mod tests {
         for text in [CLEAN, &retyped, &format!("{CLEAN}3,24\0\0")] {
             assert_eq!(History::parse(text.as_bytes(), 2).unwrap().text(), CLEAN);
         }
-        assert_eq!(History::parse(CLEAN.as_bytes(), 2).unwrap().smoothed(2, |row| row.return_post), 3.0);
+    }
+
+    #[test]
+    fn a_file_that_was_cut_anywhere_gives_its_whole_rows() {
+        let whole = History::parse(CLEAN.as_bytes(), 2).unwrap().rows;
+        for end in 0..CLEAN.len() {
+            let rows = History::parse(&CLEAN.as_bytes()[..end], 2).unwrap().rows;
+            assert!(rows.len() >= CLEAN[..end].matches('\n').count().saturating_sub(1), "{end}");
+            assert!(rows.iter().zip(&whole).all(|(row, whole)| row.return_post == whole.return_post));
+        }
+    }
+
+    #[test]
+    fn a_thinned_curve_is_told_from_one_with_a_gap() {
+        for (kept, is_thinned) in
+            [(&[3, 6, 9, 10][..], true), (&[9, 10], false), (&[1, 2, 9, 10], false), (&[3, 6, 9], false)]
+        {
+            let rows: String = kept.iter().map(|iteration| format!("{iteration},1,1,1,1\n")).collect();
+            let history = History::parse(format!("{}\n{rows}", FIXED.join(",")).as_bytes(), 10).unwrap();
+            assert!(history.rows.iter().map(|row| &row.iteration).eq(kept));
+            assert_eq!([history.is_thinned(10), history.gap(10).is_none()], [is_thinned; 2]);
+        }
     }
 
     #[test]
     fn what_cannot_be_trusted_is_named() {
         for (text, part) in [
             (CLEAN.replace(',', ";"), "found `iteration;env_steps"),
-            (CLEAN.replace("\n2,", "\n3,"), "has no row for iteration 2"),
+            (CLEAN.replace("\n2,", "\n1,"), "has iteration 1 after iteration 1"),
             (CLEAN.replace("160", "many"), "`many` under `env_steps`"),
             (CLEAN.replace("0.5", "0,5"), "has 8 cells"),
         ] {

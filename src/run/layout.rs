@@ -1,5 +1,6 @@
 //! The files of a run folder.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::config::CONFIG_FILE;
@@ -17,14 +18,18 @@ pub(crate) fn is_run(folder: &Path) -> bool {
     folder.join(CONFIG_FILE).is_file()
 }
 
+/// Whether `name` is that of a file that every run has, or one that starts from another.
+pub(crate) fn is_own_file(name: &OsStr) -> bool {
+    [CONFIG_FILE, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS]
+        .iter()
+        .any(|own| name.eq_ignore_ascii_case(own))
+}
+
 /// Refuses a file that cannot be written, or that would replace a part of a run.
 pub(crate) fn check_output(path: &Path) -> Result<(), Error> {
     files::check_destination(path)?;
     let folder = files::parent(path);
-    let name = path.file_name().unwrap_or_default();
-    let is_own = [CONFIG_FILE, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS]
-        .iter()
-        .any(|own| name.eq_ignore_ascii_case(own));
+    let is_own = is_own_file(path.file_name().unwrap_or_default());
     let is_snapshot = path.exists() && folder.ends_with(SNAPSHOTS) && is_run(&folder.join(".."));
     if is_snapshot || is_own && is_run(folder) && folder.join(CHECKPOINT).exists() {
         return Err(files::bad_input(path)("is a part of a run: choose another name"));
@@ -35,6 +40,9 @@ pub(crate) fn check_output(path: &Path) -> Result<(), Error> {
 pub(crate) fn require_run(folder: &Path) -> Result<(), Error> {
     match (is_run(folder), folder.exists()) {
         (true, _) => Ok(()),
+        (false, true) if folder.join(PROVENANCE).exists() => Err(files::bad_input(folder)(format!(
+            "not a run folder: it has no {CONFIG_FILE}; if its making was cut short, the same command makes it again"
+        ))),
         (false, true) => Err(files::bad_input(folder)(format!("not a run folder: it has no {CONFIG_FILE}"))),
         (false, false) => Err(files::bad_input(folder)("no such run folder")),
     }

@@ -7,9 +7,10 @@ pub(crate) mod events;
 mod export;
 mod history;
 pub(crate) mod layout;
+mod pooling;
 mod provenance;
+mod tally;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use quickpaw_agents::{Agent, Workers};
@@ -20,8 +21,10 @@ pub(crate) use self::checkpoint::{Checkpoint, State};
 pub(crate) use self::evaluate::Adapted;
 pub use self::export::load_policy;
 pub(crate) use self::history::History;
-use self::layout::{CHECKPOINT, PROGRESS, is_run, require_run, snapshot};
+use self::layout::{CHECKPOINT, PROGRESS, require_run, snapshot};
+pub(crate) use self::pooling::{evaluation_cautions, repeated_seed};
 pub(crate) use self::provenance::Provenance;
+pub(crate) use self::tally::Tally;
 use crate::config::{Budget, CONFIG_FILE, Config, Draft};
 use crate::trainer::Progress;
 use crate::{Error, Registry, files};
@@ -43,7 +46,7 @@ impl Run {
     pub fn open(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self, Error> {
         let folder = folder.as_ref();
         require_run(folder)?;
-        let config = Config::resolve(&Draft::read(&folder.join(CONFIG_FILE))?, registry)?;
+        let config = Config::resolve(&Draft::read_stored(&folder.join(CONFIG_FILE))?, registry)?;
         let checkpoint = read_own(&folder.join(CHECKPOINT), &config)?;
         Ok(Self { folder: folder.to_owned(), config, checkpoint })
     }
@@ -67,10 +70,10 @@ impl Run {
         Ok(Self { config: Config::resolve(&draft.with(assignments)?, registry)?, ..self })
     }
 
-    /// Reads the progress of every iteration up to the last checkpoint.
+    /// Reads the progress of each iteration up to the last checkpoint, as far as `progress.csv` has it.
     ///
     /// # Errors
-    /// [`Error::Input`] if `progress.csv` cannot be read, is damaged, or lacks one of those rows.
+    /// [`Error::Input`] if `progress.csv` cannot be read or is damaged.
     pub fn progress(&self) -> Result<Vec<Progress>, Error> {
         Ok(self.history()?.rows)
     }
@@ -87,8 +90,21 @@ impl Run {
     pub(crate) fn is_finished(&self) -> bool {
         match self.config.budget {
             Budget::Iterations(total) => self.iteration() as u64 >= total,
-            budget => self.progress().is_ok_and(|mut rows| rows.pop().unwrap_or_default().exhausts(budget)),
+            Budget::EnvSteps(total) => self.tally().is_ok_and(|tally| tally.env_steps >= total),
         }
+    }
+
+    /// The checkpoint's tally, or else what the rows tell of it.
+    pub(crate) fn tally(&self) -> Result<Tally, Error> {
+        if let Some(tally) = &self.checkpoint.tally {
+            return Ok(tally.clone());
+        }
+        let rows = self.progress()?;
+        let learner = &self.config.learner;
+        let episodes = (1 + learner.inner_steps()) * learner.tasks() * learner.episodes();
+        let most = episodes as u64 * self.config.family.spaces().horizon as u64;
+        let usual_steps = rows.last().map_or(most, |row| row.env_steps / row.iteration as u64);
+        Ok(Tally::of_rows(&rows, self.iteration(), usual_steps))
     }
 
     /// The agent of a checkpoint, and that checkpoint's iteration.
@@ -100,7 +116,7 @@ impl Run {
     }
 
     fn state(&self, which: Which) -> Result<State, Error> {
-        let Checkpoint { last, best, settings } = &self.checkpoint;
+        let Checkpoint { last, best, settings, .. } = &self.checkpoint;
         let iteration = match which {
             Which::Last => last.iteration,
             Which::Best => best.iteration,
@@ -120,27 +136,6 @@ impl Run {
         }
         let found = Checkpoint::read(&path)?;
         found.settings.contrast(settings).map_or(Ok(found.last), |contrast| Err(foreign(&path, &contrast)))
-    }
-
-    /// Opens runs, and all the runs directly inside any other folder, such as a sweep's. A run that
-    /// is named twice counts once.
-    pub(crate) fn open_all(paths: &[PathBuf], registry: &Registry) -> Result<Vec<Self>, Error> {
-        let mut runs = Vec::new();
-        let mut seen = HashSet::new();
-        for path in paths {
-            let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            let is_hidden =
-                |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
-            let mut folders: Vec<_> = inside.filter(|path| is_run(path) && !is_hidden(path)).collect();
-            folders.sort();
-            if is_run(path) || folders.is_empty() {
-                folders = vec![path.clone()];
-            }
-            for folder in folders.into_iter().filter(|folder| seen.insert(folder.canonicalize().ok())) {
-                runs.push(Self::open(folder, registry)?);
-            }
-        }
-        Ok(runs)
     }
 }
 

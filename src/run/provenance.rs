@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Config;
 use crate::{Error, VERSION, files, machine};
 
 #[derive(Serialize, Deserialize)]
@@ -15,16 +16,31 @@ pub(crate) struct Provenance {
     instruction_set: String,
     /// Seconds since 1970.
     pub started: u64,
+    #[serde(flatten)]
+    pub course: Course,
+}
+
+/// What has decided a run's numbers, and is not in its config.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Course {
+    /// The checksum of each version of a Python environment that it trained on, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<String>,
+    /// Each budget that its schedules ran over before the present one, and until when.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_budgets: Vec<String>,
 }
 
 impl Provenance {
-    pub fn here_and_now() -> Self {
+    pub fn here_and_now(config: &Config) -> Self {
         Self {
             version: VERSION.to_owned(),
             command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
             processor: machine::processor(),
             instruction_set: quickpaw_agents::instruction_set().to_owned(),
             started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+            course: Course { code: Vec::from_iter(config.code_checksum()), earlier_budgets: vec![] },
         }
     }
 
@@ -39,16 +55,16 @@ impl Provenance {
     /// A sentence for each difference from `now` that can change a result.
     pub fn changes(&self, now: &Self) -> Vec<String> {
         let pairs = [
-            ("version", &self.version, &now.version),
-            ("instruction set", &self.instruction_set, &now.instruction_set),
+            ("version", Some(&self.version), Some(&now.version)),
+            ("instruction set", Some(&self.instruction_set), Some(&now.instruction_set)),
+            ("checksum of the environment's code", self.course.code.last(), now.course.code.last()),
         ];
-        let changed = pairs.into_iter().filter(|(_, then, now)| then != now);
-        changed
-            .map(|(what, then, now)| {
-                format!(
-                    "the {what} has changed from {then} to {now}, so the run may differ from an unbroken one"
-                )
-            })
-            .collect()
+        let change = |(what, then, now): (&str, Option<&String>, Option<&String>)| {
+            let (then, now) = then.zip(now).filter(|(then, now)| then != now)?;
+            Some(format!(
+                "the {what} has changed from {then} to {now}, so the run may differ from an unbroken one"
+            ))
+        };
+        pairs.into_iter().filter_map(change).collect()
     }
 }

@@ -68,7 +68,7 @@ impl Trace {
 pub(super) fn curve(traces: &[&Trace]) -> Vec<(f64, Estimate)> {
     let point = |at: usize| {
         let sample: Vec<_> = traces.iter().map(|trace| trace.mmds[at].1).collect();
-        (traces[0].mmds[at].0 as f64, Estimate::bootstrap(&sample))
+        (traces[0].mmds[at].0 as f64, Estimate::student(&sample))
     };
     (0..traces[0].mmds.len()).map(point).collect()
 }

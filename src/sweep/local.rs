@@ -1,5 +1,6 @@
 //! Trains a sweep's runs on this machine's cores.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -58,12 +59,16 @@ fn train(job: &Job, threads: NonZeroUsize, registry: &Registry, observer: &Obser
     let name = job.name();
     let budget = training.config().budget;
     let mut last_line = None::<Instant>;
+    let mut warned = HashSet::new();
     training.notes.iter().for_each(|note| (observer.note)(format!("{name}: note: {note}")));
     training.run(|progress @ Progress { return_pre, return_post, .. }| {
         if progress.exhausts(budget) || last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
             last_line = Some(Instant::now());
             let returns = format!("return {return_pre:.1} before, {return_post:.1} after adapting");
             (observer.note)(format!("{name}: {}: {returns}", progress.position(budget)));
+        }
+        for warning in progress.warnings().into_iter().filter(|warning| warned.insert(warning.clone())) {
+            (observer.note)(format!("{name}: warning: {warning}"));
         }
         if (observer.is_stopped)() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })

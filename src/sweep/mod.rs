@@ -8,7 +8,7 @@ pub(crate) mod slurm;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub(crate) use self::folder::Folder;
+pub(crate) use self::folder::{Folder, open_runs};
 pub(crate) use self::local::{Observer, train_here};
 pub(crate) use self::plan::Plan;
 

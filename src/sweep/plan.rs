@@ -71,9 +71,9 @@ impl Plan {
         Ok(Self { variants, seeds })
     }
 
-    /// Of every variant's environment, each once.
+    /// The warnings of all variants, each once.
     pub fn warnings(&self) -> std::collections::BTreeSet<String> {
-        self.variants.iter().flat_map(|variant| variant.config.family.warnings()).collect()
+        self.variants.iter().flat_map(|variant| variant.config.warnings()).collect()
     }
 
     /// The most bytes that one run needs on one thread.

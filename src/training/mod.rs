@@ -3,35 +3,38 @@
 //! The checkpoint decides how far the run has come. Rows and snapshots reach the disk before the
 //! checkpoint that counts them, and resuming cuts off any that came after it.
 
+mod create;
+mod resume;
 mod save;
-mod start;
 
-use std::fs::File;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+
 use std::time::{Duration, Instant};
 
 use quickpaw_bayes::Device;
 
 use crate::Error;
+use crate::claim::Claim;
 use crate::config::Config;
-use crate::run::{History, State};
-use crate::trainer::{Progress, Trainer};
+use crate::run::{History, State, Tally};
+use crate::trainer::{DIVERGED, Progress, Trainer};
 
 /// The least time between checkpoints.
 const SAVE_EVERY: Duration = Duration::from_secs(1);
+/// Iterations in a row without a finite gradient that end a run.
+const MAX_DIVERGED: usize = 10;
 
 /// A run folder, open for training. No other process can train in it meanwhile.
 pub struct Training {
-    folder: PathBuf,
+    claim: Claim,
     trainer: Trainer,
     history: History,
     best: State,
+    tally: Tally,
     /// When the run began, in seconds since 1970.
     started: f64,
-    /// What the user should know of a resumed run.
+    /// What the user should know of the folder, or of resuming in it.
     pub(crate) notes: Vec<String>,
-    _lock: File,
 }
 
 impl Training {
@@ -51,14 +54,16 @@ impl Training {
     /// Trains until the config's budget is spent or `observe` breaks off, and saves.
     ///
     /// # Errors
-    /// [`Error::Failed`] if the environment or the agent fails or panics, or if a file cannot be written.
-    /// The last checkpoint is then intact.
+    /// [`Error::Failed`] if the environment or the agent fails or panics, if its gradients are not finite, if a
+    /// file cannot be written, or if the folder has been moved. The last checkpoint is then intact.
     pub fn run(&mut self, mut observe: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<(), Error> {
         let mut saved = Instant::now();
         while !self.is_finished() {
             self.trainer.step()?;
             self.log()?;
-            if observe(&self.trainer.progress).is_break() {
+            let flow = observe(&self.trainer.progress);
+            self.require_finite_gradients()?;
+            if flow.is_break() {
                 break;
             }
             if saved.elapsed() >= SAVE_EVERY && !self.is_finished() {
@@ -67,6 +72,27 @@ impl Training {
             }
         }
         self.save()
+    }
+
+    /// A run can recover from a bad batch. It fails if that goes on, or if it ends without a good one.
+    fn require_finite_gradients(&self) -> Result<(), Error> {
+        let diverged = self.history.rows.iter().rev().take_while(|row| row.has_diverged()).count();
+        if diverged >= MAX_DIVERGED || diverged == self.progress().iteration && self.is_finished() {
+            let first = self.progress().iteration + 1 - diverged;
+            return Err(Error::Failed(format!(
+                "the gradient has been NaN or infinite since iteration {first}: {DIVERGED}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Whether the folder is still where it was, and this process's own.
+    pub(crate) fn has_folder(&self) -> bool {
+        self.claim.within(|_| Ok(())).is_ok()
+    }
+
+    pub(crate) fn progress(&self) -> &Progress {
+        &self.trainer.progress
     }
 
     pub(crate) fn config(&self) -> &Config {

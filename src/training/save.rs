@@ -11,7 +11,7 @@ use crate::{Error, files, report};
 
 impl Training {
     fn state(&self) -> State {
-        State { iteration: self.history.rows.len(), tensors: self.trainer.agent.state() }
+        State { iteration: self.progress().iteration, tensors: self.trainer.agent.state() }
     }
 
     fn settings(&self) -> Flat {
@@ -24,16 +24,19 @@ impl Training {
         if self.history.push(row.clone()) {
             self.write_logs()?;
         } else {
-            files::append(&self.folder.join(PROGRESS), self.history.line(row))?;
-            files::append(&self.folder.join(EVENTS), events::record(self.started, row))?;
+            self.claim.within(|folder| {
+                files::append(&folder.join(PROGRESS), self.history.line(row))?;
+                files::append(&folder.join(EVENTS), events::record(self.started, row))
+            })?;
         }
-        let smoothed = |iteration| self.history.smoothed(iteration, |row| row.return_post);
-        if self.best.iteration == 0 || smoothed(row.iteration) > smoothed(self.best.iteration) {
+        if self.tally.add(row) {
             self.best = self.state();
         }
         if row.iteration.checked_rem(self.config().keep_every) == Some(0) {
-            fs::create_dir_all(self.folder.join(SNAPSHOTS)).map_err(files::cannot_write(&self.folder))?;
-            self.write_alone(&snapshot(&self.folder, row.iteration))?;
+            self.claim.within(|folder| {
+                fs::create_dir_all(folder.join(SNAPSHOTS)).map_err(files::cannot_write(folder))?;
+                self.write_alone(&snapshot(folder, row.iteration))
+            })?;
         }
         Ok(())
     }
@@ -41,12 +44,15 @@ impl Training {
     /// Writes the learning curve and the checkpoint. The checkpoint comes last, so that a run which it
     /// calls finished has all its files.
     pub(super) fn save(&self) -> Result<(), Error> {
-        files::sync(&self.folder.join(PROGRESS))?;
-        files::write(&self.folder.join(CURVES), report::learning_curve(self.config(), &self.history.rows))?;
         let mut best = self.best.clone();
         self.config().learner.forget_training(&mut best.tensors);
-        let checkpoint = Checkpoint { settings: self.settings(), last: self.state(), best };
-        checkpoint.write(&self.folder.join(CHECKPOINT))
+        let tally = Some(self.tally.clone());
+        let checkpoint = Checkpoint { settings: self.settings(), last: self.state(), best, tally };
+        self.claim.within(|folder| {
+            files::sync(&folder.join(PROGRESS))?;
+            files::write(&folder.join(CURVES), report::learning_curve(self.config(), &self.history.rows))?;
+            checkpoint.write(&folder.join(CHECKPOINT))
+        })
     }
 
     /// Writes a checkpoint that holds the present state and no other.
@@ -55,12 +61,15 @@ impl Training {
     }
 
     pub(super) fn write_logs(&self) -> Result<(), Error> {
-        files::write(&self.folder.join(PROGRESS), self.history.text())?;
-        let records = self.history.rows.iter().flat_map(|row| events::record(self.started, row));
-        files::write(&self.folder.join(EVENTS), [events::opening(self.started), records.collect()].concat())
+        self.claim.within(|folder| {
+            files::write(&folder.join(PROGRESS), self.history.text())?;
+            let records = self.history.rows.iter().flat_map(|row| events::record(self.started, row));
+            files::write(&folder.join(EVENTS), [events::opening(self.started), records.collect()].concat())
+        })
     }
 
     pub(super) fn write_config(&self) -> Result<(), Error> {
-        files::write(&self.folder.join(CONFIG_FILE), self.config().resolved.to_string())
+        self.claim
+            .within(|folder| files::write(&folder.join(CONFIG_FILE), self.config().resolved.to_string()))
     }
 }

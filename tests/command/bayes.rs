@@ -135,3 +135,26 @@ fn a_missing_data_set_says_what_to_supply() {
         Desk::new().refuses(&format!("bayes {experiment}"), part);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_large_table_loads_or_is_refused_within_a_limit_on_memory() {
+    let desk = Desk::new();
+    desk.write("tall.csv", format!("{}1\n{}0\n", "0,1,".repeat(50), "1,0,".repeat(50)).repeat(10_000));
+    desk.write("wide.csv", "0,".repeat(10_000_000));
+    // The tall file has 4 MB, and its numbers take 16.
+    for (file, megabytes, part) in [
+        ("tall.csv --test nowhere.csv", 64, "nowhere.csv"),
+        ("tall.csv", 64, "lower --particles, --threads or the number of rows"),
+        ("tall.csv", 20, "lower the number of rows"),
+        ("wide.csv", 64, "too many columns"),
+    ] {
+        let script =
+            format!("ulimit -d {megabytes}000; exec \"$0\" bayes logistic --threads 1 --data {file}");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_quickpaw")]).current_dir(desk.path(""));
+        let output = shell.output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && stderr.contains(part), "{stderr}");
+    }
+}

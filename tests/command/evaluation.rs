@@ -91,3 +91,22 @@ fn snapshots_and_the_best_checkpoint_are_what_they_say() {
     desk.run(&format!("train tiny.toml --out best --set iterations=0 {snapshot}"));
     assert_eq!(desk.means("run --checkpoint best --tasks 2"), desk.means("best --tasks 2"));
 }
+
+#[test]
+fn mean_actions_are_the_exported_policys_and_are_named() {
+    let desk = Desk::new();
+    desk.run("train tiny.toml --out run --set agent.kind=maml");
+    desk.run("export run --out policy.safetensors --steps 0");
+    let policy = quickpaw::load_policy(desk.path("policy.safetensors")).unwrap();
+    for (flag, is_mean) in [("--mean-actions", true), ("", false)] {
+        let line = format!("eval run --steps 0 --tasks 1 --episodes 1 --trajectories episode.json {flag}");
+        assert_eq!(desk.run(&line).contains("mean actions"), is_mean);
+        assert_eq!(desk.json(&line)["mean_actions"], is_mean);
+        let episode: Value = serde_json::from_str(&desk.read("episode.json")).unwrap();
+        let observation: Vec<_> = numbers(&episode["observations"][0]).iter().map(|&x| x as f32).collect();
+        let pairs = policy.act(&observation).unwrap().into_iter().zip(numbers(&episode["actions"][0]));
+        let gap: f64 = pairs.map(|(exported, taken)| (f64::from(exported) - taken).abs()).sum();
+        assert_eq!(gap < 1e-4, is_mean, "{gap}");
+    }
+    assert!(desk.ends(0, "eval run --tasks 1 --mean-actions").1.contains("cannot adapt"));
+}

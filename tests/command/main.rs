@@ -1,14 +1,18 @@
 //! The command, end to end.
 
 mod bayes;
+mod budget;
 mod devices;
 mod errors;
 mod evaluation;
+mod folders;
 mod formats;
 mod learning;
 mod outputs;
+mod pooling;
 mod resume;
 mod robots;
+mod signals;
 mod splits;
 mod sweep;
 mod training;

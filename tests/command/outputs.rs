@@ -12,7 +12,7 @@ fn points(desk: &Desk, arguments: &str) -> Vec<Row> {
 }
 
 #[test]
-fn seeds_are_drawn_as_their_interquartile_mean() {
+fn seeds_are_drawn_as_their_mean_with_the_interval_of_eval() {
     let desk = Desk::new();
     desk.run("sweep tiny.toml --out sweep --seeds 0,1,2,3");
     let rows = points(&desk, "sweep --smooth 2");
@@ -21,13 +21,24 @@ fn seeds_are_drawn_as_their_interquartile_mean() {
 
     let of_seed =
         |seed| desk.column(&format!("sweep/seed={seed}"), "return_post")[2..].iter().sum::<f64>() / 2.0;
-    let mut finals = [0, 1, 2, 3].map(of_seed);
-    finals.sort_by(f64::total_cmp);
+    let finals = [0, 1, 2, 3].map(of_seed);
+    let mean = finals.iter().sum::<f64>() / 4.0;
+    let deviation = (finals.iter().map(|one| (one - mean).powi(2)).sum::<f64>() / 3.0).sqrt();
     let last = rows.iter().rfind(|row| row["plot"] == "returns").unwrap();
     let [x, low, y, high] = ["x", "low", "y", "high"].map(|key| last[key].parse::<f64>().unwrap());
     assert_eq!((x, &*last["runs"], &*last["quantity"]), (3200.0, "4", "after adaptation"));
-    assert!((y - (finals[1] + finals[2]) / 2.0).abs() < 1e-9);
-    assert!([finals[0], low, y, high, finals[3]].is_sorted() && low < high);
+    assert!((y - mean).abs() < 1e-9);
+    assert!([high - y, y - low].iter().all(|margin| (margin / (deviation / 2.0) - 3.1824).abs() < 1e-4));
+
+    let drawn = rows.iter().rfind(|row| row["plot"] == "adaptation").unwrap();
+    let printed = &desk.json("eval sweep --tasks 3")["steps"][3];
+    for (column, key) in [("y", "mean"), ("low", "low"), ("high", "high")] {
+        assert_eq!(drawn[column].parse().ok(), printed[key].as_f64());
+    }
+    for (runs, sample) in [("sweep", "seeds"), ("sweep/seed=0", "tasks")] {
+        desk.run(&format!("report {runs} --out figure.svg --plot adaptation --tasks 2 --steps 1"));
+        assert!(desk.read("figure.svg").contains(&format!("95% interval (Student’s t) over {sample}<")));
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A run survives whatever ends its process.
 #![cfg(unix)]
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -11,17 +12,30 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Desk;
 
-const ENDLESS: &str = "train tiny.toml --out run --set iterations=1000000 --set keep_every=50 --threads 1";
+pub const ENDLESS: &str =
+    "train tiny.toml --out run --set iterations=1000000 --set keep_every=50 --threads 1";
 
-fn start(desk: &Desk, line: &str) -> Child {
-    desk.command(line).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+/// Starts a command that heeds all signals but the `ignored` ones, however the tests were started.
+pub fn start(desk: &Desk, line: &str, ignored: &'static [Signal]) -> Child {
+    let set_signals = move || {
+        for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
+            let action = if ignored.contains(&signal) { libc::SIG_IGN } else { libc::SIG_DFL };
+            // SAFETY: neither action runs any code.
+            unsafe { libc::signal(signal.as_raw(), action) };
+        }
+        Ok(())
+    };
+    let mut command = desk.command(line);
+    // SAFETY: `signal` is among the calls that are allowed between `fork` and `exec`.
+    unsafe { command.pre_exec(set_signals) };
+    command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
-fn rows(desk: &Desk) -> usize {
+pub fn rows(desk: &Desk) -> usize {
     std::fs::read_to_string(desk.path("run/progress.csv")).map_or(0, |text| text.lines().count())
 }
 
-fn await_rows(desk: &Desk, count: usize) {
+pub fn await_rows(desk: &Desk, count: usize) {
     let start = Instant::now();
     while rows(desk) < count {
         assert!(start.elapsed() < Duration::from_secs(120), "training makes no progress");
@@ -43,7 +57,7 @@ fn kills_at_random_moments_converge_on_the_unbroken_run() {
     let mut rng = Stream::new(0).rng();
     for round in 0..40 {
         let mut child =
-            start(&desk, if rows(&desk) == 0 { ENDLESS } else { "train --resume run --threads 1" });
+            start(&desk, if rows(&desk) == 0 { ENDLESS } else { "train --resume run --threads 1" }, &[]);
         // Some come while it starts, some among the rows, and some near a checkpoint, after a second.
         let milliseconds = [0..15, 0..15, 15..120, 15..120, 1000..1030][round % 5].clone();
         sleep(Duration::from_millis(rng.random_range(milliseconds)));
@@ -58,7 +72,7 @@ fn kills_at_random_moments_converge_on_the_unbroken_run() {
 #[test]
 fn a_signal_saves_the_run_and_a_second_process_is_refused() {
     let desk = Desk::new();
-    let child = start(&desk, ENDLESS);
+    let child = start(&desk, ENDLESS, &[]);
     await_rows(&desk, 5);
     assert!(desk.ends(2, "train --resume run").1.contains("in use"));
     desk.run("report run --out live.svg");

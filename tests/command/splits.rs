@@ -26,6 +26,80 @@ fn the_sets_are_apart_and_depend_on_their_own_seed_alone() {
     desk.refuses("train tiny.toml --set tasks.train=-1", "expected a count");
 }
 
+const TEN_GOALS: &str = "--set env.task.goal={choice=[0,1,2,3,4,5,6,7,8,9]} --set iterations=1";
+
+#[test]
+fn counts_of_few_tasks_are_distinct_and_disjoint_or_refused() {
+    let desk = Desk::new();
+    for (run, sets) in
+        ["train=7,test=3", "train=[0,1,2,3,4,5,6],test=3", "train=7,test=[0,1,2]"].into_iter().enumerate()
+    {
+        desk.run(&format!("train tiny.toml --out {run} {TEN_GOALS} --set tasks={{{sets}}}"));
+        let all = ["train", "test"].map(|split| goals(&desk, &format!("{run} --split {split}"))).concat();
+        assert_eq!([all.len(), BTreeSet::from_iter(&all).len()], [10, 10], "{sets}");
+    }
+    desk.refuses(
+        &format!("train tiny.toml {TEN_GOALS} --set tasks={{train=7,test=4}}"),
+        "`tasks.test` is 4, but the environment gives only 3",
+    );
+    desk.refuses(&format!("train tiny.toml {TEN_GOALS} --set tasks.test=10"), "no task to train on");
+    assert_eq!(goals(&desk, "0 --tasks 1 --set env.task.goal={choice=[2.5]}"), ["2.5"]);
+
+    desk.run("train tiny.toml --out listed --set tasks={train=[1,1],test=[1,2,1]} --set iterations=1");
+    assert_eq!(goals(&desk, "listed --split test"), ["1.0", "2.0", "1.0"]);
+}
+
+#[test]
+fn training_that_draws_anew_passes_over_a_counted_test_set() {
+    let desk = Desk::new();
+    desk.run("train tiny.toml --out run --set env.task.goal={choice=[100,200]} --set tasks.test=1");
+    let held_out: f64 = goals(&desk, "run --split test")[0].parse().unwrap();
+    // A step loses about the goal, and an episode has 20.
+    assert!(
+        desk.column("run", "return_pre").iter().all(|found| (found + 20.0 * (300.0 - held_out)).abs() < 20.0)
+    );
+}
+
+#[test]
+fn a_stored_run_keeps_its_sets_and_pools_only_with_runs_that_have_them() {
+    let desk = Desk::new();
+    for (name, goals_flag, leaks) in [("few", TEN_GOALS, true), ("many", "--set iterations=1", false)] {
+        let flags = format!("tiny.toml {goals_flag} --set tasks.train=7 --set tasks.test=3");
+        desk.run(&format!("sweep {flags} --out {name} --seeds 0 --set tasks.distinct=false"));
+        let old = format!("{name}/seed=0");
+        let before = goals(&desk, &format!("{old} --split test"));
+        // The first release wrote no such key.
+        for file in [format!("{old}/config.toml"), format!("{name}/sweep.json")] {
+            let text = desk.read(&file);
+            desk.write(
+                &file,
+                text.split_inclusive('\n')
+                    .filter(|line| !line.contains("distinct"))
+                    .collect::<String>()
+                    .replace(",\n    }", "\n    }"),
+            );
+        }
+        desk.run(&format!("sweep {flags} --out {name} --seeds 0,1"));
+        assert_eq!(goals(&desk, &format!("{name} --split test")), before);
+        let stderr = desk.ends(0, &format!("eval {old} --split test --steps 0")).1;
+        assert_eq!(stderr.contains("test tasks are training tasks"), leaks);
+
+        desk.run(&format!("train {flags} --out {name}-new --seed 2"));
+        let stderr =
+            desk.ends(if leaks { 2 } else { 0 }, &format!("eval {old} {name}-new --steps 0 --tasks 1")).1;
+        assert_eq!(stderr.contains("`tasks.distinct` is true, not false"), leaks);
+    }
+}
+
+#[test]
+fn tasks_that_are_all_the_same_get_a_warning() {
+    let desk = Desk::new();
+    let warns = |flags: &str| {
+        desk.ends(0, &format!("train tiny.toml --set iterations=0 {flags}")).1.contains("tasks are the same")
+    };
+    assert!(warns("--set env.task.goal={choice=[1]}") && !warns("--set env.task.goal={choice=[1,1,1,2]}"));
+}
+
 #[test]
 fn training_meets_only_its_own_tasks() {
     let desk = Desk::new();

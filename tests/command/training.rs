@@ -44,8 +44,9 @@ fn threads_change_nothing_and_the_saved_config_repeats_the_run() {
 fn every_built_in_config_trains_with_either_agent() {
     let desk = Desk::new();
     let listed = desk.run("env list");
-    for entry in crate::in_repository("configs").read_dir().unwrap() {
-        let name = entry.unwrap().path().file_stem().unwrap().display().to_string();
+    let paths = crate::in_repository("configs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.is_file()) {
+        let name = path.file_stem().unwrap().display().to_string();
         assert!(listed.contains(&name), "{name}");
         for kind in ["dams", "maml"] {
             let small = "--set iterations=1 --set batch.tasks=2 --set batch.episodes=2 --set env.horizon=5";
@@ -65,6 +66,20 @@ fn the_multitask_reference_collects_one_batch_and_adapts_only_in_tests() {
     let output = desk.json("eval run --tasks 2");
     assert_ne!(output["steps"][0]["mean"], output["steps"][1]["mean"]);
     assert_eq!(output["overrides"][1], "env.oracle=true");
+}
+
+#[test]
+fn gradients_that_are_not_finite_are_named_and_end_the_run() {
+    let desk = Desk::new();
+    let wild = "tiny.toml --set agent.kind=maml --set agent.inner_lr=100 --set agent.inner_steps=8";
+    for (iterations, rows) in [(4, 4), (99, 10)] {
+        let (stdout, stderr) =
+            desk.ends(1, &format!("train {wild} --out {iterations} --set iterations={iterations}"));
+        assert!(stdout.is_empty() && stderr.contains("NaN or infinite since iteration 1"), "{stderr}");
+        assert_eq!(desk.column(&iterations.to_string(), "gradient_norm").len(), rows);
+    }
+    let stderr = desk.ends(1, &format!("sweep {wild} --out sweep --seeds 0")).1;
+    assert!(stderr.contains("seed=0: warning: the gradient is NaN"), "{stderr}");
 }
 
 #[test]

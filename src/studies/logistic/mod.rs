@@ -27,6 +27,8 @@ const SPREAD: f64 = 0.3;
 const BANDWIDTH_FACTOR: f64 = 5.0;
 /// Times in a run that the test set is scored.
 const CHECKS: usize = 10;
+/// What a split keeps for a row beside its features.
+const ROW_BYTES: usize = 96;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum SamplerName {
@@ -121,12 +123,16 @@ impl Logistic {
                 "it has {rows} rows: expected at least 5 to split, or --test"
             )));
         }
-        let per_thread = 10_000 * self.particles * (data.names.len() + 2)
-            + 24 * self.particles.pow(2)
-            + 8 * data.features.len();
+        let tables = || [&data].into_iter().chain(&held_out);
+        let particles = 8 * self.particles * (data.names.len() + 2);
+        // A split has its own standardised copy of each row.
+        let copies: usize =
+            tables().map(|table| 8 * table.features.len() + ROW_BYTES * table.labels.len()).sum();
+        let per_thread = 1250 * particles + 24 * self.particles.pow(2) + copies;
+        let shared = tables().map(Table::memory).sum::<usize>() + splits * particles;
         machine::require_memory(
-            (context.threads.min(splits) * per_thread) as f64,
-            "--particles or --threads",
+            (shared + context.threads.min(splits) * per_thread) as f64,
+            "--particles, --threads or the number of rows",
         )?;
 
         (context.begin)(splits * self.iterations);
@@ -162,12 +168,8 @@ impl Logistic {
                 &name,
                 curve.iter().map(|(iteration, metrics)| (*iteration, field(metrics))).collect(),
             );
-            Figure::new(
-                &path.file_name().unwrap_or_default().to_string_lossy(),
-                "iterations",
-                y_label,
-                vec![series],
-            )
+            let title = path.file_name().unwrap_or_default().to_string_lossy();
+            Figure { sample: "splits", ..Figure::new(&title, "iterations", y_label, vec![series]) }
         };
         let header = data
             .names

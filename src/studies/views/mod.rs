@@ -145,6 +145,7 @@ impl Views {
         let figure = Figure {
             marks: Marks::DottedLine,
             counts: true,
+            sample: "objects",
             ..Figure::new("Held-out objects", "views given", "bits per dimension", series)
         };
         let strips = viewer.strips(held_out, &mut rng);

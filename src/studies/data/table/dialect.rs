@@ -1,10 +1,15 @@
 //! Finds how a CSV file was written: its separator, its header and its decimal mark.
 
 use std::collections::HashMap;
+use std::io::Read;
 
 const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
 /// Rows that the separator is judged on.
 const SAMPLE: usize = 200;
+/// They come from no more than this many bytes.
+const SAMPLE_BYTES: usize = 4 << 20;
+/// About the most bytes in a row.
+const MAX_ROW: u64 = 1 << 20;
 
 /// A line of the file, cut into cells.
 pub(super) struct Record {
@@ -14,20 +19,42 @@ pub(super) struct Record {
 }
 
 /// Cuts `text` into records, without the empty cells at their ends, and without lines that are empty or
-/// only name the separator.
-pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
-    let reader = csv::ReaderBuilder::new()
+/// only name the separator. A row that is too long ends them with an error.
+pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record, String>> {
+    let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
         .delimiter(separator)
-        .from_reader(text.as_bytes());
-    reader.into_records().flatten().filter_map(move |record| {
-        let mut cells: Vec<_> = record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect();
-        cells.retain(|cell| separator != b' ' || !cell.is_empty());
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
-        Some(Record { line: record.position()?.line(), cells })
-            .filter(|record| !record.cells[0].starts_with("sep="))
+        .from_reader(text.as_bytes().take(MAX_ROW));
+    let mut record = csv::StringRecord::new();
+    std::iter::from_fn(move || {
+        while !reader.is_done() {
+            reader.get_mut().set_limit(MAX_ROW);
+            let outcome = reader.read_record(&mut record);
+            let line = record.position()?.line();
+            if reader.get_ref().limit() == 0 {
+                return Some(Err(format!(
+                    "line {line} has too many columns, or a quote that is not closed: the limit of a row is {MAX_ROW} bytes"
+                )));
+            }
+            if let Err(cause) = outcome {
+                return Some(Err(cause.to_string()));
+            }
+            let cells = record.iter().map(|cell| cell.trim().trim_matches('"'));
+            let mut cells: Vec<_> =
+                cells.filter(|cell| separator != b' ' || !cell.is_empty()).map(String::from).collect();
+            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+            if cells.first().is_some_and(|first| !first.starts_with("sep=")) {
+                return Some(Ok(Record { line, cells }));
+            }
+        }
+        None
     })
+}
+
+/// The first records of `text`.
+pub(super) fn sample(text: &str, separator: u8) -> impl Iterator<Item = Result<Record, String>> {
+    records(&text[..text.floor_char_boundary(SAMPLE_BYTES)], separator).take(SAMPLE)
 }
 
 /// How lines are cut into cells.
@@ -48,7 +75,7 @@ pub(super) fn layout_with_decimal_commas(text: &str) -> Option<Layout> {
     let is_plausible =
         |cell: &String| !cell.contains(',') || !cell.ends_with(',') && number(cell, true).is_some();
     let fits = |layout: &Layout| {
-        records(text, layout.separator).take(SAMPLE).all(|record| record.cells.iter().all(is_plausible))
+        sample(text, layout.separator).flatten().all(|record| record.cells.iter().all(is_plausible))
     };
     let below_comma = SEPARATORS.into_iter().skip_while(|&separator| separator != b',').skip(1);
     below_comma.filter_map(|separator| layout_by(text, separator)).find(fits)
@@ -56,9 +83,7 @@ pub(super) fn layout_with_decimal_commas(text: &str) -> Option<Layout> {
 
 fn layout_by(text: &str, separator: u8) -> Option<Layout> {
     let mut counts = HashMap::<usize, usize>::new();
-    records(text, separator)
-        .take(SAMPLE)
-        .for_each(|record| *counts.entry(record.cells.len()).or_default() += 1);
+    sample(text, separator).flatten().for_each(|record| *counts.entry(record.cells.len()).or_default() += 1);
     let (width, _) = counts.into_iter().max_by_key(|&(width, count)| (count, width))?;
     (width > 1).then_some(Layout { separator, width })
 }
@@ -77,7 +102,9 @@ pub(super) fn is_header(rows: &[Record], has_decimal_commas: bool) -> bool {
 }
 
 pub(super) fn number(cell: &str, has_decimal_commas: bool) -> Option<f64> {
-    let cell = cell.replace('\u{2212}', "-");
-    let cell = if has_decimal_commas { cell.replacen(',', ".", 1) } else { cell };
-    cell.parse().ok().filter(|value: &f64| value.abs() < 1e150)
+    let respelt = || {
+        let cell = cell.replace('\u{2212}', "-");
+        if has_decimal_commas { cell.replacen(',', ".", 1) } else { cell }
+    };
+    cell.parse().or_else(|_| respelt().parse()).ok().filter(|value: &f64| value.abs() < 1e150)
 }

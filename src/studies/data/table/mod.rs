@@ -1,6 +1,7 @@
 //! A CSV file of numeric features and a label with two values, as people save such files.
 
 mod dialect;
+mod marks;
 #[cfg(test)]
 mod tests;
 
@@ -8,11 +9,16 @@ use std::path::Path;
 
 use quickpaw_envs::suggestion;
 
-use self::dialect::{Layout, Record, is_header, layout, layout_with_decimal_commas, number, records};
-use crate::{Error, files};
+use self::dialect::{Layout, Record, is_header, layout, layout_with_decimal_commas, number, records, sample};
+use self::marks::Marks;
+use crate::{Error, files, machine};
 
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_FEATURES: usize = 1000;
+/// Values of a label that are counted before it is refused.
+const MAX_CLASSES: usize = 100;
+/// Bytes for the program itself, and for the row that is being read.
+const SCRATCH: usize = 32 << 20;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Table {
@@ -36,8 +42,10 @@ impl Table {
     }
 
     fn parse(text: &str, label: Option<&str>, like: Option<&Self>) -> Result<Self, String> {
-        let usual = layout(text)
-            .ok_or("expected rows of two or more columns, separated by commas, semicolons or tabs")?;
+        let usual = layout(text).ok_or_else(|| {
+            let expected = "expected rows of two or more columns, separated by commas, semicolons or tabs";
+            sample(text, b',').find_map(Result::err).unwrap_or(expected.into())
+        })?;
         Self::parse_as(usual, text, label, like).or_else(|cause| {
             let other = layout_with_decimal_commas(text).filter(|_| usual.separator == b',');
             Self::parse_as(other.ok_or(cause)?, text, label, like)
@@ -61,14 +69,17 @@ impl Table {
             cells.iter().filter(|cell| !cell.is_empty()).count() < 2
                 || cells.len() != width && !has_numbers(cells)
         };
-        let mut rows: Vec<_> = records(text, separator).skip_while(is_title).collect();
-        let headers = rows
-            .iter()
-            .take_while(|row| !has_numbers(&row.cells))
-            .count()
-            .max(usize::from(is_header(&rows, has_decimal_commas)));
-        let header = rows.drain(..headers).next_back().map(|header| header.cells);
-        if rows.is_empty() {
+        let rows = || records(text, separator).skip_while(|row| row.as_ref().is_ok_and(is_title));
+        let first_two = rows().take(2).collect::<Result<Vec<_>, _>>()?;
+        let mut rows = rows().peekable();
+        let mut header = rows.next_if(|_| is_header(&first_two, has_decimal_commas));
+        if first_two.first().is_some_and(|first| !has_numbers(&first.cells)) {
+            while let Some(row) = rows.next_if(|row| row.as_ref().is_ok_and(|row| !has_numbers(&row.cells))) {
+                header = Some(row);
+            }
+        }
+        let header = header.transpose()?.map(|header| header.cells);
+        if rows.peek().is_none() {
             return Err("it has no rows of numbers".into());
         }
         let numbered = |at| format!("x{}", at + 1);
@@ -85,15 +96,21 @@ impl Table {
             columns = like.matching(&names, columns, header.is_some())?;
         }
 
+        let most_rows = most_rows(text, width);
+        let bytes = text.len() + 8 * most_rows * (columns.len() + 1) + SCRATCH;
+        machine::require_memory(bytes as f64, "the number of rows").map_err(|cause| cause.to_string())?;
         let mut table = Self {
             names: columns.iter().map(|&at| names[at].clone()).collect(),
             has_header: header.is_some(),
-            features: vec![],
+            features: Vec::with_capacity(most_rows * columns.len()),
             classes: vec![],
-            labels: vec![],
+            labels: Vec::with_capacity(most_rows),
         };
+        let mut marks = vec![Marks::default(); width];
+        // The label's values, in the order in which they first come.
         let mut values = Vec::new();
-        for Record { line, cells } in &rows {
+        for row in rows {
+            let Record { line, cells } = row?;
             if cells.len() > width {
                 return Err(format!("line {line} has {} cells: expected {width}", cells.len()));
             }
@@ -111,24 +128,48 @@ impl Table {
                     )
                 };
                 table.features.push(number(cell(at)?, has_decimal_commas).ok_or_else(wrong)?);
+                marks[at].add(&cells[at]);
             }
             // `Yes` is `yes`, and `1.0` is `1`.
-            values.push(cell(target).map(|cell| {
+            let value = cell(target).map(|cell| {
                 number(cell, has_decimal_commas)
                     .map_or(cell.to_lowercase(), |value| (value + 0.0).to_string())
-            })?);
+            })?;
+            table.labels.push(values.iter().position(|known| *known == value).unwrap_or_else(|| {
+                values.push(value);
+                values.len() - 1
+            }));
+            if values.len() > MAX_CLASSES {
+                break;
+            }
         }
-        table.classes =
-            like.map_or_else(|| classes(&values, &names[target]), |like| Ok(like.classes.clone()))?;
-        let index = |value: &String| {
-            table
-                .classes
-                .iter()
-                .position(|class| class == value)
-                .ok_or_else(|| format!("the label `{value:.40}` is not in the training set"))
-        };
-        table.labels = values.iter().map(index).collect::<Result<_, _>>()?;
+        if let Some((cell, name)) =
+            marks.iter().zip(&names).find_map(|(own, name)| Some((own.doubt(&marks, separator)?, name)))
+        {
+            return Err(format!(
+                "`{cell}` under `{name}` may have a separator of thousands or a decimal mark: write thousands without \
+                 separators, or give the column's decimals a point and a fourth digit"
+            ));
+        }
+        table.name_classes(&values, &names[target], like)?;
         Ok(table)
+    }
+
+    /// Sets the classes, and makes the labels, which are indices into `values`, indices into those.
+    fn name_classes(&mut self, values: &[String], column: &str, like: Option<&Self>) -> Result<(), String> {
+        self.classes = like.map_or_else(|| classes(values, column), |like| Ok(like.classes.clone()))?;
+        let index = |value: &String| {
+            let index = self.classes.iter().position(|class| class == value);
+            index.ok_or_else(|| format!("the label `{value:.40}` is not in the training set"))
+        };
+        let indices = values.iter().map(index).collect::<Result<Vec<_>, _>>()?;
+        self.labels.iter_mut().for_each(|label| *label = indices[*label]);
+        Ok(())
+    }
+
+    /// The bytes that it takes.
+    pub fn memory(&self) -> usize {
+        8 * (self.features.capacity() + self.labels.capacity())
     }
 
     /// Those of `columns` that stand for this table's features, in its order.
@@ -159,6 +200,12 @@ impl Table {
     }
 }
 
+/// No fewer than the rows of `text` that have `width` cells.
+fn most_rows(text: &str, width: usize) -> usize {
+    let lines = text.split(['\n', '\r']).filter(|line| !line.is_empty()).count();
+    lines.min(text.len() / (2 * width - 1))
+}
+
 fn label_column(names: &[String], label: Option<&str>) -> Result<usize, String> {
     let Some(label) = label.map(str::trim) else {
         return Ok(names
@@ -186,8 +233,9 @@ fn classes(values: &[String], column: &str) -> Result<Vec<String>, String> {
     if classes.len() != 2 {
         let shown: Vec<_> = classes.iter().take(5).map(|value| format!("{value:.20}")).collect();
         return Err(format!(
-            "the label `{column}` has {} value(s), such as {}: expected two; --label names another column",
+            "the label `{column}` has {}{} value(s), such as {}: expected two; --label names another column",
             classes.len(),
+            if classes.len() > MAX_CLASSES { " or more" } else { "" },
             shown.join(", ")
         ));
     }

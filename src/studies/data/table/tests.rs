@@ -51,6 +51,50 @@ fn what_cannot_be_used_is_named() {
     }
 }
 
+#[test]
+fn a_separator_of_thousands_is_never_taken_for_a_decimal_mark() {
+    let table = |separator: &str, [pay, rate]: [[&str; 3]; 2]| {
+        let rows: String = (0..3).map(|row| format!("{}#{}#{}\n", pay[row], rate[row], row % 2)).collect();
+        Table::parse(&format!("pay#rate#label\n{rows}").replace('#', separator), None, None)
+    };
+    for separator in ["\t", ";", "|", " "] {
+        for columns in [
+            [["950", "1,050", "-12,345"], ["1", "2", "3"]],
+            [["950", "1,051", "2"], ["0.5", "2", "3"]],
+            [["950.5", "1,051", "2.5"], ["0,5", "2", "3"]],
+            [["950", "1.051", "2"], ["0,5", "2", "3"]],
+            [["950", "1.051", "1.100"], ["1", "2", "3"]],
+            [["950", "1,000,000", "2"], ["1", "2", "3"]],
+        ] {
+            let message = table(separator, columns).unwrap_err();
+            assert!(separator == " " || message.contains("under `pay`"), "{message}");
+        }
+        for columns in [
+            [["950", "1,050", "2,5"], ["1", "2", "3"]],
+            [["950", "1,050", "2"], ["0,125", "2", "3"]],
+            [["950,000", "1,050", "2,000"], ["1", "2", "3"]],
+            [["950", "1.050", "2"], ["0.5", "2", "3"]],
+        ] {
+            assert_eq!(table(separator, columns).unwrap().features[2], 1.05, "{columns:?}");
+        }
+        assert_eq!(table(separator, [["950", "1.051", "2"], ["1", "2", "3"]]).unwrap().features[2], 1.051);
+    }
+}
+
+#[test]
+fn a_row_past_the_limit_is_refused_wherever_it_stands() {
+    let wide = "0,".repeat(600_000);
+    for text in [
+        wide.clone(),
+        format!("{CLEAN}{wide}"),
+        format!("{CLEAN}\"{}", CLEAN.repeat(30_000)),
+        format!("{CLEAN}{}{CLEAN}", "\n".repeat(2 << 20)),
+    ] {
+        let message = Table::parse(&text, None, None).unwrap_err();
+        assert!(message.contains("the limit of a row is 1048576 bytes"), "{message}");
+    }
+}
+
 /// A table with both classes, and numbers of many sizes.
 fn random_table(rng: &mut impl Rng) -> Table {
     let width = rng.random_range(1..6);

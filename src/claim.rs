@@ -1,0 +1,130 @@
+//! One process's hold on a folder that it writes to.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::files::{self, LOCK};
+
+/// Keeps other processes out of a folder until it is dropped or this process ends. A file system without
+/// locks cannot keep them out: there the latest process takes the folder over, and the others stop.
+pub(crate) struct Claim {
+    /// The folder, as the user knows it.
+    pub path: PathBuf,
+    /// What the user should know if there is no lock.
+    pub note: Option<String>,
+    lock: File,
+    /// The folder itself, where the system lets a path lead through an open file.
+    handle: Option<File>,
+}
+
+impl Claim {
+    pub fn take(folder: &Path) -> Result<Self, Error> {
+        Self::take_by(folder, File::try_lock)
+    }
+
+    fn take_by(folder: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<Self, Error> {
+        let handle =
+            File::open(folder).ok().filter(|handle| path_through(handle).is_some_and(|path| path.is_dir()));
+        let path = folder.join(LOCK);
+        let open =
+            || File::options().create(true).append(true).open(&path).map_err(files::cannot_write(&path));
+        let mut claim = Self { path: folder.to_owned(), note: None, lock: open()?, handle };
+        match try_lock(&claim.lock) {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                return Err(files::bad_input(folder)("in use: another process is running in it"));
+            }
+            Err(TryLockError::Error(cause)) => {
+                files::write(&path, "")?;
+                claim.lock = open()?;
+                claim.note = Some(format!(
+                    "this file system has no locks: {cause}; a second process in the folder is not refused, and makes the first stop"
+                ));
+            }
+        }
+        Ok(claim)
+    }
+
+    /// Gives `work` the folder to write in, unless it is no longer this process's own. If the folder is
+    /// moved meanwhile, on Linux that path follows it, and so never leads into another.
+    pub fn within<T>(&self, work: impl FnOnce(&Path) -> Result<T, Error>) -> Result<T, Error> {
+        if !is_same_file(&self.lock, &self.path.join(LOCK)) {
+            return Err(Error::Failed(format!(
+                "{} was moved, removed or taken over by another process, so this one stops",
+                self.path.display()
+            )));
+        }
+        let Some(anchor) = self.handle.as_ref().and_then(path_through) else { return work(&self.path) };
+        work(&anchor).map_err(|error| match error {
+            Error::Failed(text) => {
+                Error::Failed(text.replace(&*anchor.to_string_lossy(), &self.path.to_string_lossy()))
+            }
+            other => other,
+        })
+    }
+}
+
+#[cfg(unix)]
+fn path_through(handle: &File) -> Option<PathBuf> {
+    Some(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(handle)).into())
+}
+
+#[cfg(not(unix))]
+fn path_through(_: &File) -> Option<PathBuf> {
+    None
+}
+
+fn is_same_file(file: &File, path: &Path) -> bool {
+    #[cfg(unix)]
+    let identity = |found: fs::Metadata| {
+        use std::os::unix::fs::MetadataExt;
+        [found.dev(), found.ino()]
+    };
+    #[cfg(not(unix))]
+    let identity = |found: fs::Metadata| found.modified().ok();
+    matches!([file.metadata(), path.metadata()].map(|found| found.map(identity)), [Ok(a), Ok(b)] if a == b)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    fn sign(claim: &Claim, name: &str) -> Result<(), Error> {
+        claim.within(|folder| files::write(&folder.join("owner"), name))
+    }
+
+    #[test]
+    fn a_write_that_has_begun_follows_its_folder_and_the_next_is_refused() {
+        let desk = tempfile::TempDir::new().unwrap();
+        let [path, moved] = ["run", "moved"].map(|name| desk.path().join(name));
+        fs::create_dir(&path).unwrap();
+        let old = Claim::take(&path).unwrap();
+        old.within(|folder| {
+            fs::rename(&path, &moved).and_then(|()| fs::create_dir(&path)).unwrap();
+            sign(&Claim::take(&path)?, "new")?;
+            files::write(&folder.join("owner"), "old")
+        })
+        .unwrap();
+        assert!(sign(&old, "later").unwrap_err().to_string().contains("was moved"));
+        assert_eq!(
+            [path, moved].map(|folder| fs::read_to_string(folder.join("owner")).unwrap()),
+            ["new", "old"]
+        );
+    }
+
+    #[test]
+    fn without_locks_the_latest_process_takes_over() {
+        let desk = tempfile::TempDir::new().unwrap();
+        let take = || {
+            Claim::take_by(desk.path(), |_| Err(TryLockError::Error(std::io::ErrorKind::Unsupported.into())))
+                .unwrap()
+        };
+        let first = take();
+        assert!(first.note.as_ref().unwrap().contains("no locks"));
+        sign(&first, "first").unwrap();
+        sign(&take(), "second").unwrap();
+        assert!(sign(&first, "first").is_err());
+        assert_eq!(fs::read_to_string(desk.path().join("owner")).unwrap(), "second");
+    }
+}

@@ -1,0 +1,43 @@
+//! What training needs of its past iterations.
+
+use serde::{Deserialize, Serialize};
+
+use crate::statistics::mean;
+use crate::trainer::Progress;
+
+/// Iterations in the smoothed return that chooses the best checkpoint.
+const WINDOW: usize = 10;
+
+/// A checkpoint holds this, so that a run can go on without `progress.csv`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub env_steps: u64,
+    /// `return_post` of the last few iterations.
+    recent_returns: Vec<f64>,
+    /// Their highest mean so far.
+    best_return: Option<f64>,
+}
+
+impl Tally {
+    /// Counts the next iteration, and says whether it is the best so far.
+    pub fn add(&mut self, row: &Progress) -> bool {
+        self.env_steps = row.env_steps;
+        self.recent_returns.push(row.return_post);
+        self.recent_returns.drain(..self.recent_returns.len().saturating_sub(WINDOW));
+        let smoothed = mean(self.recent_returns.iter().copied());
+        let is_best = self.best_return.is_none_or(|best| smoothed > best);
+        if is_best {
+            self.best_return = Some(smoothed);
+        }
+        is_best
+    }
+
+    /// The tally at `iteration`, as far as `rows` tell it. Each iteration after the last row is taken to
+    /// have `usual_steps`.
+    pub fn of_rows(rows: &[Progress], iteration: usize, usual_steps: u64) -> Self {
+        let mut tally = Self::default();
+        rows.iter().for_each(|row| _ = tally.add(row));
+        tally.env_steps += (iteration - rows.last().map_or(0, |row| row.iteration)) as u64 * usual_steps;
+        tally
+    }
+}

@@ -1,0 +1,135 @@
+//! Goes back to the checkpoint in a run folder.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use quickpaw_agents::Workers;
+
+use super::Training;
+use crate::claim::Claim;
+use crate::config::{CONFIG_FILE, Config, Draft};
+use crate::run::layout::{PROVENANCE, require_run};
+use crate::run::{Provenance, Run};
+use crate::trainer::{Progress, Trainer};
+use crate::{Error, Registry, files};
+
+impl Training {
+    /// Goes back to the checkpoint in `folder`. `iterations` sets a new length for the run.
+    ///
+    /// # Errors
+    /// Those of [`Run::open`] and [`Run::progress`]. Also [`Error::Input`] if another process is training
+    /// in `folder`, if `iterations` is fewer than are done, or if training would need too much memory;
+    /// and [`Error::Failed`] if a file cannot be written.
+    pub fn resume(
+        folder: impl AsRef<Path>,
+        iterations: Option<usize>,
+        threads: NonZeroUsize,
+        registry: &Registry,
+    ) -> Result<Self, Error> {
+        Self::resume_with(
+            folder.as_ref(),
+            iterations.map(|count| format!("iterations={count}")),
+            threads,
+            registry,
+        )
+    }
+
+    /// Resumes with `budget`, an assignment to one of its keys, as the new length of the run.
+    pub(crate) fn resume_with(
+        folder: &Path,
+        budget: Option<String>,
+        threads: NonZeroUsize,
+        registry: &Registry,
+    ) -> Result<Self, Error> {
+        require_run(folder)?;
+        let claim = Claim::take(folder)?;
+        let run = Run::open(folder, registry)?;
+        let history = run.history()?;
+        let iteration = run.iteration();
+        if history.is_thinned(iteration) {
+            return Err(files::bad_input(folder)(
+                "has only a thinned curve, and cannot go on: --init starts a new run from its policy",
+            ));
+        }
+        let tally = run.tally()?;
+        let last_row = history.rows.last().cloned().unwrap_or_default();
+        let progress = Progress { iteration, env_steps: tally.env_steps, ..last_row };
+        let config = match &budget {
+            Some(assignment) => with_budget(&run, assignment, &progress, registry)?,
+            None => run.config.clone(),
+        };
+        config.require_training_memory(threads)?;
+        let mut trainer = Trainer::new(&config, Workers::new(threads));
+        run.checkpoint.last.restore(&mut *trainer.agent, folder)?;
+        trainer.progress = progress;
+
+        let mut notes = Vec::from_iter(claim.note.clone());
+        let loss = match run.checkpoint.tally {
+            Some(_) => "they stay missing, and training is not affected",
+            None => "this checkpoint relies on them, so `env_steps` and the choice of the best are estimates",
+        };
+        notes.extend(history.gap(iteration).map(|gap| format!("{gap}; {loss}")));
+        let started = update_provenance(&claim, &run, &trainer, &mut notes)?;
+        let training = Self { claim, trainer, history, best: run.checkpoint.best, tally, started, notes };
+        if budget.is_some() {
+            training.write_config()?;
+        }
+        training.write_logs()?;
+        Ok(training)
+    }
+}
+
+/// The config of `run` with the budget of `assignment`.
+fn with_budget(run: &Run, assignment: &str, done: &Progress, registry: &Registry) -> Result<Config, Error> {
+    let draft = Draft { table: run.config.resolved.clone(), origin: run.folder.join(CONFIG_FILE) };
+    let config = Config::resolve(&draft.with(&[assignment])?, registry)?;
+    let budget = config.budget;
+    if budget != run.config.budget && budget.total() < done.spent(budget) {
+        return Err(Error::Input(format!(
+            "`{}` is {}: expected at least the {} that are done",
+            budget.key(),
+            budget.total(),
+            done.spent(budget)
+        )));
+    }
+    Ok(config)
+}
+
+/// Notes and records what will make `run`, as `trainer` goes on with it, unlike an unbroken one. Returns
+/// when it began.
+fn update_provenance(
+    claim: &Claim,
+    run: &Run,
+    trainer: &Trainer,
+    notes: &mut Vec<String>,
+) -> Result<f64, Error> {
+    let Trainer { config, progress, .. } = trainer;
+    let now = Provenance::here_and_now(config);
+    let mut provenance = Provenance::read(&run.folder.join(PROVENANCE)).unwrap_or_else(|cause| {
+        notes.push(format!("cannot tell whether the version has changed: {cause}"));
+        Provenance::here_and_now(config)
+    });
+    notes.extend(provenance.changes(&now));
+
+    let before = provenance.course.clone();
+    let course = &mut provenance.course;
+    if progress.iteration == 0 {
+        *course = now.course;
+    } else {
+        if !progress.exhausts(config.budget) {
+            course.code.extend(now.course.code);
+            course.code.dedup();
+        }
+        let old = run.config.budget;
+        if config.learner.has_schedule() && config.budget != old {
+            let earlier = format!("{}={} until iteration {}", old.key(), old.total(), progress.iteration);
+            notes.push(format!("the schedules ran over {earlier}, and follow the new budget from there"));
+            course.earlier_budgets.push(earlier);
+            course.earlier_budgets.dedup();
+        }
+    }
+    if provenance.course != before {
+        claim.within(|folder| provenance.write(&folder.join(PROVENANCE)))?;
+    }
+    Ok(provenance.started as f64)
+}
