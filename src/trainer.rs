@@ -155,7 +155,10 @@ impl Trainer {
             diagnostics: own.map(|(name, value)| (column(name), value)).chain(info).collect(),
         };
         if iteration.checked_rem(self.config.eval_every) == Some(0) {
-            progress.diagnostics.push(("return_test".into(), self.test()?));
+            // A user's method does not say how often it adapts, but each step shows as a batch.
+            let learner = &self.config.learner;
+            let steps = if learner.is_built_in() { learner.inner_steps() } else { returns.len() - 1 };
+            progress.diagnostics.push(("return_test".into(), self.test(steps)?));
         }
         Ok(progress)
     }
@@ -192,12 +195,12 @@ impl Trainer {
         self.agent.restore(&state)
     }
 
-    /// What `eval --split test` gives with `tasks.seed`, or without such a set plain `eval`.
-    fn test(&mut self) -> Result<f64, Error> {
+    /// What `eval --split test` gives after `steps` with `tasks.seed`, or without such a set plain `eval`.
+    fn test(&mut self, steps: usize) -> Result<f64, Error> {
         let config = &self.config;
         let size = config.splits.size(Split::Test);
         let settings = EvalSettings {
-            steps: config.learner.inner_steps(),
+            steps,
             tasks: if size > 0 { size } else { config.learner.tasks() },
             split: (size > 0).then_some(Split::Test),
             seed: config.splits.seed,
@@ -211,7 +214,7 @@ impl Trainer {
             config.learner.tasks(),
             |_| Ok(()),
         )?;
-        Ok(evaluation.steps[settings.steps].mean)
+        Ok(evaluation.steps[steps].mean)
     }
 }
 

@@ -230,16 +230,21 @@ fn read_agent(
         if !is_built_in && index != chosen && !agent.has(method.kind) {
             continue;
         }
-        let mut protocol_own =
-            protocol.get(method.kind).and_then(Value::as_table).cloned().unwrap_or_default();
+        let protocol_own = protocol.get(method.kind).and_then(Value::as_table).cloned().unwrap_or_default();
         let mut shared = method.defaults.clone().overridden(&mut Settings::new("agent", protocol.clone()))?;
         let mut layer = Settings::new(&format!("agent.{}", method.kind), protocol_own.clone());
         shared = shared.overridden(&mut layer)?.overridden(&mut given.clone())?;
-        protocol_own.retain(|key, _| layer.has(key));
+        // A method may read a shared key too. It then sees what was given, and else its default holds for all.
+        let mut inherited = Settings::new("", Table::new());
+        shared.clone().overridden(&mut inherited)?;
+        let mut inherited = inherited.finish()?;
+        inherited
+            .retain(|key, _| given.has(key) || protocol.contains_key(key) || protocol_own.contains_key(key));
         agent.section(method.kind, |table| {
-            let shared = shared.overridden(table)?;
+            table.underlay(inherited);
             table.underlay(protocol_own);
             let recipe = (method.read)(table)?;
+            let shared = shared.overridden(table)?;
             if index == chosen {
                 let table = table.clone().finish()?;
                 found = Some((Chosen { kind: method.kind, is_built_in, table, recipe }, shared, backend));

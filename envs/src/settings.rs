@@ -8,7 +8,8 @@ use toml::{Table, Value};
 
 use crate::Error;
 
-/// A table of a config while it is being read. A key that nobody asks for is an error.
+/// A table of a config while it is being read. A key that nobody asks for is an error, and one that is
+/// read again keeps its first value.
 #[derive(Debug, Clone)]
 pub struct Settings {
     path: String,
@@ -45,6 +46,15 @@ impl Settings {
         defaults.into_iter().for_each(|(key, value)| _ = self.given.entry(key).or_insert(value));
     }
 
+    pub(crate) fn was_read(&self, key: &str) -> bool {
+        self.resolved.contains_key(key)
+    }
+
+    /// The value of `key`: as it is given, or as an earlier reader resolved it, so that both have the same.
+    fn take(&mut self, key: &str) -> Option<Value> {
+        self.given.remove(key).or_else(|| self.resolved.get(key).cloned())
+    }
+
     pub(crate) fn unread(&self) -> Vec<String> {
         self.given.keys().cloned().collect()
     }
@@ -74,7 +84,7 @@ impl Settings {
         is_valid: impl Fn(&T) -> bool,
     ) -> Result<T, Error> {
         let usual = Value::try_from(&default).ok();
-        let value = match self.given.remove(key) {
+        let value = match self.take(key) {
             None => default,
             Some(given) => (given.clone().try_into().ok().filter(is_valid))
                 .ok_or_else(|| self.wrong(key, &given, expected))?,
@@ -132,7 +142,7 @@ impl Settings {
     ) -> Result<T, Error> {
         let names: Vec<_> = options.iter().map(|(name, _)| *name).collect();
         let usual = options.iter().find(|(_, value)| Some(*value) == default).map(|&(name, _)| name.into());
-        let Some(given) = self.given.remove(key).or(usual.clone()) else {
+        let Some(given) = self.take(key).or(usual.clone()) else {
             return Err(Error::Input(format!(
                 "`{}` is missing: expected one of {}",
                 self.name(key),

@@ -17,7 +17,8 @@ impl Wrapped {
         if let Some(fault) = spaces.fault() {
             return Err(Error::Input(format!("the environment's spaces: {fault}")));
         }
-        if env.flag("oracle", false)? {
+        // A family that has a key of one of these names keeps it to itself.
+        if !env.was_read("oracle") && env.flag("oracle", false)? {
             names.extend(family.task(0).values.into_keys());
             if names.is_empty() {
                 return Err(Error::Input(
@@ -26,7 +27,9 @@ impl Wrapped {
             }
         }
         spaces.observation_size += names.len();
-        spaces.scales_actions = env.flag("scale_actions", spaces.scales_actions)?;
+        if !env.was_read("scale_actions") {
+            spaces.scales_actions = env.flag("scale_actions", spaces.scales_actions)?;
+        }
         Ok(Self { family, spaces, names })
     }
 }

@@ -154,6 +154,7 @@ fn summary(training: &Training, folder: &Path) -> String {
         let time = console::duration(*wall_s);
         lines.push(format!("{iterations}, {env_steps} environment steps, {time}"));
         let steps = match config.learner.inner_steps() {
+            _ if !config.learner.is_built_in() => "adapting".to_owned(),
             1 => "one step".to_owned(),
             steps => format!("{steps} steps"),
         };

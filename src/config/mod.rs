@@ -8,7 +8,6 @@ mod flat;
 mod identity;
 mod keys;
 mod memory;
-
 mod resolve;
 mod splits;
 mod task_sets;

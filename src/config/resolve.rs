@@ -104,16 +104,15 @@ fn names_key(message: &str, table: &Table) -> bool {
 /// Moves what the method in use resolved to up into `[agent]`, and leaves in each method's table
 /// only what differs from it. The result means the same, and reads as a user would write it.
 fn hoist(agent: &mut Table) {
-    let kind = agent["kind"].as_str().unwrap_or_default();
-    for (key, value) in agent[kind].as_table().cloned().unwrap_or_default() {
-        if let Some(shared) = agent.get_mut(&key) {
-            *shared = value;
-        }
-    }
-    let shared = agent.clone();
+    let mut shared =
+        agent[agent["kind"].as_str().unwrap_or_default()].as_table().cloned().unwrap_or_default();
+    // A method's own key may have the name of one that only `[agent]` has, such as `backend`.
+    let tables = || agent.values().filter_map(Value::as_table);
+    shared.retain(|key, _| agent.contains_key(key) && tables().all(|own| own.contains_key(key)));
     for own in agent.iter_mut().filter_map(|(_, value)| value.as_table_mut()) {
         own.retain(|key, value| shared.get(key) != Some(value));
     }
+    agent.extend(shared);
 }
 
 #[cfg(test)]

@@ -9,19 +9,30 @@ use crate::statistics::{Estimate, mean};
 
 const TASKS: usize = 6;
 
-/// Plays one episode in each of a few tasks. An agent without beliefs gives no paths.
+/// Follows the belief through a first episode in each of a few tasks, or through the adaptation steps if it
+/// moves only between episodes. An agent without beliefs gives no paths.
 pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<Vec<BeliefPath>, Error> {
-    let mut paths = Vec::new();
-    let settings =
-        EvalSettings { steps: 0, tasks: TASKS.min(settings.tasks), episodes: Some(1), ..settings.clone() };
-    run.evaluate_watched(which, &settings, |batch| {
-        let beliefs: Vec<_> = batch.episodes[0].beliefs().into_iter().map(Vec::from).collect();
-        if !beliefs.is_empty() {
-            paths.push(BeliefPath { task: batch.task.clone(), beliefs });
-        }
-        Ok(())
-    })?;
-    Ok(paths)
+    let follow = |steps: usize, of_each_episode: usize, axis| {
+        let tasks = TASKS.min(settings.tasks);
+        let settings = EvalSettings { steps, tasks, episodes: Some(1), ..settings.clone() };
+        let mut paths = Vec::new();
+        run.evaluate_watched(which, &settings, |batch| {
+            if batch.step == 0 {
+                paths.push(BeliefPath { task: batch.task.clone(), axis, beliefs: vec![] });
+            }
+            let beliefs = batch.episodes[0].beliefs().into_iter().take(of_each_episode);
+            paths[batch.index].beliefs.extend(beliefs.map(Vec::from));
+            Ok(())
+        })?;
+        paths.retain(|path| !path.beliefs.is_empty());
+        Ok(paths)
+    };
+    let within = follow(0, usize::MAX, "step of the first episode")?;
+    let moves = |path: &BeliefPath| path.beliefs.iter().any(|belief| *belief != path.beliefs[0]);
+    if within.is_empty() || within.iter().any(moves) {
+        return Ok(within);
+    }
+    follow(settings.steps, 1, "adaptation steps")
 }
 
 /// Plots the latent in which the tasks end furthest apart.
@@ -32,7 +43,7 @@ pub(super) fn figure(title: &str, group: &Group) -> Option<Figure> {
         mean(values().map(|value| value * value)) - mean(values()).powi(2)
     };
     let latent = (0..ends.first()?.len() / 2).max_by(|&a, &b| spread(a).total_cmp(&spread(b)))?;
-    let series = group.beliefs.iter().enumerate().map(|(index, BeliefPath { task, beliefs })| {
+    let series = group.beliefs.iter().enumerate().map(|(index, BeliefPath { task, beliefs, .. })| {
         let points = beliefs
             .iter()
             .enumerate()
@@ -45,11 +56,6 @@ pub(super) fn figure(title: &str, group: &Group) -> Option<Figure> {
     let y_label = format!("belief: posterior mean of latent {latent}");
     Some(Figure {
         counts: true,
-        ..Figure::new(
-            &format!("{title}, {}", group.label),
-            "step of the first episode",
-            &y_label,
-            series.collect(),
-        )
+        ..Figure::new(&format!("{title}, {}", group.label), group.beliefs[0].axis, &y_label, series.collect())
     })
 }

@@ -31,7 +31,7 @@ pub(crate) enum Plot {
     Entropy,
     /// Return on held-out tasks, where `eval_every` logged it
     Test,
-    /// The agent's belief through a first episode, in a few tasks
+    /// The agent's belief as it meets a few tasks
     Belief,
 }
 

@@ -35,9 +35,11 @@ pub(super) struct Group<'a> {
     pub beliefs: Vec<BeliefPath>,
 }
 
-/// How the belief moves through one episode.
+/// How the belief moves in one task.
 pub(super) struct BeliefPath {
     pub task: Task,
+    /// What its steps are.
+    pub axis: &'static str,
     /// The belief before each step.
     pub beliefs: Vec<Vec<f32>>,
 }

@@ -8,7 +8,6 @@ use super::group::{Group, Section};
 use super::labels::differing;
 use crate::VERSION;
 use crate::picture::{chart, escape};
-
 use crate::statistics::{Estimate, mean};
 use crate::trainer::Progress;
 

@@ -8,7 +8,6 @@ mod resume;
 mod save;
 
 use std::ops::ControlFlow;
-
 use std::time::{Duration, Instant};
 
 use quickpaw_bayes::Device;

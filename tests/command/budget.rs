@@ -1,4 +1,6 @@
-//! Budgets, schedules and presets.
+//! Budgets, schedules, and the `oneshot` preset.
+
+use std::collections::HashMap;
 
 use crate::{Desk, TINY};
 
@@ -65,7 +67,7 @@ fn a_raised_budget_stretches_the_schedules_from_there_on() {
 const ONESHOT: &str = "\
 preset = 'oneshot'
 env = { id = 'cheetah-vel-v1', engine = 'planar', horizon = 10 }
-agent = { hidden = [8, 8], dams = { width = 8, model_steps = 1 } }
+agent.hidden = [8, 8]
 batch.tasks = 3
 value.hidden = [8]
 ";
@@ -113,9 +115,42 @@ fn a_scheduled_run_that_is_resumed_under_its_budget_has_the_same_bits() {
 fn any_agent_with_beliefs_has_their_plot() {
     let desk = Desk::new();
     desk.write("oneshot.toml", ONESHOT);
-    desk.run("train oneshot.toml --out learned --set iterations=1");
-    desk.run("report learned --out belief.csv --plot belief --tasks 2");
-    assert_eq!(desk.read("belief.csv").lines().filter(|line| line.starts_with("belief,")).count(), 2 * 10);
+    for (within, axis, steps) in [(true, "step of the first episode", 10), (false, "adaptation steps", 3)] {
+        desk.run(&format!(
+            "train oneshot.toml --out {within} --set iterations=1 --set agent.dams.within_episode={within}"
+        ));
+        desk.run(&format!("report {within} --out belief.csv --plot belief --tasks 2 --steps 2"));
+        let mut reader = csv::Reader::from_path(desk.path("belief.csv")).unwrap();
+        let rows: Vec<HashMap<String, String>> = reader.deserialize().map(Result::unwrap).collect();
+        assert_eq!(rows.len(), 2 * steps);
+        assert!(rows.iter().all(|row| row["x_name"] == axis));
+        // Both tasks start from the prior, and end apart.
+        assert_eq!(rows[0]["y"], rows[steps]["y"]);
+        assert_ne!(rows[steps - 1]["y"], rows[2 * steps - 1]["y"]);
+    }
     desk.run("train tiny.toml --out score --set iterations=1");
     desk.refuses("report score --out belief.svg --plot belief", "an agent with beliefs");
+}
+
+#[test]
+fn a_oneshot_run_is_evaluated_exported_rendered_and_reported() {
+    let desk = Desk::new();
+    let tiny = "--engine planar --set env.horizon=10 --set batch.tasks=3 --set env_steps=100";
+    desk.run(&format!("train cheetah-vel-oneshot {tiny} --out run --threads 1"));
+    desk.run(&format!("train cheetah-vel-oneshot {tiny} --out threaded --threads 3"));
+    desk.assert_same_run("run", "threaded");
+    let output = desk.json("eval run --split test --steps 1 --mean-actions");
+    assert_eq!(output["steps"][1]["adapt_env_steps"], 10.0);
+    assert_eq!(output["per_task"].as_array().unwrap().len(), 30);
+
+    let [slow, fast] = [0, 3].map(|goal| {
+        desk.run(&format!("export run --out policy.safetensors --steps 1 --task goal={goal}"));
+        quickpaw::load_policy(desk.path("policy.safetensors")).unwrap().act(&[0.1; 20]).unwrap()
+    });
+    assert!(slow.len() == 6 && slow != fast, "{slow:?} {fast:?}");
+
+    desk.run("render run --out film.gif --steps 1");
+    assert!(std::fs::read(desk.path("film.gif")).unwrap().starts_with(b"GIF89a"));
+    desk.run("report run --out page.html --tasks 2 --steps 1");
+    assert!(desk.read("page.html").contains("belief: posterior mean"));
 }

@@ -5,6 +5,7 @@ mod budget;
 mod devices;
 mod errors;
 mod evaluation;
+mod extensions;
 mod folders;
 mod formats;
 mod learning;

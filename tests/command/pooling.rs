@@ -62,6 +62,7 @@ fn eval_warns_of_unequal_lengths_and_equal_seeds() {
 fn what_the_first_release_wrote_goes_on_and_pools_with_new_runs() {
     let desk = Desk::new();
     desk.copy(&in_repository("tests/fixtures/format-1"), ".");
+    desk.write("sweep/.lock", "");
     let sweep = "sweep tiny.toml --out sweep --vary agent.kind=dams,maml --seeds 0,1";
     desk.refuses(&format!("{sweep} --set optimizer=ppo"), "`optimizer` is trpo, not ppo");
     assert!(desk.ends(0, sweep).1.contains("4 runs, of which 2 unfinished"));

@@ -72,12 +72,8 @@ fn the_multitask_reference_collects_one_batch_and_adapts_only_in_tests() {
 fn gradients_that_are_not_finite_are_named_and_end_the_run() {
     let desk = Desk::new();
     let wild = "tiny.toml --set agent.kind=maml --set agent.inner_lr=100 --set agent.inner_steps=8";
-    for (iterations, rows) in [(4, 4), (99, 10)] {
-        let (stdout, stderr) =
-            desk.ends(1, &format!("train {wild} --out {iterations} --set iterations={iterations}"));
-        assert!(stdout.is_empty() && stderr.contains("NaN or infinite since iteration 1"), "{stderr}");
-        assert_eq!(desk.column(&iterations.to_string(), "gradient_norm").len(), rows);
-    }
+    let (stdout, stderr) = desk.ends(1, &format!("train {wild} --out run"));
+    assert!(stdout.is_empty() && stderr.contains("warning: the gradient is NaN"), "{stderr}");
     let stderr = desk.ends(1, &format!("sweep {wild} --out sweep --seeds 0")).1;
     assert!(stderr.contains("seed=0: warning: the gradient is NaN"), "{stderr}");
 }

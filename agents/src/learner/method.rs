@@ -21,6 +21,8 @@ pub struct Method {
 impl Method {
     /// Makes the method called `kind`. `read` takes its own keys from `[agent.KIND]`, and returns what
     /// makes its agents. The keys that all methods share, such as `hidden`, go into the [`Learner`].
+    /// `read` may take those too, and its defaults for them then hold. One that adapts several times in an
+    /// iteration should take the number from `inner_steps`, by which its memory is estimated.
     pub fn new<A, F>(
         kind: &'static str,
         read: impl Fn(&mut Settings) -> Result<F, Error> + Send + Sync + 'static,
@@ -91,5 +93,9 @@ pub(crate) trait Recipe: Send + Sync {
 impl<A: Agent + 'static, F: Fn(Learner) -> A + Send + Sync> Recipe for F {
     fn agent(&self, learner: Learner) -> Box<dyn Agent> {
         Box::new(self(learner))
+    }
+
+    fn inner_steps(&self, shared: &Shared) -> usize {
+        shared.inner_steps
     }
 }

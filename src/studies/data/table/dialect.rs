@@ -27,12 +27,14 @@ pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<
         .delimiter(separator)
         .from_reader(text.as_bytes().take(MAX_ROW));
     let mut record = csv::StringRecord::new();
+    let mut is_too_long = false;
     std::iter::from_fn(move || {
-        while !reader.is_done() {
+        while !reader.is_done() && !is_too_long {
             reader.get_mut().set_limit(MAX_ROW);
             let outcome = reader.read_record(&mut record);
             let line = record.position()?.line();
-            if reader.get_ref().limit() == 0 {
+            is_too_long = reader.get_ref().limit() == 0;
+            if is_too_long {
                 return Some(Err(format!(
                     "line {line} has too many columns, or a quote that is not closed: the limit of a row is {MAX_ROW} bytes"
                 )));

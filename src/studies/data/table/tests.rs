@@ -54,7 +54,8 @@ fn what_cannot_be_used_is_named() {
 #[test]
 fn a_separator_of_thousands_is_never_taken_for_a_decimal_mark() {
     let table = |separator: &str, [pay, rate]: [[&str; 3]; 2]| {
-        let rows: String = (0..3).map(|row| format!("{}#{}#{}\n", pay[row], rate[row], row % 2)).collect();
+        let rows: String =
+            (0..6).map(|row| format!("{}#{}#{}\n", pay[row % 3], rate[row % 3], row % 2)).collect();
         Table::parse(&format!("pay#rate#label\n{rows}").replace('#', separator), None, None)
     };
     for separator in ["\t", ";", "|", " "] {
@@ -67,7 +68,7 @@ fn a_separator_of_thousands_is_never_taken_for_a_decimal_mark() {
             [["950", "1,000,000", "2"], ["1", "2", "3"]],
         ] {
             let message = table(separator, columns).unwrap_err();
-            assert!(separator == " " || message.contains("under `pay`"), "{message}");
+            assert!(message.contains("under `pay`"), "{message}");
         }
         for columns in [
             [["950", "1,050", "2,5"], ["1", "2", "3"]],
