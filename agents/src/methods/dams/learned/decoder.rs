@@ -12,7 +12,7 @@ use quickpaw_nn::{Activation, Layout, Matrix, Mlp, MlpTrace, Params, View};
 use crate::optim::forward_on_graph;
 
 /// The least variance of a standardised number.
-const MIN_VARIANCE: f32 = 1e-3;
+const MIN_VARIANCE: f32 = 1e-4;
 
 #[derive(Clone)]
 pub(super) struct Decoder {

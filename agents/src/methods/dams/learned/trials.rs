@@ -18,6 +18,9 @@ pub(super) const SEQUENCE: usize = 32;
 pub(super) const SEQUENCES: usize = 16;
 /// The share of predicted transitions that are early ones.
 const EARLY_TARGETS: f64 = 0.25;
+/// A sequence counts up to this many times, so that the flow and the decoders meet beliefs as sharp as
+/// those of longer trials. With one strength alone, they may agree on a shift that depends on it.
+const MAX_REPEATS: f32 = 6.0;
 const ARCHIVED_TRIALS: usize = 256;
 
 /// The transitions that stand for one trial.
@@ -70,9 +73,10 @@ impl Minibatch {
     /// Appends a sequence from `digest`.
     pub fn push(&mut self, digest: &Digest, latents: usize, rng: &mut impl Rng) {
         let later = rand::seq::index::sample(rng, LATER, SEQUENCE - EARLY);
-        for row in (0..EARLY).chain(later.iter().map(|row| EARLY + row)) {
+        let repeats = MAX_REPEATS.powf(rng.random());
+ for row in (0..EARLY).chain(later.iter().map(|row| EARLY + row)) {
             self.context.extend_from_slice(digest.row(row));
-            self.counts.push(match row < EARLY {
+            self.counts.push(repeats * match row < EARLY {
                 true => f32::from(digest.steps > row as f32),
                 false => (digest.steps - EARLY as f32).max(0.0) / (SEQUENCE - EARLY) as f32,
             });
@@ -159,7 +163,9 @@ mod tests {
                 &mut Stream::new(1).rng(),
             );
             let steps = lengths[0] + lengths[1];
-            assert!((batch.counts.iter().sum::<f32>() - steps as f32).abs() < 1e-3);
+            let repeats = batch.counts[0];
+            assert!((1.0..MAX_REPEATS).contains(&repeats));
+            assert!((batch.counts.iter().sum::<f32>() / repeats - steps as f32).abs() < 1e-3);
             assert!(
                 batch
                     .context
