@@ -1,5 +1,6 @@
 //! One iteration of meta-training, in memory.
 
+use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -12,8 +13,6 @@ use crate::{Error, machine};
 
 /// The first columns of `progress.csv`.
 pub(crate) const FIXED_COLUMNS: [&str; 5] = ["iteration", "env_steps", "wall_s", "return_pre", "return_post"];
-/// The most numbers of an environment's `info` that an iteration logs.
-const MAX_INFO: usize = 64;
 
 /// Where training stands after an iteration: a row of `progress.csv`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -114,12 +113,7 @@ impl Trainer {
         }
 
         let own = diagnostics.into_iter().chain([("episode_length", self.collector.episode_length())]);
-        let info = self
-            .collector
-            .info()
-            .into_iter()
-            .take(MAX_INFO)
-            .map(|(name, value)| (column(&format!("info_{name}")), value));
+        let info = info_columns(self.collector.info());
         let mut progress = Progress {
             iteration,
             env_steps: self.progress.env_steps + self.collector.env_steps().iter().sum::<usize>() as u64,
@@ -196,6 +190,23 @@ fn column(name: &str) -> String {
     if name.is_empty() || FIXED_COLUMNS.contains(&&*name) { format!("agent_{name}") } else { name }
 }
 
+/// A column for each number of `info`. Of names that would share one, that which is spelled as it keeps
+/// it, and the others get `_2`, `_3`, … in order.
+fn info_columns(info: BTreeMap<String, f64>) -> Vec<(String, f64)> {
+    let names = Vec::from_iter(info.keys().map(|name| format!("info_{name}")));
+    let mut taken: HashSet<_> = names.iter().filter(|name| column(name) == **name).cloned().collect();
+    let free = |name: &String| {
+        let mut found = column(name);
+        let mut number = 1;
+        while found != *name && !taken.insert(found.clone()) {
+            number += 1;
+            found = format!("{}_{number}", column(name));
+        }
+        found
+    };
+    names.iter().map(free).zip(info.into_values()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use std::num::NonZeroUsize;
@@ -224,6 +235,17 @@ mod tests {
         fn restore(&mut self, _: &Tensors) -> Result<(), Error> {
             Ok(())
         }
+    }
+
+    #[test]
+    fn every_number_of_info_has_its_own_column() {
+        let info = [("Dist", 1.0), ("dist", 2.0), ("dist_2", 3.0), ("x vel", 4.0), ("x-vel", 5.0)];
+        let columns = info_columns(info.map(|(name, value)| (name.to_owned(), value)).into());
+        let expected = ["info_dist_3", "info_dist", "info_dist_2", "info_x_vel", "info_x_vel_2"];
+        assert_eq!(
+            columns,
+            Vec::from_iter(expected.map(String::from).into_iter().zip([1.0, 2.0, 3.0, 4.0, 5.0]))
+        );
     }
 
     #[test]

@@ -50,7 +50,7 @@ impl Family for Wrapped {
             names: self.names.clone(),
             size,
             observations: vec![0.0; slots * size],
-            values: vec![vec![]; slots],
+            values: vec![vec![0.0; self.names.len()]; slots],
         }))
     }
 
@@ -73,6 +73,7 @@ struct OracleBatch {
     /// The size of the family's own observation, which the task's values follow.
     size: usize,
     observations: Vec<f32>,
+    /// For each slot, its task's values, which are 0 until it is reset.
     values: Vec<Vec<f32>>,
 }
 

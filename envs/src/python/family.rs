@@ -1,30 +1,26 @@
-//! A family whose episodes run in Python workers: one process for each batch.
+//! A family whose episodes run in Python workers: one process for each batch, or for each slot.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::collections::btree_map::Entry;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::frames::{self, Description, Start};
+use super::frames::{self, Start};
+use super::guide::Guide;
 use super::process::Process;
 use super::{decode, encode};
 use crate::{Batch, Error, Family, Outcome, Settings, Spaces, Step, Task};
 
-/// The runs of a sweep or a report share one worker that knows their spaces and tasks.
-static GUIDES: Mutex<Vec<Weak<Guide>>> = Mutex::new(Vec::new());
-
-struct Guide {
-    /// What makes a worker open the environment.
-    request: Vec<u8>,
-    timeout: Duration,
-    description: Description,
-    process: Mutex<Process>,
-}
-
+#[derive(Clone)]
 struct Python {
     guide: Arc<Guide>,
     spaces: Spaces,
+    /// Whether each slot has a worker to itself.
+    isolate: bool,
+    /// Why a task could not be drawn. [`Family::task`] cannot say so, and the next episode does.
+    failure: Arc<OnceLock<Error>>,
 }
 
 pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
@@ -36,6 +32,7 @@ pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
     let kwargs =
         env.checked("kwargs", toml::Table::new(), "a table of the environment's arguments", |_| true)?;
     let timeout = Duration::from_secs_f64(env.number("timeout", 60.0, 0.01..=1e6)?);
+    let isolate = env.flag("isolate", false)?;
 
     let request = encode(json!({ "name": name.trim(), "folder": folder, "kwargs": kwargs }));
     let guide = Guide::find(request, timeout)
@@ -46,26 +43,8 @@ pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
         ));
     }
     let horizon = env.horizon(guide.description.horizon.unwrap_or(0))?;
-    Ok(Box::new(Python {
-        spaces: Spaces { scales_actions: true, ..guide.description.spaces(horizon) },
-        guide,
-    }))
-}
-
-impl Guide {
-    fn find(request: Vec<u8>, timeout: Duration) -> Result<Arc<Self>, Error> {
-        let mut guides = GUIDES.lock().unwrap_or_else(PoisonError::into_inner);
-        guides.retain(|guide| guide.strong_count() > 0);
-        let is_same = |guide: &Arc<Self>| guide.request == request && guide.timeout == timeout;
-        if let Some(guide) = guides.iter().filter_map(Weak::upgrade).find(is_same) {
-            return Ok(guide);
-        }
-        let (process, answer) = Process::open(&request, timeout)?;
-        let guide =
-            Arc::new(Self { request, timeout, description: decode(&answer)?, process: process.into() });
-        guides.push(Arc::downgrade(&guide));
-        Ok(guide)
-    }
+    let spaces = Spaces { scales_actions: true, ..guide.description.spaces(horizon) };
+    Ok(Box::new(Python { guide, spaces, isolate, failure: Arc::default() }))
 }
 
 impl Family for Python {
@@ -73,48 +52,126 @@ impl Family for Python {
         &self.spaces
     }
 
-    /// Asks the worker for a task. If that fails, so will its first episode, which can say why.
     fn task(&self, seed: u64) -> Task {
-        let answer = self
-            .guide
-            .process
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .ask(frames::TASK, &[&encode(seed)]);
-        Task { seed, values: answer.and_then(|answer| decode(&answer)).unwrap_or_default() }
+        let mut task = Task::new(seed);
+        if self.failure.get().is_none() {
+            match self.guide.values(seed) {
+                Ok(values) => task.values = values,
+                Err(cause) => drop(self.failure.set(Error::Failed(format!("cannot draw a task: {cause}")))),
+            }
+        }
+        task
     }
 
-    fn batch(&self, _slots: usize) -> Result<Box<dyn Batch>, Error> {
-        Ok(Box::new(Process::open(&self.guide.request, self.guide.timeout)?.0))
+    fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
+        Ok(Box::new(Workers {
+            share: if self.isolate { 1 } else { slots.max(1) },
+            workers: [(0, self.guide.start_worker()?)].into(),
+            family: self.clone(),
+        }))
     }
 }
 
-impl Batch for Process {
+struct Workers {
+    family: Python,
+    /// How many consecutive slots each worker has.
+    share: usize,
+    /// The workers that have started, by their first slot.
+    workers: BTreeMap<usize, Process>,
+}
+
+impl Workers {
+    /// Asks the worker of `slot`, which counts its own slots from 0.
+    fn ask(&mut self, slot: usize, kind: u8, parts: &[&[u8]]) -> Result<Vec<u8>, Error> {
+        let first = slot - slot % self.share;
+        let worker = match self.workers.entry(first) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.family.guide.start_worker()?),
+        };
+        worker.ask(kind, parts).map_err(|error| match error {
+            Error::Episode { slot, cause } => Error::Episode { slot: first + slot, cause },
+            other => other,
+        })
+    }
+}
+
+impl Batch for Workers {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
-        let start = Start { slot, seed, task_seed: task.seed, values: task.values.clone() };
-        let answer = self.ask(frames::RESET, &[&encode([start])])?;
+        if let Some(failure) = self.family.failure.get() {
+            return Err(failure.clone());
+        }
+        let start =
+            Start { slot: slot % self.share, seed, task_seed: task.seed, values: task.values.clone() };
+        let answer = self.ask(slot, frames::RESET, &[&encode([start])])?;
+        if answer.len() != 4 * observation.len() {
+            return Err(changed_spaces());
+        }
         observation.iter_mut().zip(frames::numbers(&answer)).for_each(|(cell, value)| *cell = value);
         Ok(())
     }
 
     fn step(&mut self, actions: &[f32], observations: &mut [f32], steps: &mut [Step]) -> Result<(), Error> {
-        let running: Vec<_> = steps.iter().map(|step| u8::from(step.outcome == Outcome::Continues)).collect();
-        let answer = self.ask(frames::STEP, &[&running, &frames::bytes(actions.iter().copied())])?;
-        if answer.len() != 4 * observations.len() + 5 * steps.len() {
-            return Err(Error::Failed("the Python worker's environment has changed its spaces".into()));
-        }
-        let (seen, rest) = answer.split_at(4 * observations.len());
-        let (rewards, outcomes) = rest.split_at(4 * steps.len());
-        observations.iter_mut().zip(frames::numbers(seen)).for_each(|(cell, value)| *cell = value);
-        for ((step, reward), &outcome) in steps.iter_mut().zip(frames::numbers(rewards)).zip(outcomes) {
-            if step.outcome == Outcome::Continues {
-                *step = Step::new(reward, frames::OUTCOMES[usize::from(outcome)]);
+        let actions = actions.chunks(self.share * self.family.spaces.action_size());
+        let observations = observations.chunks_mut(self.share * self.family.spaces.observation_size);
+        for (at, ((actions, observations), steps)) in
+            actions.zip(observations).zip(steps.chunks_mut(self.share)).enumerate()
+        {
+            let running: Vec<_> =
+                steps.iter().map(|step| u8::from(step.outcome == Outcome::Continues)).collect();
+            if running.contains(&1) {
+                let actions = frames::bytes(actions.iter().copied());
+                let answer = self.ask(at * self.share, frames::STEP, &[&running, &actions])?;
+                read_steps(&answer, observations, steps)?;
             }
         }
         Ok(())
     }
 
     fn info(&mut self, slot: usize) -> Result<Vec<(String, f64)>, Error> {
-        Ok(decode::<BTreeMap<String, f64>>(&self.ask(frames::INFO, &[&encode(slot)])?)?.into_iter().collect())
+        let answer = self.ask(slot, frames::INFO, &[&encode(slot % self.share)])?;
+        Ok(decode::<BTreeMap<String, f64>>(&answer)?.into_iter().collect())
+    }
+}
+
+fn changed_spaces() -> Error {
+    Error::Failed("the Python worker's environment has changed its spaces".into())
+}
+
+/// Copies a worker's answer into the slots that were running.
+fn read_steps(answer: &[u8], observations: &mut [f32], steps: &mut [Step]) -> Result<(), Error> {
+    if answer.len() != 4 * observations.len() + 5 * steps.len() {
+        return Err(changed_spaces());
+    }
+    let size = observations.len() / steps.len();
+    let (seen, rest) = answer.split_at(4 * observations.len());
+    let (rewards, outcomes) = rest.split_at(4 * steps.len());
+    for (slot, (step, reward)) in steps.iter_mut().zip(frames::numbers(rewards)).enumerate() {
+        if step.outcome == Outcome::Continues {
+            let code = outcomes[slot];
+            let wrong =
+                || Error::Failed(format!("the Python worker sent the outcome {code}: expected 0 to 2"));
+            *step = Step::new(reward, *frames::OUTCOMES.get(usize::from(code)).ok_or_else(wrong)?);
+            let row = observations[slot * size..][..size].iter_mut();
+            row.zip(frames::numbers(&seen[4 * slot * size..])).for_each(|(cell, value)| *cell = value);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_moves_the_running_slots_and_a_wrong_one_is_an_error() {
+        let answer = |outcome| [frames::bytes([0.0, 5.0, 0.0, 6.0]), vec![0, outcome]].concat();
+        let ended = Step::new(1.0, Outcome::Terminated);
+        let mut observations = [3.0, 4.0];
+        let mut steps = [ended, Step::default()];
+        let error = read_steps(&answer(3), &mut observations, &mut steps).unwrap_err();
+        assert!(error.to_string().contains("outcome 3"), "{error}");
+        assert_eq!(read_steps(&answer(2)[1..], &mut observations, &mut steps), Err(changed_spaces()));
+        read_steps(&answer(2), &mut observations, &mut steps).unwrap();
+        assert_eq!((observations, steps), ([3.0, 5.0], [ended, Step::new(6.0, Outcome::Truncated)]));
     }
 }

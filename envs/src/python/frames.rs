@@ -17,6 +17,8 @@ pub(super) const STEP: u8 = b'S';
 pub(super) const INFO: u8 = b'I';
 pub(super) const DONE: u8 = b'K';
 pub(super) const FAILED: u8 = b'E';
+/// Text for the user, which a worker may send before its answer.
+pub(super) const WARNING: u8 = b'W';
 /// The outcomes, indexed by their byte in the answer to a step.
 pub(super) const OUTCOMES: [Outcome; 3] = [Outcome::Continues, Outcome::Terminated, Outcome::Truncated];
 

@@ -4,6 +4,8 @@
 mod family;
 mod frames;
 #[cfg(unix)]
+mod guide;
+#[cfg(unix)]
 mod process;
 #[cfg(test)]
 mod properties;
@@ -23,6 +25,12 @@ pub(crate) fn entry() -> Entry {
 fn decode<T: serde::de::DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     serde_json::from_slice(json)
         .map_err(|cause| Error::Failed(format!("a frame of the Python bridge is wrong: {cause}")))
+}
+
+/// Locks `mutex`, whose data a panic cannot leave half changed.
+#[cfg(unix)]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 fn encode(value: impl serde::Serialize) -> Vec<u8> {

@@ -100,6 +100,16 @@ fn served_steps_are_clipped_and_end_at_the_horizon() {
 }
 
 #[test]
+fn an_oracle_is_served_beside_a_slot_that_was_never_reset() {
+    let mut env = Settings::new("env", "oracle = true".parse().unwrap());
+    let family = navigation::entry().build(&mut env).unwrap();
+    let mut output = Vec::new();
+    serve(&*family, &wire(&requests(&[[0.0, 0.0]]))[..], &mut output).unwrap();
+    let numbers = frames::bytes([0.0, 0.0, 9.0, 0.0, 0.0, 0.0, 0.0, 0.0, -9.0, 0.0]);
+    assert_eq!(unwire(&output[..])[2], (frames::DONE, [numbers, vec![0, 1]].concat()));
+}
+
+#[test]
 fn each_frame_of_a_mutated_request_gets_one_answer() {
     let family = family();
     let mut refusals = 0;

@@ -1,0 +1,109 @@
+"""Turns `env.python` into a way to make environments."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import importlib
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .wrappers import Unfit, attribute
+
+# Meta-World registers these for vector environments only. Each is one set of its ML1's tasks.
+ML1_IDS = {"Meta-World/ML1-train": "train_tasks", "Meta-World/ML1-test": "test_tasks"}
+
+
+class Factory:
+    def __init__(self, name: str, folder: str, kwargs: dict[str, Any]) -> None:
+        module, _, rest = name.rpartition(":")
+        if module:
+            # The user's module may import from the working folder, which comes last so as to hide nothing.
+            sys.path[:] = [folder, *sys.path, os.getcwd()]
+        self.kwargs = kwargs
+        self.split = ML1_IDS.get(rest, "train_tasks")
+        self.create = find_maker("metaworld", "ML1") if rest in ML1_IDS else find_maker(module, rest)
+        # The tasks of a benchmark, whose environments do not know them.
+        self.tasks: list[Any] | None = None
+
+    def make(self) -> Any:
+        env = self.create(**copy.deepcopy(self.kwargs))
+        if hasattr(type(env), "train_classes") and hasattr(env, "train_tasks"):
+            return self.adopt(env)
+        for needed in ("observation_space", "action_space", "reset", "step"):
+            if getattr(env, needed, None) is None:
+                kind = type(env).__name__
+                raise Unfit(f"it made a {kind}, which has no `{needed}`: expected a Gymnasium Env")
+        return env
+
+    def adopt(self, benchmark: Any) -> Any:
+        """Goes on with the class and the tasks of one of Meta-World's benchmarks, which are slow to make."""
+        classes = list(benchmark.train_classes.values())
+        if len(classes) != 1:
+            raise Unfit(f"it made a benchmark of {len(classes)} environments: expected one, as in ML1")
+        self.tasks = list(getattr(benchmark, self.split))
+        self.create = classes[0]
+        self.kwargs = {}
+        return self.make()
+
+
+def find_maker(module: str, name: str) -> Callable[..., Any]:
+    """An attribute of `module`, or else an id that Gymnasium or gym knows once `module` is imported."""
+    missing = None
+    if module:
+        imported = importlib.import_module(module)
+        try:
+            maker: Any = functools.reduce(getattr, name.split("."), imported)
+            return maker  # type: ignore[no-any-return]
+        except AttributeError as error:
+            missing = error if all(part.isidentifier() for part in name.split(".")) else None
+    installed = [library for library in ("gymnasium", "gym") if importlib.util.find_spec(library)]
+    # The library that the module has imported is the one that it registers with.
+    for library in sorted(installed, key=lambda library: library not in sys.modules):
+        if knows(importlib.import_module(library), name):
+            return maker_of(library, name)
+    if missing:
+        raise missing
+    if not installed:
+        raise Unfit("expected module:name, since neither Gymnasium nor gym is installed to look up an id")
+    # The library's own error suggests the ids that it has.
+    return maker_of(installed[0], name)
+
+
+def knows(library: Any, name: str) -> bool:
+    """Whether `name` is a registered id, with or without its version."""
+    registry = library.envs.registry
+    ids = registry if isinstance(registry, dict) else registry.env_specs
+    return any(name in (known, known.rpartition("-v")[0]) for known in ids)
+
+
+def maker_of(library: str, name: str) -> Callable[..., Any]:
+    """Makes an id without its time limit: quickpaw enforces the horizon, which may be longer."""
+    make = sys.modules[library].make
+    if library == "gymnasium":
+        return functools.partial(make, name, max_episode_steps=sys.maxsize, disable_env_checker=True)
+    unchecked = {key: True for key in inspect.signature(make).parameters if key == "disable_env_checker"}
+
+    def make_unlimited(**kwargs: Any) -> Any:
+        env = make(name, **{**unchecked, **kwargs})
+        return env.env if type(env).__name__ == "TimeLimit" else env
+
+    return make_unlimited
+
+
+def horizon_of(env: Any) -> int | None:
+    """The length of an episode, by the environment's id or else by VariBAD's or Meta-World's attribute."""
+    horizon = getattr(getattr(env, "spec", None), "max_episode_steps", None)
+    if horizon == sys.maxsize:
+        horizon = sys.modules["gymnasium"].spec(env.spec.id).max_episode_steps
+        env = env.unwrapped
+    horizon = horizon or attribute(env, "_max_episode_steps", "max_path_length")
+    return (
+        int(horizon) if isinstance(horizon, (int, float, np.integer)) and 1 <= horizon < sys.maxsize else None
+    )
