@@ -33,7 +33,7 @@ class Env(gymnasium.Env):
     def step(self, action):
         assert self.action_space.contains(action)
         self.time += 1
-        if self.fault == "raise": 1 / 0
+        if self.fault == "raise" or self.fault == "late" and self.goal == 9: 1 / 0
         if self.fault == "die": os._exit(3)
         if self.fault == "stall": open("stalled", "w").close(); sum(range(10**13))
         seen = np.full(3 if self.fault == "shape" else (2, 1), np.nan if self.fault == "nan" else np.random.rand())
@@ -108,11 +108,12 @@ def test_listed_tasks_old_environments_and_wrappers(desk, quickpaw):
 @pytest.mark.parametrize(
     ("setting", "status", "parts"),
     [
-        ("env.kwargs.fault=raise", 1, ["Traceback", "mine.py", "1 / 0", "ZeroDivisionError", "episode 0"]),
+        ("env.kwargs.fault=raise", 1, ["Traceback", "mine.py", "1 / 0", "ZeroDivisionError"]),
+        ("env.kwargs.fault=late --set tasks.train=[9]", 1, ["ZeroDivisionError", "episode 0"]),
         ("env.kwargs.fault=die", 1, ["died", "3"]),
         ("env.kwargs.fault=stall", 1, ["stalled", "env.timeout"]),
         ("env.kwargs.fault=shape", 1, ["has 3 numbers"]),
-        ("env.kwargs.fault='nan'", 1, ["observation is not finite"]),
+        ("env.kwargs.fault='nan'", 1, ["observation[0] is NaN"]),
         ("env.kwargs.falt=1", 2, ["falt"]),
         ("env.python=mine:Missing", 2, ["Missing"]),
         ("env.python=nowhere:Env", 2, ["No module named 'nowhere'"]),
@@ -121,7 +122,7 @@ def test_listed_tasks_old_environments_and_wrappers(desk, quickpaw):
 def test_a_failure_is_named_and_leaves_no_worker(desk, setting, status, parts):
     line = f"quickpaw train code/mine.toml --out run --set env.timeout=1 {SMALL} --set {setting}"
     done = subprocess.run(line.split(), capture_output=True, text=True, timeout=60, check=False)
-    assert (done.returncode, done.stdout, os.path.exists("run")) == (status, "", status == 1)
+    assert (done.returncode, done.stdout, os.path.exists("run")) == (status, "", "late" in setting)
     assert all(part in done.stderr for part in parts), done.stderr
     assert workers_end()
 

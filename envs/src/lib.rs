@@ -29,7 +29,7 @@ mod task;
 mod vector;
 mod wrapped;
 
-pub use check::{Checkup, Finding, check};
+pub use check::{Checkup, Finding, check, quick_check};
 pub use draw::{Draw, Tasks};
 pub use engine::Simulator;
 pub use entry::Entry;

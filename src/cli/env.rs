@@ -83,6 +83,17 @@ fn list(registry: &Registry) -> Result<(), Error> {
     console::print(console::table(&rows, 3))
 }
 
+/// The quick part of `env check`, for commands whose results a faulty environment would spoil.
+pub(super) fn quick_check(config: &Config) -> Result<(), Error> {
+    let failed = |cause| format!("{} failed its check: {cause}", config.env_id());
+    let warning = quickpaw_envs::quick_check(&*config.family).map_err(|error| match error {
+        Error::Input(cause) => Error::Input(failed(cause)),
+        other => Error::Failed(failed(other.to_string())),
+    })?;
+    warning.into_iter().for_each(console::note);
+    Ok(())
+}
+
 fn check(config: &Config, json: bool) -> Result<(), Error> {
     let checkup = quickpaw_envs::check(&*config.family);
     let spaces = config.family.spaces();

@@ -69,6 +69,9 @@ impl Eval {
         require_one_experiment(&runs)?;
         let runs =
             runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
+        if runs[0].config.resolved["env"].get("python").is_some() {
+            super::env::quick_check(&runs[0].config)?;
+        }
         let which = self.measurement.adaptation.checkpoint;
         let settings = self.measurement.settings(&runs[0].config);
         let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);

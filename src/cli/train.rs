@@ -118,6 +118,7 @@ impl Train {
         }
         let config = Config::resolve(&draft, registry)?;
         device.map_or(Ok(()), |device| config.require_device_memory(device))?;
+        super::env::quick_check(&config)?;
         let usual = || Training::free_folder(Path::new("runs").join(name.file_stem().unwrap_or_default()));
         let folder = self.out.clone().unwrap_or_else(usual);
         let training = Training::create(&config, &folder, self.threads.get())?;

@@ -76,6 +76,13 @@ impl Plan {
         self.variants.iter().flat_map(|variant| variant.config.family.warnings()).collect()
     }
 
+    /// A config for each different environment.
+    pub fn environments(&self) -> impl Iterator<Item = &Config> {
+        let mut seen = HashSet::new();
+        let configs = self.variants.iter().map(|variant| &variant.config);
+        configs.filter(move |config| seen.insert(config.resolved["env"].to_string()))
+    }
+
     /// The most bytes that one run needs on one thread.
     pub fn memory(&self) -> f64 {
         self.variants
