@@ -1,8 +1,13 @@
 """Our environments as a Gymnasium VectorEnv."""
 
+import re
+import sys
+import types
+
 import gymnasium
 import numpy as np
 import pytest
+from conftest import ROOT
 from gymnasium.vector import AutoresetMode
 
 
@@ -64,6 +69,40 @@ def test_gymnasiums_wrappers_and_sampled_tasks(make):
     wrapped.reset(seed=0)
     ends = sum("episode" in wrapped.step(wrapped.action_space.sample())[4] for _ in range(200))
     assert ends > 4
+
+
+def test_the_documented_examples_repeat(quickpaw, monkeypatch):
+    client = types.ModuleType("quickpaw_env")
+    exec(quickpaw("env client"), vars(client))  # noqa: S102
+    monkeypatch.setitem(sys.modules, "quickpaw_env", client)
+
+    def first_rewards(example):
+        names = dict(vars(client))
+        exec(example.replace("envs.action_space.sample()", "np.zeros((256, 6))"), names)  # noqa: S102
+        names["envs"].close()
+        return names["rewards"].tolist()
+
+    manual = re.search(
+        "```python\n(from quickpaw_env.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL
+    )
+    assert first_rewards(manual[1]) == first_rewards(client.__doc__.partition("\n")[2])
+
+
+def test_numpy_integers_are_whole_numbers(make):
+    def start(whole):
+        envs = make("cheetah-vel", whole(2), engine="planar")
+        envs.reset(seed=[whole(1), whole(2)])
+        tasks = envs.sample_tasks(whole(2))
+        envs.set_task({"seed": whole(4), "goal": whole(1)})
+        return tasks, envs.reset(seed=whole(3))[0].tolist()
+
+    assert start(np.int64) == start(int)
+
+
+def test_an_older_gymnasium_is_named(quickpaw, monkeypatch):
+    monkeypatch.delattr(gymnasium.vector, "AutoresetMode")
+    with pytest.raises(ImportError, match="Gymnasium 1.1 or later"):
+        exec(quickpaw("env client"), {})  # noqa: S102
 
 
 def test_mistakes_are_named(make):

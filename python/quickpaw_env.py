@@ -1,14 +1,16 @@
-"""quickpaw's environments as a Gymnasium `VectorEnv`. It needs `gymnasium`, and `quickpaw` on the PATH.
+"""quickpaw's environments as a Gymnasium `VectorEnv`. It needs Gymnasium 1.1, and `quickpaw` on the PATH.
 
 envs = QuickpawVectorEnv("cheetah-vel", num_envs=256, engine="planar")
+envs.reset(seed=0)  # seeds the tasks too
 envs.set_task(envs.sample_tasks(256))
-observations, info = envs.reset(seed=0)
+observations, info = envs.reset()
 observations, rewards, terminated, truncated, info = envs.step(envs.action_space.sample())
 """
 
 from __future__ import annotations
 
 import json
+import operator
 import os
 import struct
 import subprocess
@@ -18,9 +20,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import seeding
-from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
+
+try:
+    from gymnasium.vector import AutoresetMode, VectorEnv
+except ImportError as error:
+    raise ImportError("quickpaw's client needs Gymnasium 1.1 or later") from error
 
 # A `seed`, and named values that replace those that the seed gives. Either may be left out.
 Task = Mapping[str, float]
@@ -49,6 +55,7 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
         program: str | os.PathLike[str] = "quickpaw",
     ) -> None:
         """`overrides` are as for `--set`, such as "env.horizon=50"."""
+        num_envs = operator.index(num_envs)
         flags = [f"--set={override}" for override in overrides] + ([f"--engine={engine}"] if engine else [])
         command = [program, "env", "serve", *flags, "--", config]
         self._server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -91,13 +98,14 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
         """With a whole number as `seed`, environment `i` gets `seed + i`. `options` may hold a `reset_mask`."""
         seeds: list[int | None] = [None] * self.num_envs
         if isinstance(seed, (int, np.integer)):
-            super().reset(seed=int(seed))
             seeds = [int(seed) + index for index in range(self.num_envs)]
         elif seed is not None:
             seeds = list(seed)
         mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)), bool)
         if len(seeds) != self.num_envs or mask.shape != (self.num_envs,):
             raise ValueError(f"expected {self.num_envs} seeds, and a mask of that length")
+        if seeds[0] is not None:
+            super().reset(seed=int(seeds[0]))
         for slot, own in enumerate(seeds):
             if mask[slot] and own is not None:
                 self._generators[slot] = seeding.np_random(int(own))[0]
