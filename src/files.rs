@@ -61,8 +61,7 @@ pub(crate) struct Pending {
 impl Pending {
     pub fn new(path: &Path) -> Result<Self, Error> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        // TensorBoard would read any file with "tfevents" in its name.
-        let partial = path.with_file_name(format!(".{}.partial", name.replace("tfevents", "")));
+        let partial = path.with_file_name(format!(".{name}.partial"));
         let writer = BufWriter::new(File::create(&partial).map_err(cannot_write(path))?);
         Ok(Self { writer, partial, path: path.to_owned() })
     }

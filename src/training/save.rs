@@ -56,8 +56,12 @@ impl Training {
 
     pub(super) fn write_logs(&self) -> Result<(), Error> {
         files::write(&self.folder.join(PROGRESS), self.history.text())?;
-        let records = self.history.rows.iter().flat_map(|row| events::record(self.started, row));
-        files::write(&self.folder.join(EVENTS), [events::opening(self.started), records.collect()].concat())
+        events::update(
+            &self.folder.join(EVENTS),
+            self.started,
+            &self.history.rows,
+            self.trainer.progress.iteration,
+        )
     }
 
     pub(super) fn write_config(&self) -> Result<(), Error> {
