@@ -45,4 +45,22 @@ cmp <(timeless "$first") <(timeless unbroken) || fail "the requeued run differs 
 
 sweep --seeds 0 --wait 2>&1 | grep "nothing to submit" || fail "finished runs were submitted again"
 [[ -z $(find . -name made) ]] || fail "a folder's name was run as code"
+
+# More runs than an array holds, throttled, in a folder whose name is not UTF-8.
+size=$(scontrol show config | awk '$1 == "MaxArraySize" { print $3 }')
+large=$'gr\xf6\xdfer'
+sweep_large() {
+  quickpaw sweep navigation --out "$large" --set iterations=1 --set 'agent={kind="maml",hidden=[2,2]}' \
+    --set 'batch={tasks=1,episodes=2}' --slurm --throttle 1 "$@"
+}
+sweep_large --seeds "$(seq -s, 0 $((size + 1)))" --sbatch=--hold
+sweep_large --seeds "$(seq -s, 0 $((size + 1)))" 2>&1 | grep "nothing to submit: $((size + 2)) in" ||
+  fail "queued runs were not recognised"
+mapfile -t arrays < <(squeue --noheader --format=%F | sort -nu)
+[[ $(squeue --noheader --jobs "${arrays[1]}" --format='%K %E') == "0-1%1 afterany:${arrays[0]}"* ]] ||
+  fail "the second array is not throttled, or does not wait for the first"
+scancel "${arrays[0]}"
+scontrol release "${arrays[1]}"
+sweep_large --seeds "$size,$((size + 1))" --wait || fail "the runs of the second array did not finish"
+[[ ! -e $large/seed=0/train.log ]] || fail "a job trained the wrong run"
 echo "Slurm: passed"

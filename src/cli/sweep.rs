@@ -1,5 +1,6 @@
 //! `quickpaw sweep`.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -34,7 +35,7 @@ pub(super) struct Sweep {
     overrides: Overrides,
     #[command(flatten)]
     threads: Threads,
-    /// Submit one Slurm job array
+    /// Submit the runs to Slurm, as job arrays
     #[arg(long, conflicts_with = "threads")]
     slurm: bool,
     /// Return when all the jobs have ended, as a local sweep always does
@@ -49,6 +50,9 @@ pub(super) struct Sweep {
     /// Slurm's CPUs for each run
     #[arg(long, requires = "slurm", value_name = "N", alias = "cpus-per-task")]
     cpus: Option<u32>,
+    /// The most runs that Slurm may have running at once
+    #[arg(long, requires = "slurm", value_name = "N")]
+    throttle: Option<NonZeroU32>,
     /// Any other option of sbatch, such as --sbatch=--mem=2G; may be repeated
     #[arg(long, requires = "slurm", value_name = "OPTION", allow_hyphen_values = true)]
     sbatch: Vec<String>,
@@ -67,8 +71,9 @@ impl Sweep {
         let draft = self.overrides.draft(&self.config, registry)?;
         let plan = Plan::new(&draft, &self.vary, &self.seeds, registry)?;
         console::warn(plan.warnings());
+        plan.environments().try_for_each(super::env::quick_check)?;
         if self.slurm {
-            slurm::require()?;
+            slurm::require(&self.sbatch)?;
         }
         let folder = Folder::prepare(&self.out, &plan)?;
         let is_done = |path: &PathBuf| Run::open(path, registry).is_ok_and(|run| run.is_finished());
@@ -82,7 +87,7 @@ impl Sweep {
         let runs = folder.runs.clone();
         let causes = if self.slurm {
             let queue = slurm::Queue::of(&self.out)?;
-            console::note(queue.submit(&folder, &left, &self.sbatch_options())?);
+            console::note(queue.submit(&folder, &left, &self.sbatch_options(), self.throttle)?);
             drop(folder);
             if !self.wait && !left.is_empty() {
                 return console::print(

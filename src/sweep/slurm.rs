@@ -1,7 +1,8 @@
-//! Submits a sweep's runs to Slurm as one job array. Slurm's queue is the only record of what has
+//! Submits a sweep's runs to Slurm as job arrays. Slurm's queue is the only record of what has
 //! been submitted, so a submission cannot be lost or forgotten.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -9,14 +10,23 @@ use std::time::{Duration, Instant};
 use super::{Folder, Job};
 use crate::{Error, files};
 
-const SCRIPT: &str = "job.sh";
+/// Slurm's default `MaxArraySize`. An array's indexes must be below it.
+const USUAL_ARRAY_SIZE: usize = 1001;
 const LOG: &str = "train.log";
 /// The pause between two looks at the queue grows to this, to spare the controller.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// How long the controller may be out of reach while we wait.
 const PATIENCE: Duration = Duration::from_secs(300);
 
-pub(crate) fn require() -> Result<(), Error> {
+/// Refuses a machine without Slurm, and `options` of sbatch that ours would override.
+pub(crate) fn require(options: &[String]) -> Result<(), Error> {
+    if let Some(option) =
+        options.iter().find(|option| option.starts_with("--array") || option.starts_with("-a"))
+    {
+        return Err(Error::Input(format!(
+            "--sbatch={option}: the sweep sets the array itself; --throttle N limits how many run at once"
+        )));
+    }
     call(Command::new("sbatch").arg("--version"))
         .map(drop)
         .map_err(|cause| Error::Input(format!("--slurm: {cause}")))
@@ -35,52 +45,87 @@ impl Queue {
         Ok(Self { folder, job_name })
     }
 
-    /// The array indexes that are pending, running, suspended or completing, in any partition.
-    fn indexes(&self) -> Result<HashSet<usize>, Error> {
+    /// The runs that are pending, running, suspended or completing, in any partition: by its index in the
+    /// sweep, the job id of each one's array.
+    fn queued(&self) -> Result<BTreeMap<usize, u64>, Error> {
         let mut squeue = Command::new("squeue");
-        squeue.args(["--all", "--noheader", "--array", "--format=%K", "--name", &self.job_name]);
+        squeue.args(["--all", "--noheader", "--array", "--format=%o %F %K", "--name", &self.job_name]);
         // The user's defaults for squeue would hide jobs, or show ended ones.
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_"))
         {
             squeue.env_remove(name);
         }
-        Ok(call(&mut squeue)?.lines().filter_map(|line| line.trim().parse().ok()).collect())
+        Ok(call(&mut squeue)?.lines().filter_map(parse_queued).collect())
     }
 
-    /// Submits those of `jobs` that are not in the queue, and says what it did.
-    pub fn submit(&self, folder: &Folder, jobs: &[Job], options: &[String]) -> Result<String, Error> {
-        let queued = self.indexes()?;
+    /// Submits those of `jobs` that are not in the queue, and says what it did. With a `throttle`, each
+    /// array waits for those before it, since Slurm's limit holds for one array only.
+    pub fn submit(
+        &self,
+        folder: &Folder,
+        jobs: &[Job],
+        options: &[String],
+        throttle: Option<NonZeroU32>,
+    ) -> Result<String, Error> {
+        let queued = self.queued()?;
         let mut new: Vec<_> =
-            jobs.iter().map(|job| job.index).filter(|index| !queued.contains(index)).collect();
+            jobs.iter().map(|job| job.index).filter(|index| !queued.contains_key(index)).collect();
         new.sort_unstable();
         let waiting = jobs.len() - new.len();
         if new.is_empty() {
             return Ok(format!("nothing to submit: {waiting} in the queue already"));
         }
-        let script = self.folder.join(SCRIPT);
-        files::write(&folder.path.join(SCRIPT), self.script(&folder.names)?)?;
-        let ranges =
-            new.chunk_by(|a, b| a + 1 == *b).map(|span| format!("{}-{}", span[0], span[span.len() - 1]));
-        let mut sbatch = Command::new("sbatch");
-        sbatch.args(["--requeue", "--output=/dev/null"]).args(options);
-        sbatch.arg(format!("--array={}", ranges.collect::<Vec<_>>().join(",")));
-        let answer = call(sbatch.args(["--parsable", "--job-name", &self.job_name]).arg(script))?;
-        Ok(format!("submitted {} as job {}; {waiting} in the queue already", new.len(), answer.trim()))
+        let size = array_size(&call(Command::new("scontrol").args(["show", "config"])).unwrap_or_default());
+        let mut before: BTreeSet<_> = queued.values().map(u64::to_string).collect();
+        let mut ids = Vec::new();
+        for array in new.chunk_by(|a, b| a / size == b / size) {
+            let first = array[0] / size * size;
+            let names = &folder.names[first..=array[array.len() - 1]];
+            files::write(&folder.path.join(script_name(first)), self.script(names)?)?;
+            let mut sbatch = Command::new("sbatch");
+            sbatch.args(["--requeue", "--output=/dev/null"]);
+            if throttle.is_some() && !before.is_empty() {
+                sbatch.arg(format!("--dependency=afterany:{}", Vec::from_iter(before).join(":")));
+            }
+            sbatch.args(options).arg(array_option(array, first, throttle));
+            sbatch
+                .args(["--parsable", "--job-name", &self.job_name])
+                .arg(self.folder.join(script_name(first)));
+            let answer = call(&mut sbatch).map_err(|cause| match &ids[..] {
+                [] => cause,
+                _ => Error::Failed(format!(
+                    "{cause}; some runs are in the queue, and the same command submits the rest"
+                )),
+            })?;
+            // A cluster's name may follow the id.
+            let id = answer.trim().split(';').next().unwrap_or_default().to_owned();
+            before = [id.clone()].into();
+            ids.push(id);
+        }
+        Ok(format!("submitted {} as job {}; {waiting} in the queue already", new.len(), ids.join(", ")))
     }
 
-    fn script(&self, names: &[String]) -> Result<String, Error> {
+    /// The script of an array whose index 0 is the first of `names`. It is bytes, as a path is.
+    fn script(&self, names: &[String]) -> Result<Vec<u8>, Error> {
         let program = std::env::current_exe()
             .map_err(|cause| Error::Failed(format!("cannot find this program: {cause}")))?;
+        let quoted = |path: &Path| {
+            let word = shlex::bytes::try_quote(path.as_os_str().as_encoded_bytes());
+            word.map(Vec::from).map_err(files::bad_input(path))
+        };
         let case = |(index, name)| format!("  {index}) run={} ;;\n", files::quoted(name));
         let cases: String = names.iter().enumerate().map(case).collect();
-        let folder = files::quoted(&self.folder);
-        let program = files::quoted(program);
+        let train = r#"train --resume "./$run" --threads "${SLURM_CPUS_PER_TASK:-1}""#;
         // The first command ends the part in which sbatch looks for #SBATCH lines.
-        Ok(format!(
-            "#!/bin/sh\nset -eu\ncd {folder}\ncase $SLURM_ARRAY_TASK_ID in\n{cases}esac\n\
-             exec {program} train --resume \"./$run\" --threads \"${{SLURM_CPUS_PER_TASK:-1}}\" >>\"./$run/{LOG}\" 2>&1\n"
-        ))
+        let parts = [
+            "#!/bin/sh\nset -eu\ncd ".into(),
+            quoted(&self.folder)?,
+            format!("\ncase $SLURM_ARRAY_TASK_ID in\n{cases}esac\nexec ").into(),
+            quoted(&program)?,
+            format!(" {train} >>\"./$run/{LOG}\" 2>&1\n").into(),
+        ];
+        Ok(parts.concat())
     }
 
     /// Returns when none of the sweep's jobs is in the queue.
@@ -89,7 +134,7 @@ impl Queue {
         let mut answered = Instant::now();
         let mut shown = None;
         loop {
-            match self.indexes().map(|indexes| indexes.len()) {
+            match self.queued().map(|runs| runs.len()) {
                 Ok(0) => return Ok(()),
                 Ok(left) => {
                     answered = Instant::now();
@@ -103,6 +148,38 @@ impl Queue {
             std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_secs(1), LONGEST_PAUSE));
         }
     }
+}
+
+/// The script of the array that starts at the sweep's run `first`. The queue shows it, and so tells that number.
+fn script_name(first: usize) -> String {
+    if first == 0 { "job.sh".into() } else { format!("job-{first}.sh") }
+}
+
+/// A run's index in the sweep and its array's id, from the script, the id and the index that squeue prints.
+fn parse_queued(line: &str) -> Option<(usize, u64)> {
+    let mut words = line.split_whitespace().rev();
+    let index: usize = words.next()?.parse().ok()?;
+    let id = words.next()?.parse().ok()?;
+    let first = match words.next()?.rsplit('/').next()?.strip_prefix("job")?.strip_suffix(".sh")? {
+        "" => 0,
+        number => number.strip_prefix('-')?.parse::<usize>().ok()?,
+    };
+    Some((first + index, id))
+}
+
+/// How many runs an array may hold, by what `scontrol show config` prints.
+fn array_size(config: &str) -> usize {
+    let words: Vec<_> = config.split([' ', '\n', '=', ',']).filter(|word| !word.is_empty()).collect();
+    let limit =
+        |key: &str| words.windows(2).find(|pair| pair[0] == key)?[1].parse().ok().filter(|&size| size > 0);
+    limit("MaxArraySize").unwrap_or(USUAL_ARRAY_SIZE).min(limit("max_array_tasks").unwrap_or(usize::MAX))
+}
+
+/// sbatch's `--array` for `indexes` of the sweep, in order, where the array starts at `first`.
+fn array_option(indexes: &[usize], first: usize, throttle: Option<NonZeroU32>) -> String {
+    let range = |span: &[usize]| format!("{}-{}", span[0] - first, span[span.len() - 1] - first);
+    let ranges: Vec<_> = indexes.chunk_by(|a, b| a + 1 == *b).map(range).collect();
+    format!("--array={}{}", ranges.join(","), throttle.map_or(String::new(), |most| format!("%{most}")))
 }
 
 /// What a job's log says of its end.
@@ -125,4 +202,27 @@ fn call(command: &mut Command) -> Result<String, Error> {
         )));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_array_is_as_large_as_the_cluster_allows() {
+        let config = "MaxArraySize            = 40001\nMaxJobCount             = 10000\n";
+        assert_eq!(array_size(config), 40001);
+        assert_eq!(array_size(&format!("{config}SchedulerParameters = defer,max_array_tasks=300\n")), 300);
+        assert_eq!(array_size(""), 1001);
+    }
+
+    #[test]
+    fn indexes_count_from_the_start_of_their_array() {
+        assert_eq!(array_option(&[1001, 1002, 1003, 1007], 1001, NonZeroU32::new(4)), "--array=0-2,6-6%4");
+        for first in [0, 1001] {
+            let line = format!("/my sweeps/job-7.sh/{} 52 6", script_name(first));
+            assert_eq!(parse_queued(&line), Some((first + 6, 52)));
+        }
+        assert_eq!(parse_queued("/half of a name 1 2"), None);
+    }
 }

@@ -17,6 +17,7 @@ fn each_run_equals_its_own_training_and_only_what_is_unfinished_is_done_again() 
     assert!(before == desk.files(run));
     desk.refuses(&format!("{SWEEP} --seeds 0 --set trpo.max_kl=0.02"), "`trpo.max_kl` is 0.01, not 0.02");
     desk.refuses("sweep tiny.toml --out all --seeds 0", "--vary has changed");
+    desk.refuses("sweep tiny.toml --out new --seeds 0 --slurm --sbatch=--array=0-9%2", "--throttle N");
     desk.refuses("sweep tiny.toml --out alone --seeds 0", "neither a sweep nor an empty folder");
     desk.refuses(
         "sweep tiny.toml --out new --seeds 0 --vary batch.tasks=2,none",
