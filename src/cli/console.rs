@@ -9,16 +9,16 @@ use serde::Serialize;
 use crate::{Error, files};
 
 pub(super) fn print(text: impl Display) -> Result<(), Error> {
-    offer(text).map(drop)
+    offer(|output| writeln!(output, "{text}")).map(drop)
 }
 
 pub(super) fn print_json(value: &impl Serialize) -> Result<(), Error> {
     print(serde_json::to_string(value).map_err(|cause| Error::Failed(cause.to_string()))?)
 }
 
-/// Prints a line, and says whether anyone still reads.
-pub(super) fn offer(text: impl Display) -> Result<bool, Error> {
-    match writeln!(io::stdout(), "{text}") {
+/// Lets `write` print, and says whether anyone still reads.
+pub(super) fn offer(write: impl FnOnce(&mut io::Stdout) -> io::Result<()>) -> Result<bool, Error> {
+    match write(&mut io::stdout()) {
         Ok(()) => Ok(true),
         Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
         Err(cause) => Err(files::cannot_write(Path::new("to standard output"))(cause)),

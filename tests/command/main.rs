@@ -7,6 +7,7 @@ mod evaluation;
 mod formats;
 mod learning;
 mod outputs;
+mod replay;
 mod resume;
 mod robots;
 mod splits;
@@ -116,7 +117,7 @@ impl Desk {
         let rows: String = self.read(&format!("{run}/progress.csv")).lines().map(without_time).collect();
         files.insert("progress.csv".into(), rows.into());
         files.remove(Path::new("run.json")).unwrap();
-        files.get_mut(Path::new("events.out.tfevents.0.quickpaw")).unwrap().fill(0);
+        files.get_mut(Path::new("events.out.tfevents.0.quickpaw")).unwrap().clear();
         files
     }
 
