@@ -63,8 +63,12 @@ impl Training {
     pub(super) fn write_logs(&self) -> Result<(), Error> {
         self.claim.within(|folder| {
             files::write(&folder.join(PROGRESS), self.history.text())?;
-            let records = self.history.rows.iter().flat_map(|row| events::record(self.started, row));
-            files::write(&folder.join(EVENTS), [events::opening(self.started), records.collect()].concat())
+            events::update(
+                &folder.join(EVENTS),
+                self.started,
+                &self.history.rows,
+                self.trainer.progress.iteration,
+            )
         })
     }
 

@@ -11,6 +11,7 @@ mod formats;
 mod learning;
 mod outputs;
 mod pooling;
+mod replay;
 mod resume;
 mod robots;
 mod signals;
@@ -121,7 +122,7 @@ impl Desk {
         let rows: String = self.read(&format!("{run}/progress.csv")).lines().map(without_time).collect();
         files.insert("progress.csv".into(), rows.into());
         files.remove(Path::new("run.json")).unwrap();
-        files.get_mut(Path::new("events.out.tfevents.0.quickpaw")).unwrap().fill(0);
+        files.get_mut(Path::new("events.out.tfevents.0.quickpaw")).unwrap().clear();
         files
     }
 

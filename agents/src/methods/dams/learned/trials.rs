@@ -74,12 +74,15 @@ impl Minibatch {
     pub fn push(&mut self, digest: &Digest, latents: usize, rng: &mut impl Rng) {
         let later = rand::seq::index::sample(rng, LATER, SEQUENCE - EARLY);
         let repeats = MAX_REPEATS.powf(rng.random());
- for row in (0..EARLY).chain(later.iter().map(|row| EARLY + row)) {
+        for row in (0..EARLY).chain(later.iter().map(|row| EARLY + row)) {
             self.context.extend_from_slice(digest.row(row));
-            self.counts.push(repeats * match row < EARLY {
-                true => f32::from(digest.steps > row as f32),
-                false => (digest.steps - EARLY as f32).max(0.0) / (SEQUENCE - EARLY) as f32,
-            });
+            self.counts.push(
+                repeats
+                    * match row < EARLY {
+                        true => f32::from(digest.steps > row as f32),
+                        false => (digest.steps - EARLY as f32).max(0.0) / (SEQUENCE - EARLY) as f32,
+                    },
+            );
             let rows = if rng.random_bool(EARLY_TARGETS) { 0..EARLY } else { EARLY..EARLY + LATER };
             self.targets.extend_from_slice(digest.row(rng.random_range(rows)));
             self.noise.extend((0..latents).map(|_| rng.sample::<f32, _>(StandardNormal)));
