@@ -9,7 +9,7 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 (cd "$root" && cargo package --workspace --locked)
 cargo install --locked --root "$work/from-path" --path "$root"
 # Or cargo would take the build from the path for the one from git.
-(cd "$root" && cargo clean --release --package quickpaw --package=quickpaw-{agents,bayes,envs})
+(cd "$root" && cargo clean --release --package quickpaw --package=quickpaw-{agents,bayes,envs,nn})
 cargo install --locked --root "$work/from-git" --git "file://$root" quickpaw
 for origin in path git; do
   mkdir "$work/$origin"

@@ -8,10 +8,10 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::super::settings::SamplerKind;
-use super::encoder::{Evidence, Vote, belief};
+use super::encoder::{Evidence, Vote, belief, row_size};
 use super::flow::FlowTrace;
 use super::model::Posterior;
-use crate::data::{transition_size, write_transition};
+use crate::data::write_transition;
 use crate::policy::Policy;
 use crate::rollout::{Acting, Behaviour, Episode, Slot, Transitions};
 use crate::vector::mean;
@@ -83,6 +83,7 @@ impl Behaviour for ParticlePolicy {
             particles: Particles::new(&self.posterior, slots),
             encoder: self.posterior.networks.encoder.trace(slots.len()),
             beliefs: vec![vec![]; slots.len()],
+            last_rewards: vec![None; slots.len()],
             rows: vec![],
         })
     }
@@ -109,6 +110,8 @@ struct Episodes<'a> {
     encoder: MlpTrace,
     /// For each slot, `Γ` and `σ²` at every step.
     beliefs: Vec<Vec<f32>>,
+    /// For each slot, the reward of the step before.
+    last_rewards: Vec<Option<f32>>,
     /// Room for the policy's inputs, or for the encoder's.
     rows: Vec<f32>,
 }
@@ -131,13 +134,17 @@ impl Acting for Episodes<'_> {
     fn observe(&mut self, transitions: &Transitions) {
         let Posterior { networks, params, spaces, scales } = &self.behaviour.posterior;
         self.rows.clear();
-        transitions.iter().for_each(|transition| write_transition(spaces, transition, &mut self.rows));
+        for (transition, last) in transitions.iter().zip(&mut self.last_rewards) {
+            let reward = transition.as_ref().map_or(0.0, |transition| transition.reward);
+            write_transition(spaces, transition, &mut self.rows);
+            self.rows.push(reward - last.replace(reward).unwrap_or(reward));
+        }
         scales.apply(&mut self.rows);
-        let rows = View::dense(&self.rows, transition_size(spaces));
+        let rows = View::dense(&self.rows, row_size(spaces));
         let outputs = networks.encoder.forward(params, rows, &mut self.encoder);
         for (slot, _) in transitions.iter().enumerate().filter(|(_, transition)| transition.is_some()) {
             for (latent, sums) in self.particles.sums[slot].iter_mut().enumerate() {
-                Vote::new(outputs.row(slot), latent, rows.row(slot)[0]).add_to(sums);
+                Vote::new(outputs.row(slot), latent, rows.row(slot)).add_to(sums);
             }
         }
         if self.behaviour.within_episode {

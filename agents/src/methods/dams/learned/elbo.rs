@@ -53,7 +53,7 @@ impl<'a> Elbo<'a> {
             }
             let inputs = self.flow.inputs.row_mut(row);
             for (latent, sums) in sums.iter_mut().enumerate() {
-                let mut vote = Vote::new(outputs.row(row), latent, context.row(row)[0]);
+                let mut vote = Vote::new(outputs.row(row), latent, context.row(row));
                 vote.weight *= count;
                 vote.add_to(sums);
                 votes.push(vote);
@@ -130,7 +130,7 @@ impl Loss for Elbo<'_> {
             let Vote { mean, weight } = votes[at];
             let by_vote = [*by_weighted_means, *by_weights + *by_weighted_means * f64::from(mean)];
             let by_vote = by_vote.map(|by| weight * by as f32);
-            votes[at].pull_back(outputs.row(row), latent, view.row(row)[0], by_vote, pulled.row_mut(row));
+            votes[at].pull_back(outputs.row(row), latent, view.row(row), by_vote, pulled.row_mut(row));
         }
         networks.encoder.backward(params, view, &mut self.encoder, gradient);
         self.batch.context = context;
@@ -144,8 +144,9 @@ impl Loss for Elbo<'_> {
         let constant = |values: &[f32]| graph.constant(&widen(values), [rows, values.len() / rows]);
         let context = constant(&self.batch.context);
         let outputs = forward_on_graph(encoder, layout, leaves, context);
-        let [u, k, l] = [0, 1, 2].map(|part| outputs.columns(part * latents..(part + 1) * latents));
-        let means = ((u + k * context.columns(0..1)) * 0.5).tanh() * 2.0;
+        let [u, k, m, l] = [0, 1, 2, 3].map(|part| outputs.columns(part * latents..(part + 1) * latents));
+        let reward_change = context.columns(encoder.widths[0] - 1..encoder.widths[0]);
+        let means = ((u + k * context.columns(0..1) + m * reward_change) * 0.5).tanh() * 2.0;
         let weights = (l - (l + -f64::from(MAX_LOG_WEIGHT)).relu()).exp() * constant(&self.batch.counts);
 
         let is_in_prefix = |at: usize| at % rows <= at / rows && at % rows / SEQUENCE == at / rows / SEQUENCE;

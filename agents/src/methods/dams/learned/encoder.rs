@@ -1,20 +1,29 @@
 //! The set encoder. Each transition votes for a mean `μ` with a weight `w`, and the belief is their
 //! product of Gaussians with the prior: `P = 1 + Σw`, `Γ = Σwμ / P` and `σ = 1 / √P`.
 //!
-//! The network gives `u`, `k` and `l` for each latent: `μ = 2 tanh((u + k·r) / 2)` and `w = eˡ`. With
-//! the product `k·r` it need not learn to multiply by the reward, as a goal direction asks.
+//! The network gives `u`, `k`, `m` and `l` for each latent: `μ = 2 tanh((u + k·r + m·Δr) / 2)` and
+//! `w = eˡ`. With the products it need not learn to multiply by the reward, as a goal direction asks.
+//! `Δr` is the reward's change since the step before. Where the reward is a distance, `r` says how far
+//! the goal is and only `Δr` says which way.
 
+use quickpaw_envs::Spaces;
 use quickpaw_nn::{Activation, Layout, Mlp};
 
+use crate::data::transition_size;
 use crate::rollout::Episode;
 use crate::vector::{add_scaled, mean};
 
 /// The largest `l`.
 pub(super) const MAX_LOG_WEIGHT: f32 = 8.0;
 
-/// Adds an encoder of transitions of `size` numbers to `layout`.
+/// The numbers that the encoder reads: a transition, which starts with `r`, and then `Δr`.
+pub(super) fn row_size(spaces: &Spaces) -> usize {
+    transition_size(spaces) + 1
+}
+
+/// Adds an encoder of rows of `size` numbers to `layout`.
 pub(super) fn encoder(layout: &mut Layout, size: usize, width: usize, latents: usize) -> Mlp {
-    Mlp::new(layout, "encoder.", vec![size, width, width, 3 * latents], Activation::Relu)
+    Mlp::new(layout, "encoder.", vec![size, width, width, 4 * latents], Activation::Relu)
 }
 
 /// What one transition says of one latent.
@@ -25,10 +34,11 @@ pub(super) struct Vote {
 }
 
 impl Vote {
-    /// The vote on `latent`, from the encoder's `outputs` and the standardised `reward`.
-    pub fn new(outputs: &[f32], latent: usize, reward: f32) -> Self {
-        let [u, k, l] = [0, 1, 2].map(|part| outputs[part * outputs.len() / 3 + latent]);
-        Self { mean: 2.0 * (0.5 * (u + k * reward)).tanh(), weight: l.min(MAX_LOG_WEIGHT).exp() }
+    /// The vote on `latent`, from the `outputs` that the encoder gave on a standardised `row`.
+    pub fn new(outputs: &[f32], latent: usize, row: &[f32]) -> Self {
+        let [u, k, m, l] = [0, 1, 2, 3].map(|part| outputs[part * outputs.len() / 4 + latent]);
+        let mean = 2.0 * (0.5 * (u + k * row[0] + m * row[row.len() - 1])).tanh();
+        Self { mean, weight: l.min(MAX_LOG_WEIGHT).exp() }
     }
 
     /// Writes the gradient of `outputs`, given those of the mean and of the weight's logarithm.
@@ -36,16 +46,17 @@ impl Vote {
         self,
         outputs: &[f32],
         latent: usize,
-        reward: f32,
+        row: &[f32],
         [by_mean, by_log_weight]: [f32; 2],
         gradient: &mut [f32],
     ) {
-        let latents = outputs.len() / 3;
+        let latents = outputs.len() / 4;
         let by_u = by_mean * (1.0 - 0.25 * self.mean * self.mean);
         gradient[latent] = by_u;
-        gradient[latents + latent] = by_u * reward;
-        gradient[2 * latents + latent] =
-            if outputs[2 * latents + latent] < MAX_LOG_WEIGHT { by_log_weight } else { 0.0 };
+        gradient[latents + latent] = by_u * row[0];
+        gradient[2 * latents + latent] = by_u * row[row.len() - 1];
+        gradient[3 * latents + latent] =
+            if outputs[3 * latents + latent] < MAX_LOG_WEIGHT { by_log_weight } else { 0.0 };
     }
 
     /// Adds the vote to a latent's sums, `Σw` and `Σwμ`.

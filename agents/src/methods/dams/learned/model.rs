@@ -8,10 +8,10 @@ use rand::{Rng, RngExt};
 use super::super::settings::{DamsSettings, SamplerKind};
 use super::decoder::Decoder;
 use super::elbo::Elbo;
-use super::encoder::encoder;
+use super::encoder::{encoder, row_size};
 use super::flow::{Flow, FlowTrace};
 use super::trials::{Archive, Digest, Minibatch, SEQUENCE, SEQUENCES};
-use crate::data::transition_size;
+
 use crate::learner::PARAMETER;
 use crate::optim::{Descent, Diagnostics, Loss, draw_weights};
 use crate::rollout::{ColumnSums, Standardiser};
@@ -40,14 +40,16 @@ pub(super) struct Networks {
 impl Networks {
     fn new(settings: &DamsSettings, spaces: &Spaces) -> Self {
         let &DamsSettings { latents, width, sampler, kl_weight, dynamics_weight, .. } = settings;
-        let size = transition_size(spaces);
-        let change = size - spaces.observation_size;
+        let size = row_size(spaces);
+        // The decoders must not see `Δr`, which gives the reward away.
+        let end = size - 1;
+        let change = end - spaces.observation_size;
         let mut layout = Layout::default();
         let encoder = encoder(&mut layout, size, width, latents);
         let flow = Flow::new(&mut layout, latents);
-        let mut decoders = vec![Decoder::new(&mut layout, "reward", [1..size, 0..1], [width, latents], 1.0)];
+        let mut decoders = vec![Decoder::new(&mut layout, "reward", [1..end, 0..1], [width, latents], 1.0)];
         if dynamics_weight > 0.0 {
-            let columns = [1..change, change..size];
+            let columns = [1..change, change..end];
             decoders.push(Decoder::new(&mut layout, "dynamics", columns, [width, latents], dynamics_weight));
         }
         Self { layout, encoder, flow, decoders, sampler, kl_weight }
@@ -133,7 +135,7 @@ impl Model {
             spaces: spaces.clone(),
             descent: Descent::new(networks.layout.clone(), &networks.initial(&mut stream.rng())),
             networks,
-            standardiser: Standardiser::new(transition_size(spaces)),
+            standardiser: Standardiser::new(row_size(spaces)),
             archive: Archive::default(),
         }
     }
@@ -167,7 +169,7 @@ impl Model {
         let mut rng = stream.rng();
         let mut sums = ColumnSums::default();
         for digest in digests {
-            sums.add_rows(&digest.rows, transition_size(&self.spaces));
+            sums.add_rows(&digest.rows, row_size(&self.spaces));
             self.archive.offer(digest, &mut rng);
         }
         self.standardiser.update(&sums, 0.0);
@@ -198,9 +200,9 @@ impl Model {
     pub fn loss(&self, mut numbers: impl FnMut(usize) -> Vec<f32>) -> impl Loss {
         let rows = 3 * SEQUENCE;
         let batch = Minibatch {
-            context: numbers(rows * transition_size(&self.spaces)),
+            context: numbers(rows * row_size(&self.spaces)),
             counts: numbers(rows).iter().map(|number| number.abs()).collect(),
-            targets: numbers(rows * transition_size(&self.spaces)),
+            targets: numbers(rows * row_size(&self.spaces)),
             noise: numbers(rows * self.settings.latents),
         };
         Elbo::new(&self.networks, batch)

@@ -4,7 +4,8 @@ use quickpaw_envs::{Error, Spaces, Stream};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use crate::data::{transition_size, write_step};
+use super::encoder::row_size;
+use crate::data::write_step;
 use crate::rollout::Episode;
 use crate::tensors::{Loader, Saver, TRAINING};
 
@@ -35,13 +36,14 @@ impl Digest {
     pub fn new(spaces: &Spaces, trial: &[&Episode], stream: Stream) -> Self {
         let steps: usize = trial.iter().map(|episode| episode.rewards.len()).sum();
         let mut rng = stream.rng();
-        let mut rows = Vec::with_capacity((EARLY + LATER) * transition_size(spaces));
+        let mut rows = Vec::with_capacity((EARLY + LATER) * row_size(spaces));
         for row in 0..EARLY + LATER {
             let mut step =
                 if row < EARLY || steps <= EARLY { row % steps } else { rng.random_range(EARLY..steps) };
             for episode in trial {
                 if step < episode.rewards.len() {
                     write_step(spaces, episode, step, &mut rows);
+                    rows.push(episode.rewards[step] - episode.rewards[step.saturating_sub(1)]);
                     break;
                 }
                 step -= episode.rewards.len();
@@ -102,7 +104,7 @@ pub(super) struct Archive {
 impl Archive {
     /// An estimate of its bytes, with those of `trials` new digests and of its copies in checkpoints.
     pub fn memory(spaces: &Spaces, trials: f64) -> f64 {
-        4.0 * ((EARLY + LATER) * transition_size(spaces)) as f64 * (4.0 * ARCHIVED_TRIALS as f64 + trials)
+        4.0 * ((EARLY + LATER) * row_size(spaces)) as f64 * (4.0 * ARCHIVED_TRIALS as f64 + trials)
     }
 
     pub fn offer(&mut self, digest: &Digest, rng: &mut impl Rng) {
@@ -139,7 +141,7 @@ impl Archive {
     }
 
     fn width(spaces: &Spaces) -> usize {
-        1 + (EARLY + LATER) * transition_size(spaces)
+        1 + (EARLY + LATER) * row_size(spaces)
     }
 }
 
@@ -173,7 +175,7 @@ mod tests {
                 batch
                     .context
                     .iter()
-                    .step_by(4)
+                    .step_by(5)
                     .zip(0..steps.min(EARLY))
                     .all(|(&reward, step)| reward == step as f32)
             );

@@ -29,6 +29,9 @@ use crate::tensors::{Loader, Saver, Tensors};
 use crate::vector::{add_scaled, storable};
 use crate::workers::Phase;
 
+/// Once a baseline has this many episodes, later ones start another, so that a step's cost is bounded.
+const BASELINE_EPISODES: usize = 200;
+
 pub(crate) struct ScoreDams {
     learner: Learner,
     /// Without it there are no particles, and only the inner step adapts.
@@ -42,6 +45,8 @@ pub(crate) struct ScoreDams {
 /// What the prior has collected so far.
 #[derive(Default)]
 struct Explored {
+    /// What episodes before these revealed.
+    earlier: PooledEvidence,
     /// The policies of each round, which differ in their particles.
     priors: Vec<Arc<TaskPolicies>>,
     /// Each task's episodes, round after round.
@@ -49,7 +54,7 @@ struct Explored {
 }
 
 /// What the batches so far have revealed of each task.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct PooledEvidence {
     evidence: Vec<Evidence>,
     batches: usize,
@@ -142,7 +147,7 @@ impl ScoreDams {
             settings.shared.discount,
             settings.shared.inner_gae_lambda,
         );
-        let mut pooled = PooledEvidence::default();
+        let mut pooled = explored.earlier.clone();
         for (prior, samples) in explored.priors.iter().zip(&rounds) {
             let gradients = self.learner.full_gradients(prior, samples).into_iter().zip(samples);
             let mut evidence: Vec<_> = gradients
@@ -245,6 +250,9 @@ impl Agent for ScoreDams {
             Self::explore(collector, prior, &mut explored)?;
             let (pooled, _) = self.pool(collector, &explored);
             actors.push(self.act(collector, test, episodes, &pooled, &self.statistics).0.actor());
+            if explored.episodes[0].len() >= BASELINE_EPISODES {
+                explored = Explored { earlier: pooled, ..Explored::default() };
+            }
         }
         Ok(actors)
     }
