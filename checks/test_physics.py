@@ -3,8 +3,10 @@
 from importlib.resources import files
 from pathlib import Path
 
+import mujoco
 import pytest
 from conftest import ROOT, SHARED, mujoco_gap
+from random_robots import replay
 
 GYMNASIUM = Path(str(files("gymnasium"))) / "envs/mujoco/assets"
 
@@ -32,13 +34,13 @@ def gap_of(model, frame_skip, engine, tmp_path, *options):
 @pytest.mark.parametrize(
     ("model", "frame_skip", "on_planar", "on_rapier"),
     [
-        (GYMNASIUM / "hopper.xml", 4, 1e-4, 0.15),
-        (GYMNASIUM / "walker2d_v5.xml", 4, 1e-4, 0.3),
-        (GYMNASIUM / "ant.xml", 5, None, 0.05),
+        (GYMNASIUM / "hopper.xml", 4, 1e-4, 0.03),
+        (GYMNASIUM / "walker2d_v5.xml", 4, 1e-4, 0.04),
+        (GYMNASIUM / "ant.xml", 5, None, 0.01),
         (ROOT / "envs/robots/ant.xml", 2, None, 0.15),
-        (ROOT / "envs/robots/walker.xml", 4, 1e-4, 0.1),
-        (ROOT / "examples/robot/pogo.xml", 4, 1e-4, 0.05),
-        (ROOT / "checks/kitchen_sink.xml", 4, 1e-4, 0.25),
+        (ROOT / "envs/robots/walker.xml", 4, 1e-4, 0.03),
+        (ROOT / "examples/robot/pogo.xml", 4, 1e-4, 0.02),
+        (ROOT / "checks/kitchen_sink.xml", 4, 1e-4, 0.08),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -62,4 +64,15 @@ def test_a_free_body_with_several_joints_tumbles_as_in_mujoco(tmp_path):
         <joint name="c" type="slide" axis="1 1 1" stiffness="50" damping="1"/>
         <geom type="ellipsoid" size="0.1 0.2 0.05" pos="0.2 0 0" contype="0" conaffinity="0"/></body></body></worldbody>
         <actuator><motor joint="a" gear="3"/><motor joint="b" gear="3"/><motor joint="c" gear="20"/></actuator></mujoco>""")
-    assert gap_of(model, 5, "rapier", tmp_path)["error_median"] <= 0.01
+    assert gap_of(model, 5, "rapier", tmp_path)["error_median"] <= 1e-4
+
+
+def test_a_limp_ant_stands_as_high_as_in_mujoco(tmp_path):
+    xml = (GYMNASIUM / "ant.xml").read_text().replace("RK4", "Euler")
+    model = mujoco.MjModel.from_xml_string(xml)
+    data = mujoco.MjData(model)
+    case = {"qpos": data.qpos.tolist(), "qvel": data.qvel.tolist(), "actions": [data.ctrl.tolist()]}
+    [answer] = replay(xml, "rapier", 200, [case], tmp_path)
+    mujoco.mj_step(model, data, 200)
+    print(answer["qpos"][0, 2], data.qpos[2])
+    assert answer["qpos"][0, 2] == pytest.approx(data.qpos[2], abs=0.02)

@@ -3,6 +3,7 @@
 //! With the robot at rest, each link's frame has the world's axes and its origin at its joint. So
 //! the engines never meet a body's orientation, a joint's offset or a body without a joint.
 
+mod energy;
 mod inertia;
 mod mjcf;
 mod pose;
@@ -12,7 +13,7 @@ mod surface;
 use nalgebra::{Isometry3, UnitQuaternion, UnitVector3, Vector3};
 
 pub(crate) use self::inertia::Inertia;
-pub(crate) use self::mjcf::RobotFile;
+pub(crate) use self::mjcf::{Keyframe, RobotFile};
 pub(crate) use self::side_view::SideView;
 pub(crate) use self::surface::{Gains, Softness, Surface};
 
@@ -80,7 +81,9 @@ pub(crate) struct Joint {
     pub velocity_index: usize,
     /// The joint's `qpos` at rest. The range and the spring count from here.
     pub reference: f64,
+    /// Where the limits start to push, which is `margin` inside the file's range. So the ends can cross.
     pub range: Option<[f64; 2]>,
+    pub margin: f64,
     pub spring_rest: f64,
     pub stiffness: f64,
     pub damping: f64,
@@ -146,6 +149,15 @@ impl Motor {
 }
 
 impl Joint {
+    /// What messages call the joint.
+    pub fn label(&self) -> String {
+        if self.name.is_empty() {
+            format!("at qpos[{}]", self.position_index)
+        } else {
+            format!("`{}`", self.name)
+        }
+    }
+
     pub fn is_free(&self) -> bool {
         matches!(self.kind, JointKind::Free(_))
     }
@@ -208,6 +220,12 @@ impl Robot {
     /// The length of `qvel`.
     pub fn nv(&self) -> usize {
         self.links.iter().map(|link| link.joint.nv()).sum()
+    }
+
+    /// What holds at every contact that can happen, those with the ground first.
+    pub fn surfaces(&self) -> impl Iterator<Item = Surface> {
+        let on_ground = self.geoms.iter().filter_map(|geom| geom.on_ground);
+        on_ground.chain(self.pairs.iter().map(|pair| pair.surface))
     }
 
     /// Whether nothing changes if it is all moved along the ground, so that an engine may keep the

@@ -50,7 +50,7 @@ impl Robot {
     }
 
     /// The pose of each link in the world.
-    pub(super) fn poses(&self, qpos: &[f64]) -> Vec<Isometry3<f64>> {
+    pub fn poses(&self, qpos: &[f64]) -> Vec<Isometry3<f64>> {
         let mut poses: Vec<Isometry3<f64>> = Vec::new();
         for super::Link { parent, origin, joint, .. } in &self.links {
             let base =

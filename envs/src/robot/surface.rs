@@ -1,13 +1,16 @@
 //! How contacts and joint limits give way.
 
+/// MuJoCo takes a `solimp` that is no wider to have no width.
+const LEAST_WIDTH: f64 = 1e-15;
+
 /// MuJoCo's `solref` and `solimp`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Softness {
     /// A time constant and a damping ratio or, if negative, a stiffness and a damping.
     pub solref: [f64; 2],
-    /// The impedance at first touch, and from a depth of `width` on.
-    pub impedance: [f64; 2],
-    pub width: f64,
+    /// The impedance at first touch, the one from a certain depth on, and that depth. They are as
+    /// written, since MuJoCo bounds them only after it has mixed those of two geoms.
+    pub solimp: [f64; 3],
 }
 
 /// What holds where two geoms touch.
@@ -26,11 +29,35 @@ pub(crate) struct Gains {
     pub damping: f64,
 }
 
+fn bounded(impedance: f64) -> f64 {
+    impedance.clamp(1e-4, 0.9999)
+}
+
 impl Softness {
+    /// The depth over which the impedance changes.
+    pub fn width(&self) -> f64 {
+        self.solimp[2].max(LEAST_WIDTH)
+    }
+
+    /// The impedance at first touch, and from a depth of [`Self::width`] on. Without a width, both are
+    /// their mean.
+    pub fn impedances(&self) -> [f64; 2] {
+        let [touching, deep] = [self.solimp[0], self.solimp[1]].map(bounded);
+        if self.solimp[2] > LEAST_WIDTH { [touching, deep] } else { [(touching + deep) / 2.0; 2] }
+    }
+
+    /// The impedance at a `distance` that is negative when touching.
+    pub fn impedance(&self, distance: f64) -> f64 {
+        let [touching, deep] = self.impedances();
+        let x = (distance.abs() / self.width()).min(1.0);
+        let ramp = if x < 0.5 { 2.0 * x * x } else { 1.0 - 2.0 * (1.0 - x).powi(2) };
+        touching + ramp * (deep - touching)
+    }
+
     /// The gains that `solref` stands for at this time step.
     pub fn gains(&self, timestep: f64) -> Gains {
         let [first, second] = self.solref;
-        let deep = self.impedance[1];
+        let deep = bounded(self.solimp[1]);
         if first <= 0.0 {
             return Gains { stiffness: -first / (deep * deep), damping: -second / deep };
         }
@@ -48,8 +75,7 @@ impl Softness {
         let pairs = [0, 1].map(|at| (self.solref[at], other.solref[at]));
         Self {
             solref: pairs.map(|(own, theirs)| if is_direct { own.min(theirs) } else { mix(own, theirs) }),
-            impedance: [0, 1].map(|at| mix(self.impedance[at], other.impedance[at])),
-            width: mix(self.width, other.width),
+            solimp: [0, 1, 2].map(|at| mix(self.solimp[at], other.solimp[at])),
         }
     }
 }

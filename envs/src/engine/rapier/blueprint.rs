@@ -5,16 +5,20 @@ use std::ops::Range;
 
 use rapier3d::prelude::*;
 
-use super::solver::{ContactHooks, empty_world, limit_softness};
+use super::convert::{shape, vector};
+use super::decoy;
+use super::mass::{Masses, in_own_unit, insert_body};
+use super::solver::empty_world;
 use super::tuning::RapierTuning;
-use crate::robot::{JointKind, Link, Robot, Scales, Shape, Surface};
+use crate::robot::{JointKind, Link, Robot, Scales, Surface};
 
 /// Index of the first angular axis among a rapier joint's six.
 pub(super) const ANGULAR: usize = 3;
 
 pub(super) struct Blueprint {
+    /// The robot in the unit of mass that the world uses.
     pub robot: Robot,
-    tuning: RapierTuning,
+    pub tuning: RapierTuning,
     pub pieces: Vec<Piece>,
     /// For each link, its piece, and which of the six axes of that piece's joint it is.
     pub piece_of: Vec<usize>,
@@ -22,7 +26,9 @@ pub(super) struct Blueprint {
     /// Whether a motor's axis can change within an action.
     pub motors_turn: bool,
     /// The contact of each pair, by the indices of its geoms, the lower first.
-    pairs: HashMap<[usize; 2], Surface>,
+    pub pairs: HashMap<[usize; 2], Surface>,
+    /// The widest margin of any contact.
+    margin: f64,
 }
 
 /// Links that share one rapier body and joint, which is faster than a chain. Such a joint slides
@@ -41,14 +47,6 @@ pub(super) struct Assembly {
     pub bodies: Vec<RigidBodyHandle>,
     /// A joint by which the world finds the robot's multibody.
     pub multibody: MultibodyJointHandle,
-}
-
-pub(super) fn vector(v: nalgebra::Vector3<f64>) -> Vector {
-    Vector::new(v.x as f32, v.y as f32, v.z as f32)
-}
-
-pub(super) fn rotation(turn: nalgebra::UnitQuaternion<f64>) -> Rotation {
-    Rotation::from_xyzw(turn.i as f32, turn.j as f32, turn.k as f32, turn.w as f32)
 }
 
 impl Blueprint {
@@ -86,18 +84,15 @@ impl Blueprint {
         let motors_turn = !robot.links.iter().all(|link| link.joint.is_planar())
             || robot.motors.iter().any(|motor| robot.links[motor.link].joint.kind != JointKind::Hinge);
         Self {
-            robot: robot.clone(),
+            robot: in_own_unit(robot),
             tuning,
             pieces,
             piece_of,
             axes,
             motors_turn,
             pairs: robot.pairs.iter().map(|pair| (pair.geoms, pair.surface)).collect(),
+            margin: robot.surfaces().map(|surface| surface.margin).fold(0.0, f64::max),
         }
-    }
-
-    pub fn hooks(&self, scales: Scales) -> ContactHooks<'_> {
-        ContactHooks { robot: &self.robot, pairs: &self.pairs, friction_scale: scales.friction }
     }
 
     /// Makes a world with the robot at rest.
@@ -114,18 +109,23 @@ impl Blueprint {
         let base = world.insert_body(RigidBodyBuilder::fixed());
         let mut bodies = Vec::new();
         let mut handle = None;
+        let mut counterweights = Vec::new();
         for piece in &self.pieces {
-            let inertia = robot.links[piece.links.end - 1].inertia.scaled(scales.mass);
-            let tensor = Matrix::from_cols_slice(inertia.tensor.cast::<f32>().as_slice());
-            let mass =
-                MassProperties::with_inertia_matrix(vector(inertia.centre), inertia.mass as f32, tensor);
-            let body = world
-                .insert_body(RigidBodyBuilder::dynamic().additional_mass_properties(mass).can_sleep(false));
+            let masses = Masses::new(robot.links[piece.links.end - 1].inertia.scaled(scales.mass));
+            let body = insert_body(&mut world, masses.body);
+            counterweights.extend(masses.counterweight.map(|mass| (body, mass)));
             self.insert_colliders(&mut world, Some(piece.links.end - 1), Some(body), scales);
-            world.bodies[body].recompute_mass_properties_from_colliders(&world.colliders);
+
             let parent = piece.parent.map_or(base, |parent| bodies[parent]);
             handle = world.insert_multibody_joint(parent, body, self.joint(piece));
             bodies.push(body);
+        }
+        for (parent, mass) in counterweights {
+            let body = insert_body(&mut world, mass);
+            world.insert_multibody_joint(parent, body, FixedJointBuilder::new());
+        }
+        if self.tuning == RapierTuning::Steered {
+            decoy::insert(&mut world, base);
         }
         let handle = handle.expect("a robot is a tree with at least one link");
 
@@ -141,9 +141,8 @@ impl Blueprint {
         }
         for joint in robot.links.iter().map(|link| &link.joint) {
             for index in (joint.velocity_index..).take(joint.nv()) {
-                // rapier's spring is implicit, which already damps by stiffness · dt.
-                multibody.damping_mut()[index] =
-                    (joint.damping - joint.stiffness * robot.timestep).max(0.0) as f32;
+                // rapier's spring is implicit, which damps by stiffness · dt. Less than no damping undoes that.
+                multibody.damping_mut()[index] = (joint.damping - joint.stiffness * robot.timestep) as f32;
                 multibody.armature_mut()[index] = (joint.armature * scales.mass) as f32;
             }
         }
@@ -159,26 +158,18 @@ impl Blueprint {
         scales: Scales,
     ) {
         for (index, geom) in self.robot.geoms.iter().enumerate().filter(|(_, geom)| geom.link == link) {
-            let collider = match geom.shape {
-                Shape::Capsule { ends: [a, b], radius } if a == b => {
-                    ColliderBuilder::ball(radius as f32).translation(vector(a))
+            let collider = ColliderBuilder::new(shape(geom.shape)).density(0.0).user_data(index as u128);
+            let collider = match self.tuning {
+                RapierTuning::Fitted { .. } => {
+                    let friction = geom.on_ground.and_then(|surface| surface.friction).unwrap_or(0.0);
+                    collider
+                        .friction((friction * scales.friction) as f32)
+                        .friction_combine_rule(CoefficientCombineRule::Max)
                 }
-                Shape::Capsule { ends: [a, b], radius } => {
-                    ColliderBuilder::capsule_from_endpoints(vector(a), vector(b), radius as f32)
-                }
-                Shape::Box { pose, half_sizes } => {
-                    let half = vector(half_sizes);
-                    let place = vector(pose.translation.vector);
-                    ColliderBuilder::cuboid(half.x, half.y, half.z)
-                        .position(Pose::from_parts(place, rotation(pose.rotation)))
-                }
+                RapierTuning::Steered => collider
+                    .contact_skin(self.margin as f32)
+                    .active_hooks(ActiveHooks::MODIFY_SOLVER_CONTACTS),
             };
-            let friction =
-                geom.on_ground.and_then(|surface| surface.friction).unwrap_or(0.0) * scales.friction;
-            let collider = (collider.density(0.0).user_data(index as u128))
-                .friction(friction as f32)
-                .friction_combine_rule(CoefficientCombineRule::Max)
-                .contact_skin(geom.on_ground.map_or(0.0, |surface| surface.margin as f32));
             let collider = if self.pairs.is_empty() {
                 // The ground alone is in group 2. Groups cost less than hooks.
                 let partners = if geom.on_ground.is_some() { Group::GROUP_2 } else { Group::NONE };
@@ -203,11 +194,11 @@ impl Blueprint {
             .local_frame1(Pose::from_parts(vector(links[0].origin), piece.frame))
             .local_frame2(Pose::from_rotation(piece.frame));
         for (link, &axis) in links.iter().zip(axes) {
-            if let Some(range) = link.joint.range {
+            if let (Some(range), RapierTuning::Fitted { limit, .. }) = (link.joint.range, self.tuning) {
                 use JointAxis::*;
                 joint = (joint
                     .limits([LinX, LinY, LinZ, AngX, AngY, AngZ][axis], range.map(|end| end as f32)))
-                .softness(limit_softness(&self.robot, self.tuning, link.joint.limit_softness));
+                .softness(limit.into());
             }
         }
         joint.build()

@@ -1,16 +1,32 @@
 //! The general engine: each slot is a rapier3d world that holds the robot as one multibody.
 
 mod blueprint;
+mod contacts;
+mod convert;
+mod decoy;
+mod limits;
+mod mass;
+mod motion;
 mod solver;
+mod steering;
 mod tuning;
+mod warnings;
 
 use rapier3d::prelude::*;
 
-use self::blueprint::{ANGULAR, Assembly, Blueprint, rotation, vector};
-pub(super) use self::solver::warnings;
+use self::blueprint::{Assembly, Blueprint};
+use self::contacts::{ContactHooks, contact_softness};
+use self::convert::{rotation, vector};
+use self::limits::Stop;
+use self::motion::{Motion, motions};
+pub(super) use self::warnings::warnings;
+
 pub(crate) use self::tuning::{Oscillator, RapierTuning};
 use super::{Engine, State};
 use crate::robot::{JointKind, Robot, Scales};
+
+/// How often a time step is taken at most, to find the limits that push.
+const MAX_ATTEMPTS: usize = 3;
 
 pub(super) struct Rapier {
     blueprint: Blueprint,
@@ -26,24 +42,18 @@ struct Slot {
     /// The part of the first joint's x and y that is kept out of the `f32` world.
     travelled: [f64; 2],
     scales: Scales,
-}
-
-/// Where a piece is in the world, and how fast it moves.
-#[derive(Clone, Copy)]
-struct Motion {
-    pose: Pose,
-    linear: Vector,
-    angular: Vector,
-}
-
-impl Motion {
-    const WORLD: Self = Self { pose: Pose::IDENTITY, linear: Vector::ZERO, angular: Vector::ZERO };
+    /// MuJoCo's `dof_invweight0`, if the constraints are steered.
+    invweights: Option<DVector>,
 }
 
 impl Rapier {
     pub fn new(robot: &Robot, tuning: RapierTuning, slots: usize) -> Self {
         Self { blueprint: Blueprint::new(robot, tuning), slots: (0..slots).map(|_| None).collect() }
     }
+}
+
+fn multibody_of(joints: &mut MultibodyJointSet, handle: MultibodyJointHandle) -> &mut Multibody {
+    joints.get_mut(handle).expect("the robot stays in its world").0
 }
 
 impl Slot {
@@ -72,14 +82,50 @@ impl Slot {
             travelled[axis] = std::mem::take(&mut displacements[axis]);
         }
 
-        let (multibody, _) = world.multibody_joints.get_mut(handle).expect("it was just inserted");
+        let multibody = multibody_of(&mut world.multibody_joints, handle);
+        let mut invweights = None;
+        if blueprint.tuning == RapierTuning::Steered {
+            multibody.update_rigid_bodies(&mut world.bodies, true);
+            // This also factors the mass matrix.
+            invweights = Some(multibody.dof_inverse_inertia(&world.bodies));
+            let softness = contact_softness(blueprint, multibody, scales.friction);
+            world.integration_parameters.contact_softness = softness;
+            world.integration_parameters.static_contact_softness = softness;
+        }
         for (index, velocity) in velocities.into_iter().enumerate() {
             multibody.generalized_velocity_mut()[index] = velocity as f32;
         }
+        // The decoy, if there is one, comes last.
+        displacements.resize(multibody.ndofs(), 0.0);
         multibody.apply_displacements(&displacements.iter().map(|&part| part as f32).collect::<Vec<_>>());
         multibody.forward_kinematics(&world.bodies, false);
         multibody.update_rigid_bodies(&mut world.bodies, true);
-        Self { world, bodies, multibody: handle, travelled, scales }
+        Self { world, bodies, multibody: handle, travelled, scales, invweights }
+    }
+
+    /// Takes one time step.
+    fn advance(&mut self, blueprint: &Blueprint) {
+        let Some(invweights) = &self.invweights else { return self.world.step() };
+        let multibody = multibody_of(&mut self.world.multibody_joints, self.multibody);
+        decoy::launch(multibody);
+        let motions = &motions(blueprint, multibody);
+        let hooks = ContactHooks { blueprint, motions, friction_scale: self.scales.friction };
+        let mut stops = limits::stops(blueprint, multibody, invweights.as_slice());
+        let start = stops.iter().any(Stop::is_motor).then(|| multibody.clone());
+        for attempt in 1..=MAX_ATTEMPTS {
+            limits::constrain(
+                blueprint,
+                multibody_of(&mut self.world.multibody_joints, self.multibody),
+                &stops,
+            );
+            self.world.step_with_events(&hooks, &());
+            let multibody = multibody_of(&mut self.world.multibody_joints, self.multibody);
+            let switches =
+                stops.iter_mut().fold(false, |any, stop| stop.switches(blueprint, multibody) | any);
+            let Some(start) = start.as_ref().filter(|_| switches && attempt < MAX_ATTEMPTS) else { break };
+            multibody.clone_from(start);
+            multibody.update_rigid_bodies(&mut self.world.bodies, true);
+        }
     }
 
     /// Replaces the motors' forces: each acts on its joint's body, and back on the parent.
@@ -129,7 +175,7 @@ impl Engine for Rapier {
                 if substep == 0 || blueprint.motors_turn {
                     slot.drive(blueprint, controls);
                 }
-                slot.world.step_with_events(&blueprint.hooks(slot.scales), &());
+                slot.advance(blueprint);
             }
         }
     }
@@ -139,29 +185,22 @@ impl Engine for Rapier {
     }
 
     fn read(&self, slot: usize, state: &mut State) {
-        let Slot { world, bodies, multibody, travelled, .. } =
+        let Slot { world, multibody, travelled, .. } =
             self.slots[slot].as_ref().expect("the slot was placed");
         let Blueprint { robot, pieces, axes, piece_of, .. } = &self.blueprint;
         let wide = f64::from;
         let (multibody, _) = world.multibody_joints.get(*multibody).expect("the robot stays in its world");
         let velocities = multibody.generalized_velocity();
-        // rapier's own body velocities lag the joints' by a step.
-        let mut motions: Vec<Motion> = Vec::with_capacity(bodies.len());
+        let motions = motions(&self.blueprint, multibody);
         let mut moment = Vector::ZERO;
         let mut momentum = Vector::ZERO;
-        for (moved, piece) in multibody.links().skip(1).zip(pieces) {
-            let pose = *moved.local_to_world();
-            let above = piece.parent.map_or(Motion::WORLD, |parent| motions[parent]);
-            let mut angular = above.angular;
-            let mut linear = above.linear + angular.cross(pose.translation - above.pose.translation);
-            let parent_rotation = pose.rotation * moved.local_to_parent().rotation.inverse();
+        for ((moved, piece), motion) in multibody.links().skip(1).zip(pieces).zip(&motions) {
+            let Motion { pose, linear, angular } = *motion;
             for (link, &axis) in robot.links[piece.links.clone()].iter().zip(&axes[piece.links.clone()]) {
                 let joint = &link.joint;
                 let at = link.joint.position_index;
                 let first = link.joint.velocity_index;
                 if let JointKind::Free(rest) = joint.kind {
-                    [linear, angular] =
-                        [first, first + 3].map(|at| Vector::from_slice(&velocities.as_slice()[at..]));
                     let turn = (pose.rotation * rotation(rest)).normalize();
                     let rates = [linear.to_array(), (turn.inverse() * angular).to_array()];
                     state.qpos[at..][..3].copy_from_slice(&pose.translation.to_array().map(wide));
@@ -171,15 +210,12 @@ impl Engine for Rapier {
                 }
                 state.qpos[at] = wide(moved.joint.coords()[axis]) + joint.reference;
                 state.qvel[first] = wide(velocities[first]);
-                let rate = parent_rotation * vector(*joint.axis) * velocities[first];
-                *(if axis < ANGULAR { &mut linear } else { &mut angular }) += rate;
             }
             let inertia = &robot.links[piece.links.end - 1].inertia;
             let arm = pose.rotation * vector(inertia.centre);
             let mass = inertia.mass as f32;
             moment += (pose.translation + arm) * mass;
             momentum += (linear + angular.cross(arm)) * mass;
-            motions.push(Motion { pose, linear, angular });
         }
         let in_world =
             |point: Vector| [wide(point.x) + travelled[0], wide(point.y) + travelled[1], wide(point.z)];

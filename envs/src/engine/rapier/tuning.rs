@@ -10,16 +10,10 @@ pub(crate) struct Oscillator {
 
 /// How rapier3d imitates MuJoCo's soft constraints.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct RapierTuning {
-    /// The softness of every contact, in place of what `solref` and `solimp` give.
-    pub contact: Option<Oscillator>,
-    /// The softness of every joint limit, in place of what `solreflimit` and `solimplimit` give.
-    pub limit: Option<Oscillator>,
-    /// Passes of projected Gauss–Seidel in each step.
-    pub pgs_iterations: usize,
-}
-
-impl RapierTuning {
-    /// The tuning for any robot, in which all softness follows from the robot's file.
-    pub const GENERAL: Self = Self { contact: None, limit: None, pgs_iterations: 4 };
+pub(crate) enum RapierTuning {
+    /// For any robot: each step steers rapier3d's constraints by the file's `solref` and `solimp`.
+    Steered,
+    /// For one robot that touches only the ground, with no margin: rapier3d's own springs stand in for
+    /// all contacts and for all joint limits. This is faster.
+    Fitted { contact: Oscillator, limit: Oscillator },
 }

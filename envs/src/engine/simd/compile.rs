@@ -26,7 +26,14 @@ impl Model {
             if let Some(range) = joint.range {
                 let spring = Spring::new(joint.limit_softness, robot.timestep);
                 let mass = 1.0 / model.dof_invweight(link);
-                model.limits.push(Limit { link, range, spring, mass });
+                // Margins that overlap let both ends push at once, and a limit has one row.
+                let [low, high] = range;
+                let ranges = if low <= high {
+                    vec![range]
+                } else {
+                    vec![[low, f64::INFINITY], [f64::NEG_INFINITY, high]]
+                };
+                model.limits.extend(ranges.into_iter().map(|range| Limit { link, range, spring, mass }));
             }
         }
         let invweights: Vec<_> = robot.geoms.iter().map(|geom| model.body_invweight(geom)).collect();
@@ -140,11 +147,7 @@ fn link(crate::robot::Link { parent, origin, joint, inertia }: &crate::robot::Li
                 JointKind::Slide => "it slides along y",
                 JointKind::Free(_) => "it is a free joint",
             };
-            let name = if joint.name.is_empty() {
-                format!("at qpos[{}]", joint.position_index)
-            } else {
-                format!("`{}`", joint.name)
-            };
+            let name = joint.label();
             return Err(Error::Input(format!(
                 "joint {name} leaves the x–z plane, since {why}: the planar engine cannot take it; use the rapier engine"
             )));

@@ -99,6 +99,7 @@ pub(super) struct ContactModel {
 }
 
 /// A [`Softness`] in the form that the solver uses.
+#[derive(Clone, Copy)]
 pub(super) struct Spring {
     pub stiffness: f64,
     pub damping: f64,
@@ -109,7 +110,7 @@ pub(super) struct Spring {
 impl Spring {
     pub fn new(softness: Softness, timestep: f64) -> Self {
         let Gains { stiffness, damping } = softness.gains(timestep);
-        Self { stiffness, damping, impedance: softness.impedance, inverse_width: 1.0 / softness.width }
+        Self { stiffness, damping, impedance: softness.impedances(), inverse_width: 1.0 / softness.width() }
     }
 }
 

@@ -140,7 +140,7 @@ fn limbs_that_meet_stop_each_other_in_every_lane_alike() {
         engine.read(0, &mut state);
         state.qpos[0]
     };
-    for (_, kind) in EngineKind::all(RapierTuning::GENERAL) {
+    for (_, kind) in EngineKind::all(RapierTuning::Steered) {
         assert!((0.3..0.5).contains(&angle(kind, &[1.0])), "{kind:?}: {}", angle(kind, &[1.0]));
         assert_eq!(angle(kind, &[1.0]), angle(kind, &[1.0, -1.0, 0.3]));
     }

@@ -10,10 +10,9 @@ use crate::robot::Robot;
 use crate::{Batch, Draw, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
 
 /// Fitted to the cheetah's `solref` and `solimp`. Every return on rapier3d depends on these.
-pub(crate) const RAPIER_TUNING: RapierTuning = RapierTuning {
-    contact: Some(Oscillator { frequency: 26.0, damping_ratio: 1.0 }),
-    limit: Some(Oscillator { frequency: 32.0, damping_ratio: 1.5 }),
-    pgs_iterations: 2,
+pub(crate) const RAPIER_TUNING: RapierTuning = RapierTuning::Fitted {
+    contact: Oscillator { frequency: 26.0, damping_ratio: 1.0 },
+    limit: Oscillator { frequency: 32.0, damping_ratio: 1.5 },
 };
 
 /// Everything but the goal that decides what a return means.

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::FormulaFamily;
+use super::divergence::EnergyBudget;
 use super::expression::is_true;
-use super::{FormulaFamily, SCALES};
+use super::variables::{SCALES, Scale};
 use crate::engine::{Engine, State};
 use crate::robot::{Scales, SideView};
 use crate::{Batch, Error, Outcome, Scene, Step, Stream, Task};
@@ -24,6 +26,7 @@ struct Episode {
     /// The task's values, in the order in which the family draws them.
     values: Vec<f64>,
     state: State,
+    budget: EnergyBudget,
     /// The root's velocity, as a mean over the last step.
     velocity: [f64; 3],
     steps: usize,
@@ -32,7 +35,9 @@ struct Episode {
 impl FormulaBatch {
     pub fn new(family: Arc<FormulaFamily>, slots: usize) -> Result<Self, Error> {
         let state = State::at_rest(&family.robot);
-        let episode = Episode { task: Task::new(0), values: vec![], state, velocity: [0.0; 3], steps: 0 };
+        let budget = EnergyBudget::new(&family.robot, &state, Scales::NONE);
+        let episode =
+            Episode { task: Task::new(0), values: vec![], state, budget, velocity: [0.0; 3], steps: 0 };
         Ok(Self {
             engine: family.engine.build(&family.robot, slots)?,
             episodes: vec![episode; slots],
@@ -65,14 +70,23 @@ impl Batch for FormulaBatch {
         let mut rng = Stream::new(seed).rng();
         let values = family.tasks.least().map(|(name, _)| task.value(name)).collect::<Result<_, _>>()?;
         let [mass, friction, motor] =
-            SCALES.map(|scale| task.value(scale.name).unwrap_or(1.0).max(scale.least));
-        let mut state = State::at_rest(&family.robot);
+            SCALES.map(|Scale { name, least }| match task.value(name).unwrap_or(1.0) {
+                value if value >= least => Ok(value),
+                value => {
+                    Err(Error::Input(format!("the task's `{name}` is {value}: expected at least {least}")))
+                }
+            });
+        let scales = Scales { mass: mass?, friction: friction?, motor: motor? };
+        let mut state =
+            State { qpos: family.start.qpos.clone(), qvel: family.start.qvel.clone(), ..State::default() };
         for value in state.qpos.iter_mut().chain(&mut state.qvel) {
             *value += family.reset_noise * rng.random_range(-1.0..1.0);
         }
-        self.engine.place(slot, &state.qpos, &state.qvel, Scales { mass, friction, motor });
+        self.engine.place(slot, &state.qpos, &state.qvel, scales);
         self.engine.read(slot, &mut state);
-        self.episodes[slot] = Episode { task: task.clone(), values, state, velocity: [0.0; 3], steps: 0 };
+        let budget = EnergyBudget::new(&family.robot, &state, scales);
+        self.episodes[slot] =
+            Episode { task: task.clone(), values, state, budget, velocity: [0.0; 3], steps: 0 };
         self.observe(slot, 0.0, observation);
         Ok(())
     }
@@ -92,7 +106,8 @@ impl Batch for FormulaBatch {
             let episode = &mut self.episodes[slot];
             let start = episode.state.root;
             self.engine.read(slot, &mut episode.state);
-            if !episode.state.qvel.iter().all(|value| value.is_finite()) {
+            episode.budget.add_work(&family.robot, controls, &episode.state);
+            if !episode.budget.explains(&family.robot, &episode.state) {
                 let cause = "the simulation diverged: lower the robot's timestep, or raise its joints' armature or damping";
                 return Err(Error::Episode { slot, cause: cause.to_owned() });
             }

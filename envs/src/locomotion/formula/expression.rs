@@ -88,6 +88,19 @@ impl Formula {
         if parser.rest.is_empty() { Ok(formula) } else { Err(parser.unexpected("an operator")) }
     }
 
+    /// Replaces the index of each variable by what `new_index` makes of it.
+    pub fn renumber(&mut self, new_index: &mut impl FnMut(usize) -> usize) {
+        match self {
+            Self::Number(_) => {}
+            Self::Variable(index) => *index = new_index(*index),
+            Self::Call(_, operands) => operands.iter_mut().for_each(|operand| operand.renumber(new_index)),
+            Self::Chain(first, rest) => {
+                first.renumber(new_index);
+                rest.iter_mut().for_each(|(_, operand)| operand.renumber(new_index));
+            }
+        }
+    }
+
     pub fn value(&self, variables: &[f64]) -> f64 {
         match self {
             Self::Number(number) => *number,
@@ -116,7 +129,7 @@ struct Parser<'a> {
     names: &'a [&'a str],
 }
 
-fn is_in_a_name(letter: char) -> bool {
+pub(super) fn is_in_a_name(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 
@@ -187,9 +200,24 @@ impl<'a> Parser<'a> {
         } else {
             match self.advance(self.rest.find(|letter| !is_in_a_name(letter)).unwrap_or(self.rest.len())) {
                 "" => Err(self.unexpected("a number, a name or `(`")),
+                name @ ("qpos" | "qvel") if self.takes("(") => self.joint(name),
                 name if self.takes("(") => self.call(name, depth),
                 name => self.variable(name),
             }
+        }
+    }
+
+    /// Parses the rest of `qpos('name')` or `qvel('name')`, which is the name of one variable.
+    fn joint(&mut self, vector: &str) -> Result<Formula, String> {
+        let quoted = |quote| Some(self.rest.strip_prefix(quote)?.split_once(quote)?.0);
+        let name = quoted('\'')
+            .or_else(|| quoted('"'))
+            .ok_or_else(|| self.unexpected("a joint's name in quotes"))?;
+        self.advance(name.len() + 2);
+        if self.takes(")") {
+            self.variable(&format!("{vector}('{name}')"))
+        } else {
+            Err(self.unexpected("`)`"))
         }
     }
 
@@ -199,13 +227,16 @@ impl<'a> Parser<'a> {
             (None, "pi") => Ok(Formula::Number(std::f64::consts::PI)),
             (None, "true" | "false") => Ok(Formula::Number(f64::from(name == "true"))),
             (None, _) => {
-                let known: Vec<_> =
-                    self.names.iter().copied().filter(|name| !name.is_empty()).take(40).collect();
-                Err(format!(
-                    "unknown name `{name}`: expected one of {}{}",
-                    known.join(", "),
-                    suggestion(name, self.names)
-                ))
+                let known = &self.names[..self.names.len().min(40)];
+                // A name such as `arm/rail` reads as arithmetic on its first word.
+                let start = format!("qpos('{name}");
+                let goes_on = |rest: &str| !rest.starts_with(is_in_a_name);
+                let hint =
+                    match self.names.iter().find(|known| known.strip_prefix(&start).is_some_and(goes_on)) {
+                        Some(full) => format!("; did you mean `{full}`?"),
+                        None => suggestion(name, self.names),
+                    };
+                Err(format!("unknown name `{name}`: expected one of {}{hint}", known.join(", ")))
             }
         }
     }

@@ -1,7 +1,8 @@
 //! The built-in ids that are written as a user would write them: a robot file and formulas.
 
-use super::{FormulaFamily, SCALES};
-use crate::robot::Robot;
+use super::FormulaFamily;
+use super::variables::SCALES;
+use crate::robot::{Keyframe, Robot};
 use crate::{Draw, Entry};
 
 /// The defaults of a formula family's keys.
@@ -64,7 +65,9 @@ pub(crate) fn presets() -> impl Iterator<Item = Entry> {
     .into_iter()
     .map(|(id, description, robot, preset)| {
         let mut entry = Entry::new(id, description, move |env| {
-            FormulaFamily::read(env, Robot::built_in(robot), &preset, vec![])
+            let robot = Robot::built_in(robot);
+            let start = Keyframe::at_rest(&robot);
+            FormulaFamily::read(env, robot, start, &preset, vec![])
         });
         entry.defaults = "agent = { hidden = [64, 64], activation = 'tanh' }";
         entry

@@ -7,7 +7,17 @@ use super::source::Tag;
 use crate::{Error, suggestion};
 
 /// In `<default>`, all of these elements set the one default actuator.
-const ACTUATORS: [&str; 6] = ["motor", "general", "position", "velocity", "intvelocity", "damper"];
+const ACTUATORS: &str =
+    "motor general position velocity intvelocity orientation pid damper cylinder muscle adhesion dcmotor";
+
+/// The kind of default that an element sets or takes.
+fn kind(tag: &Tag) -> &str {
+    match &*tag.name {
+        "fixed" | "spatial" => "tendon",
+        name if ACTUATORS.split(' ').any(|actuator| actuator == name) => "general",
+        name => name,
+    }
+}
 
 /// Each class's `<default>` elements, from the outermost in.
 #[derive(Default)]
@@ -18,9 +28,10 @@ impl<'a> Classes<'a> {
         let outermost: Vec<_> = root.named("default").collect();
         let mut classes = Self::default();
         classes.0.insert("main", outermost.clone());
-        for default in &outermost {
+        for (index, default) in outermost.iter().enumerate() {
             classes.0.extend(default.attribute("class").map(|name| (name, outermost.clone())));
-            classes.add_children(default, &outermost)?;
+            // A class takes only what was set before it.
+            classes.add_children(default, &outermost[..=index])?;
         }
         Ok(classes)
     }
@@ -45,10 +56,8 @@ impl<'a> Classes<'a> {
             names.sort_unstable();
             return Err(tag.error(&format!("there is no class `{name}`{}", suggestion(name, &names))));
         };
-        let applies = |default: &&Tag| {
-            default.name == tag.name || [default, tag].iter().all(|one| ACTUATORS.contains(&&*one.name))
-        };
-        let defaults = chain.iter().flat_map(|default| &default.children).filter(applies);
+        let defaults =
+            chain.iter().flat_map(|default| &default.children).filter(|default| kind(default) == kind(tag));
         Element::layered(defaults.chain([tag]).collect(), known)
     }
 }

@@ -80,7 +80,5 @@ pub(super) fn softness(
     if [midpoint, power] != [0.5, 2.0] {
         warnings.push(format!("the midpoint and power of `{solimp}` are taken as 0.5 and 2"));
     }
-    let impedance = [touching, deep].map(|impedance| impedance.clamp(1e-4, 0.9999));
-    let impedance = if width > 0.0 { impedance } else { [(impedance[0] + impedance[1]) / 2.0; 2] };
-    Ok(Softness { solref: values, impedance, width: width.max(1e-12) })
+    Ok(Softness { solref: values, solimp: [touching, deep, width] })
 }

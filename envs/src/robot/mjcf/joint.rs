@@ -36,7 +36,10 @@ impl<'a> Tree<'a> {
         } else if !name.is_empty() && self.robot.links.iter().any(|link| link.joint.name == name) {
             return Err(element.error(&format!("there are two joints called `{name}`")));
         }
-        element.require_off("frictionloss springdamper actuatorfrcrange")?;
+        element.require_off("frictionloss springdamper")?;
+        if element.text("actuatorfrclimited") != Some("false") {
+            element.require_off("actuatorfrcrange")?;
+        }
         let kind = match kind {
             "hinge" => JointKind::Hinge,
             "slide" => JointKind::Slide,
@@ -69,6 +72,7 @@ impl<'a> Tree<'a> {
             reference,
             range: range
                 .map(|[low, high]| [unit * low + margin - reference, unit * high - margin - reference]),
+            margin,
             spring_rest: unit * element.number("springref", 0.0)? - reference,
             stiffness: element.amount("stiffness", 0.0)?,
             damping: element.amount("damping", 0.0)?,

@@ -6,8 +6,10 @@ mod classes;
 mod collision;
 mod contact;
 mod element;
+mod fuse;
 mod geom;
 mod joint;
+mod keyframe;
 mod options;
 mod orientation;
 #[cfg(test)]
@@ -20,16 +22,18 @@ mod tree;
 use std::collections::HashSet;
 
 use self::element::Element;
+pub(crate) use self::keyframe::Keyframe;
 use self::source::{Source, Tag};
 use self::tree::Tree;
 use super::Robot;
 use crate::{Error, suggestion};
 
 const SECTIONS: [&str; 7] = ["compiler", "option", "default", "worldbody", "actuator", "contact", "tendon"];
-/// Sections that do nothing to the physics.
+/// Sections that do nothing to the physics. A keyframe is read only if it is asked for.
 const IDLE: [&str; 7] = ["asset", "visual", "statistic", "size", "custom", "sensor", "keyframe"];
-/// A tendon with no other attributes has no force of its own.
-const SLACK_TENDON: &[&str] = &["name class group width material rgba user"];
+/// The attributes that give a tendon no force of its own.
+const SLACK_TENDON: &str = "name class group width material rgba user limited range springlength";
+const TENDON_FORCES: &str = "stiffness damping frictionloss armature tensionref";
 const MAX_MOTORS: usize = 1000;
 
 impl Robot {
@@ -47,14 +51,31 @@ impl Robot {
 /// A robot that was read from an MJCF file.
 pub(crate) struct RobotFile {
     pub robot: Robot,
+    /// The state that episodes start from.
+    pub start: Keyframe,
     /// The file with its includes written out.
     pub text: String,
 }
 
 impl RobotFile {
-    pub fn read(path: &std::path::Path) -> Result<Self, Error> {
+    /// Reads the file, with a start at the named `keyframe` or else at rest.
+    pub fn read(path: &std::path::Path, keyframe: Option<&str>) -> Result<Self, Error> {
         let source = Source::read(path)?;
-        Ok(Self { robot: source.robot()?, text: source.text })
+        let robot = source.robot()?;
+        let start = match keyframe {
+            Some(name) => Keyframe::read(&source.root, &robot, name)?,
+            None => Keyframe::at_rest(&robot),
+        };
+        Ok(Self { robot, start, text: source.text })
+    }
+}
+
+/// Refuses a tendon that has a force of its own.
+fn require_slack(tendon: &Element) -> Result<(), Error> {
+    tendon.require_off(TENDON_FORCES)?;
+    match tendon.range("range", "limited")? {
+        Some(_) => Err(tendon.error("`range` changes the physics, and is not supported")),
+        None => Ok(()),
     }
 }
 
@@ -73,9 +94,7 @@ impl Source {
         }
         let section = |name| root.named(name).flat_map(|section| &section.children);
         for tendon in section("tendon") {
-            let slack = tree.classes.element(tendon, "main", SLACK_TENDON).map(drop);
-            let defaults = root.named("default").flat_map(|default| default.named("tendon"));
-            defaults.map(|default| Element::new(default, SLACK_TENDON).map(drop)).fold(slack, Result::and)?;
+            require_slack(&tree.classes.element(tendon, "main", &[SLACK_TENDON, TENDON_FORCES])?)?;
         }
         tree.robot.motors = section("actuator").map(|tag| tree.motor(tag)).collect::<Result<_, _>>()?;
         if !(1..=MAX_MOTORS).contains(&tree.robot.motors.len()) {
@@ -84,6 +103,9 @@ impl Source {
             );
         }
         let excluded = section("contact").map(|tag| tree.exclusion(tag)).collect::<Result<_, _>>()?;
+        if tree.options.fuses_static {
+            tree.fuse_static(root);
+        }
         tree.add_masses();
         tree.add_geoms(root, &excluded)?;
 

@@ -6,9 +6,9 @@ use super::source::Tag;
 use crate::Error;
 
 const COMPILER: &str = "angle eulerseq settotalmass inertiafromgeom coordinate autolimits boundmass boundinertia \
-    balanceinertia alignfree";
+    balanceinertia alignfree fusestatic inertiagrouprange";
 /// Attributes of `<compiler>` that concern files, pictures and MuJoCo's own speed.
-const COMPILER_IDLE: &str = "meshdir texturedir assetdir strippath discardvisual convexhull usethread fusestatic \
+const COMPILER_IDLE: &str = "meshdir texturedir assetdir strippath discardvisual convexhull usethread \
     fitaabb exactmeshinertia saveinertial";
 const OPTION: &str = "timestep gravity integrator cone impratio density viscosity wind noslip_iterations";
 /// Attributes of `<option>` that say how exactly MuJoCo solves its problem, and not what it is.
@@ -28,6 +28,10 @@ pub(super) struct Options {
     pub bound_inertia: f64,
     /// Whether geoms give a body its inertia: "auto", "true" or "false".
     pub inertia_from_geom: &'static str,
+    /// The lowest and the highest `group` of a geom that has mass.
+    pub inertia_groups: [f64; 2],
+    /// `fusestatic`: whether a body without a joint becomes part of its parent.
+    pub fuses_static: bool,
     pub timestep: f64,
     gravity: f64,
     disabled: Vec<&'static str>,
@@ -41,6 +45,8 @@ impl Options {
             bound_mass: 0.0,
             bound_inertia: 0.0,
             inertia_from_geom: "auto",
+            inertia_groups: [0.0, 5.0],
+            fuses_static: false,
             timestep: 0.002,
             gravity: 9.81,
             disabled: vec![],
@@ -81,6 +87,10 @@ impl Options {
         if compiler.text("inertiafromgeom").is_some() {
             self.inertia_from_geom = compiler.word("inertiafromgeom", &["auto", "true", "false"])?;
         }
+        if compiler.text("fusestatic").is_some() {
+            self.fuses_static = compiler.word("fusestatic", &["false", "true"])? == "true";
+        }
+        self.inertia_groups = compiler.leading("inertiagrouprange", 2, self.inertia_groups)?;
         self.total_mass = compiler.number("settotalmass", self.total_mass)?;
         self.bound_mass = compiler.amount("boundmass", self.bound_mass)?;
         self.bound_inertia = compiler.amount("boundinertia", self.bound_inertia)?;

@@ -89,7 +89,11 @@ fn what_is_not_supported_is_named_with_its_line() {
         ("type=\"sphere\"", "type=\"cylinder\"", "contact with a cylinder"),
         ("type=\"sphere\"", "mass=\"0\"", "a body that moves needs mass"),
         ("<actuator>", "<equality><weld/></equality><actuator>", "<equality>: this element is not supported"),
-        ("<actuator>", "<tendon><fixed stiffness=\"1\"/></tendon><actuator>", "`stiffness` is not supported"),
+        (
+            "<actuator>",
+            "<tendon><fixed stiffness=\"1\"/></tendon><actuator>",
+            "`stiffness` changes the physics",
+        ),
         ("<actuator>", "<option viscosity=\"0.1\"/><actuator>", "`viscosity` changes the physics"),
         ("<motor", "<position", "<position>: this actuator is not supported"),
         ("joint=\"elbow\"", "joint=\"elbo\"", "did you mean `elbow`?"),

@@ -30,6 +30,8 @@ pub(super) struct Tree<'a> {
 
 pub(super) struct Body<'a> {
     pub name: Option<&'a str>,
+    /// The index of the body that it stands in.
+    pub parent: usize,
     /// The link that it moves with, and the one that its joints hang from. A body without joints
     /// has both from its parent.
     pub link: Option<usize>,
@@ -48,7 +50,13 @@ impl<'a> Tree<'a> {
     pub fn read(root: &'a Tag) -> Result<Self, Error> {
         let mut robot = Robot::default();
         let options = Options::read(root, &mut robot.warnings)?;
-        let world = Body { name: Some("world"), link: None, hangs_from: None, inertia: Inertia::default() };
+        let world = Body {
+            name: Some("world"),
+            parent: 0,
+            link: None,
+            hangs_from: None,
+            inertia: Inertia::default(),
+        };
         let mut tree = Self {
             classes: Classes::read(root)?,
             options,
@@ -108,12 +116,13 @@ impl<'a> Tree<'a> {
                 _ => return Err(part.tag.error("this element is not supported here")),
             }
         }
-        let has_geoms = parts.iter().any(|part| part.tag.name == "geom");
+        let geoms_have_mass = !of_geoms.as_ref().is_ok_and(|sum| sum.mass == 0.0);
+        let mass_counts = link.is_some() || self.options.total_mass > 0.0 && !self.options.fuses_static;
         let mut inertia = match (self.options.inertia_from_geom, stated) {
-            ("true", _) if has_geoms => of_geoms?,
+            ("true", _) if geoms_have_mass => of_geoms?,
             (_, Some(stated)) => stated,
             ("false", None) => Inertia::default(),
-            (_, None) if link.is_none() => of_geoms.unwrap_or_default(),
+            (_, None) if !mass_counts => of_geoms.unwrap_or_default(),
             (_, None) => of_geoms?,
         };
         if inertia.mass == 0.0 {
@@ -122,6 +131,7 @@ impl<'a> Tree<'a> {
         let hangs_from = if link == above { self.bodies[parent].hangs_from } else { above };
         self.bodies.push(Body {
             name: element.text("name"),
+            parent,
             link,
             hangs_from,
             inertia: self.floored(inertia),
@@ -176,7 +186,9 @@ impl<'a> Tree<'a> {
             return Err(element.error(&format!("the robot has more geoms than the limit of {MAX_GEOMS}")));
         }
         let solid = Solid::read(&element, body, &part.frame, self.options.angles, &mut self.robot.warnings)?;
-        let inertia = solid.inertia.clone();
+        let [lowest, highest] = self.options.inertia_groups;
+        let has_mass = (lowest..=highest).contains(&element.number("group", 0.0)?);
+        let inertia = if has_mass { solid.inertia.clone() } else { Ok(Inertia::default()) };
         self.solids.push(solid);
         Ok(inertia)
     }

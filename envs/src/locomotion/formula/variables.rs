@@ -1,0 +1,120 @@
+//! The names that formulas use for the robot's state and the task's values.
+
+use super::expression::{Formula, is_in_a_name};
+use crate::robot::{Joint, JointKind, Robot};
+use crate::{Error, Tasks, suggestion};
+
+/// The first variables of every formula. The task's values follow, then `qpos`, then `qvel`.
+const ROOT: [&str; 11] = ["x", "y", "z", "vx", "vy", "vz", "roll", "pitch", "yaw", "control_cost", "time"];
+pub(super) const SCALES: [Scale; 3] = [
+    Scale { name: "mass_scale", least: 1e-3 },
+    Scale { name: "friction_scale", least: 0.0 },
+    Scale { name: "motor_scale", least: -1e6 },
+];
+
+/// A task value that changes the physics.
+pub(super) struct Scale {
+    pub name: &'static str,
+    /// The least that it may be.
+    pub least: f64,
+}
+
+struct Name {
+    text: String,
+    /// The index of the variable that it stands for.
+    variable: usize,
+    /// The full name of a joint's variable which is also called this, and loses.
+    hides: Option<String>,
+    is_read: bool,
+}
+
+/// Parses formulas, and remembers which names they read.
+pub(super) struct Variables {
+    names: Vec<Name>,
+    /// The index of the first variable of `qpos`.
+    pub qpos: usize,
+}
+
+/// Whether a joint is the root body's own along x, y or z, or about one, and is named for that.
+fn is_root_coordinate(robot: &Robot, link: usize) -> bool {
+    let Joint { name, kind, axis, .. } = &robot.links[link].joint;
+    let names = if *kind == JointKind::Slide { &ROOT[..3] } else { &ROOT[6..9] };
+    link <= robot.root.link
+        && names.iter().position(|root| root == name).is_some_and(|along| axis[along] == 1.0)
+}
+
+impl Variables {
+    pub fn new(robot: &Robot, tasks: &Tasks) -> Result<Self, Error> {
+        let mut variables = Self { names: vec![], qpos: ROOT.len() + tasks.least().count() };
+        ROOT.iter().enumerate().for_each(|(index, name)| variables.add(name, index));
+        for (index, (name, least)) in tasks.least().enumerate() {
+            let wrong = |cause: &str| Err(Error::Input(format!("`env.task.{name}` {cause}")));
+            if ROOT.contains(&name) || robot.links.iter().any(|link| link.joint.name == name) {
+                return wrong("has the name of one of the robot's own variables: choose another");
+            } else if let Some(scale) = SCALES.iter().find(|scale| scale.name == name && least < scale.least)
+            {
+                return wrong(&format!("can be {least}: expected at least {}", scale.least));
+            }
+            variables.add(name, ROOT.len() + index);
+        }
+        let joints = robot.links.iter().map(|link| &link.joint).enumerate();
+        let joints = joints.filter(|(_, joint)| !joint.is_free() && !joint.name.is_empty());
+        for (link, Joint { name, position_index, .. }) in joints.clone() {
+            let short = (!is_root_coordinate(robot, link)).then_some(&**name);
+            variables.add_of_joint(short, format!("qpos('{name}')"), variables.qpos + position_index);
+        }
+        for (_, Joint { name, velocity_index, .. }) in joints {
+            let variable = variables.qpos + robot.nq() + velocity_index;
+            variables.add_of_joint(Some(&format!("{name}_vel")), format!("qvel('{name}')"), variable);
+        }
+        // Messages list the first names, and those should be the short ones.
+        variables.names.sort_by_key(|name| name.text.ends_with(')'));
+        Ok(variables)
+    }
+
+    fn add(&mut self, text: &str, variable: usize) {
+        self.names.push(Name { text: text.to_owned(), variable, hides: None, is_read: false });
+    }
+
+    /// Adds a joint's variable by its `full` name, and by its `short` one if that is free and can be written.
+    fn add_of_joint(&mut self, short: Option<&str>, full: String, variable: usize) {
+        self.add(&full, variable);
+        let Some(short) = short.filter(|short| short.chars().all(is_in_a_name)) else { return };
+        match self.names.iter_mut().find(|name| name.text == short) {
+            Some(taken) => taken.hides = Some(full),
+            None => self.add(short, variable),
+        }
+    }
+
+    /// Parses the formula of `env.{key}`.
+    pub fn parse(&mut self, key: &str, text: &str) -> Result<Formula, Error> {
+        let names: Vec<_> = self.names.iter().map(|name| &*name.text).collect();
+        let mut formula = Formula::parse(text, &names)
+            .map_err(|cause| Error::Input(format!("`env.{key}` is \"{text:.80}\": {cause}")))?;
+        formula.renumber(&mut |index| {
+            self.names[index].is_read = true;
+            self.names[index].variable
+        });
+        Ok(formula)
+    }
+
+    /// Warnings about names with two meanings that were read, and task values that were not.
+    pub fn warnings(&self, robot: &Robot) -> Vec<String> {
+        let has_friction = robot.surfaces().any(|surface| surface.friction > Some(0.0));
+        let scales = SCALES.map(|scale| scale.name);
+        let of_name = |Name { text, variable, hides, is_read }: &Name| match (is_read, hides) {
+            (true, Some(full)) => Some(format!(
+                "`{text}` has two meanings in a formula, and is not taken as `{full}`: write that for the joint"
+            )),
+            (false, _) if (ROOT.len()..self.qpos).contains(variable) && !scales.contains(&&**text) => {
+                let hint = suggestion(text, &scales);
+                Some(format!("`env.task.{text}` has no effect, since no formula reads it{hint}"))
+            }
+            (false, _) if text == "friction_scale" && !has_friction => {
+                Some("`env.task.friction_scale` has no effect, since no contact has friction".to_owned())
+            }
+            _ => None,
+        };
+        self.names.iter().filter_map(of_name).collect()
+    }
+}
