@@ -152,7 +152,15 @@ def test_the_example_learns_to_adapt(quickpaw):
     assert steps[0]["info"]["success"] < 0.6 and steps[1]["info"]["success"] > 0.8
 
 
-@pytest.mark.parametrize(("task", "name", "least"), [("dir", "Direction", 450), ("vel", "Velocity", -75)])
+@pytest.mark.parametrize(
+    ("task", "name", "least"),
+    [
+        ("dir", "Direction", 450),
+        ("vel", "Velocity", -75),
+        ("dir-record", "PearlDirection", 2000),
+        ("vel-record", "PearlVelocity", -30),
+    ],
+)
 def test_our_cheetahs_adapt_in_real_mujoco(quickpaw, monkeypatch, task, name, least):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples/python"))
     line = f"eval --steps 1 --tasks 10 --episodes 5 --json --set env.python=mujoco_cheetah:{name}"

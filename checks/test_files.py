@@ -12,7 +12,8 @@ import pytest
 from conftest import ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-SMALL = "--engine planar --set batch.tasks=3 --set batch.episodes=4 --set iterations=3"
+CORRIDOR = ROOT / "examples/python/corridor.toml"
+SMALL = "--set batch.tasks=3 --set batch.episodes=4 --set iterations=3"
 
 
 def test_tensorboard_shows_every_column_once_after_a_resume(quickpaw):
@@ -28,15 +29,18 @@ def test_tensorboard_shows_every_column_once_after_a_resume(quickpaw):
 
 
 @pytest.mark.parametrize("kind", ["dams", "maml"])
-@pytest.mark.parametrize("config", ["cheetah-vel", "cheetah-vel-gym"])
-def test_the_manuals_numpy_lines_act_as_rust_does(quickpaw, config, kind):
+@pytest.mark.parametrize(
+    ("config", "size"),
+    [("cheetah-vel", 20), ("cheetah-vel-gym", 20), ("cheetah-vel-oneshot", 20), (CORRIDOR, 1)],
+)
+def test_the_manuals_numpy_lines_act_as_rust_does(quickpaw, config, size, kind):
     quickpaw(f"train {config} --out run {SMALL} --set agent.kind={kind}")
-    quickpaw("export run --out policy.safetensors --task goal=1.5")
+    quickpaw("export run --out policy.safetensors")
     lines = re.search("```python\n(.*?)```", (ROOT / "docs/files.md").read_text(), re.DOTALL)[1]
     Path("manual.py").write_text(lines)
     names = runpy.run_path("manual.py")
-    for observation in np.random.default_rng(0).normal(0, 3, (5, 20)):
+    for observation in np.random.default_rng(0).normal(0, 3, (5, size)):
         command = [ROOT / "target/release/examples/act", "policy.safetensors", *map(str, observation)]
-        assert names["act"](observation) == pytest.approx(
+        assert np.atleast_1d(names["act"](observation)) == pytest.approx(
             json.loads(subprocess.check_output(command)), abs=1e-4
         )

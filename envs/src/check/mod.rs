@@ -38,9 +38,9 @@ impl Checkup {
 /// Runs short episodes with random actions, and checks shapes, finite values, seeding, that episodes
 /// leave one another alone, that tasks differ and survive a reset, and the speed. It takes a second or two.
 pub fn check(family: &dyn Family) -> Checkup {
-    let approximated = |problem| warning(problem, "accept the approximation, or change what it names");
+    let noted = |problem| warning(problem, "change what it names, unless that is what you meant");
     let mut checkup =
-        Checkup { findings: family.warnings().into_iter().map(approximated).collect(), ..Checkup::default() };
+        Checkup { findings: family.warnings().into_iter().map(noted).collect(), ..Checkup::default() };
     let stop = caught(|| {
         let mut examination = Examination::of(family, SLOTS)?;
         let records = examination.alone(|_| false)?;
