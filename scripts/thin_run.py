@@ -17,7 +17,9 @@ ROWS = 200
 def thin_checkpoint(source: Path, target: Path) -> None:
     with safe_open(source, "numpy") as file:
         names = sorted(file.keys())
-        tensors = {name: file.get_tensor(name) for name in names if not name.startswith(("training.", "best."))}
+        tensors = {
+            name: file.get_tensor(name) for name in names if not name.startswith(("training.", "best."))
+        }
         metadata = file.metadata()
     metadata["best_iteration"] = metadata["iteration"]
     parts = [key.encode() + value.encode() for key, value in sorted(metadata.items()) if key not in GENERAL]

@@ -15,7 +15,7 @@ class Hopper(HopperEnv):
         self.goal = task["goal"]
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        observation, _, terminated, truncated, info = super().step(action)
+        observation, _, terminated, truncated, info = super().step(action)  # type: ignore[no-untyped-call]
         # Staying up pays more than any miss costs.
         reward = 2 - abs(info["x_velocity"] - self.goal) + info["reward_ctrl"]
         return observation, reward, terminated, truncated, {}

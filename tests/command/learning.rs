@@ -38,3 +38,33 @@ fn the_pretrained_cheetahs_beat_the_published_maml() {
         assert!(desk.means(&format!("{run} --steps 1"))[1] > published, "{run}");
     }
 }
+
+#[test]
+fn the_oneshot_preset_learns_to_hop_at_a_speed_that_it_has_to_find_out() {
+    let desk = Desk::new();
+    desk.copy(&crate::in_repository("examples/robot"), ".");
+    let second_episode = |kind: &str| {
+        let small = "--set env_steps=600000 --set agent.hidden=[32,32] --set agent.dams.width=32";
+        desk.run(&format!("train pogo-oneshot.toml --out {kind} --set agent.kind={kind} {small}"));
+        desk.means(&format!("{kind} --steps 1 --mean-actions"))[usize::from(kind == "dams")]
+    };
+    let adapted = second_episode("dams");
+    let blind = second_episode("multitask");
+    assert!(adapted > blind + 30.0, "{adapted} and {blind}");
+}
+
+#[test]
+fn the_record_cheetahs_keep_their_returns_and_serve_every_command_but_resume() {
+    let desk = Desk::new();
+    desk.copy(&crate::in_repository("pretrained"), ".");
+    for (run, least) in [("cheetah-dir-record", 2100.0), ("cheetah-vel-record", -22.0)] {
+        let means = desk.means(&format!("{run} --steps 1 --split test --mean-actions --episodes 8"));
+        assert!(means.iter().all(|&mean| mean > least), "{run}: {means:?}");
+        desk.run(&format!("export {run} --out {run}.safetensors"));
+        desk.run(&format!("render {run} --out {run}.gif --set env.horizon=5"));
+        desk.run(&format!("train {run}/config.toml --init {run} --out from-{run} --set iterations=1"));
+        let first = desk.column(&format!("from-{run}"), "return_post")[0];
+        assert!(first > least - least.abs(), "{run}: {first}");
+        desk.refuses(&format!("train --resume {run}"), "thinned");
+    }
+}
