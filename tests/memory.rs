@@ -79,11 +79,6 @@ fn overestimate(method: &str, [tasks, episodes, horizon]: [usize; 3], hidden: [u
         LearnerSettings::read(&mut Settings::new("", learner.parse().unwrap()), Default::default()).unwrap();
     let spaces = Spaces::new(20, vec![(-1.0, 1.0); 6], horizon);
     let estimate = learner.memory(&spaces, [1 + learner.inner_steps(), tasks, episodes], 1);
-    eprintln!(
-        "{method:?} {tasks} {episodes} {horizon} {hidden:?} peak {:.1} estimate {:.1}",
-        peak as f64 / 1e6,
-        estimate / 1e6
-    );
     estimate / peak as f64
 }
 

@@ -11,9 +11,9 @@ use crate::data::baseline_memory;
 use crate::policy::Network;
 
 /// The bytes of a run's config, environments and files.
-const OVERHEAD: f64 = 1e6;
+const OVERHEAD: f64 = 5e5;
 /// The bytes of an episode with no steps.
-const EPISODE: f64 = 500.0;
+const EPISODE: f64 = 300.0;
 /// The bytes of one parameter with its copies in an optimiser and in a checkpoint.
 pub(crate) const PARAMETER: f64 = 80.0;
 /// The bytes that a thread's passes take for each parameter.

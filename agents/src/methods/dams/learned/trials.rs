@@ -102,9 +102,9 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    /// An estimate of its bytes, with those of `trials` new digests and of its copies in checkpoints.
+    /// An estimate of its bytes, with those of `trials` new digests and of its copy in a checkpoint.
     pub fn memory(spaces: &Spaces, trials: f64) -> f64 {
-        4.0 * ((EARLY + LATER) * row_size(spaces)) as f64 * (4.0 * ARCHIVED_TRIALS as f64 + trials)
+        4.0 * ((EARLY + LATER) * row_size(spaces)) as f64 * (2.0 * ARCHIVED_TRIALS as f64 + trials)
     }
 
     pub fn offer(&mut self, digest: &Digest, rng: &mut impl Rng) {

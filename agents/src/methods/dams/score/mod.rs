@@ -29,8 +29,9 @@ use crate::tensors::{Loader, Saver, Tensors};
 use crate::vector::{add_scaled, storable};
 use crate::workers::Phase;
 
-/// Once a baseline has this many episodes, later ones start another, so that a step's cost is bounded.
-const BASELINE_EPISODES: usize = 200;
+/// With this many episodes a baseline no longer fits their noise. Later ones start another, so that
+/// the cost of an adaptation step is bounded.
+const BASELINE_EPISODES: usize = 20;
 
 pub(crate) struct ScoreDams {
     learner: Learner,
