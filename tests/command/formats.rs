@@ -46,3 +46,16 @@ fn a_bruno_run_on_a_robot_file_and_a_model_of_format_1_open_whole() {
     let score = model.score(&model.process().prior(), &[0.5; 16], &[0.0, 1.0, 0.0, 1.0])[0];
     assert!((score + 16.629_209).abs() < 1e-5, "{score}");
 }
+
+#[test]
+fn a_run_with_a_learned_context_a_value_network_and_ppo_opens_whole() {
+    let desk = Desk::new();
+    desk.copy(&in_repository("tests/fixtures/format-1-oneshot"), ".");
+    let means = desk.means("run --tasks 2");
+    assert!(
+        [-2.9663, -2.9661, -2.9663, -2.9663].iter().zip(&means).all(|(a, b)| (a - b).abs() < 1e-3),
+        "{means:?}"
+    );
+    desk.run("train --resume run --set env_steps=120");
+    assert_eq!(desk.column("run", "env_steps"), [40.0, 80.0, 120.0]);
+}
