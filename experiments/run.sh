@@ -64,6 +64,21 @@ references() {
   sweep compare "references-$1/multitask" 0 "${shared[@]}"
 }
 
+oneshot() {
+  for optimizer in trpo ppo; do
+    sweep "../configs/cheetah-$1-oneshot" "oneshot/$1-$optimizer" 0,1,2,3,4 env.engine=planar env_steps=5000000 \
+      optimizer=$optimizer
+  done
+}
+
+# The references collect one batch in an iteration, so they get twice the tasks.
+general() {
+  local blind=(agent.kind=multitask batch.tasks=32)
+  sweep "$2" "general/$1/dams" 0
+  sweep "$2" "general/$1/blind" 0 "${blind[@]}"
+  sweep "$2" "general/$1/oracle" 0 "${blind[@]}" env.oracle=true
+}
+
 ablate() {
   local name settings
   while read -r name settings; do
@@ -81,6 +96,14 @@ VARIANTS
 }
 
 case $stage in
+  oneshot) for task in dir vel; do oneshot $task; done ;;
+  record) for task in dir vel; do sweep "../configs/cheetah-$task-record" "record/$task" 1,2,3; done ;;
+  general)
+    general navigation navigation-oneshot
+    general pogo ../examples/robot/pogo-oneshot
+    general hopper ../examples/python/hopper
+    general pendulum ../examples/python/pendulum
+    ;;
   reproduce) for task in dir navigation vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2; done ;;
   converged)
     sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50

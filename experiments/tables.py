@@ -53,6 +53,39 @@ def by_step(folder: str, flags: str = "") -> None:
     row(folder, flags, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
 
 
+def trial(folder: Path, flags: str = "") -> Any:
+    """Both episodes of a trial, with mean actions."""
+    many = "--tasks 2 --episodes 100" if folder.name.startswith("dir") else "--tasks 30 --episodes 10"
+    return evaluate([folder], f"--steps 1 --mean-actions --split test {many} {flags}")
+
+
+def trials(stage: str) -> None:
+    for folder in sorted((RESULTS / stage).iterdir()):
+        found = trial(folder)
+        seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
+        unsampled = trial(folder, "--set agent.dams.sampler=none")
+        row(folder.name, cell(found, 0), cell(found, 1), seeds, cell(unsampled, 1))
+
+
+def oneshot() -> None:
+    trials("oneshot")
+
+
+def record() -> None:
+    trials("record")
+
+
+def general() -> None:
+    for folder in sorted((RESULTS / "general").iterdir()):
+        flags = "--steps 1 --mean-actions --tasks 100 --episodes 1"
+        steps = {name: evaluate([folder / name], flags)["steps"] for name in ("blind", "oracle", "dams")}
+        blind = steps["blind"][0]["mean"]
+        oracle = steps["oracle"][0]["mean"]
+        first, second = (step["mean"] for step in steps["dams"])
+        share = (second - blind) / (oracle - blind)
+        row(folder.name, *(f"{value:.1f}" for value in (blind, oracle, first, second)), f"{share:.0%}")
+
+
 def cheetahs(stage: str) -> None:
     by_step(f"{stage}-dir")
     by_step(f"{stage}-vel")
@@ -153,8 +186,7 @@ def fisher() -> None:
 
 
 if __name__ == "__main__":
-    stages = {
-        stage.__name__: stage
-        for stage in (reproduce, converged, tune, compare, bruno, pearl, references, ablate, engines, fisher)
-    }
+    one_shot = (oneshot, record, general)
+    others = (reproduce, converged, tune, compare, bruno, pearl, references, ablate, engines, fisher)
+    stages = {stage.__name__: stage for stage in one_shot + others}
     stages[sys.argv[1]]()
