@@ -65,6 +65,6 @@ fn the_record_cheetahs_keep_their_returns_and_serve_every_command_but_resume() {
         desk.run(&format!("train {run}/config.toml --init {run} --out from-{run} --set iterations=1"));
         let first = desk.column(&format!("from-{run}"), "return_post")[0];
         assert!(first > least - least.abs(), "{run}: {first}");
-        desk.refuses(&format!("train --resume {run}"), "thinned");
+        assert!(desk.ends(2, &format!("train --resume {run}")).1.contains("thinned"));
     }
 }
