@@ -53,18 +53,17 @@ def by_step(folder: str, flags: str = "") -> None:
     row(folder, flags, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
 
 
-def trial(folder: Path, flags: str = "") -> Any:
+def trial(folder: Path) -> Any:
     """Both episodes of a trial, with mean actions."""
     many = "--tasks 2 --episodes 100" if folder.name.startswith("dir") else "--tasks 30 --episodes 10"
-    return evaluate([folder], f"--steps 1 --mean-actions --split test {many} {flags}")
+    return evaluate([folder], f"--steps 1 --mean-actions --split test {many}")
 
 
 def trials(stage: str) -> None:
     for folder in sorted((RESULTS / stage).iterdir()):
         found = trial(folder)
         seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
-        unsampled = trial(folder, "--set agent.dams.sampler=none")
-        row(folder.name, cell(found, 0), cell(found, 1), seeds, cell(unsampled, 1))
+        row(folder.name, cell(found, 0), cell(found, 1), seeds)
 
 
 def oneshot() -> None:
