@@ -66,7 +66,7 @@ references() {
 
 oneshot() {
   for optimizer in trpo ppo; do
-    sweep "../configs/cheetah-$1-oneshot" "oneshot/$1-$optimizer" 0,1,2,3,4 env.engine=planar env_steps=5000000 \
+    sweep "../configs/cheetah-$1-oneshot" "oneshot/$1-$optimizer" "$2" env.engine=planar env_steps=5000000 \
       optimizer=$optimizer
   done
 }
@@ -96,7 +96,7 @@ VARIANTS
 }
 
 case $stage in
-  oneshot) for task in dir vel; do oneshot $task; done ;;
+  oneshot) oneshot dir 0,1,2,3,4 && oneshot vel 5,6,7,8,9 ;;
   record) for task in dir vel; do sweep "../configs/cheetah-$task-record" "record/$task" 1,2,3; done ;;
   general)
     general navigation navigation-oneshot
