@@ -1,38 +1,80 @@
 //! The distributions that the values of tasks are drawn from.
 
-use rand::RngExt;
+use std::f64::consts::TAU;
+
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Settings, Stream, Task};
 
 /// Where one value of a task comes from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Draw {
     /// A value anywhere within `[low, high]`.
     Uniform(Vec<f64>),
     /// One of these values, each as likely as the others.
     Choice(Vec<f64>),
+    /// A value within `[low, high]` whose logarithm is uniform.
+    LogUniform(Vec<f64>),
+    /// A Gaussian value with `[mean, deviation]`.
+    Normal(Vec<f64>),
+    /// A point anywhere within this distance of the origin. It gives two values, `NAME_x` and `NAME_y`.
+    Disc(f64),
 }
 
 impl Draw {
-    const EXPECTED: &str = "{ uniform = [low, high] } or { choice = [a, b, …] }, within ±1e6";
+    const EXPECTED: &str = "{ uniform = [low, high] }, { choice = [a, b, …] }, { log_uniform = [low, high] }, \
+        { normal = [mean, deviation] } or { disc = radius }, within ±1e6";
 
-    fn is_valid(&self) -> bool {
-        let (Self::Uniform(values) | Self::Choice(values)) = self;
-        let shaped = match self {
-            Self::Uniform(ends) => matches!(ends[..], [low, high] if low <= high),
-            Self::Choice(options) => !options.is_empty(),
+    pub(crate) fn is_valid(&self) -> bool {
+        let is_shaped = match (self, self.numbers()) {
+            (Self::Uniform(_), [low, high]) => low <= high,
+            (Self::LogUniform(_), &[low, high]) => 0.0 < low && low <= high,
+            (Self::Normal(_), &[_, spread]) | (Self::Disc(_), &[spread]) => spread >= 0.0,
+            (Self::Choice(options), _) => !options.is_empty(),
+            _ => false,
         };
-        shaped && values.iter().all(|value| value.abs() <= 1e6)
+        is_shaped && self.numbers().iter().all(|value| value.abs() <= 1e6)
     }
 
-    fn sample(&self, stream: Stream) -> f64 {
+    fn numbers(&self) -> &[f64] {
         match self {
-            Self::Uniform(ends) => ends[0] + (ends[1] - ends[0]) * stream.rng().random::<f64>(),
-            Self::Choice(options) => options[stream.rng().random_range(0..options.len())],
+            Self::Uniform(all) | Self::Choice(all) | Self::LogUniform(all) | Self::Normal(all) => all,
+            Self::Disc(radius) => std::slice::from_ref(radius),
         }
+    }
+
+    /// What follows the draw's name in those of its values.
+    pub(crate) fn suffixes(&self) -> &'static [&'static str] {
+        if let Self::Disc(_) = self { &["_x", "_y"] } else { &[""] }
+    }
+
+    /// The least that a value can be.
+    fn least(&self) -> f64 {
+        match self {
+            Self::Normal(numbers) if numbers[1] > 0.0 => f64::NEG_INFINITY,
+            Self::Normal(numbers) => numbers[0],
+            Self::Disc(radius) => -radius,
+            _ => self.numbers().iter().copied().fold(f64::INFINITY, f64::min),
+        }
+    }
+
+    /// A value for each of the [`Self::suffixes`].
+    pub(crate) fn sample(&self, rng: &mut impl Rng) -> [f64; 2] {
+        [match self {
+            Self::Uniform(ends) => ends[0] + (ends[1] - ends[0]) * rng.random::<f64>(),
+            Self::Choice(options) => options[rng.random_range(0..options.len())],
+            Self::LogUniform(ends) => ends[0] * (ends[1] / ends[0]).powf(rng.random()),
+            Self::Normal(numbers) => numbers[0] + numbers[1] * rng.sample::<f64, _>(StandardNormal),
+            Self::Disc(radius) => {
+                let (sin, cos) = (TAU * rng.random::<f64>()).sin_cos();
+                let distance = radius * rng.random::<f64>().sqrt();
+                return [distance * cos, distance * sin];
+            }
+        }; 2]
     }
 }
 
@@ -77,17 +119,29 @@ impl Tasks {
         draws.into_iter().map(read).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Replaces the draw called `group`, if there is one, by a copy for each of `names` that has none of its own.
+    pub(crate) fn expand(&mut self, group: &str, names: impl Iterator<Item = String>) {
+        let Some(at) = self.0.iter().position(|(name, _)| name == group) else { return };
+        let (_, draw) = self.0.remove(at);
+        for name in names {
+            if self.0.iter().all(|(other, _)| *other != name) {
+                self.0.push((name, draw.clone()));
+            }
+        }
+    }
+
     /// Each value's name, and the least that it can be.
-    pub(crate) fn least(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.0.iter().map(|(name, Draw::Uniform(values) | Draw::Choice(values))| {
-            (&**name, values.iter().copied().fold(f64::INFINITY, f64::min))
+    pub(crate) fn least(&self) -> impl Iterator<Item = (String, f64)> {
+        self.0.iter().flat_map(|(name, draw)| {
+            draw.suffixes().iter().map(move |suffix| (format!("{name}{suffix}"), draw.least()))
         })
     }
 
     /// The task that belongs to `seed`.
     pub fn task(&self, seed: u64) -> Task {
         self.0.iter().fold(Task::new(seed), |task, (name, draw)| {
-            task.with(name, draw.sample(Stream::new(seed).named(name)))
+            let values = draw.suffixes().iter().zip(draw.sample(&mut Stream::new(seed).named(name).rng()));
+            values.fold(task, |task, (suffix, value)| task.with(&format!("{name}{suffix}"), value))
         })
     }
 }

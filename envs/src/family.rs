@@ -101,4 +101,9 @@ pub trait Batch: Send {
     fn scene(&self, _slot: usize) -> Option<Scene> {
         None
     }
+
+    /// In how many solves so far a physics engine gave up before its answer was exact, if it can tell.
+    fn unconverged(&self) -> Option<u64> {
+        None
+    }
 }

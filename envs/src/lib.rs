@@ -38,7 +38,7 @@ pub use family::{Batch, Family, Outcome, Step};
 #[doc(hidden)]
 pub use python::serve;
 pub use registry::Registry;
-pub use scene::{Face, Scene, Segment};
+pub use scene::{Bearing, Face, Scene, Segment, Target};
 pub use settings::{Settings, suggestion};
 pub use single::{Environment, batch_of, family_of};
 pub use spaces::Spaces;

@@ -126,6 +126,10 @@ impl VectorEnv {
         self.steps.get(slot).and_then(|_| self.batch.scene(slot))
     }
 
+    pub(crate) fn unconverged(&self) -> Option<u64> {
+        self.batch.unconverged()
+    }
+
     /// Abandons the episode in `slot`, and forgets its last step.
     pub(crate) fn vacate(&mut self, slot: usize) {
         self.steps[slot] = VACANT;

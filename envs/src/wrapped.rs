@@ -112,4 +112,8 @@ impl Batch for OracleBatch {
     fn scene(&self, slot: usize) -> Option<Scene> {
         self.batch.scene(slot)
     }
+
+    fn unconverged(&self) -> Option<u64> {
+        self.batch.unconverged()
+    }
 }

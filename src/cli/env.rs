@@ -114,6 +114,9 @@ fn check(config: &Config, json: bool) -> Result<(), Error> {
         lines.extend(
             checkup.steps_per_second.map(|speed| format!("{speed:.0} steps per second on one thread")),
         );
+        lines.extend(
+            checkup.unconverged.map(|count| format!("{count} solves in which a lane did not converge")),
+        );
         lines.extend(checkup.findings.iter().map(ToString::to_string));
         lines.extend(checkup.passed().then(|| "ok: shapes, finite values, seeding and resets".to_owned()));
         console::print(lines.join("\n"))?;

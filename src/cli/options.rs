@@ -34,8 +34,8 @@ fn parse_threads(text: &str) -> Result<NonZeroUsize, String> {
 
 #[derive(Args)]
 pub(super) struct Overrides {
-    /// The physics engine: planar is the fast one
-    #[arg(long, value_parser = ["rapier", "planar"])]
+    /// The physics engine: simd is the fast one
+    #[arg(long, value_parser = ["rapier", "simd", "planar"])]
     pub engine: Option<String>,
     /// Change a setting, such as agent.kind=maml; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]

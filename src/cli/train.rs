@@ -126,9 +126,8 @@ impl Train {
         let usual = || Training::free_folder(Path::new("runs").join(name.file_stem().unwrap_or_default()));
         let folder = self.out.clone().unwrap_or_else(usual);
         let training = Training::create(&config, &folder, self.threads.get())?;
-        let on_planar = || Config::resolve(&draft.with(&["env.engine=planar"])?, registry);
-        if config.engine() == Some("rapier") && on_planar().is_ok() {
-            console::note("note: this robot is planar, and trains several times faster with --engine planar");
+        if config.engine() == Some("rapier") {
+            console::note("note: this robot trains several times faster with --engine simd");
         }
         Ok((training, folder))
     }

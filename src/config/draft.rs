@@ -17,7 +17,7 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
 }
 
-pub(crate) const BUILT_IN: [(&str, &str); 15] = built_in![
+pub(crate) const BUILT_IN: [(&str, &str); 23] = built_in![
     "cheetah-vel-oneshot",
     "cheetah-dir-oneshot",
     "cheetah-vel-record",
@@ -32,7 +32,15 @@ pub(crate) const BUILT_IN: [(&str, &str); 15] = built_in![
     "navigation",
     "ant-dir",
     "ant-goal",
-    "walker-params"
+    "walker-params",
+    "ant-dir-pearl",
+    "ant-dir-varibad",
+    "ant-goal-pearl",
+    "humanoid-dir-pearl",
+    "walker-params-pearl",
+    "hopper-params-pearl",
+    "ant-dir-maml",
+    "ant-vel-maml"
 ];
 
 #[derive(Debug, Clone)]

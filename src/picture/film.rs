@@ -2,28 +2,19 @@
 
 use std::collections::HashMap;
 
-use quickpaw_envs::{Scene, Segment};
+use quickpaw_envs::Scene;
 
+use super::view::{self, Colour, GOAL, HEIGHT, INK, SHADE, SOIL, WIDTH};
 use super::{cannot_draw, escape, rasterise, svg};
 use crate::Error;
 
-const WIDTH: f64 = 400.0;
-const HEIGHT: f64 = 230.0;
-/// The ground's distance from the top.
-const GROUND: f64 = 196.0;
-const PIXELS_PER_METRE: f64 = 105.0;
-/// The room for the robot above the ground.
-const HEADROOM: f64 = 140.0;
 /// Browsers slow down a GIF with much shorter frames.
 const LEAST_FRAME_SECONDS: f64 = 0.04;
 const MAX_FRAMES: usize = 500;
 /// The speed shown is a mean over this time: within a stride it swings too fast to read.
 const SPEED_SECONDS: f64 = 0.5;
 
-type Colour = [u8; 3];
 const WHITE: Colour = [0xff; 3];
-const INK: Colour = [0x22; 3];
-const SOIL: Colour = [0xe8, 0xe4, 0xdc];
 /// The trunk and the limbs, in each panel.
 const ROBOTS: [[Colour; 2]; 2] =
     [[[0x66, 0x6e, 0x78], [0x9a, 0xa2, 0xac]], [[0xd5, 0x5e, 0x00], [0xe6, 0x9f, 0x00]]];
@@ -33,10 +24,7 @@ pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, E
     let (steps, step_seconds) = (films[0].1.len().max(films[1].1.len()), films[0].1[0].step_seconds);
     let stride =
         ((LEAST_FRAME_SECONDS / step_seconds - 1e-6).ceil() as usize).max(steps.div_ceil(MAX_FRAMES));
-    let top = |segment: &Segment| segment.ends[0][1].max(segment.ends[1][1]) + segment.radius;
-    let corners = films[0].1[0].faces.iter().flat_map(|face| face.corners.map(|[_, up]| up));
-    let scale = PIXELS_PER_METRE
-        .min(HEADROOM / films[0].1[0].segments.iter().map(top).chain(corners).fold(0.01, f64::max));
+    let scale = view::scale(&films[0].1[0]);
 
     let (mut palette, mut bytes) = (Palette::new(), Vec::new());
     let (width, height) = (2 * WIDTH as u16, HEIGHT as u16);
@@ -63,42 +51,18 @@ pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, E
 fn panel(side: usize, heading: &str, scenes: &[Scene], step: usize, scale: f64) -> String {
     let (is_over, step) = (step >= scenes.len(), step.min(scenes.len() - 1));
     let scene = &scenes[step];
-    let x = |metres: f64| WIDTH / 2.0 + (metres - scene.position) * scale;
-    let mut body =
-        format!("<rect y=\"{GROUND}\" width=\"{WIDTH}\" height=\"{HEIGHT}\" fill=\"{}\"/>", hex(SOIL));
-
-    let spacing = (60.0 / scale).ceil();
-    let (nearest, reach) =
-        ((scene.position / spacing).round(), (WIDTH / 2.0 / scale / spacing).ceil() as i32 + 1);
-    for mark in (-reach..=reach).map(|mark| (nearest + f64::from(mark)) * spacing + 0.0) {
-        let at = x(mark).round();
-        body += &format!(
-            "<rect x=\"{}\" y=\"{GROUND}\" width=\"2\" height=\"9\"/>\
-             <text x=\"{at}\" y=\"{}\" text-anchor=\"middle\">{mark} m</text>",
-            at - 1.0,
-            GROUND + 24.0
-        );
-    }
-    for face in scene.faces.iter().rev() {
-        let corners =
-            face.corners.map(|[along, up]| format!("{:.1},{:.1}", x(along), GROUND - up * scale)).join(" ");
-        body += &format!(
-            "<polygon points=\"{corners}\" fill=\"{0}\" stroke=\"{0}\"/>",
-            hex(ROBOTS[side][face.body.min(1)])
-        );
-    }
-    for segment in scene.segments.iter().rev() {
-        let [[x1, y1], [x2, y2]] = segment.ends.map(|[along, up]| [x(along), GROUND - up * scale]);
-        let (colour, width) = (hex(ROBOTS[side][segment.body.min(1)]), 2.0 * segment.radius * scale);
-        body += &format!(
-            "<path d=\"M{x1:.1} {y1:.1}L{x2:.1} {y2:.1}\" stroke=\"{colour}\" stroke-width=\"{width:.1}\" \
-             stroke-linecap=\"round\"/>"
-        );
-    }
-
+    let body = view::draw(scenes, step, scale, ROBOTS[side]);
     let recent = &scenes[step.saturating_sub((SPEED_SECONDS / scene.step_seconds) as usize)..=step];
-    let speed = crate::statistics::mean(recent.iter().map(|scene| scene.velocity));
-    let speed = if is_over { "episode over".to_owned() } else { format!("{speed:+.1} m/s") };
+    let speed = crate::statistics::mean(
+        recent.iter().map(|scene| scene.bearing.map_or(scene.velocity, |bearing| bearing.speed)),
+    );
+    let speed = if is_over {
+        "episode over".to_owned()
+    } else if scene.bearing.is_some() {
+        format!("{speed:.1} m/s")
+    } else {
+        format!("{speed:+.1} m/s")
+    };
     let (heading, goal, right) = (escape(heading), escape(&scene.goal), WIDTH - 12.0);
     format!(
         "<svg x=\"{}\" width=\"{WIDTH}\" height=\"{HEIGHT}\">{body}\
@@ -110,10 +74,6 @@ fn panel(side: usize, heading: &str, scenes: &[Scene], step: usize, scale: f64) 
     )
 }
 
-fn hex([red, green, blue]: Colour) -> String {
-    format!("#{red:02x}{green:02x}{blue:02x}")
-}
-
 /// The drawing's colours, and the blends at their edges. One palette for all frames cannot flicker.
 struct Palette {
     colours: Vec<Colour>,
@@ -123,8 +83,13 @@ struct Palette {
 
 impl Palette {
     fn new() -> Self {
-        let pairs =
-            ROBOTS.as_flattened().iter().map(|colour| (*colour, WHITE)).chain([(INK, WHITE), (INK, SOIL)]);
+        let pairs = ROBOTS.as_flattened().iter().map(|colour| (*colour, WHITE)).chain([
+            (INK, WHITE),
+            (INK, SOIL),
+            (SHADE, SOIL),
+            (GOAL, SOIL),
+            (GOAL, WHITE),
+        ]);
         let blends = pairs.flat_map(|(front, back)| {
             (1..=5).map(move |fifths| {
                 [0, 1, 2].map(|at| {

@@ -4,6 +4,7 @@ mod axis;
 mod chart;
 mod figure;
 mod film;
+mod view;
 
 use std::sync::{Arc, LazyLock};
 

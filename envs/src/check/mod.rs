@@ -26,6 +26,9 @@ pub struct Checkup {
     pub findings: Vec<Finding>,
     /// The speed with random actions on one thread, resets included. Absent if the family fails.
     pub steps_per_second: Option<f64>,
+    /// In how many solves of the check a lane of the SIMD engine did not converge. Absent for other engines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unconverged: Option<u64>,
 }
 
 impl Checkup {
@@ -51,6 +54,7 @@ pub fn check(family: &dyn Family) -> Checkup {
         }
         checkup.findings.extend(advice(family.spaces(), &records));
         checkup.steps_per_second = Some(speed(family.spaces(), &mut examination.env, &examination.tasks)?);
+        checkup.unconverged = examination.env.unconverged();
         Ok(())
     });
     checkup.findings.extend(stop.err().map(|finding| Finding { is_error: true, ..finding }));

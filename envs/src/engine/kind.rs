@@ -7,13 +7,16 @@ use crate::{Error, Settings};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum EngineKind {
     Rapier(RapierTuning),
+    /// The SIMD engine, on the robot as it is written.
     Simd,
+    /// The SIMD engine, on a robot in the x–z plane and without what is slow there.
+    Planar,
 }
 
 impl EngineKind {
     /// Each engine, by its name in a config.
-    pub fn all(tuning: RapierTuning) -> [(&'static str, Self); 2] {
-        [("rapier", Self::Rapier(tuning)), ("planar", Self::Simd)]
+    pub fn all(tuning: RapierTuning) -> [(&'static str, Self); 3] {
+        [("rapier", Self::Rapier(tuning)), ("planar", Self::Planar), ("simd", Self::Simd)]
     }
 
     /// Reads the `engine` key. `tuning` applies if it chooses rapier3d, which is the default.
@@ -22,17 +25,19 @@ impl EngineKind {
     }
 
     pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
-        match self {
-            Self::Rapier(tuning) => Ok(Box::new(rapier::Rapier::new(robot, tuning, slots))),
-            Self::Simd => simd::build(robot, slots),
-        }
+        Ok(match self {
+            Self::Rapier(tuning) => Box::new(rapier::Rapier::new(robot, tuning, slots)),
+            Self::Simd => simd::build(robot, slots, simd::is_planar(robot)),
+            Self::Planar => simd::build(&simd::simplified(robot)?, slots, true),
+        })
     }
 
     /// What this engine only approximates of `robot`, or why it cannot take it.
     pub fn warnings(self, robot: &Robot) -> Result<Vec<String>, Error> {
         let own = match self {
             Self::Rapier(_) => rapier::warnings(robot),
-            Self::Simd => simd::warnings(robot)?,
+            Self::Simd => simd::warnings(robot),
+            Self::Planar => return Self::Simd.warnings(&simd::simplified(robot)?),
         };
         Ok([robot.warnings.clone(), own].concat())
     }

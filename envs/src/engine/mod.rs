@@ -19,8 +19,8 @@ pub(crate) struct State {
     pub root: [f64; 3],
     /// The centre of mass of the whole robot.
     pub centre: [f64; 3],
-    /// The x velocity of that centre.
-    pub centre_velocity: f64,
+    /// The velocity of that centre.
+    pub centre_velocity: [f64; 3],
 }
 
 impl State {
@@ -43,4 +43,9 @@ pub(crate) trait Engine: Send {
 
     /// Writes the state of `slot`, which must have been placed, into a `state` of the right sizes.
     fn read(&self, slot: usize, state: &mut State);
+
+    /// In how many solves, over all slots, the engine gave up before its answer was exact, if it can tell.
+    fn unconverged(&self) -> Option<u64> {
+        None
+    }
 }

@@ -50,9 +50,18 @@ impl Robot {
             let stretch = qpos[joint.position_index] - joint.reference - joint.spring_rest;
             let kinetic = inertia.mass * velocity.norm_squared() + spin.dot(&(inertia.tensor * spin)) + rotor;
             energy.stored += (kinetic + joint.stiffness * stretch * stretch) / 2.0;
-            energy.gravitational += inertia.mass * self.gravity * (pose * Point3::from(inertia.centre)).z;
+            energy.gravitational +=
+                -inertia.mass * self.gravity.dot(&(pose * Point3::from(inertia.centre)).coords);
         }
         energy
+    }
+
+    /// MuJoCo's `dof_M0`: the inertia that a link's joint meets with the robot at rest and the others held.
+    pub fn inertia_of_joint(&self, link: usize) -> f64 {
+        let mut qvel = vec![0.0; self.nv()];
+        let still = self.energy(&self.qpos0(), &qvel, 1.0).stored;
+        qvel[self.links[link].joint.velocity_index] = 1.0;
+        2.0 * (self.energy(&self.qpos0(), &qvel, 1.0).stored - still)
     }
 }
 

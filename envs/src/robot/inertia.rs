@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use nalgebra::{Isometry3, Matrix3, Vector3};
+use nalgebra::{Isometry3, Matrix3, Rotation3, UnitQuaternion, Vector3};
 
 /// Mass, its centre, and the inertia tensor about that centre.
 #[derive(Debug, Clone, Copy, Default)]
@@ -12,7 +12,42 @@ pub(crate) struct Inertia {
     pub tensor: Matrix3<f64>,
 }
 
+/// One of the file's bodies, in the frame of its link.
+#[derive(Debug, Clone)]
+pub(crate) struct Body {
+    pub name: String,
+    pub link: usize,
+    pub mass: f64,
+    pub centre: Vector3<f64>,
+    /// The principal axes, and the moments of inertia about them.
+    pub axes: UnitQuaternion<f64>,
+    pub moments: Vector3<f64>,
+}
+
+impl Body {
+    /// Takes the `usual` axes if they are principal, since where two moments are equal others would do too.
+    pub fn new(name: String, link: usize, inertia: Inertia, usual: UnitQuaternion<f64>) -> Self {
+        let tensor = inertia.placed(&Isometry3::from_parts(Default::default(), usual.inverse())).tensor;
+        let is_diagonal = tensor.m12.abs() + tensor.m13.abs() + tensor.m23.abs() <= 1e-9 * tensor.trace();
+        let (axes, moments) = if is_diagonal { (usual, tensor.diagonal()) } else { inertia.principal_axes() };
+        Self { name, link, mass: inertia.mass, centre: inertia.centre, axes, moments }
+    }
+
+    pub fn inertia(&self) -> Inertia {
+        Inertia::principal(self.mass, self.moments)
+            .placed(&Isometry3::from_parts(self.centre.into(), self.axes))
+    }
+}
+
 impl Inertia {
+    /// The principal axes, and the moments about them.
+    pub fn principal_axes(&self) -> (UnitQuaternion<f64>, Vector3<f64>) {
+        let principal = self.tensor.symmetric_eigen();
+        let mut axes = principal.eigenvectors;
+        axes.set_column(2, &axes.column(0).cross(&axes.column(1)));
+        (UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(axes)), principal.eigenvalues)
+    }
+
     fn principal(mass: f64, moments: Vector3<f64>) -> Self {
         Self { mass, centre: Vector3::zeros(), tensor: Matrix3::from_diagonal(&moments) }
     }

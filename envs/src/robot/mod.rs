@@ -4,28 +4,46 @@
 //! the engines never meet a body's orientation, a joint's offset or a body without a joint.
 
 mod energy;
+mod fluid;
 mod inertia;
 mod mjcf;
+mod motor;
 mod pose;
+mod shape;
 mod side_view;
 mod surface;
+mod variation;
 
-use nalgebra::{Isometry3, UnitQuaternion, UnitVector3, Vector3};
+use nalgebra::{UnitQuaternion, UnitVector3, Vector3};
 
-pub(crate) use self::inertia::Inertia;
+pub(crate) use self::fluid::{Drag, Fluid};
+pub(crate) use self::inertia::{Body, Inertia};
 pub(crate) use self::mjcf::{Keyframe, RobotFile};
+pub(crate) use self::motor::Motor;
+pub(crate) use self::pose::quaternion;
+pub(crate) use self::shape::Shape;
 pub(crate) use self::side_view::SideView;
-pub(crate) use self::surface::{Gains, Softness, Surface};
+pub(crate) use self::surface::{Friction, Gains, Softness, Surface};
+pub(crate) use self::variation::{Quantity, Scales};
+
+/// The range of what has no bounds.
+pub(crate) const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Robot {
     /// Seconds per substep.
     pub timestep: f64,
-    /// Downward acceleration, m/s².
-    pub gravity: f64,
+    pub integrator: Integrator,
+    /// m/s².
+    pub gravity: Vector3<f64>,
+    pub fluid: Fluid,
     /// The links in the order of `qpos`, so parents come before their children.
     pub links: Vec<Link>,
+    /// The file's bodies that move and have mass. A link's inertia is the sum of theirs.
+    pub bodies: Vec<Body>,
     pub geoms: Vec<Geom>,
+    /// The friction of each of the file's geoms, the ground included.
+    pub frictions: Vec<Friction>,
     /// The height of the ground, if there is any.
     pub ground: Option<f64>,
     /// The geoms that can touch each other.
@@ -34,6 +52,31 @@ pub(crate) struct Robot {
     pub root: Root,
     /// What the file asks for and every engine only approximates.
     pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Integrator {
+    /// Semi-implicit Euler, with the joints' damping implicit.
+    #[default]
+    Euler,
+    /// The same with the `eulerdamp` flag off, so that all damping is explicit.
+    ExplicitDamping,
+    /// The same with the servos' damping implicit too.
+    ImplicitFast,
+    RungeKutta,
+}
+
+impl Integrator {
+    pub fn has_implicit_damping(self) -> bool {
+        matches!(self, Self::Euler | Self::ImplicitFast)
+    }
+
+    /// The warning of an `engine` that has no Runge–Kutta.
+    pub fn euler_warning(engine: &str) -> String {
+        format!(
+            "on the {engine} engine the RK4 integrator is approximated by semi-implicit Euler: the simd engine follows it"
+        )
+    }
 }
 
 /// The first body that moves.
@@ -89,6 +132,11 @@ pub(crate) struct Joint {
     pub damping: f64,
     pub armature: f64,
     pub limit_softness: Softness,
+    /// The largest force of dry friction.
+    pub friction_loss: f64,
+    pub friction_softness: Softness,
+    /// The bounds on the sum of its motors' forces.
+    pub force_range: [f64; 2],
 }
 
 #[derive(Debug, Clone)]
@@ -102,50 +150,6 @@ pub(crate) struct Geom {
     pub body_centre: Vector3<f64>,
     /// The geom's contact with the ground, if they can touch.
     pub on_ground: Option<Surface>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Shape {
-    /// A sphere has both ends at its centre.
-    Capsule {
-        ends: [Vector3<f64>; 2],
-        radius: f64,
-    },
-    Box {
-        pose: Isometry3<f64>,
-        half_sizes: Vector3<f64>,
-    },
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Motor {
-    pub link: usize,
-    /// Force or torque per unit of control.
-    pub gear: f64,
-    pub control_range: [f64; 2],
-    /// The bounds on the control, before the gear multiplies it.
-    pub force_range: [f64; 2],
-}
-
-/// How a task changes the physics.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Scales {
-    /// The factor of masses, inertias and armatures.
-    pub mass: f64,
-    pub friction: f64,
-    pub motor: f64,
-}
-
-impl Scales {
-    pub const NONE: Self = Self { mass: 1.0, friction: 1.0, motor: 1.0 };
-}
-
-impl Motor {
-    /// The force or torque of a control that is within its range.
-    #[inline(always)]
-    pub fn force(&self, control: f32) -> f64 {
-        self.gear * f64::from(control).max(self.force_range[0]).min(self.force_range[1])
-    }
 }
 
 impl Joint {
@@ -172,37 +176,23 @@ impl Joint {
         if self.is_free() { 6 } else { 1 }
     }
 
+    /// The index of its last number in `qvel`.
+    pub fn last_dof(&self) -> usize {
+        self.velocity_index + self.nv() - 1
+    }
+
+    /// The range as the file has it, in terms of `qpos`.
+    pub fn stated_range(&self) -> Option<[f64; 2]> {
+        self.range
+            .map(|[low, high]| [low + self.reference - self.margin, high + self.reference + self.margin])
+    }
+
     /// Whether the joint keeps its link in the x–z plane.
     pub fn is_planar(&self) -> bool {
         match self.kind {
             JointKind::Hinge => self.axis.xz().norm() < 1e-6,
             JointKind::Slide => self.axis.y.abs() < 1e-6,
             JointKind::Free(_) => false,
-        }
-    }
-}
-
-impl Shape {
-    /// How far the surface is from the [`Self::extremes`].
-    pub fn radius(&self) -> f64 {
-        match *self {
-            Self::Capsule { radius, .. } => radius,
-            Self::Box { .. } => 0.0,
-        }
-    }
-
-    /// The points that come nearest to the ground: the ends of an axis, or the corners of a box.
-    pub fn extremes(&self) -> Vec<Vector3<f64>> {
-        match *self {
-            Self::Capsule { ends: [a, b], .. } if a == b => vec![a],
-            Self::Capsule { ends, .. } => ends.into(),
-            Self::Box { pose, half_sizes } => {
-                let corner = |bits: usize| {
-                    let signs = Vector3::from_fn(|axis, _| if bits >> axis & 1 == 1 { 1.0 } else { -1.0 });
-                    pose.translation.vector + pose.rotation * half_sizes.component_mul(&signs)
-                };
-                (0..8).map(corner).collect()
-            }
         }
     }
 }
@@ -228,14 +218,25 @@ impl Robot {
         on_ground.chain(self.pairs.iter().map(|pair| pair.surface))
     }
 
-    /// Whether nothing changes if it is all moved along the ground, so that an engine may keep the
-    /// distance from the origin out of its `f32` numbers.
-    pub fn can_travel(&self) -> bool {
-        let first = &self.links[0].joint;
-        let is_along_x = first.kind == JointKind::Slide && *first.axis == Vector3::x();
-        (is_along_x && first.stiffness == 0.0 && first.range.is_none() || first.is_free())
-            && self.links[1..].iter().all(|link| link.parent.is_some())
-            && self.pairs.iter().all(|pair| pair.geoms.iter().all(|&geom| self.geoms[geom].link.is_some()))
+    /// Along how many of the world's x and y its first coordinates move it all with no effect, so that an
+    /// engine may keep the distance from the origin out of its `f32` numbers.
+    pub fn travelling_axes(&self) -> usize {
+        let is_alone = self.links[1..].iter().all(|link| link.parent.is_some())
+            && self.pairs.iter().all(|pair| pair.geoms.iter().all(|&geom| self.geoms[geom].link.is_some()));
+        let glides = |axis: &usize| {
+            self.links.get(*axis).is_some_and(|Link { joint, .. }| {
+                joint.kind == JointKind::Slide
+                    && joint.axis == Vector3::ith_axis(*axis)
+                    && joint.stiffness == 0.0
+                    && joint.range.is_none()
+                    && !self.motors.iter().any(|motor| motor.link == *axis && motor.is_servo())
+            })
+        };
+        match &self.links[0] {
+            _ if !is_alone => 0,
+            first if first.joint.is_free() => 2,
+            first => (0..if first.inertia.mass == 0.0 { 2 } else { 1 }).take_while(glides).count(),
+        }
     }
 }
 

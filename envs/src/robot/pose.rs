@@ -4,11 +4,16 @@ use nalgebra::{Isometry3, Quaternion, Translation3, UnitQuaternion, Vector3};
 
 use super::{JointKind, Robot};
 
+/// The orientation that `numbers` start with, as `w x y z`.
+pub(crate) fn quaternion(numbers: &[f64]) -> UnitQuaternion<f64> {
+    let [w, x, y, z] = std::array::from_fn(|at| numbers[at]);
+    UnitQuaternion::try_new(Quaternion::new(w, x, y, z), 1e-12).unwrap_or_default()
+}
+
 impl super::Joint {
-    /// A free joint's orientation in `qpos`, which has it as `w x y z`.
+    /// A free joint's orientation in `qpos`.
     pub fn orientation(&self, qpos: &[f64]) -> UnitQuaternion<f64> {
-        let [w, x, y, z] = std::array::from_fn(|at| qpos[self.position_index + 3 + at]);
-        UnitQuaternion::try_new(Quaternion::new(w, x, y, z), 1e-12).unwrap_or_default()
+        quaternion(&qpos[self.position_index + 3..])
     }
 }
 

@@ -5,10 +5,6 @@ use nalgebra::{Isometry3, Point3, Vector3};
 use super::{Robot, Shape};
 use crate::{Face, Segment};
 
-/// The corners of each side of a box, as indices into [`Shape::extremes`].
-const SIDES: [[usize; 4]; 6] =
-    [[0, 1, 3, 2], [4, 5, 7, 6], [0, 1, 5, 4], [2, 3, 7, 6], [0, 2, 6, 4], [1, 3, 7, 5]];
-
 /// The geoms of a robot, projected onto the x–z plane.
 pub(crate) struct SideView {
     pub segments: Vec<Segment>,
@@ -41,20 +37,19 @@ impl Robot {
         let mut faces = Vec::new();
         for geom in &self.geoms {
             let pose = geom.link.map_or(Isometry3::identity(), |link| poses[link]);
-            let seen = |point: Vector3<f64>| {
-                let point = pose * Point3::from(point);
-                [point.x, point.z - floor]
-            };
+            let in_world = |point: Vector3<f64>| pose * Point3::from(point);
+            let seen = |point| [in_world(point).x, in_world(point).z - floor];
+            let depth = |point| in_world(point).y;
             let body = geom.link.map_or(0, |link| link.saturating_sub(self.root.link));
-            match geom.shape {
-                Shape::Capsule { ends, radius } => {
-                    segments.push(Segment { ends: ends.map(seen), radius, body })
-                }
-                Shape::Box { .. } => {
-                    let corners = geom.shape.extremes();
-                    faces.extend(SIDES.map(|side| Face { corners: side.map(|at| seen(corners[at])), body }));
-                }
+            if let Shape::Capsule { ends, radius } = geom.shape {
+                segments.push(Segment { ends: ends.map(seen), depths: ends.map(depth), radius, body });
             }
+            let own = geom.shape.faces().into_iter();
+            faces.extend(own.map(|corners| Face {
+                corners: corners.map(seen),
+                depths: corners.map(depth),
+                body,
+            }));
         }
         SideView { segments, faces }
     }

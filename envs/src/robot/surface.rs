@@ -18,9 +18,19 @@ pub(crate) struct Softness {
 pub(crate) struct Surface {
     /// The sliding friction, which is absent with `condim="1"`.
     pub friction: Option<f64>,
+    /// It is the larger of these two of the robot's frictions.
+    pub friction_sources: [usize; 2],
     /// The distance at which the contact starts to push.
     pub margin: f64,
     pub softness: Softness,
+}
+
+/// A geom's own sliding friction.
+#[derive(Debug, Clone)]
+pub(crate) struct Friction {
+    /// The geom's name.
+    pub geom: String,
+    pub value: f64,
 }
 
 /// The terms of the reference acceleration `−damping·velocity − stiffness·impedance·distance`.

@@ -10,7 +10,7 @@ use super::decoy;
 use super::mass::{Masses, in_own_unit, insert_body};
 use super::solver::empty_world;
 use super::tuning::RapierTuning;
-use crate::robot::{JointKind, Link, Robot, Scales, Surface};
+use crate::robot::{Integrator, Joint, JointKind, Link, Motor, Robot, Scales, Surface};
 
 /// Index of the first angular axis among a rapier joint's six.
 pub(super) const ANGULAR: usize = 3;
@@ -23,8 +23,8 @@ pub(super) struct Blueprint {
     /// For each link, its piece, and which of the six axes of that piece's joint it is.
     pub piece_of: Vec<usize>,
     pub axes: Vec<usize>,
-    /// Whether a motor's axis can change within an action.
-    pub motors_turn: bool,
+    /// Whether the forces that rapier3d is given can change within an action.
+    pub forces_change: bool,
     /// The contact of each pair, by the indices of its geoms, the lower first.
     pub pairs: HashMap<[usize; 2], Surface>,
     /// The widest margin of any contact.
@@ -81,7 +81,10 @@ impl Blueprint {
             piece_of.push(pieces.len() - 1);
             axes.push(axis);
         }
-        let motors_turn = !robot.links.iter().all(|link| link.joint.is_planar())
+        let forces_change = robot.fluid.is_present()
+            || robot.integrator == Integrator::ExplicitDamping
+            || robot.motors.iter().any(Motor::is_servo)
+            || !robot.links.iter().all(|link| link.joint.is_planar())
             || robot.motors.iter().any(|motor| robot.links[motor.link].joint.kind != JointKind::Hinge);
         Self {
             robot: in_own_unit(robot),
@@ -89,14 +92,14 @@ impl Blueprint {
             pieces,
             piece_of,
             axes,
-            motors_turn,
+            forces_change,
             pairs: robot.pairs.iter().map(|pair| (pair.geoms, pair.surface)).collect(),
             margin: robot.surfaces().map(|surface| surface.margin).fold(0.0, f64::max),
         }
     }
 
     /// Makes a world with the robot at rest.
-    pub fn build(&self, scales: Scales) -> Assembly {
+    pub fn build(&self, scales: &Scales) -> Assembly {
         let robot = &self.robot;
         let mut world = empty_world(&self.robot, self.tuning);
         if let Some(height) = robot.ground {
@@ -141,12 +144,27 @@ impl Blueprint {
         }
         for joint in robot.links.iter().map(|link| &link.joint) {
             for index in (joint.velocity_index..).take(joint.nv()) {
-                // rapier's spring is implicit, which damps by stiffness · dt. Less than no damping undoes that.
-                multibody.damping_mut()[index] = (joint.damping - joint.stiffness * robot.timestep) as f32;
+                multibody.damping_mut()[index] = self.implicit_damping(joint) as f32;
+                multibody.frictions_mut()[index] = joint.friction_loss as f32;
                 multibody.armature_mut()[index] = (joint.armature * scales.mass) as f32;
             }
         }
         Assembly { world, bodies, multibody: handle }
+    }
+
+    /// The part of a joint's damping that is applied as a force.
+    pub fn explicit_damping(&self, joint: &Joint) -> f64 {
+        if self.robot.integrator == Integrator::ExplicitDamping && !joint.is_free() {
+            joint.damping
+        } else {
+            0.0
+        }
+    }
+
+    /// The damping that rapier3d is given. Its spring is implicit, which damps by stiffness · dt. Less than
+    /// no damping undoes that.
+    pub fn implicit_damping(&self, joint: &Joint) -> f64 {
+        joint.damping - self.explicit_damping(joint) - joint.stiffness * self.robot.timestep
     }
 
     /// Attaches the geoms of `link` to `body`. With neither, it adds those that are fixed in the world.
@@ -155,7 +173,7 @@ impl Blueprint {
         world: &mut PhysicsWorld,
         link: Option<usize>,
         body: Option<RigidBodyHandle>,
-        scales: Scales,
+        scales: &Scales,
     ) {
         for (index, geom) in self.robot.geoms.iter().enumerate().filter(|(_, geom)| geom.link == link) {
             let collider = ColliderBuilder::new(shape(geom.shape)).density(0.0).user_data(index as u128);

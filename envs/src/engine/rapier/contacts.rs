@@ -48,7 +48,7 @@ impl PhysicsHooks for ContactHooks<'_> {
 
     fn modify_solver_contacts(&self, context: &mut ContactModificationContext) {
         let geoms = geoms(context.colliders, [context.collider1, context.collider2]);
-        let Some(Surface { friction, margin, softness }) = self.surface(geoms) else { return };
+        let Some(Surface { friction, margin, softness, .. }) = self.surface(geoms) else { return };
         let Some(manifold) = context.rigid_mut() else { return };
         let timestep = self.blueprint.robot.timestep;
         let [first, second] = geoms.map(|geom| self.motion(geom));

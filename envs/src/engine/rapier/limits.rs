@@ -3,6 +3,7 @@
 use rapier3d::prelude::*;
 
 use super::blueprint::Blueprint;
+use super::motion::coordinate;
 use super::steering::{aim, compliance, spring};
 
 /// A joint that is past a limit, for one step.
@@ -22,9 +23,7 @@ pub(super) fn stops(blueprint: &Blueprint, multibody: &Multibody, invweights: &[
     let mut stops = Vec::new();
     for (link, joint) in blueprint.robot.links.iter().map(|link| &link.joint).enumerate() {
         let Some([low, high]) = joint.range else { continue };
-        let moved = multibody.link(blueprint.piece_of[link] + 1).expect("each piece is a link");
-        let position = f64::from(moved.joint.coords()[blueprint.axes[link]]);
-        let velocity = f64::from(multibody.generalized_velocity()[joint.velocity_index]);
+        let [position, velocity] = coordinate(blueprint, multibody, link);
         // MuJoCo finds a limit's force without the implicit damping, which then takes away from its effect.
         let share = 1.0 / (1.0 + timestep * joint.damping * f64::from(invweights[joint.velocity_index]));
         let end = |side: f64, distance: f64| {

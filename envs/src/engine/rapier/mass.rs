@@ -3,7 +3,6 @@
 //! rapier3d keeps the inverse of each inertia tensor, and inverts it back by cofactors at every step.
 //! That overflows for very light or heavy bodies, and loses every digit for thin ones.
 
-use nalgebra::{Rotation3, UnitQuaternion};
 use rapier3d::prelude::*;
 
 use super::convert::{rotation, vector};
@@ -26,8 +25,16 @@ pub(super) fn in_own_unit(robot: &Robot) -> Robot {
         link.joint.armature *= factor;
         link.joint.stiffness *= factor;
         link.joint.damping *= factor;
+        link.joint.friction_loss *= factor;
+        link.joint.force_range = link.joint.force_range.map(|end| end * factor);
     }
-    robot.motors.iter_mut().for_each(|motor| motor.gear *= factor);
+    for motor in &mut robot.motors {
+        motor.gain *= factor;
+        motor.bias = motor.bias.map(|term| term * factor);
+        motor.force_range = motor.force_range.map(|end| end * factor);
+    }
+    robot.fluid.density *= factor;
+    robot.fluid.viscosity *= factor;
     robot
 }
 
@@ -42,11 +49,7 @@ impl Masses {
     /// Finds the principal axes itself, because `MassProperties::with_inertia_matrix` can pair them with
     /// the wrong moments.
     pub fn new(inertia: Inertia) -> Self {
-        let principal = inertia.tensor.symmetric_eigen();
-        let mut axes = principal.eigenvectors;
-        axes.set_column(2, &axes.column(0).cross(&axes.column(1)));
-        let frame = UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(axes));
-        let moments = principal.eigenvalues;
+        let (frame, moments) = inertia.principal_axes();
         let padding = Some(moments.max() / MAX_ANISOTROPY).filter(|&least| moments.min() < least);
         Self {
             body: MassProperties::with_principal_inertia_frame(

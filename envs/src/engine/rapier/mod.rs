@@ -4,6 +4,7 @@ mod blueprint;
 mod contacts;
 mod convert;
 mod decoy;
+mod forces;
 mod limits;
 mod mass;
 mod motion;
@@ -11,6 +12,8 @@ mod solver;
 mod steering;
 mod tuning;
 mod warnings;
+
+use std::sync::Arc;
 
 use rapier3d::prelude::*;
 
@@ -29,12 +32,14 @@ use crate::robot::{JointKind, Robot, Scales};
 const MAX_ATTEMPTS: usize = 3;
 
 pub(super) struct Rapier {
-    blueprint: Blueprint,
+    blueprint: Arc<Blueprint>,
     /// Each slot's world, which is absent before it is placed and once it is retired.
     slots: Vec<Option<Slot>>,
 }
 
 struct Slot {
+    /// The engine's own, unless the task varies the robot.
+    blueprint: Arc<Blueprint>,
     world: PhysicsWorld,
     /// The body of each piece.
     bodies: Vec<RigidBodyHandle>,
@@ -48,7 +53,7 @@ struct Slot {
 
 impl Rapier {
     pub fn new(robot: &Robot, tuning: RapierTuning, slots: usize) -> Self {
-        Self { blueprint: Blueprint::new(robot, tuning), slots: (0..slots).map(|_| None).collect() }
+        Self { blueprint: Blueprint::new(robot, tuning).into(), slots: (0..slots).map(|_| None).collect() }
     }
 }
 
@@ -57,9 +62,9 @@ fn multibody_of(joints: &mut MultibodyJointSet, handle: MultibodyJointHandle) ->
 }
 
 impl Slot {
-    fn new(blueprint: &Blueprint, qpos: &[f64], qvel: &[f64], scales: Scales) -> Self {
+    fn new(blueprint: Arc<Blueprint>, qpos: &[f64], qvel: &[f64], scales: Scales) -> Self {
         let robot = &blueprint.robot;
-        let Assembly { mut world, bodies, multibody: handle } = blueprint.build(scales);
+        let Assembly { mut world, bodies, multibody: handle } = blueprint.build(&scales);
         let mut displacements = Vec::new();
         let mut velocities = qvel.to_vec();
         for link in &robot.links {
@@ -78,7 +83,7 @@ impl Slot {
             spin.copy_from_slice(turned.as_slice());
         }
         let mut travelled = [0.0; 2];
-        for axis in 0..if robot.can_travel() { robot.links[0].joint.nv().min(2) } else { 0 } {
+        for axis in 0..robot.travelling_axes() {
             travelled[axis] = std::mem::take(&mut displacements[axis]);
         }
 
@@ -88,7 +93,7 @@ impl Slot {
             multibody.update_rigid_bodies(&mut world.bodies, true);
             // This also factors the mass matrix.
             invweights = Some(multibody.dof_inverse_inertia(&world.bodies));
-            let softness = contact_softness(blueprint, multibody, scales.friction);
+            let softness = contact_softness(&blueprint, multibody, scales.friction);
             world.integration_parameters.contact_softness = softness;
             world.integration_parameters.static_contact_softness = softness;
         }
@@ -100,7 +105,7 @@ impl Slot {
         multibody.apply_displacements(&displacements.iter().map(|&part| part as f32).collect::<Vec<_>>());
         multibody.forward_kinematics(&world.bodies, false);
         multibody.update_rigid_bodies(&mut world.bodies, true);
-        Self { world, bodies, multibody: handle, travelled, scales, invweights }
+        Self { blueprint, world, bodies, multibody: handle, travelled, scales, invweights }
     }
 
     /// Takes one time step.
@@ -127,52 +132,24 @@ impl Slot {
             multibody.update_rigid_bodies(&mut self.world.bodies, true);
         }
     }
-
-    /// Replaces the motors' forces: each acts on its joint's body, and back on the parent.
-    fn drive(&mut self, blueprint: &Blueprint, controls: &[f32]) {
-        for &handle in &self.bodies {
-            self.world.bodies[handle].reset_torques(false);
-            self.world.bodies[handle].reset_forces(false);
-        }
-        for (motor, &control) in blueprint.robot.motors.iter().zip(controls) {
-            let joint = &blueprint.robot.links[motor.link].joint;
-            let piece = blueprint.piece_of[motor.link];
-            let child = self.bodies[piece];
-            let parent = blueprint.pieces[piece].parent.map(|at| self.bodies[at]);
-            let pose = *self.world.bodies[child].position();
-            let size = (motor.force(control) * self.scales.motor) as f32;
-            let sides = [(Some(child), 1.0), (parent, -1.0)]
-                .into_iter()
-                .filter_map(|(body, sign)| Some((body?, sign)));
-            if joint.kind == JointKind::Hinge {
-                let torque = pose.rotation * vector(*joint.axis) * size;
-                sides.for_each(|(body, sign)| self.world.bodies[body].add_torque(torque * sign, false));
-            } else {
-                // A piece slides before it turns, so the axis is fixed in the parent.
-                let carrier =
-                    parent.map_or(Rotation::IDENTITY, |parent| *self.world.bodies[parent].rotation());
-                let force = carrier * vector(*joint.axis) * size;
-                sides.for_each(|(body, sign)| {
-                    self.world.bodies[body].add_force_at_point(force * sign, pose.translation, false)
-                });
-            }
-        }
-    }
 }
 
 impl Engine for Rapier {
     /// Builds a new world, because a used one carries solver state into the next episode.
     fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales) {
-        self.slots[slot] = Some(Slot::new(&self.blueprint, qpos, qvel, scales));
+        let varied = scales.variant.as_ref().map(|robot| Blueprint::new(robot, self.blueprint.tuning).into());
+        self.slots[slot] =
+            Some(Slot::new(varied.unwrap_or_else(|| self.blueprint.clone()), qpos, qvel, scales));
     }
 
     fn step(&mut self, controls: &[f32], substeps: usize) {
-        let blueprint = &self.blueprint;
-        for (slot, controls) in self.slots.iter_mut().zip(controls.chunks_exact(blueprint.robot.motors.len()))
+        for (slot, controls) in
+            self.slots.iter_mut().zip(controls.chunks_exact(self.blueprint.robot.motors.len()))
         {
             let Some(slot) = slot else { continue };
+            let blueprint = &slot.blueprint.clone();
             for substep in 0..substeps {
-                if substep == 0 || blueprint.motors_turn {
+                if substep == 0 || blueprint.forces_change {
                     slot.drive(blueprint, controls);
                 }
                 slot.advance(blueprint);
@@ -185,13 +162,13 @@ impl Engine for Rapier {
     }
 
     fn read(&self, slot: usize, state: &mut State) {
-        let Slot { world, multibody, travelled, .. } =
+        let Slot { blueprint, world, multibody, travelled, .. } =
             self.slots[slot].as_ref().expect("the slot was placed");
-        let Blueprint { robot, pieces, axes, piece_of, .. } = &self.blueprint;
+        let Blueprint { robot, pieces, axes, piece_of, .. } = &**blueprint;
         let wide = f64::from;
         let (multibody, _) = world.multibody_joints.get(*multibody).expect("the robot stays in its world");
         let velocities = multibody.generalized_velocity();
-        let motions = motions(&self.blueprint, multibody);
+        let motions = motions(blueprint, multibody);
         let mut moment = Vector::ZERO;
         let mut momentum = Vector::ZERO;
         for ((moved, piece), motion) in multibody.links().skip(1).zip(pieces).zip(&motions) {
@@ -222,6 +199,6 @@ impl Engine for Rapier {
         state.qpos.iter_mut().zip(travelled).for_each(|(coordinate, travelled)| *coordinate += travelled);
         state.root = in_world(motions[piece_of[robot.root.link]].pose * vector(robot.root.origin));
         state.centre = in_world(moment / robot.mass() as f32);
-        state.centre_velocity = wide(momentum.x) / robot.mass();
+        state.centre_velocity = momentum.to_array().map(|part| wide(part) / robot.mass());
     }
 }

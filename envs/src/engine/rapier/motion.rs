@@ -23,6 +23,13 @@ impl Motion {
     }
 }
 
+/// The position of a link's joint, from its reference, and its velocity.
+pub(super) fn coordinate(blueprint: &Blueprint, multibody: &Multibody, link: usize) -> [f64; 2] {
+    let moved = multibody.link(blueprint.piece_of[link] + 1).expect("each piece is a link");
+    let velocity = multibody.generalized_velocity()[blueprint.robot.links[link].joint.velocity_index];
+    [moved.joint.coords()[blueprint.axes[link]], velocity].map(f64::from)
+}
+
 /// The motion of each piece.
 pub(super) fn motions(blueprint: &Blueprint, multibody: &Multibody) -> Vec<Motion> {
     let velocities = multibody.generalized_velocity();

@@ -2,6 +2,7 @@
 
 use rapier3d::prelude::*;
 
+use super::convert::vector;
 use super::tuning::{Oscillator, RapierTuning};
 use crate::robot::Robot;
 
@@ -13,7 +14,7 @@ impl From<Oscillator> for SpringCoefficients<f32> {
 
 pub(super) fn empty_world(robot: &Robot, tuning: RapierTuning) -> PhysicsWorld {
     let mut world = PhysicsWorld::new();
-    world.gravity = Vector::new(0.0, 0.0, -robot.gravity as f32);
+    world.gravity = vector(robot.gravity);
     world.physics_pipeline.counters.disable();
     let parameters = &mut world.integration_parameters;
     parameters.dt = robot.timestep as f32;

@@ -4,7 +4,7 @@ use rapier3d::parry::query::intersection_test;
 use rapier3d::prelude::*;
 
 use super::convert::{shape, vector};
-use crate::robot::{Geom, Robot};
+use crate::robot::{Geom, Integrator, Robot, Shape};
 
 /// The largest change of impedance with depth that passes without a warning.
 const LARGEST_RAMP: f64 = 0.1;
@@ -19,7 +19,7 @@ pub(crate) fn warnings(robot: &Robot) -> Vec<String> {
         .map(|how| {
             format!(
                 "the rapier engine approximates a `solimp` that changes {how}: \
-             the planar engine follows it, for a robot in the x–z plane"
+             the simd engine follows it"
             )
         });
     let of_overlap = overlap(robot).map(|[a, b]| {
@@ -29,7 +29,12 @@ pub(crate) fn warnings(robot: &Robot) -> Vec<String> {
             a.name, b.name
         )
     });
-    of_solimp.chain(of_overlap).collect()
+    let of_integrator =
+        (robot.integrator == Integrator::RungeKutta).then(|| Integrator::euler_warning("rapier"));
+    let rolls = |geom: &&Geom| geom.on_ground.is_some() && matches!(geom.shape, Shape::Ellipsoid { .. });
+    let of_ellipsoid = (robot.geoms.iter().find(rolls))
+        .map(|geom| format!("on the rapier engine an ellipsoid such as {} has flat faces", geom.name));
+    of_integrator.into_iter().chain(of_solimp).chain(of_ellipsoid).chain(of_overlap).collect()
 }
 
 /// The first two geoms that collide with the robot at rest. If no joint can part them, as around a hinge,

@@ -1,116 +1,153 @@
-//! Spatial vectors in the x–z plane (Featherstone 2008), all about one common origin, so that
-//! nothing is transformed between links. Turning is about +y.
+//! The x–z plane. A motion is the angular velocity about +y and then the x and z of the velocity; a force
+//! is the moment and then the x and z of the force.
 
+use super::algebra::{Point, Symmetric, Vector};
+use super::geometry::{Configuration, Coordinate, Frame, Geometry, Tangent};
 use super::lanes::Lanes;
+use super::model::{Axis, Model};
 
-/// A motion (angular velocity, then the velocity at the origin) or a force (moment, then force).
 #[derive(Clone, Copy)]
-pub(super) struct Motion2<L> {
-    pub angular: L,
-    pub x: L,
-    pub z: L,
+pub(super) struct Dim2<L> {
+    origin: Vector<L>,
+    angle: L,
+    sin: L,
+    cos: L,
+    /// The x and z of the link's acceleration when no joint accelerates.
+    bias_acceleration: [L; 2],
+    /// The first row of the spatial inertia.
+    angular_inertia: Vector<L>,
+    mass: L,
 }
 
-impl<L: Lanes> Motion2<L> {
-    #[inline(always)]
-    pub fn all(value: L) -> Self {
-        Self { angular: value, x: value, z: value }
-    }
-
-    /// The force `[x, z]` acting at `point`.
-    #[inline(always)]
-    pub fn force_at(point: [L; 2], [x, z]: [L; 2]) -> Self {
-        Self { angular: point[1] * x - point[0] * z, x, z }
-    }
-
-    /// The `[x, z]` of this motion at `point`.
-    #[inline(always)]
-    pub fn at(self, point: [L; 2]) -> [L; 2] {
-        [self.angular.mul_add(point[1], self.x), self.z - self.angular * point[0]]
-    }
-
-    #[inline(always)]
-    pub fn dot(self, other: Self) -> L {
-        self.angular.mul_add(other.angular, self.x.mul_add(other.x, self.z * other.z))
-    }
-
-    #[inline(always)]
-    pub fn plus(self, other: Self) -> Self {
-        Self { angular: self.angular + other.angular, x: self.x + other.x, z: self.z + other.z }
-    }
-
-    #[inline(always)]
-    pub fn times(self, factor: L) -> Self {
-        Self { angular: self.angular * factor, x: self.x * factor, z: self.z * factor }
-    }
-
-    /// `self + factor · other`.
-    #[inline(always)]
-    pub fn plus_scaled(self, factor: L, other: Self) -> Self {
-        Self {
-            angular: factor.mul_add(other.angular, self.angular),
-            x: factor.mul_add(other.x, self.x),
-            z: factor.mul_add(other.z, self.z),
-        }
-    }
+/// The force with the parts `x` and `z` at `point`.
+#[inline(always)]
+fn force_at<L: Lanes>(point: Vector<L>, x: L, z: L) -> Vector<L> {
+    Vector([point[2] * x - point[0] * z, x, z])
 }
 
-/// A symmetric map from motions to forces: its first row, and the lower right block.
-#[derive(Clone, Copy)]
-pub(super) struct Inertia2<L> {
-    angular: Motion2<L>,
-    xx: L,
-    xz: L,
-    zz: L,
-}
+impl<L: Lanes> Geometry<L, 3> for Dim2<L> {
+    /// The edges `z + μx` and `z − μx`. The two across the plane both reduce to `z`.
+    const EDGES: &[f64] = &[1.0, 1.0, 2.0];
 
-impl<L: Lanes> Inertia2<L> {
-    #[inline(always)]
-    pub fn none(zero: L) -> Self {
-        Self { angular: Motion2::all(zero), xx: zero, xz: zero, zz: zero }
-    }
-
-    /// The inertia of a point at `[x, z]` whose mass depends on the direction, as the matrix `xx, xz, zz`.
-    #[inline(always)]
-    pub fn of_point([x, z]: [L; 2], xx: L, xz: L, zz: L) -> Self {
-        Self { angular: Motion2::force_at([x, z], [xx * z - xz * x, xz * z - zz * x]), xx, xz, zz }
-    }
-
-    /// The inertia of a body with the `moment` about its `centre` of mass.
-    #[inline(always)]
-    pub fn of_body(centre: [L; 2], mass: L, moment: L) -> Self {
-        let mut angular = Motion2::force_at(centre, [mass * centre[1], -(mass * centre[0])]);
-        angular.angular = angular.angular + moment;
-        Self { angular, xx: mass, xz: mass.splat(0.0), zz: mass }
-    }
-
-    #[inline(always)]
-    pub fn times(self, motion: Motion2<L>) -> Motion2<L> {
-        Motion2 {
-            angular: self.angular.dot(motion),
-            x: Motion2 { angular: self.angular.x, x: self.xx, z: self.xz }.dot(motion),
-            z: Motion2 { angular: self.angular.z, x: self.xz, z: self.zz }.dot(motion),
-        }
-    }
-
-    #[inline(always)]
-    pub fn plus(self, other: Self) -> Self {
+    fn world(zero: L) -> Self {
         Self {
-            angular: self.angular.plus(other.angular),
-            xx: self.xx + other.xx,
-            xz: self.xz + other.xz,
-            zz: self.zz + other.zz,
+            origin: Vector::all(zero),
+            angle: zero,
+            sin: zero,
+            cos: zero.splat(1.0),
+            bias_acceleration: [zero; 2],
+            angular_inertia: Vector::all(zero),
+            mass: zero,
         }
     }
 
-    /// `self + a bᵀ`, for parallel `a` and `b`.
     #[inline(always)]
-    pub fn plus_outer(self, a: Motion2<L>, b: Motion2<L>) -> Self {
-        Self {
-            angular: self.angular.plus_scaled(a.angular, b),
-            xx: a.x.mul_add(b.x, self.xx),
-            xz: a.x.mul_add(b.z, self.xz),
-            zz: a.z.mul_add(b.z, self.zz),
+    fn forward_kinematics(
+        model: &Model,
+        Configuration { coordinates, masses, .. }: Configuration<L>,
+        world: &mut Frame<L, Self, 3>,
+        frames: &mut [Frame<L, Self, 3>],
+    ) {
+        let zero = world.pose.sin.splat(0.0);
+        let gravity = Vector::splat(zero, &model.gravity);
+        for (index, link) in model.links.iter().enumerate() {
+            let Coordinate { position, velocity } = coordinates[index];
+            let (before, rest) = frames.split_at_mut(index);
+            let Frame { pose: above, velocity: carried, .. } = link.parent.map_or(&*world, |at| &before[at]);
+            let frame = &mut rest[0];
+            let pose = &mut frame.pose;
+            pose.origin = above.point(&link.origin);
+            if let Axis::Hinge(direction) = &link.axis {
+                let sign = zero.splat(direction[1]);
+                pose.angle = sign.mul_add(position, above.angle);
+                (pose.sin, pose.cos) = pose.angle.sin_cos();
+                frame.axis = Vector([sign, -(sign * pose.origin[2]), sign * pose.origin[0]]);
+            } else if let Axis::Slide(direction) = &link.axis {
+                pose.angle = above.angle;
+                pose.sin = above.sin;
+                pose.cos = above.cos;
+                let direction = above.direction(direction);
+                pose.origin = pose.origin.plus_scaled(position, direction);
+                frame.axis = Vector([zero, direction[0], direction[2]]);
+            }
+            // The joint's axis is carried along by the parent: bias_acceleration += carried × own.
+            let own = frame.axis * velocity;
+            pose.bias_acceleration = [
+                carried[0].mul_add(own[2], above.bias_acceleration[0]) - own[0] * carried[2],
+                own[0].mul_add(carried[1], above.bias_acceleration[1]) - carried[0] * own[1],
+            ];
+            frame.velocity = *carried + own;
+
+            let body = &masses[index];
+            let centre = pose.origin + pose.rotate(body.centre);
+            let Vector([vx, _, vz]) = Self::at(frame.velocity, centre);
+            let spin = frame.velocity[0];
+            let ax = spin.mul_add(vz, pose.bias_acceleration[0]) - gravity[0];
+            let az = pose.bias_acceleration[1] - spin * vx - gravity[2];
+            frame.force = force_at(centre, -body.mass * ax, -body.mass * az);
+            pose.mass = body.mass;
+            pose.angular_inertia = force_at(centre, body.mass * centre[2], -(body.mass * centre[0]));
+            pose.angular_inertia[0] = pose.angular_inertia[0] + body.tensor.0[1][1];
         }
+    }
+
+    #[inline(always)]
+    fn origin(&self) -> Vector<L> {
+        self.origin
+    }
+
+    #[inline(always)]
+    fn rotate(&self, Vector([x, y, z]): Vector<L>) -> Vector<L> {
+        Vector([self.cos.mul_add(x, self.sin * z), y, self.cos * z - self.sin * x])
+    }
+
+    #[inline(always)]
+    fn inertia(&self) -> Symmetric<L> {
+        let zero = self.mass.splat(0.0);
+        Symmetric([self.angular_inertia.0, [zero, self.mass, zero], [zero, zero, self.mass]])
+    }
+
+    #[inline(always)]
+    fn force_at(point: Vector<L>, force: Vector<L>) -> Vector<L> {
+        force_at(point, force[0], force[2])
+    }
+
+    #[inline(always)]
+    fn couple(moment: Vector<L>) -> Vector<L> {
+        Vector([moment[1], moment[1].splat(0.0), moment[1].splat(0.0)])
+    }
+
+    #[inline(always)]
+    fn at(Vector([spin, x, z]): Vector<L>, point: Vector<L>) -> Vector<L> {
+        Vector([spin.mul_add(point[2], x), spin.splat(0.0), z - spin * point[0]])
+    }
+
+    #[inline(always)]
+    fn spin(motion: Vector<L>) -> Vector<L> {
+        Vector([motion[0].splat(0.0), motion[0], motion[0].splat(0.0)])
+    }
+
+    #[inline(always)]
+    fn tangent(&self, _: Option<&Point>, friction: L) -> Tangent<L> {
+        [friction, friction.splat(0.0)]
+    }
+
+    #[inline(always)]
+    fn along_edges(Vector([x, _, z]): Vector<L>, [friction, _]: Tangent<L>) -> [L; 4] {
+        [z + friction * x, z - friction * x, z, z]
+    }
+
+    #[inline(always)]
+    fn resultant([forward, backward, normal, _]: [L; 4], [friction, zero]: Tangent<L>) -> Vector<L> {
+        Vector([friction * (forward - backward), zero, forward + backward + normal])
+    }
+
+    #[inline(always)]
+    fn point_inertia(point: Vector<L>, [a, b, c, _]: [L; 4], [friction, _]: Tangent<L>) -> Symmetric<L> {
+        let Vector([x, _, z]) = point;
+        let xx = friction * friction * (a + b);
+        let xz = friction * (a - b);
+        let zz = a + b + c;
+        Symmetric([force_at(point, xx * z - xz * x, xz * z - zz * x).0, [xx, xx, xz], [xz, xz, zz]])
     }
 }

@@ -1,112 +1,178 @@
 //! Contacts with the ground. An active row only adds inertia and force to its own link, so the
 //! solve stays linear in the links.
 
-use super::dim2::{Inertia2, Motion2};
+use super::algebra::{Vector, unrolled};
+use super::articulated::{Solution, Subtree};
+use super::geometry::{Frame, Geometry, Tangent};
 use super::lanes::Lanes;
-use super::model::Model;
-use super::row::{Row, SoftConstraint, soft_constraint};
+use super::model::{Feature, GroundPoint, Model};
+use super::row::{Row, SoftConstraint, Switches, soft_constraint};
 use super::tree::Tree;
 
 struct GroundContact<L> {
     link: usize,
-    point: [L; 2],
-    friction: L,
-    /// `D`, or 0 in lanes that do not touch.
+    /// Whether the point touches in any lane.
+    is_touching: bool,
+    point: Vector<L>,
+    tangent: Tangent<L>,
+    /// `D` of one edge, or 0 in lanes that do not touch.
     mass: L,
-    /// The pyramid's edges `z + μx` and `z − μx`. Its two edges across the plane both reduce to `z`.
-    rows: [Row<L>; 3],
+    /// As many are in use as [`Geometry::EDGES`] has.
+    rows: [Row<L>; 4],
 }
 
-/// The points that touch the ground in at least one lane.
 pub(super) struct GroundContacts<L> {
+    /// One for each point of the model.
     contacts: Vec<GroundContact<L>>,
+    /// The indices of those that touch, and so in the order of their links.
+    touching: Vec<usize>,
 }
 
-/// Projects a vector onto the edges of a friction pyramid.
+/// Where a point of the model is, on a link with this `pose`. It is NaN where it cannot touch.
 #[inline(always)]
-fn along_edges<L: Lanes>([x, z]: [L; 2], friction: L) -> [L; 3] {
-    [z + friction * x, z - friction * x, z]
-}
-
-impl<L: Lanes> GroundContact<L> {
-    /// The sum of forces along the edges.
-    #[inline(always)]
-    fn resultant(&self, [forward, backward, normal]: [L; 3]) -> Motion2<L> {
-        Motion2::force_at(self.point, [self.friction * (forward - backward), forward + backward + normal])
+fn locate<L: Lanes, G: Geometry<L, N>, const N: usize>(point: &GroundPoint, pose: &G) -> Vector<L> {
+    let mut position = pose.point(&point.position);
+    let zero = position[0].splat(0.0);
+    match &point.feature {
+        Feature::Ball { .. } => position,
+        Feature::Corner { centre } => {
+            position[2] = pose.point(centre)[2].if_below(position[2], zero.splat(f64::NAN), position[2]);
+            position
+        }
+        Feature::Rim { axes, radius, end, cos, sin } => {
+            let [x, y, axis] = pose.directions(axes);
+            let axis = axis * zero.if_below(axis[2], zero.splat(-1.0), zero.splat(1.0));
+            let slope = (x * -x[2]).plus_scaled(-y[2], y);
+            let radius = zero.splat(*radius);
+            let mut lowest = slope.normalised() * radius;
+            let level = radius * radius * zero.splat(1e-12);
+            unrolled!(i < 3 => lowest[i] = slope.length().if_below(level, x[i], lowest[i]));
+            let across = lowest.cross(axis.normalised());
+            (position.plus_scaled(zero.splat(*end), axis))
+                .plus_scaled(zero.splat(*cos), lowest)
+                .plus_scaled(zero.splat(*sin), across)
+        }
+        Feature::Ellipsoid { axes } => {
+            let axes = pose.directions(axes);
+            position - Vector([axes[0][2], axes[1][2], axes[2][2]]).normalised().combine(&axes)
+        }
     }
 }
 
 impl<L: Lanes> GroundContacts<L> {
-    pub fn new(model: &Model) -> Self {
-        Self { contacts: Vec::with_capacity(model.points.len()) }
+    pub fn new(model: &Model, zero: L) -> Self {
+        let contacts = model.points.iter().map(|point| GroundContact {
+            link: point.link,
+            is_touching: false,
+            point: Vector::all(zero),
+            tangent: [zero; 2],
+            mass: zero,
+            rows: [Row { reference: zero, active: zero }; 4],
+        });
+        Self { contacts: contacts.collect(), touching: vec![] }
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.contacts.is_empty()
+        self.touching.is_empty()
     }
 
-    /// Finds the points that touch the ground.
+    /// Finds the points that touch the ground. If `is_warm`, their rows start as the last solve left them.
     #[inline(always)]
-    pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
+    pub fn detect<G: Geometry<L, N>, const N: usize>(
+        &mut self,
+        model: &Model,
+        tree: &Tree<L, G, N>,
+        is_warm: bool,
+    ) {
         let zero = tree.zero;
-        self.contacts.clear();
-        for (point, pyramid) in model.points.iter().zip(&tree.constants.pyramids) {
-            let frame = &tree.frames[point.link];
-            let contact = &point.contact;
-            let [x, z] = frame.point(point.position);
-            let distance = z - zero.splat(model.ground + point.radius + contact.margin);
-            if distance.any_negative() {
-                let midway =
-                    distance.mul_add(zero.splat(0.5), zero.splat(model.ground + contact.margin / 2.0));
-                let at = [x, midway];
-                let friction = pyramid.friction;
-                let SoftConstraint { push, mass } = soft_constraint(&contact.spring, pyramid.mass, distance);
-                let [forward, backward, normal] = along_edges(frame.velocity.at(at), friction);
-                let rows = [
-                    Row::new(&contact.spring, push, forward, mass),
-                    Row::new(&contact.spring, push, backward, mass),
-                    Row::new(&contact.spring, push, normal, mass + mass),
-                ];
-                self.contacts.push(GroundContact { link: point.link, point: at, friction, mass, rows });
+        let frames = &tree.frames[..];
+        let lift = tree.world.pose.origin()[2];
+        self.touching.clear();
+        for (index, (point, contact)) in model.points.iter().zip(&mut self.contacts).enumerate() {
+            let frame = &frames[point.link];
+            let mut position = locate(point, &frame.pose);
+            let distance = position[2] - lift - zero.splat(point.clearance);
+            let was_touching = std::mem::replace(&mut contact.is_touching, distance.any_negative());
+            if !contact.is_touching {
+                continue;
             }
+            // In lanes that do not touch, the rows add zeros, so they must be finite.
+            let distance = distance.if_below(zero, distance, zero);
+            position[2] = distance.mul_add(zero.splat(0.5), zero.splat(point.level)) + lift;
+            let pyramid = &tree.constants.pyramids[index];
+            let spring = &point.contact.spring;
+            let axis = if let Feature::Ball { axis } = &point.feature { axis.as_ref() } else { None };
+            let last_mass = if is_warm && was_touching { contact.mass } else { zero };
+            let SoftConstraint { push, mass } = soft_constraint(spring, pyramid.mass, distance);
+            contact.point = position;
+            contact.tangent = frame.pose.tangent(axis, pyramid.friction);
+            contact.mass = mass;
+            let velocities = G::along_edges(G::at(frame.velocity, position), contact.tangent);
+            unrolled!(edge < 4 => if edge < G::EDGES.len() {
+                contact.rows[edge].restart(spring, push, velocities[edge], mass * zero.splat(G::EDGES[edge]), last_mass);
+            });
+            self.touching.push(index);
         }
     }
 
-    /// Adds `D JᵀJ` and `D a_ref Jᵀ` of each active row to the tree's system.
+    /// How many contacts there are.
     #[inline(always)]
-    pub fn add_active_rows(&self, tree: &mut Tree<L>) {
-        for contact in &self.contacts {
-            let [a, b, c] = contact.rows;
-            let friction = contact.friction;
-            let xx = friction * friction * (a.active + b.active);
-            let xz = friction * (a.active - b.active);
-            let zz = a.active + b.active + c.active;
-            let load = &mut tree.system[contact.link];
-            load.inertia = load.inertia.plus(Inertia2::of_point(contact.point, xx, xz, zz));
-            let pushes = [a.active * a.reference, b.active * b.reference, c.active * c.reference];
-            load.force = load.force.plus(contact.resultant(pushes));
+    pub fn len(&self) -> usize {
+        self.touching.len()
+    }
+
+    /// Adds `D JᵀJ` and `D a_ref Jᵀ` of the active rows of `link`, which are the last of the first
+    /// `remaining` contacts, and takes them off that count.
+    #[inline(always)]
+    pub fn add_active_rows<G: Geometry<L, N>, const N: usize>(
+        &self,
+        link: usize,
+        remaining: &mut usize,
+        subtree: &mut Subtree<L, N>,
+    ) {
+        let end = *remaining;
+        while *remaining > 0 && self.contacts[self.touching[*remaining - 1]].link == link {
+            *remaining -= 1;
+        }
+        for &index in &self.touching[*remaining..end] {
+            let GroundContact { point, tangent, rows, .. } = &self.contacts[index];
+            let masses = [rows[0].active, rows[1].active, rows[2].active, rows[3].active];
+            let mut pushes = masses;
+            unrolled!(edge < 4 => pushes[edge] = masses[edge] * rows[edge].reference);
+            subtree.inertia.add(&G::point_inertia(*point, masses, *tangent));
+            subtree.force = subtree.force + G::force_at(*point, G::resultant(pushes, *tangent));
         }
     }
 
-    /// Updates each row from the tree's solution, and adds what [`Row::update`] returns to `switched`.
     #[inline(always)]
-    pub fn update_rows(&mut self, tree: &Tree<L>, mut switched: L) -> L {
-        for GroundContact { link, point, friction, mass, rows } in &mut self.contacts {
-            let [forward, backward, normal] = along_edges(tree.solution[*link].motion.at(*point), *friction);
-            switched = switched + rows[0].update(forward, *mass) + rows[1].update(backward, *mass);
-            switched = switched + rows[2].update(normal, *mass + *mass);
+    pub fn update_rows<G: Geometry<L, N>, const N: usize>(
+        &mut self,
+        solution: &[Solution<L, N>],
+        switches: &mut Switches<L>,
+    ) {
+        let contacts = &mut self.contacts[..];
+        for &index in &self.touching {
+            let GroundContact { link, point, tangent, mass, rows, .. } = &mut contacts[index];
+            let accelerations = G::along_edges(G::at(solution[*link].motion, *point), *tangent);
+            unrolled!(edge < 4 => if edge < G::EDGES.len() {
+                rows[edge].update(accelerations[edge], *mass * mass.splat(G::EDGES[edge]), switches);
+            });
         }
-        switched
     }
 
-    /// Adds the rows' forces to the tree's system.
+    /// Adds the rows' forces at the `solution` to the `frames`.
     #[inline(always)]
-    pub fn add_forces(&self, tree: &mut Tree<L>) {
-        for contact in &self.contacts {
-            let [a, b, c] = contact.rows;
-            let load = &mut tree.system[contact.link];
-            load.force = load.force.plus(contact.resultant([a.force, b.force, c.force]));
+    pub fn add_forces<G: Geometry<L, N>, const N: usize>(
+        &self,
+        solution: &[Solution<L, N>],
+        frames: &mut [Frame<L, G, N>],
+    ) {
+        for &index in &self.touching {
+            let GroundContact { link, point, tangent, rows, .. } = &self.contacts[index];
+            let mut forces = G::along_edges(G::at(solution[*link].motion, *point), *tangent);
+            unrolled!(edge < 4 => forces[edge] = rows[edge].force(forces[edge]));
+            frames[*link].force = frames[*link].force + G::force_at(*point, G::resultant(forces, *tangent));
         }
     }
 }

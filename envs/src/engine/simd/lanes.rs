@@ -7,6 +7,31 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use pulp::Simd;
 
+/// Evaluates `$work` with the instruction set of the lanes `$zero`.
+macro_rules! vectorized {
+    ($zero:expr, $work:expr) => {
+        $zero.run(
+            #[inline(always)]
+            || $work,
+        )
+    };
+}
+pub(super) use vectorized;
+
+/// A number of the model, rounded ahead of time so that a register loads it in one instruction.
+#[derive(Clone, Copy)]
+pub(super) struct Constant {
+    exact: f64,
+    rounded: f32,
+}
+
+impl From<f64> for Constant {
+    #[inline(always)]
+    fn from(exact: f64) -> Self {
+        Self { exact, rounded: exact as f32 }
+    }
+}
+
 pub(super) trait Lanes:
     Copy
     + Send
@@ -20,10 +45,11 @@ pub(super) trait Lanes:
     const COUNT: usize;
 
     /// `value` in every lane. `self` proves that the processor has the instructions.
-    fn splat(self, value: f64) -> Self;
+    fn splat(self, value: impl Into<Constant>) -> Self;
     /// `self · factor + term`.
     fn mul_add(self, factor: Self, term: Self) -> Self;
     fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
     /// `yes` where `self < other`, and `no` elsewhere.
     fn if_below(self, other: Self, yes: Self, no: Self) -> Self;
     fn any_negative(self) -> bool;
@@ -32,25 +58,33 @@ pub(super) trait Lanes:
     fn get(&self, lane: usize) -> f64;
     fn set(&mut self, lane: usize, value: f64);
     /// Calls `work` with the lanes' instruction set enabled.
-    fn run(self, work: impl FnOnce());
+    fn run<T>(self, work: impl FnOnce() -> T) -> T;
 
     #[inline(always)]
     fn abs(self) -> Self {
-        -self.min(-self)
+        self.max(-self)
+    }
+
+    #[inline(always)]
+    fn clamp(self, low: Self, high: Self) -> Self {
+        self.min(high).max(low)
     }
 }
 
 impl Lanes for f64 {
     const COUNT: usize = 1;
 
-    fn splat(self, value: f64) -> Self {
-        value
+    fn splat(self, value: impl Into<Constant>) -> Self {
+        value.into().exact
     }
     fn mul_add(self, factor: Self, term: Self) -> Self {
         self * factor + term
     }
     fn min(self, other: Self) -> Self {
         f64::min(self, other)
+    }
+    fn max(self, other: Self) -> Self {
+        f64::max(self, other)
     }
     fn if_below(self, other: Self, yes: Self, no: Self) -> Self {
         if self < other { yes } else { no }
@@ -70,8 +104,8 @@ impl Lanes for f64 {
     fn set(&mut self, _lane: usize, value: f64) {
         *self = value;
     }
-    fn run(self, work: impl FnOnce()) {
-        work();
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
     }
 }
 
@@ -131,8 +165,8 @@ impl<S: Simd> Lanes for Wide<S> {
     const COUNT: usize = S::F32_LANES;
 
     #[inline(always)]
-    fn splat(self, value: f64) -> Self {
-        Self(self.0, self.0.splat_f32s(value as f32))
+    fn splat(self, value: impl Into<Constant>) -> Self {
+        Self(self.0, self.0.splat_f32s(value.into().rounded))
     }
     #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
@@ -141,6 +175,10 @@ impl<S: Simd> Lanes for Wide<S> {
     #[inline(always)]
     fn min(self, other: Self) -> Self {
         Self(self.0, self.0.min_f32s(self.1, other.1))
+    }
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(self.0, self.0.max_f32s(self.1, other.1))
     }
     #[inline(always)]
     fn if_below(self, other: Self, yes: Self, no: Self) -> Self {
@@ -173,8 +211,8 @@ impl<S: Simd> Lanes for Wide<S> {
         bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.1))[lane] = value as f32;
     }
     #[inline(always)]
-    fn run(self, work: impl FnOnce()) {
-        self.0.vectorize(work);
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        self.0.vectorize(work)
     }
 }
 

@@ -1,12 +1,16 @@
 //! Joint limits. An active row only adds armature and torque to its own joint.
 
+use super::articulated::Solution;
+use super::geometry::Coordinate;
 use super::lanes::Lanes;
 use super::model::Model;
-use super::row::{Row, SoftConstraint, soft_constraint};
-use super::tree::Tree;
+use super::row::{Row, SoftConstraint, Switches, soft_constraint};
+use super::tree::JointLoad;
 
 struct LimitRow<L> {
     link: usize,
+    /// Whether the joint is past the limit in any lane.
+    is_touching: bool,
     /// +1 at the lower limit and −1 at the upper.
     sign: L,
     /// `D`, or 0 in lanes that are within the range.
@@ -14,65 +18,79 @@ struct LimitRow<L> {
     row: Row<L>,
 }
 
-/// The joints that are past a limit in at least one lane.
 pub(super) struct JointLimits<L> {
+    /// One for each limit of the model.
     rows: Vec<LimitRow<L>>,
+    /// The indices of those that touch.
+    touching: Vec<usize>,
 }
 
 impl<L: Lanes> JointLimits<L> {
-    pub fn new(model: &Model) -> Self {
-        Self { rows: Vec::with_capacity(model.limits.len()) }
+    pub fn new(model: &Model, zero: L) -> Self {
+        let row = Row { reference: zero, active: zero };
+        let rows = model.limits.iter().map(|limit| LimitRow {
+            link: limit.link,
+            is_touching: false,
+            sign: zero,
+            mass: zero,
+            row,
+        });
+        Self { rows: rows.collect(), touching: vec![] }
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        self.touching.is_empty()
     }
 
-    /// Finds the joints that are past a limit.
+    /// Finds the joints that are past a limit. If `is_warm`, their rows start as the last solve left them.
     #[inline(always)]
-    pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
-        let zero = tree.zero;
-        self.rows.clear();
-        for limit in &model.limits {
-            let joint = tree.coordinates[limit.link];
-            let above = joint.position - zero.splat(limit.range[0]);
-            let below = zero.splat(limit.range[1]) - joint.position;
+    pub fn detect(&mut self, model: &Model, coordinates: &[Coordinate<L>], is_warm: bool) {
+        self.touching.clear();
+        for (index, (limit, own)) in model.limits.iter().zip(&mut self.rows).enumerate() {
+            let Coordinate { position, velocity } = coordinates[limit.link];
+            let zero = position.splat(0.0);
+            let above = position - zero.splat(limit.range[0]);
+            let below = zero.splat(limit.range[1]) - position;
             let distance = above.min(below);
-            if distance.any_negative() {
-                let sign = above.if_below(below, zero.splat(1.0), zero.splat(-1.0));
+            let was_touching = std::mem::replace(&mut own.is_touching, distance.any_negative());
+            if own.is_touching {
+                let last_mass = if is_warm && was_touching { own.mass } else { zero };
                 let SoftConstraint { push, mass } =
                     soft_constraint(&limit.spring, zero.splat(limit.mass), distance);
-                let row = Row::new(&limit.spring, push, sign * joint.velocity, mass);
-                self.rows.push(LimitRow { link: limit.link, sign, mass, row });
+                own.sign = above.if_below(below, zero.splat(1.0), zero.splat(-1.0));
+                own.mass = mass;
+                own.row.restart(&limit.spring, push, own.sign * velocity, mass, last_mass);
+                self.touching.push(index);
             }
         }
     }
 
-    /// Adds `D JᵀJ` and `D a_ref Jᵀ` of each active row to the tree's system.
+    /// Adds `D JᵀJ` and `D a_ref Jᵀ` of each active row to the joints' `loads`.
     #[inline(always)]
-    pub fn add_active_rows(&self, tree: &mut Tree<L>) {
-        for LimitRow { link, sign, row, .. } in &self.rows {
-            let load = &mut tree.system[*link];
+    pub fn add_active_rows(&self, loads: &mut [JointLoad<L>]) {
+        for &index in &self.touching {
+            let LimitRow { link, sign, row, .. } = &self.rows[index];
+            let load = &mut loads[*link];
             load.armature = load.armature + row.active;
             load.torque = load.torque + *sign * row.active * row.reference;
         }
     }
 
-    /// Updates each row from the tree's solution, and adds what [`Row::update`] returns to `switched`.
     #[inline(always)]
-    pub fn update_rows(&mut self, tree: &Tree<L>, mut switched: L) -> L {
-        for LimitRow { link, sign, mass, row } in &mut self.rows {
-            switched = switched + row.update(*sign * tree.solution[*link].acceleration, *mass);
+    pub fn update_rows<const N: usize>(&mut self, solution: &[Solution<L, N>], switches: &mut Switches<L>) {
+        for &index in &self.touching {
+            let LimitRow { link, sign, mass, row, .. } = &mut self.rows[index];
+            row.update(*sign * solution[*link].acceleration, *mass, switches);
         }
-        switched
     }
 
-    /// Adds the rows' forces to the tree's system.
+    /// Adds the rows' forces at the `solution` to the joints' `loads`.
     #[inline(always)]
-    pub fn add_forces(&self, tree: &mut Tree<L>) {
-        for LimitRow { link, sign, row, .. } in &self.rows {
-            tree.system[*link].torque = tree.system[*link].torque + *sign * row.force;
+    pub fn add_forces<const N: usize>(&self, solution: &[Solution<L, N>], loads: &mut [JointLoad<L>]) {
+        for &index in &self.touching {
+            let LimitRow { link, sign, row, .. } = self.rows[index];
+            loads[link].torque = loads[link].torque + sign * row.force(sign * solution[link].acceleration);
         }
     }
 }

@@ -1,78 +1,182 @@
-//! A robot as the SIMD engine sees it: links in the x–z plane, and the points where they touch.
+//! A robot as the SIMD engine sees it: a link for each degree of freedom, and what can touch.
 
-use nalgebra::Vector3;
+use nalgebra::UnitQuaternion;
 
-use crate::robot::{Gains, Motor, Root, Softness, Surface};
+use super::algebra::Point;
+use super::lanes::Constant;
+use crate::robot::{Gains, Integrator, Motor, Softness, Surface};
 
 /// Without friction MuJoCo's pyramid would be infinitely stiff, which `f32` cannot follow.
 const LEAST_PYRAMID_WEIGHT: f64 = 4e-3;
 
 pub(super) struct Model {
     pub timestep: f64,
-    pub gravity: f64,
-    pub mass: f64,
-    /// The height of the ground.
-    pub ground: f64,
-    /// The links in the order of `qpos`.
+    pub integrator: Integrator,
+    pub gravity: Point,
+    /// The links in the order of `qvel`.
     pub links: Vec<Link>,
+    pub free_joints: Vec<FreeJoint>,
     pub limits: Vec<Limit>,
+    pub frictions: Vec<JointFriction>,
+    /// In the order of their links.
     pub points: Vec<GroundPoint>,
+    /// The capsules that `pairs` refer to.
+    pub capsules: Vec<Capsule>,
     pub pairs: Vec<Pair>,
-    pub motors: Vec<Motor>,
-    pub root: Root,
-    /// A free slide along the world's x, whose coordinate can be kept apart in `f64`.
-    pub travel: Option<usize>,
-    pub warnings: Vec<String>,
+    /// The motors whose force holds for a whole action.
+    pub motors: Vec<Actuator>,
+    /// The other motors, by their joints.
+    pub drives: Vec<Drive>,
+    /// The number of controls in an action.
+    pub controls: usize,
+    /// The bodies that a fluid drags, if there is one.
+    pub swimmers: Vec<Swimmer>,
+    pub wind: Point,
+    pub root_link: usize,
+    pub root_origin: Point,
+    /// How many of the first links slide freely along the world's x and y, so that their coordinates can
+    /// be kept apart in `f64`.
+    pub travelling: usize,
 }
 
 pub(super) struct Link {
     pub parent: Option<usize>,
-    /// `[x, z]` in the parent's frame.
-    pub origin: [f64; 2],
+    /// From the last to the first.
+    pub children: Vec<usize>,
+    /// Where the solve keeps its articulated inertia. It takes over from its first child, to stay in the cache.
+    pub store: usize,
+    /// The position of the joint in the parent's frame.
+    pub origin: Point,
     pub axis: Axis,
+    pub has_mass: bool,
+    /// Where the coordinate is in `qpos`. The turns of a free joint are not.
+    pub position_index: Option<usize>,
     /// The joint's `qpos` when the engine's coordinate is 0.
     pub reference: f64,
-    pub spring_rest: f64,
-    pub stiffness: f64,
-    pub damping: f64,
-    pub armature: f64,
-    pub mass: f64,
-    pub centre: [f64; 2],
-    /// Rotational inertia about the centre.
-    pub moment: f64,
+    pub spring_rest: Constant,
+    pub armature: Constant,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Axis {
-    /// A hinge about y, with this sign.
-    Hinge(f64),
-    Slide([f64; 2]),
+    Hinge(Point),
+    Slide(Point),
+    /// One of the first five links of a free joint.
+    PartOfFree,
+    /// The last link of the free joint with this index.
+    Free(usize),
+}
+
+pub(super) struct FreeJoint {
+    /// The first of its six links.
+    pub link: usize,
+    /// Where its quaternion starts in `qpos`.
+    pub quaternion_index: usize,
+    /// Its body's orientation at rest, which `qpos` has and the link's frame has not.
+    pub rest: UnitQuaternion<f64>,
 }
 
 pub(super) struct Limit {
     pub link: usize,
-    pub range: [f64; 2],
+    pub range: [Constant; 2],
     pub spring: Spring,
     /// The inverse of the joint's acceleration per unit of force, with the robot at rest.
-    pub mass: f64,
+    pub mass: Constant,
 }
 
-/// The centre of a sphere or of a capsule's end, or a corner of a box, over the ground.
+/// A joint's `frictionloss`.
+pub(super) struct JointFriction {
+    pub link: usize,
+    pub force: Constant,
+    pub damping: Constant,
+    /// The row's `D`.
+    pub mass: Constant,
+}
+
+/// A point of a geom that can touch the ground.
 pub(super) struct GroundPoint {
     pub link: usize,
-    pub position: [f64; 2],
-    pub radius: f64,
+    /// The robot's geom that it belongs to.
+    pub geom: usize,
+    pub position: Point,
+    pub feature: Feature,
+    /// The height below which the point touches.
+    pub clearance: Constant,
+    /// The height of the contact when it starts.
+    pub level: Constant,
     pub contact: ContactModel,
 }
 
-/// One side of a [`Pair`].
-#[derive(Clone, Copy)]
+/// What lies at the `position` of a [`GroundPoint`].
+pub(super) enum Feature {
+    /// The centre of a sphere or, with the axis, that of a capsule's end.
+    Ball { axis: Option<Point> },
+    /// A corner of a box, which touches only while it is lower than the box's `centre`.
+    Corner { centre: Point },
+    /// The centre of a cylinder with the half `axes`. The point is on its lower or upper rim, as `end` is 1
+    /// or −1, at an angle from the rim's lowest point.
+    Rim { axes: [Point; 3], radius: Constant, end: Constant, cos: Constant, sin: Constant },
+    /// The centre of an ellipsoid with the half `axes`.
+    Ellipsoid { axes: [Point; 3] },
+}
+
+/// A capsule, a sphere or a point. Without a link, it is fixed in the world.
 pub(super) struct Capsule {
-    /// Without a link, the capsule is fixed in the world.
     pub link: Option<usize>,
-    /// The ends of its axis in the link's frame.
-    pub ends: [Vector3<f64>; 2],
-    pub radius: f64,
+    pub middle: Point,
+    /// From the middle to one end of the axis.
+    pub half_axis: Point,
+    pub radius: Constant,
+}
+
+/// A box or a cylinder.
+pub(super) struct Solid {
+    pub link: Option<usize>,
+    pub centre: Point,
+    pub axes: [Point; 3],
+    pub half_sizes: Point,
+    pub is_round: bool,
+}
+
+/// A capsule and something that it can meet.
+pub(super) struct Pair {
+    /// The robot's pair that it belongs to.
+    pub source: usize,
+    pub capsule: usize,
+    pub other: Obstacle,
+    /// They are apart while the capsule's middle is this far from the other's middle, or from a solid.
+    pub reach: Constant,
+    pub contact: ContactModel,
+}
+
+pub(super) enum Obstacle {
+    Capsule(usize),
+    Solid {
+        solid: Box<Solid>,
+        /// Whether the ends of the capsule are left to pairs of their own.
+        spares_ends: bool,
+    },
+}
+
+pub(super) struct Actuator {
+    pub link: usize,
+    /// Its place in an action.
+    pub control: usize,
+    pub motor: Motor,
+}
+
+/// The motors of a joint whose force depends on its state, or is bounded.
+pub(super) struct Drive {
+    pub link: usize,
+    pub actuators: Vec<Actuator>,
+    pub force_range: [Constant; 2],
+}
+
+/// A body in a fluid.
+pub(super) struct Swimmer {
+    pub link: usize,
+    pub centre: Point,
+    /// Its principal axes.
+    pub axes: [Point; 3],
 }
 
 /// A contact's friction pyramid.
@@ -83,17 +187,12 @@ pub(super) struct Pyramid<L> {
     pub mass: L,
 }
 
-/// Two capsules that can meet.
-pub(super) struct Pair {
-    pub capsules: [Capsule; 2],
-    pub contact: ContactModel,
-}
-
 /// A [`Surface`] in the form that the solver uses.
+#[derive(Clone, Copy)]
 pub(super) struct ContactModel {
     pub spring: Spring,
-    pub margin: f64,
-    friction: Option<f64>,
+    pub margin: Constant,
+    pub has_friction: bool,
     /// The acceleration of the bodies per unit of force, with the robot at rest.
     invweight: f64,
 }
@@ -101,35 +200,53 @@ pub(super) struct ContactModel {
 /// A [`Softness`] in the form that the solver uses.
 #[derive(Clone, Copy)]
 pub(super) struct Spring {
-    pub stiffness: f64,
-    pub damping: f64,
-    pub impedance: [f64; 2],
-    pub inverse_width: f64,
+    pub stiffness: Constant,
+    pub damping: Constant,
+    /// The impedance at first touch, and how much it rises with depth.
+    pub impedance: Constant,
+    pub rise: Constant,
+    pub inverse_width: Constant,
+}
+
+impl Model {
+    /// Whether the first joint is free. The common origin then follows it.
+    #[inline(always)]
+    pub fn has_free_root(&self) -> bool {
+        matches!(self.links[0].axis, Axis::PartOfFree)
+    }
 }
 
 impl Spring {
     pub fn new(softness: Softness, timestep: f64) -> Self {
         let Gains { stiffness, damping } = softness.gains(timestep);
-        Self { stiffness, damping, impedance: softness.impedances(), inverse_width: 1.0 / softness.width() }
+        let [touching, deep] = softness.impedances();
+        Self {
+            stiffness: stiffness.into(),
+            damping: damping.into(),
+            impedance: touching.into(),
+            rise: (deep - touching).into(),
+            inverse_width: (1.0 / softness.width()).into(),
+        }
     }
 }
 
 impl ContactModel {
-    pub fn new(Surface { friction, margin, softness }: Surface, invweight: f64, timestep: f64) -> Self {
-        Self { spring: Spring::new(softness, timestep), margin, friction, invweight: invweight.max(1e-9) }
+    pub fn new(surface: Surface, invweight: f64, timestep: f64) -> Self {
+        Self {
+            spring: Spring::new(surface.softness, timestep),
+            margin: surface.margin.into(),
+            has_friction: surface.friction.is_some(),
+            invweight: invweight.max(1e-9),
+        }
     }
 
-    /// The contact's pyramid under a task's `friction_scale`. A contact without friction is one
-    /// row, which four equal edges share.
-    pub fn pyramid(&self, friction_scale: f64) -> Pyramid<f64> {
-        let Some(friction) = self.friction.map(|friction| friction * friction_scale) else {
+    /// The contact's pyramid at a `friction`. A contact without friction is one row, which four equal
+    /// edges share.
+    pub fn pyramid(&self, friction: Option<f64>) -> Pyramid<f64> {
+        let Some(friction) = friction else {
             return Pyramid { friction: 0.0, mass: 0.25 / self.invweight };
         };
         let weight = (2.0 * friction.powi(2) * (1.0 + friction.powi(2))).max(LEAST_PYRAMID_WEIGHT);
         Pyramid { friction, mass: 1.0 / (weight * self.invweight) }
     }
-}
-
-pub(super) fn in_plane(vector: Vector3<f64>) -> [f64; 2] {
-    [vector.x, vector.z]
 }

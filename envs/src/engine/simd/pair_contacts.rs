@@ -1,219 +1,268 @@
-//! Contacts between two capsules. Such a row couples two links, so it cannot join a link's inertia
-//! as the ground's rows do. With `H` the system without these rows and `a₀` its solution, their
-//! forces solve `(I + D J H⁻¹ Jᵀ) f = D (a_ref − J a₀)`, at one more pass over the tree for each.
+//! Contacts between two geoms. Such a row couples two links, so it cannot join a link's inertia as the
+//! ground's rows do. With `H` the system without these rows and `a₀` its solution, the forces of the
+//! active ones solve `(D⁻¹ + J H⁻¹ Jᵀ) f = a_ref − J a₀`. The pass up the tree has factored `H⁻¹`.
 
-use super::dim2::Motion2;
+use super::algebra::Vector;
+use super::articulated::{Articulated, Solution};
+use super::geometry::{Frame, Geometry};
 use super::lanes::Lanes;
-use super::model::{Capsule, Model, Pair, in_plane};
-use super::row::{Row, SoftConstraint, soft_constraint};
+use super::model::{Model, Obstacle};
+use super::nearest::{Gap, Span};
+use super::row::{Row, SoftConstraint, Switches, soft_constraint};
 use super::tree::Tree;
 
-/// An edge of a friction pyramid.
-struct Edge<L> {
+/// An edge of a friction pyramid, or the normal of a contact without friction.
+struct Edge<L, const N: usize> {
+    /// Four times the index of its pair, plus its own number.
+    key: usize,
     /// The edge pushes the second link away from the first. `None` is the world.
     links: [Option<usize>; 2],
     /// A unit force along the edge.
-    unit: Motion2<L>,
+    unit: Vector<L, N>,
     /// `D`, or 0 in lanes that do not touch.
     mass: L,
     row: Row<L>,
+    force: L,
 }
 
-/// The edges that touch in at least one lane.
-pub(super) struct PairContacts<L> {
-    edges: Vec<Edge<L>>,
-    /// A row for each edge: its coefficients, then its right side.
-    equations: Vec<L>,
+pub(super) struct PairContacts<L, const N: usize> {
+    /// The axis of each capsule of the model.
+    spans: Vec<Span<L>>,
+    /// The edges that touch in at least one lane, and those of the solve before, in the order of their keys.
+    edges: Vec<Edge<L, N>>,
+    last_edges: Vec<Edge<L, N>>,
+    /// For each link, the `uₖ` of one edge.
+    shares: Vec<L>,
+    /// `[edge][link]`: `uₖ / Dₖ`.
+    responses: Vec<L>,
+    /// `[edge][edge]`: the lower triangle of the equations.
+    matrix: Vec<L>,
 }
 
-impl<L: Lanes> Edge<L> {
-    /// `J a`, for the tree's last solution.
+impl<L: Lanes, const N: usize> Edge<L, N> {
+    /// `J a`.
     #[inline(always)]
-    fn acceleration(&self, tree: &Tree<L>) -> L {
-        let mut sum = tree.zero;
+    fn acceleration(&self, solution: &[Solution<L, N>]) -> L {
+        let mut sum = self.mass.splat(0.0);
         if let Some(link) = self.links[0] {
-            sum = sum - tree.solution[link].motion.dot(self.unit);
+            sum = sum - solution[link].motion.dot(self.unit);
         }
         if let Some(link) = self.links[1] {
-            sum = sum + tree.solution[link].motion.dot(self.unit);
+            sum = sum + solution[link].motion.dot(self.unit);
         }
         sum
     }
+}
 
-    #[inline(always)]
-    fn push(&self, tree: &mut Tree<L>, force: L) {
-        if let Some(link) = self.links[0] {
-            tree.system[link].force = tree.system[link].force.plus_scaled(-force, self.unit);
+/// The tangents that MuJoCo gives a contact with this `normal`.
+#[inline(always)]
+fn tangents<L: Lanes>(normal: Vector<L>) -> [Vector<L>; 2] {
+    let zero = normal[0].splat(0.0);
+    let one = zero.splat(1.0);
+    let y = normal[1].abs().if_below(zero.splat(0.5), one, zero);
+    let guess = Vector([zero, y, one - y]);
+    let first = guess.plus_scaled(-guess.dot(normal), normal).normalised();
+    [first, normal.cross(first)]
+}
+
+impl<L: Lanes, const N: usize> PairContacts<L, N> {
+    pub fn new(model: &Model, zero: L) -> Self {
+        let span = Span { middle: Vector::all(zero), half: Vector::all(zero) };
+        Self {
+            spans: vec![span; model.capsules.len()],
+            edges: vec![],
+            last_edges: vec![],
+            shares: vec![],
+            responses: vec![],
+            matrix: vec![],
         }
-        if let Some(link) = self.links[1] {
-            tree.system[link].force = tree.system[link].force.plus_scaled(force, self.unit);
-        }
-    }
-}
-
-#[inline(always)]
-fn dot<L: Lanes>(a: [L; 3], b: [L; 3]) -> L {
-    a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
-}
-
-/// `a + factor · b`.
-#[inline(always)]
-fn along<L: Lanes>(a: [L; 3], factor: L, b: [L; 3]) -> [L; 3] {
-    [factor.mul_add(b[0], a[0]), factor.mul_add(b[1], a[1]), factor.mul_add(b[2], a[2])]
-}
-
-/// The nearest number to `value` from 0 to 1.
-#[inline(always)]
-fn clamp_to_unit<L: Lanes>(value: L) -> L {
-    -(-value.min(value.splat(1.0))).min(value.splat(0.0))
-}
-
-/// A line segment in the world.
-struct Span<L> {
-    from: [L; 3],
-    /// The vector from there to its other end.
-    way: [L; 3],
-}
-
-/// A capsule's axis in the world.
-#[inline(always)]
-fn axis<L: Lanes>(capsule: &Capsule, tree: &Tree<L>) -> Span<L> {
-    let [start, end] = capsule.ends;
-    let zero = tree.zero;
-    let frame = tree.frame(capsule.link);
-    let [x, z] = frame.point(in_plane(start));
-    let [dx, dz] = frame.direction(in_plane(end - start));
-    Span { from: [x, zero.splat(start.y), z], way: [dx, zero.splat(end.y - start.y), dz] }
-}
-
-/// The shortest span from the axis of a pair's first capsule to that of its second.
-#[inline(always)]
-fn nearest<L: Lanes>(pair: &Pair, tree: &Tree<L>) -> Span<L> {
-    let Span { from: p, way: u } = axis(&pair.capsules[0], tree);
-    let Span { from: q, way: v } = axis(&pair.capsules[1], tree);
-    let minus = tree.zero.splat(-1.0);
-    let tiny = tree.zero.splat(1e-12);
-    let gap = along(q, minus, p);
-    let uu = dot(u, u) + tiny;
-    let uv = dot(u, v);
-    let vv = dot(v, v) + tiny;
-    let ug = dot(u, gap);
-    let vg = dot(v, gap);
-    let s = clamp_to_unit((vv * ug - uv * vg) / ((uu * vv - uv * uv).abs() + tiny * tiny));
-    let t = clamp_to_unit((s * uv - vg) / vv);
-    let from = along(p, clamp_to_unit((t * uv + ug) / uu), u);
-    Span { from, way: along(along(q, t, v), minus, from) }
-}
-
-impl<L: Lanes> PairContacts<L> {
-    pub fn new() -> Self {
-        Self { edges: vec![], equations: vec![] }
     }
 
     #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.edges.len()
+    pub fn is_empty(&self) -> bool {
+        self.edges.is_empty()
     }
 
+    /// Finds the pairs that touch. If `is_warm`, their rows start as the last solve left them.
     #[inline(always)]
-    pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
+    pub fn detect<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, is_warm: bool) {
         let zero = tree.zero;
+        std::mem::swap(&mut self.edges, &mut self.last_edges);
         self.edges.clear();
-        for (pair, pyramid) in model.pairs.iter().zip(&tree.constants.pyramids[model.points.len()..]) {
-            let [first, second] = &pair.capsules;
-            let contact = &pair.contact;
-            let Span { from, way } = nearest(pair, tree);
-            let length = (dot(way, way) + zero.splat(1e-20)).sqrt();
-            let distance = length - zero.splat(first.radius + second.radius + contact.margin);
-            if !distance.any_negative() {
-                continue;
-            }
-            let x = way[0] / length;
-            let z = way[2] / length;
-            let reach = (length + zero.splat(first.radius - second.radius)) * zero.splat(0.5);
-            let point = [x.mul_add(reach, from[0]), z.mul_add(reach, from[2])];
-            let SoftConstraint { push, mass } = soft_constraint(&contact.spring, pyramid.mass, distance);
-            let motion = tree
-                .frame(second.link)
-                .velocity
-                .plus_scaled(zero.splat(-1.0), tree.frame(first.link).velocity);
-            // As on the ground, the two edges across the plane both reduce to the normal.
-            for (slant, mass) in [(pyramid.friction, mass), (-pyramid.friction, mass), (zero, mass + mass)] {
-                let unit = Motion2::force_at(point, [slant.mul_add(z, x), z - slant * x]);
-                let row = Row::new(&contact.spring, push, motion.dot(unit), mass);
-                self.edges.push(Edge { links: [first.link, second.link], unit, mass, row });
-            }
+        if !is_warm {
+            self.last_edges.clear();
         }
-        self.equations.resize(self.len() * (self.len() + 1), zero);
-    }
-
-    /// Turns the tree's system into a unit force along `edge`, and nothing else.
-    #[inline(always)]
-    pub fn probe(&self, edge: usize, tree: &mut Tree<L>) {
-        for load in &mut tree.system {
-            load.force = Motion2::all(tree.zero);
-            load.torque = tree.zero;
+        for (capsule, span) in model.capsules.iter().zip(&mut self.spans) {
+            let pose = &tree.frame(capsule.link).pose;
+            span.middle = pose.point(&capsule.middle);
+            span.half = pose.direction(&capsule.half_axis);
         }
-        self.edges[edge].push(tree, tree.zero.splat(1.0));
-    }
-
-    /// Takes in the solution of the probe along `column`, or for the last column `a₀`.
-    #[inline(always)]
-    pub fn record(&mut self, column: usize, tree: &Tree<L>) {
-        let count = self.len();
-        for (index, edge) in self.edges.iter().enumerate() {
-            let acceleration = edge.acceleration(tree);
-            let one = tree.zero.splat(f64::from(index == column));
-            self.equations[index * (count + 1) + column] = if column == count {
-                edge.row.active * (edge.row.reference - acceleration)
-            } else {
-                edge.row.active.mul_add(acceleration, one)
+        for (index, pair) in model.pairs.iter().enumerate() {
+            let span = &self.spans[pair.capsule];
+            let reach = zero.splat(pair.reach);
+            let (link, gap) = match &pair.other {
+                &Obstacle::Capsule(other) => {
+                    let offset = self.spans[other].middle - span.middle;
+                    if !(offset.dot(offset) - reach * reach).any_negative() {
+                        continue;
+                    }
+                    let mut gap = span.gap_to_axis(&self.spans[other]);
+                    gap.length = gap.length - zero.splat(model.capsules[other].radius);
+                    (model.capsules[other].link, gap)
+                }
+                Obstacle::Solid { solid, spares_ends } => {
+                    let pose = &tree.frame(solid.link).pose;
+                    let Some(gap) = span.gap_to_solid(solid, pose, reach, *spares_ends) else { continue };
+                    (solid.link, gap)
+                }
             };
+            self.add_edges(model, tree, index, link, gap);
         }
     }
 
-    /// Gauss–Jordan elimination. The matrix is a positive definite one with scaled rows, so it needs
-    /// no pivoting, and a row that is not active in a lane changes no bit there.
+    /// Adds the edges of the pair at `index`, whose capsule has a `gap` to the other `link`, if it touches.
     #[inline(always)]
-    pub fn find_forces(&mut self) {
-        let count = self.len();
-        let width = self.len() + 1;
-        for pivot in 0..count {
-            for row in 0..count {
-                if row == pivot {
-                    continue;
+    fn add_edges<G: Geometry<L, N>>(
+        &mut self,
+        model: &Model,
+        tree: &Tree<L, G, N>,
+        index: usize,
+        link: Option<usize>,
+        Gap { from, direction: normal, length }: Gap<L>,
+    ) {
+        let zero = tree.zero;
+        let contact = &model.pairs[index].contact;
+        let capsule = &model.capsules[model.pairs[index].capsule];
+        let radius = zero.splat(capsule.radius);
+        let distance = length - radius - zero.splat(contact.margin);
+        if !distance.any_negative() {
+            return;
+        }
+        // In lanes that do not touch, the rows add zeros, so they must be finite.
+        let point =
+            from.plus_scaled(distance.if_below(zero, (length + radius) * zero.splat(0.5), zero), normal);
+        let distance = distance.if_below(zero, distance, zero);
+        let pyramid = &tree.constants.pyramids[model.points.len() + index];
+        let count = if contact.has_friction { 4 } else { 1 };
+        let SoftConstraint { push, mass } =
+            soft_constraint(&contact.spring, pyramid.mass * zero.splat((4 / count) as f64), distance);
+        let motion = tree.frame(link).velocity - tree.frame(capsule.link).velocity;
+        let tangents = if contact.has_friction { tangents(normal) } else { [normal; 2] };
+        for edge in 0..count {
+            let key = 4 * index + edge;
+            let slant = if edge % 2 == 0 { pyramid.friction } else { -pyramid.friction };
+            let unit = G::force_at(point, normal.plus_scaled(slant, tangents[edge / 2]));
+            let (mut row, last_mass) = match self.last_edges.binary_search_by_key(&key, |last| last.key) {
+                Ok(at) => (self.last_edges[at].row, self.last_edges[at].mass),
+                Err(_) => (Row { reference: zero, active: zero }, zero),
+            };
+            row.restart(&contact.spring, push, motion.dot(unit), mass, last_mass);
+            self.edges.push(Edge { key, links: [capsule.link, link], unit, mass, row, force: zero });
+        }
+    }
+
+    /// Finds the forces of the active rows, between the two passes over the tree, and lets them act.
+    #[inline(always)]
+    pub fn solve<G: Geometry<L, N>>(
+        &mut self,
+        model: &Model,
+        frames: &[Frame<L, G, N>],
+        system: &mut Articulated<L, N>,
+    ) {
+        self.form_equations(model, frames, system);
+        self.eliminate();
+        for (edge, responses) in self.edges.iter().zip(self.responses.chunks_exact(frames.len())) {
+            for (own, &response) in system.solution.iter_mut().zip(responses) {
+                own.acceleration = edge.force.mul_add(response, own.acceleration);
+            }
+        }
+    }
+
+    /// Writes the matrix, and the right sides as the edges' forces. A row that is not active in a lane has
+    /// zeros there, and so changes no bit of the others.
+    #[inline(always)]
+    fn form_equations<G: Geometry<L, N>>(
+        &mut self,
+        model: &Model,
+        frames: &[Frame<L, G, N>],
+        system: &Articulated<L, N>,
+    ) {
+        let zero = self.edges[0].mass.splat(0.0);
+        let one = zero.splat(1.0);
+        let count = self.edges.len();
+        let links = frames.len();
+        self.shares.resize(links, zero);
+        self.responses.resize(count * links, zero);
+        self.matrix.resize(count * count, zero);
+        let shares = &mut self.shares[..];
+        for (index, edge) in self.edges.iter_mut().enumerate() {
+            let is_active = zero.if_below(edge.row.active, one, zero);
+            shares.fill(zero);
+            system.add_shares(model, frames, edge.links[0], edge.unit * -is_active, shares);
+            system.add_shares(model, frames, edge.links[1], edge.unit * is_active, shares);
+            let mut rest = edge.row.reference * is_active;
+            let responses = &mut self.responses[index * links..][..links];
+            for ((response, &share), own) in responses.iter_mut().zip(&*shares).zip(&system.solution) {
+                *response = share * own.mobility;
+                rest = (-share).mul_add(own.acceleration, rest);
+            }
+            edge.force = rest;
+            let row = &mut self.matrix[index * count..][..=index];
+            for (cell, responses) in row.iter_mut().zip(self.responses.chunks_exact(links)) {
+                let mut sum = zero;
+                for (&share, &response) in shares.iter().zip(responses) {
+                    sum = share.mul_add(response, sum);
                 }
-                let factor = -(self.equations[row * width + pivot] / self.equations[pivot * width + pivot]);
-                for column in pivot..width {
-                    let at = row * width + column;
-                    self.equations[at] =
-                        factor.mul_add(self.equations[pivot * width + column], self.equations[at]);
+                *cell = sum;
+            }
+            row[index] = row[index] + zero.if_below(edge.row.active, one / edge.row.active, one);
+        }
+    }
+
+    /// Solves for the edges' forces, by `L D Lᵀ`.
+    #[inline(always)]
+    fn eliminate(&mut self) {
+        let count = self.edges.len();
+        let edges = &mut self.edges[..];
+        let matrix = &mut self.matrix[..];
+        for pivot in (0..count).rev() {
+            let (above, row) = matrix.split_at_mut(pivot * count);
+            let inverse = row[pivot].splat(1.0) / row[pivot];
+            edges[pivot].force = edges[pivot].force * inverse;
+            for other in (0..pivot).rev() {
+                let factor = -(row[other] * inverse);
+                for (cell, &own) in above[other * count..][..=other].iter_mut().zip(&*row) {
+                    *cell = factor.mul_add(own, *cell);
+                }
+                edges[other].force = (-row[other]).mul_add(edges[pivot].force, edges[other].force);
+                row[other] = factor;
+            }
+        }
+        for pivot in 1..count {
+            for other in 0..pivot {
+                edges[pivot].force =
+                    matrix[pivot * count + other].mul_add(edges[other].force, edges[pivot].force);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn update_rows(&mut self, solution: &[Solution<L, N>], switches: &mut Switches<L>) {
+        for edge in &mut self.edges {
+            let acceleration = edge.acceleration(solution);
+            edge.row.update(acceleration, edge.mass, switches);
+        }
+    }
+
+    /// Adds what [`Self::solve`] found to the `frames`.
+    #[inline(always)]
+    pub fn add_forces<G>(&self, frames: &mut [Frame<L, G, N>]) {
+        for Edge { links, unit, force, .. } in &self.edges {
+            for (link, force) in [(links[0], -*force), (links[1], *force)] {
+                if let Some(link) = link {
+                    frames[link].force = frames[link].force.plus_scaled(force, *unit);
                 }
             }
         }
-        for (index, edge) in self.edges.iter_mut().enumerate() {
-            edge.row.force = self.equations[index * width + count] / self.equations[index * width + index];
-        }
-    }
-
-    /// Adds what [`Self::find_forces`] found to the tree's system.
-    #[inline(always)]
-    pub fn add_forces(&self, tree: &mut Tree<L>) {
-        for edge in &self.edges {
-            edge.push(tree, edge.row.force);
-        }
-    }
-
-    /// Calls [`Row::update`] on each edge, but keeps the elimination's forces, which are more exact.
-    #[inline(always)]
-    pub fn update_rows(&mut self, tree: &Tree<L>) -> L {
-        let mut switched = tree.zero;
-        for edge in &mut self.edges {
-            let force = edge.row.force;
-            let acceleration = edge.acceleration(tree);
-            switched = switched + edge.row.update(acceleration, edge.mass);
-            edge.row.force = force;
-        }
-        switched
     }
 }

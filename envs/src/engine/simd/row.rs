@@ -10,8 +10,6 @@ pub(super) struct Row<L> {
     pub reference: L,
     /// `D`, or 0 in lanes where the row is not active.
     pub active: L,
-    /// `D · (a_ref − Ja)` at the last solution, where active.
-    pub force: L,
 }
 
 /// The parts of a row that depend on how deep it is.
@@ -22,20 +20,44 @@ pub(super) struct SoftConstraint<L> {
     pub mass: L,
 }
 
-impl<L: Lanes> Row<L> {
-    /// Makes a row that is guessed to be active.
+/// Notes the lanes in which a Newton step changes the active set.
+pub(super) struct Switches<L> {
+    /// Negative in those lanes.
+    pub tally: L,
+    /// Whether only the first row that would switch in a lane does. That is slow, but cannot cycle (Murty 1974).
+    pub is_cautious: bool,
+}
+
+impl<L: Lanes> Switches<L> {
+    /// Changes a row's `state` to the `wanted` one, where that is allowed.
     #[inline(always)]
-    pub fn new(spring: &Spring, push: L, velocity: L, mass: L) -> Self {
-        Self { reference: push - push.splat(spring.damping) * velocity, active: mass, force: push.splat(0.0) }
+    pub fn switch(&mut self, state: &mut L, wanted: L) {
+        let before = *state;
+        *state =
+            if self.is_cautious { self.tally.if_below(before.splat(0.0), before, wanted) } else { wanted };
+        self.tally = self.tally - (before - wanted).abs();
+    }
+}
+
+impl<L: Lanes> Row<L> {
+    /// Starts a solve. The row is guessed to be active, but where it was not in the last solve, although
+    /// it had the `last_mass`. A `last_mass` of 0 forgets that solve.
+    #[inline(always)]
+    pub fn restart(&mut self, spring: &Spring, push: L, velocity: L, mass: L, last_mass: L) {
+        self.reference = push - push.splat(spring.damping) * velocity;
+        self.active = self.active.if_below(last_mass, mass.splat(0.0), mass);
     }
 
-    /// Takes in `Ja`. The result is negative in lanes where the row switched on or off.
+    /// Takes in `Ja`.
     #[inline(always)]
-    pub fn update(&mut self, acceleration: L, mass: L) -> L {
-        let before = self.active;
-        self.force = before * (self.reference - acceleration);
-        self.active = acceleration.if_below(self.reference, mass, mass.splat(0.0));
-        (before - self.active).min(self.active - before)
+    pub fn update(&mut self, acceleration: L, mass: L, switches: &mut Switches<L>) {
+        switches.switch(&mut self.active, acceleration.if_below(self.reference, mass, mass.splat(0.0)));
+    }
+
+    /// The row's force at `Ja`.
+    #[inline(always)]
+    pub fn force(&self, acceleration: L) -> L {
+        self.active * (self.reference - acceleration)
     }
 }
 
@@ -47,11 +69,10 @@ pub(super) fn soft_constraint<L: Lanes>(spring: &Spring, mass: L, distance: L) -
     let two = distance.splat(2.0);
     let x = (distance.abs() * zero.splat(spring.inverse_width)).min(one);
     let ramp = x.if_below(zero.splat(0.5), two * x * x, one - two * (one - x) * (one - x));
-    let [touching, deep] = spring.impedance;
-    let impedance = ramp.mul_add(zero.splat(deep - touching), zero.splat(touching));
+    let impedance = ramp.mul_add(zero.splat(spring.rise), zero.splat(spring.impedance));
     let mass = mass * impedance / (one - impedance);
     SoftConstraint {
-        push: zero.splat(-spring.stiffness) * impedance * distance,
+        push: -zero.splat(spring.stiffness) * impedance * distance,
         mass: distance.if_below(zero, mass, zero),
     }
 }

@@ -3,92 +3,176 @@
 //!
 //! `a = argmin ½ (a − M⁻¹f)ᵀ M (a − M⁻¹f) + Σ ½ D · min(0, Ja − a_ref)²`
 //!
-//! A row with `Ja < a_ref` is active.
+//! A row with `Ja < a_ref` is active. The solver has the rows that touch in at least one lane. Elsewhere
+//! they add exact zeros, so that a lane's result does not depend on its neighbours.
 
+use super::actuation::Actuation;
+use super::algebra::{Vector, point, unrolled};
+use super::articulated::{Articulated, Subtree};
+use super::friction_loss::FrictionLoss;
+use super::geometry::Geometry;
 use super::ground_contacts::GroundContacts;
-use super::lanes::Lanes;
+use super::lanes::{Lanes, vectorized};
 use super::limits::JointLimits;
 use super::model::Model;
 use super::pair_contacts::PairContacts;
-use super::tree::Tree;
+use super::row::Switches;
+use super::tree::{JointLoad, Tree};
 
+/// Newton steps in which every row may switch. After them a lane is probably going round in circles.
+const BOLD_NEWTON_STEPS: usize = 8;
 /// Newton steps after which a lane whose active set still changes keeps its last one.
-const MAX_NEWTON_STEPS: usize = 12;
+const MAX_NEWTON_STEPS: usize = 60;
 
-/// The rows that touch in at least one lane. Elsewhere they add exact zeros, so that a lane's
-/// result does not depend on its neighbours.
-pub(super) struct Constraints<L> {
+pub(super) struct Solver<L, const N: usize> {
+    pub actuation: Actuation<L>,
     ground: GroundContacts<L>,
     limits: JointLimits<L>,
-    pairs: PairContacts<L>,
+    friction: FrictionLoss<L>,
+    pairs: PairContacts<L, N>,
+    /// Each joint's load with nothing touching the robot.
+    free_loads: Vec<JointLoad<L>>,
+    /// The same with the rows of limits and friction.
+    loads: Vec<JointLoad<L>>,
+    pub system: Articulated<L, N>,
+    /// How often a lane has run out of Newton steps.
+    pub unconverged: u64,
 }
 
-impl<L: Lanes> Constraints<L> {
-    pub fn new(model: &Model) -> Self {
+/// What the passes over the tree take in.
+#[derive(Clone, Copy, PartialEq)]
+enum Rows {
+    Active,
+    /// None, since their forces are among the others.
+    Resolved,
+}
+
+impl<L: Lanes, const N: usize> Solver<L, N> {
+    pub fn new(model: &Model, zero: L) -> Self {
+        let loads = vec![JointLoad { armature: zero, torque: zero }; model.links.len()];
         Self {
-            ground: GroundContacts::new(model),
-            limits: JointLimits::new(model),
-            pairs: PairContacts::new(),
+            actuation: Actuation::new(model, zero),
+            ground: GroundContacts::new(model, zero),
+            limits: JointLimits::new(model, zero),
+            friction: FrictionLoss::new(model, zero),
+            pairs: PairContacts::new(model, zero),
+            free_loads: loads.clone(),
+            loads,
+            system: Articulated::new(model, zero),
+            unconverged: 0,
         }
     }
 
-    /// Finds what touches.
-    #[inline(always)]
-    pub fn detect(&mut self, model: &Model, tree: &Tree<L>) {
-        self.ground.detect(model, tree);
-        self.pairs.detect(model, tree);
-        self.limits.detect(model, tree);
+    /// Leaves the joints' accelerations in the system's solution. If `is_warm`, the search starts from the
+    /// active set of the last call, which must have been for the same `tree`.
+    pub fn accelerate<G: Geometry<L, N>>(&mut self, model: &Model, tree: &mut Tree<L, G, N>, is_warm: bool) {
+        self.detect(model, tree, is_warm);
+        let is_free = self.ground.is_empty()
+            && self.limits.is_empty()
+            && self.friction.is_empty()
+            && self.pairs.is_empty();
+        let is_implicit = model.integrator.has_implicit_damping();
+        if !(is_free && is_implicit) {
+            self.solve_active_set(model, tree);
+        }
+        if is_implicit {
+            self.damp_implicitly(model, tree);
+        }
+        for joint in &model.free_joints {
+            vectorized!(tree.zero, {
+                let pose = &tree.frames[joint.link + 5].pose;
+                let turns = &mut self.system.solution[joint.link + 3..][..3];
+                let axes = pose.directions(&[0, 1, 2].map(|axis| point(*nalgebra::Vector3::ith_axis(axis))));
+                let local = Vector([turns[0].acceleration, turns[1].acceleration, turns[2].acceleration])
+                    .along(&axes);
+                unrolled!(i < 3 => turns[i].acceleration = local[i]);
+            });
+        }
+    }
+
+    /// Finds the joints' loads, and what touches.
+    #[inline(never)]
+    fn detect<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, is_warm: bool) {
+        vectorized!(tree.zero, {
+            tree.load_joints(model, &self.actuation.held, &mut self.free_loads);
+            self.actuation.add_drives(model, &tree.coordinates, &mut self.free_loads);
+            self.ground.detect(model, tree, is_warm);
+            self.limits.detect(model, &tree.coordinates, is_warm);
+            self.friction.restart(model, &tree.coordinates, tree.constants.inverse_mass_scale);
+        });
+        if !model.pairs.is_empty() {
+            vectorized!(tree.zero, self.pairs.detect(model, tree, is_warm));
+        }
     }
 
     /// Active-set Newton: solves `(M + Σ D JᵀJ) a = f + Σ D a_ref Jᵀ` until the set holds. A lane
     /// that has settled repeats the same solution while it waits for the others.
-    #[inline(always)]
-    pub fn solve_active_set(&mut self, model: &Model, tree: &mut Tree<L>) {
-        if self.ground.is_empty() && self.limits.is_empty() && self.pairs.len() == 0 {
-            return;
-        }
-        for _ in 0..MAX_NEWTON_STEPS {
-            if self.pairs.len() > 0 {
-                self.solve_pair_forces(model, tree);
+    #[inline(never)]
+    fn solve_active_set<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>) {
+        vectorized!(tree.zero, {
+            let mut tally = tree.zero;
+            for step in 0..=MAX_NEWTON_STEPS {
+                self.loads.copy_from_slice(&self.free_loads);
+                self.limits.add_active_rows(&mut self.loads);
+                self.friction.add_active_rows(&mut self.loads);
+                self.solve(model, tree, Rows::Active);
+                if step == MAX_NEWTON_STEPS {
+                    break;
+                }
+                let solution = &self.system.solution[..];
+                let mut switches = Switches { tally: tree.zero, is_cautious: step >= BOLD_NEWTON_STEPS };
+                self.ground.update_rows::<G, N>(solution, &mut switches);
+                self.limits.update_rows(solution, &mut switches);
+                self.friction.update_rows(solution, &mut switches);
+                self.pairs.update_rows(solution, &mut switches);
+                tally = switches.tally;
+                if !tally.any_negative() {
+                    return;
+                }
             }
-            self.begin_solve(tree);
-            self.pairs.add_forces(tree);
-            tree.solve(model);
-            let switched = self.pairs.update_rows(tree);
-            let switched = self.ground.update_rows(tree, switched);
-            if !self.limits.update_rows(tree, switched).any_negative() {
-                break;
-            }
-        }
+            self.unconverged += (0..L::COUNT).filter(|&lane| tally.get(lane) < 0.0).count() as u64;
+        });
     }
 
-    /// Adds the forces that [`Self::solve_active_set`] found to the tree's system.
-    #[inline(always)]
-    pub fn add_forces(&self, tree: &mut Tree<L>) {
-        self.pairs.add_forces(tree);
-        self.ground.add_forces(tree);
-        self.limits.add_forces(tree);
-    }
-
-    /// Finds the forces between geoms under the current active set, at a solve for each edge.
-    #[inline(always)]
-    fn solve_pair_forces(&mut self, model: &Model, tree: &mut Tree<L>) {
-        for column in 0..=self.pairs.len() {
-            self.begin_solve(tree);
-            if column < self.pairs.len() {
-                self.pairs.probe(column, tree);
+    /// Solves `(M + dt · damping) a = f + the constraints' forces`, as MuJoCo's integrators do. This uses
+    /// up the tree's forces.
+    #[inline(never)]
+    fn damp_implicitly<G: Geometry<L, N>>(&mut self, model: &Model, tree: &mut Tree<L, G, N>) {
+        vectorized!(tree.zero, {
+            let solution = &self.system.solution[..];
+            for ((load, free), passive) in
+                self.loads.iter_mut().zip(&self.free_loads).zip(&tree.constants.joints)
+            {
+                *load = JointLoad { armature: passive.armature, torque: free.torque };
             }
-            tree.solve(model);
-            self.pairs.record(column, tree);
-        }
-        self.pairs.find_forces();
+            self.actuation.add_implicit_damping(model, &mut self.loads);
+            self.limits.add_forces(solution, &mut self.loads);
+            self.friction.add_forces(solution, &mut self.loads);
+            self.pairs.add_forces(&mut tree.frames);
+            self.ground.add_forces(solution, &mut tree.frames);
+        });
+        self.solve(model, tree, Rows::Resolved);
     }
 
-    /// Starts the tree's system with the active rows that fold into it: the ground's and the limits'.
-    #[inline(always)]
-    fn begin_solve(&self, tree: &mut Tree<L>) {
-        tree.begin_solve();
-        self.ground.add_active_rows(tree);
-        self.limits.add_active_rows(tree);
+    /// Both passes over the tree, under `loads`.
+    #[inline(never)]
+    fn solve<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, rows: Rows) {
+        let Self { ground, pairs, loads, system, .. } = self;
+        vectorized!(tree.zero, {
+            let mut remaining = if rows == Rows::Active { ground.len() } else { 0 };
+            system.ascend(
+                model,
+                &tree.frames,
+                loads,
+                #[inline(always)]
+                |link, subtree: &mut Subtree<L, N>| {
+                    ground.add_active_rows::<G, N>(link, &mut remaining, subtree)
+                },
+            );
+        });
+        if rows == Rows::Active && !pairs.is_empty() {
+            vectorized!(tree.zero, pairs.solve(model, &tree.frames, system));
+        }
+        vectorized!(tree.zero, system.descend(model, &tree.frames));
     }
 }

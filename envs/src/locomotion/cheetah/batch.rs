@@ -86,7 +86,7 @@ impl Batch for CheetahBatch {
             let start = episode.state.root[0];
             self.engine.read(slot, &mut episode.state);
             episode.velocity = match family.protocol.tracked {
-                Tracked::CentreOfMass => episode.state.centre_velocity,
+                Tracked::CentreOfMass => episode.state.centre_velocity[0],
                 Tracked::Root => (episode.state.root[0] - start) / family.step_seconds(),
             };
             let progress = match family.goal {
@@ -100,6 +100,10 @@ impl Batch for CheetahBatch {
         Ok(())
     }
 
+    fn unconverged(&self) -> Option<u64> {
+        self.engine.unconverged()
+    }
+
     fn scene(&self, slot: usize) -> Option<Scene> {
         let Episode { state, goal, velocity } = &self.episodes[slot];
         let SideView { segments, faces } = self.family.robot.side_view(&state.qpos);
@@ -108,6 +112,7 @@ impl Batch for CheetahBatch {
             faces,
             position: state.root[0],
             velocity: *velocity,
+            bearing: None,
             goal: match self.family.goal {
                 Goal::Direction if *goal < 0.0 => "← backward".to_owned(),
                 Goal::Direction => "forward →".to_owned(),

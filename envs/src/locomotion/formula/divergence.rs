@@ -20,17 +20,17 @@ pub(super) struct EnergyBudget {
 }
 
 impl EnergyBudget {
-    pub fn new(robot: &Robot, start: &State, scales: Scales) -> Self {
+    pub fn new(robot: &Robot, start: &State, scales: &Scales) -> Self {
         let positions =
             robot.motors.iter().map(|motor| start.qpos[robot.links[motor.link].joint.position_index]);
-        Self { start: start.clone(), scales, positions: positions.collect(), work: 0.0 }
+        Self { start: start.clone(), scales: scales.clone(), positions: positions.collect(), work: 0.0 }
     }
 
-    /// Adds the work of the action that led to `state`.
+    /// Adds the work of the action that led to `state`. A servo's is at most that of its first force.
     pub fn add_work(&mut self, robot: &Robot, controls: &[f32], state: &State) {
         for ((motor, &control), before) in robot.motors.iter().zip(controls).zip(&mut self.positions) {
             let now = state.qpos[robot.links[motor.link].joint.position_index];
-            self.work += (self.scales.motor * motor.force(control) * (now - *before)).max(0.0);
+            self.work += (self.scales.motor * motor.force(control, *before, 0.0) * (now - *before)).max(0.0);
             *before = now;
         }
     }
@@ -40,6 +40,7 @@ impl EnergyBudget {
         if state.qvel.iter().all(|rate| rate.abs() * robot.timestep < LARGEST_MOVE) {
             return true;
         }
+        let robot = self.scales.variant.as_deref().unwrap_or(robot);
         let [start, now] =
             [&self.start, state].map(|state| robot.energy(&state.qpos, &state.qvel, self.scales.mass));
         let given = start.stored + self.work + (start.gravitational - now.gravitational).max(0.0);

@@ -3,20 +3,36 @@
 mod batch;
 mod divergence;
 mod expression;
+mod noise;
 mod presets;
 #[cfg(test)]
 mod properties;
+mod scales;
+mod suite;
 mod variables;
 
 use std::sync::Arc;
 
 use self::expression::Formula;
-pub(crate) use self::presets::presets;
-use self::presets::{BLANK, Preset};
+use self::noise::ResetNoise;
+use self::presets::Preset;
+use self::scales::PartScales;
 use self::variables::Variables;
 use crate::engine::{EngineKind, RapierTuning};
 use crate::robot::{Keyframe, Robot, RobotFile};
-use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
+use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Target, Task, Tasks};
+
+/// The built-in ids that are written as a user would write them: a robot file and formulas.
+pub(crate) fn presets() -> impl Iterator<Item = Entry> {
+    presets::own().into_iter().chain(suite::tasks()).map(|(id, description, preset)| {
+        let mut entry = Entry::new(id, description, move |env| {
+            let RobotFile { robot, start, .. } = RobotFile::built_in(preset.robot, preset.keyframe);
+            FormulaFamily::read(env, robot, start, &preset, vec![])
+        });
+        entry.defaults = "agent = { hidden = [64, 64], activation = 'tanh' }";
+        entry
+    })
+}
 
 pub(crate) fn entry() -> Entry {
     Entry::new("robot", "a robot file and a reward formula", |env| {
@@ -28,7 +44,7 @@ pub(crate) fn entry() -> Entry {
             .map_err(|cause| Error::Input(format!("`env.robot`: {cause}")))?;
         let kept = format!("robot/{}", path.file_name().unwrap_or_default().display());
         env.resolve_as("robot", kept.clone());
-        FormulaFamily::read(env, robot, start, &BLANK, vec![(kept, text)])
+        FormulaFamily::read(env, robot, start, &Preset::default(), vec![(kept, text)])
     })
 }
 
@@ -38,12 +54,15 @@ struct FormulaFamily {
     substeps: usize,
     spaces: Spaces,
     tasks: Tasks,
+    /// The names of a task's values, in the order of their variables.
+    values: Vec<String>,
+    scales: PartScales,
+    target: fn(&Task) -> Option<Target>,
     reward: Formula,
     healthy: Formula,
     observation: Vec<Formula>,
     start: Keyframe,
-    /// Each first position and velocity is uniform within ± this of the one in `start`.
-    reset_noise: f64,
+    reset_noise: ResetNoise,
     warnings: Vec<String>,
     files: Vec<(String, String)>,
 }
@@ -58,7 +77,8 @@ impl FormulaFamily {
     ) -> Result<Box<dyn Family>, Error> {
         let engine = EngineKind::read(env, RapierTuning::Steered)?;
         let mut warnings = engine.warnings(&robot)?;
-        warnings.extend(start.outside_limits(&robot));
+        // Gym's robots start outside their limits, and the published tasks keep that.
+        warnings.extend(start.outside_limits(&robot).filter(|_| preset.robot.is_empty()));
         let substeps = env.count("frame_skip", preset.frame_skip, 1..=1000)?;
         let horizon = env.horizon(preset.horizon)?;
         let reward = env.text("reward", preset.reward, "a formula such as \"vx - 0.01 * control_cost\"")?;
@@ -66,10 +86,12 @@ impl FormulaFamily {
         let usual: Vec<_> = preset.observation.iter().map(|part| part.to_string()).collect();
         let expected = "a list of formulas, \"qpos\", \"posture\" and \"qvel\"";
         let parts = env.checked("observation", usual, expected, |parts| (1..=4096).contains(&parts.len()))?;
-        let reset_noise = env.number("reset_noise", preset.reset_noise, 0.0..=100.0)?;
-        let tasks = Tasks::read_open(env, (preset.tasks)())?;
+        let reset_noise = ResetNoise::read(env, preset.reset_noise.clone())?;
+        let mut tasks = Tasks::read_open(env, preset.tasks.clone())?;
+        let scales = PartScales::read(&robot, &mut tasks)?;
+        let values: Vec<_> = tasks.least().map(|(name, _)| name).collect();
 
-        let mut variables = Variables::new(&robot, &tasks)?;
+        let mut variables = Variables::new(&robot, &values)?;
         let positions = robot.nq();
         let velocities = robot.nv();
         let horizontal = robot.horizontal_coordinates();
@@ -93,13 +115,19 @@ impl FormulaFamily {
         let bounds =
             robot.motors.iter().map(|motor| motor.control_range.map(|end| end as f32).into()).collect();
         Ok(Box::new(Arc::new(Self {
-            spaces: Spaces::new(observation.len(), bounds, horizon),
+            spaces: Spaces {
+                scales_actions: preset.scales_actions,
+                ..Spaces::new(observation.len(), bounds, horizon)
+            },
             reward,
             healthy,
             robot,
             engine,
             substeps,
             tasks,
+            values,
+            scales,
+            target: preset.target,
             observation,
             start,
             reset_noise,

@@ -1,75 +1,91 @@
-//! The built-in ids that are written as a user would write them: a robot file and formulas.
+//! The defaults of a formula family's keys, and the ids on our own robots.
 
-use super::FormulaFamily;
-use super::variables::SCALES;
-use crate::robot::{Keyframe, Robot};
-use crate::{Draw, Entry};
+use std::f64::consts::PI;
 
-/// The defaults of a formula family's keys.
+use super::noise::ResetNoise;
+use super::scales::WHOLE;
+use crate::{Draw, Target, Task};
+
+#[derive(Clone)]
 pub(super) struct Preset {
+    /// The text of a built-in robot.
+    pub robot: &'static str,
+    pub keyframe: Option<&'static str>,
     pub frame_skip: usize,
     pub horizon: usize,
     pub reward: Option<&'static str>,
     pub healthy: &'static str,
     pub observation: &'static [&'static str],
-    pub reset_noise: f64,
-    pub tasks: fn() -> Vec<(&'static str, Draw)>,
+    pub reset_noise: ResetNoise,
+    pub scales_actions: bool,
+    pub tasks: Vec<(&'static str, Draw)>,
+    /// What pictures show of a task.
+    pub target: fn(&Task) -> Option<Target>,
 }
 
+/// An id, its description, and its keys.
+pub(super) type Listed = (&'static str, &'static str, Preset);
+
 /// The defaults for a user's robot.
-pub(super) const BLANK: Preset = Preset {
-    frame_skip: 5,
-    horizon: 200,
-    reward: None,
-    healthy: "true",
-    observation: &["posture", "qvel"],
-    reset_noise: 0.005,
-    tasks: Vec::new,
-};
+impl Default for Preset {
+    fn default() -> Self {
+        Self {
+            robot: "",
+            keyframe: None,
+            frame_skip: 5,
+            horizon: 200,
+            reward: None,
+            healthy: "true",
+            observation: &["posture", "qvel"],
+            reset_noise: ResetNoise::Within(0.005),
+            scales_actions: false,
+            tasks: vec![],
+            target: |task| match ["goal_x", "goal_y", "goal_angle"].map(|name| task.value(name).ok()) {
+                [Some(x), Some(y), _] => Some(Target::Point([x, y])),
+                [.., angle] => angle.map(Target::Direction),
+            },
+        }
+    }
+}
 
-const ANT_DIRECTION: Preset = Preset {
-    frame_skip: 2,
-    horizon: 100,
-    reward: Some("goal * vx + 0.1 - 0.01 * control_cost"),
-    healthy: "abs(roll) < 1.3 && abs(pitch) < 1.3",
-    reset_noise: 0.05,
-    tasks: || vec![("goal", Draw::Choice(vec![-1.0, 1.0]))],
-    ..BLANK
-};
+/// Along x, by the sign of `goal`.
+pub(super) fn along_x(task: &Task) -> Option<Target> {
+    Some(Target::Direction(if task.value("goal").ok()? < 0.0 { PI } else { 0.0 }))
+}
 
-/// The reward is never positive, so an episode that could end early would be worth ending.
-const ANT_GOAL: Preset = Preset {
-    reward: Some("-hypot(x - goal_x, y - goal_y) - 0.01 * control_cost"),
-    healthy: "true",
-    observation: &["qpos", "qvel"],
-    tasks: || ["goal_x", "goal_y"].map(|name| (name, Draw::Uniform(vec![-3.0, 3.0]))).into(),
-    ..ANT_DIRECTION
-};
-
-const WALKER: Preset = Preset {
-    frame_skip: 4,
-    reward: Some("vx + 1 - 0.001 * control_cost"),
-    healthy: "z > 0.7 && abs(pitch) < 1",
-    tasks: || SCALES.map(|scale| (scale.name, Draw::Uniform(vec![0.6, 1.4]))).into(),
-    ..BLANK
-};
-
-pub(crate) fn presets() -> impl Iterator<Item = Entry> {
-    let ant = include_str!("../../../robots/ant.xml");
-    let walker = include_str!("../../../robots/walker.xml");
+pub(super) fn own() -> [Listed; 3] {
+    let ant = Preset {
+        robot: include_str!("../../../robots/ant.xml"),
+        frame_skip: 2,
+        horizon: 100,
+        reset_noise: ResetNoise::Within(0.05),
+        ..Preset::default()
+    };
+    let direction = Preset {
+        reward: Some("goal * vx + 0.1 - 0.01 * control_cost"),
+        healthy: "abs(roll) < 1.3 && abs(pitch) < 1.3",
+        tasks: vec![("goal", Draw::Choice(vec![-1.0, 1.0]))],
+        target: along_x,
+        ..ant.clone()
+    };
+    // The reward is never positive, so an episode that could end early would be worth ending.
+    let goal = Preset {
+        reward: Some("-hypot(x - goal_x, y - goal_y) - 0.01 * control_cost"),
+        observation: &["qpos", "qvel"],
+        tasks: ["goal_x", "goal_y"].map(|name| (name, Draw::Uniform(vec![-3.0, 3.0]))).into(),
+        ..ant
+    };
+    let walker = Preset {
+        robot: include_str!("../../../robots/walker.xml"),
+        frame_skip: 4,
+        reward: Some("vx + 1 - 0.001 * control_cost"),
+        healthy: "z > 0.7 && abs(pitch) < 1",
+        tasks: WHOLE.map(|(name, _)| (name, Draw::Uniform(vec![0.6, 1.4]))).into(),
+        ..Preset::default()
+    };
     [
-        ("ant-dir-v1", "four legs in 3D walk forward or backward", ant, ANT_DIRECTION),
-        ("ant-goal-v1", "four legs in 3D walk to a point", ant, ANT_GOAL),
-        ("walker-params-v1", "two legs walk with unknown mass, friction and strength", walker, WALKER),
+        ("ant-dir-v1", "four legs in 3D walk forward or backward", direction),
+        ("ant-goal-v1", "four legs in 3D walk to a point", goal),
+        ("walker-params-v1", "two legs walk with unknown mass, friction and strength", walker),
     ]
-    .into_iter()
-    .map(|(id, description, robot, preset)| {
-        let mut entry = Entry::new(id, description, move |env| {
-            let robot = Robot::built_in(robot);
-            let start = Keyframe::at_rest(&robot);
-            FormulaFamily::read(env, robot, start, &preset, vec![])
-        });
-        entry.defaults = "agent = { hidden = [64, 64], activation = 'tanh' }";
-        entry
-    })
 }

@@ -1,23 +1,16 @@
 //! The names that formulas use for the robot's state and the task's values.
 
 use super::expression::{Formula, is_in_a_name};
+use super::scales::PartScales;
 use crate::robot::{Joint, JointKind, Robot};
-use crate::{Error, Tasks, suggestion};
+use crate::{Error, suggestion};
 
-/// The first variables of every formula. The task's values follow, then `qpos`, then `qvel`.
+/// The first variables of every formula. The task's values follow, then `qpos`, `qvel` and [`CENTRE`].
 const ROOT: [&str; 11] = ["x", "y", "z", "vx", "vy", "vz", "roll", "pitch", "yaw", "control_cost", "time"];
-pub(super) const SCALES: [Scale; 3] = [
-    Scale { name: "mass_scale", least: 1e-3 },
-    Scale { name: "friction_scale", least: 0.0 },
-    Scale { name: "motor_scale", least: -1e6 },
-];
-
-/// A task value that changes the physics.
-pub(super) struct Scale {
-    pub name: &'static str,
-    /// The least that it may be.
-    pub least: f64,
-}
+/// The centre of mass, its mean velocity over the action, and its velocity at the end. A task value or a
+/// joint keeps such a name to itself.
+const CENTRE: [&str; 9] =
+    ["com_x", "com_y", "com_z", "com_vx", "com_vy", "com_vz", "com_vx_now", "com_vy_now", "com_vz_now"];
 
 struct Name {
     text: String,
@@ -44,16 +37,15 @@ fn is_root_coordinate(robot: &Robot, link: usize) -> bool {
 }
 
 impl Variables {
-    pub fn new(robot: &Robot, tasks: &Tasks) -> Result<Self, Error> {
-        let mut variables = Self { names: vec![], qpos: ROOT.len() + tasks.least().count() };
+    /// The variables of `robot`, and of a task with these `values`.
+    pub fn new(robot: &Robot, values: &[String]) -> Result<Self, Error> {
+        let mut variables = Self { names: vec![], qpos: ROOT.len() + values.len() };
         ROOT.iter().enumerate().for_each(|(index, name)| variables.add(name, index));
-        for (index, (name, least)) in tasks.least().enumerate() {
-            let wrong = |cause: &str| Err(Error::Input(format!("`env.task.{name}` {cause}")));
-            if ROOT.contains(&name) || robot.links.iter().any(|link| link.joint.name == name) {
-                return wrong("has the name of one of the robot's own variables: choose another");
-            } else if let Some(scale) = SCALES.iter().find(|scale| scale.name == name && least < scale.least)
-            {
-                return wrong(&format!("can be {least}: expected at least {}", scale.least));
+        for (index, name) in values.iter().enumerate() {
+            if ROOT.contains(&&**name) || robot.links.iter().any(|link| link.joint.name == *name) {
+                return Err(Error::Input(format!(
+                    "`env.task.{name}` has the name of one of the robot's own variables: choose another"
+                )));
             }
             variables.add(name, ROOT.len() + index);
         }
@@ -66,6 +58,11 @@ impl Variables {
         for (_, Joint { name, velocity_index, .. }) in joints {
             let variable = variables.qpos + robot.nq() + velocity_index;
             variables.add_of_joint(Some(&format!("{name}_vel")), format!("qvel('{name}')"), variable);
+        }
+        for (index, name) in CENTRE.into_iter().enumerate() {
+            if variables.names.iter().all(|known| known.text != name) {
+                variables.add(name, variables.qpos + robot.nq() + robot.nv() + index);
+            }
         }
         // Messages list the first names, and those should be the short ones.
         variables.names.sort_by_key(|name| name.text.ends_with(')'));
@@ -101,7 +98,8 @@ impl Variables {
     /// Warnings about names with two meanings that were read, and task values that were not.
     pub fn warnings(&self, robot: &Robot) -> Vec<String> {
         let has_friction = robot.surfaces().any(|surface| surface.friction > Some(0.0));
-        let scales = SCALES.map(|scale| scale.name);
+        let spellings = PartScales::spellings(robot);
+        let scales: Vec<_> = spellings.iter().map(String::as_str).collect();
         let of_name = |Name { text, variable, hides, is_read }: &Name| match (is_read, hides) {
             (true, Some(full)) => Some(format!(
                 "`{text}` has two meanings in a formula, and is not taken as `{full}`: write that for the joint"

@@ -1,71 +1,138 @@
-//! `<actuator>`: motors on joints.
+//! `<actuator>`: motors and servos on joints.
 
 use super::element::Element;
 use super::source::Tag;
 use super::tree::Tree;
-use crate::robot::Motor;
+use crate::robot::{Motor, UNBOUNDED};
 use crate::{Error, suggestion};
 
-const MOTOR: &str = "name class joint gear ctrllimited ctrlrange forcelimited forcerange group user";
+const COMMON: &str =
+    "name class joint gear ctrllimited ctrlrange forcelimited forcerange group user lengthrange";
 /// What any kind of actuator can leave in a class, and a `<motor>` does not reset.
 const EXTRAS: &str = "armature damping delay actrange saturation";
-const GENERAL: &str = "dyntype gaintype biastype dynprm gainprm biasprm";
-/// The attributes of `<general>` that make it a motor, with the values that do.
-const PLAIN: [(&str, &str); 4] =
-    [("dyntype", "none"), ("gaintype", "fixed"), ("biastype", "none"), ("gainprm", "1")];
+/// The kinds that are supported, with their own attributes.
+const KINDS: [(&str, &str); 4] = [
+    ("motor", ""),
+    ("position", "kp kv dampratio timeconst inheritrange"),
+    ("velocity", "kv"),
+    ("general", "dyntype gaintype biastype dynprm gainprm biasprm"),
+];
 
-/// What `layer` sets one of the [`PLAIN`] attributes to, if it touches it. `Some("")` is a value that
-/// no motor has.
-fn setting<'a>(layer: &'a Tag, name: &str, plain: &'static str) -> Option<&'a str> {
-    match (&*layer.name, name) {
-        ("general", _) => layer.attribute(name),
-        ("motor", _) | ("position" | "velocity", "gaintype") => Some(plain),
-        ("position", "gainprm") => layer.attribute("kp"),
-        ("velocity", "gainprm") => layer.attribute("kv"),
-        ("position" | "velocity", "dyntype") => layer.attribute("timeconst").map(|_| ""),
-        _ => Some(""),
-    }
+/// The attributes of `<general>` that decide the force. Every other kind is short for some of them.
+struct Law<'a> {
+    gain: f64,
+    /// A positive last number is a position servo's `dampratio`.
+    bias: [f64; 3],
+    has_bias: bool,
+    /// For `dyntype`, `gaintype` and `biastype`, the layer that left a value which is not supported.
+    obstacles: [Option<&'a Tag>; 3],
 }
 
-/// Refuses an actuator whose force is not just its control, once its classes are resolved.
-fn require_motor(element: &Element) -> Result<(), Error> {
-    for (name, plain) in PLAIN {
-        let last = element.layers.iter().rev().find_map(|layer| Some((layer, setting(layer, name, plain)?)));
-        let Some((layer, value)) = last else { continue };
-        let first_word = value.split_whitespace().next().unwrap_or_default();
-        if first_word != plain && first_word.parse() != Ok(1.0) {
-            return Err(element.error(&format!(
-                "its `{name}`, from the <{}> at {}, is not supported: expected {plain}, as in a <motor>",
-                layer.name, layer.place
-            )));
-        }
+const TYPES: [(&str, &[&str]); 3] =
+    [("dyntype", &["none"]), ("gaintype", &["fixed"]), ("biastype", &["none", "affine"])];
+
+impl<'a> Law<'a> {
+    fn read(element: &Element<'a>) -> Result<Self, Error> {
+        let mut law = Self { gain: 1.0, bias: [0.0; 3], has_bias: false, obstacles: [None; 3] };
+        element.layers.iter().try_for_each(|layer| law.overlay(layer))?;
+        Ok(law)
     }
-    element.require_off(EXTRAS)
+
+    fn overlay(&mut self, layer: &'a Tag) -> Result<(), Error> {
+        let own = Element { layers: vec![layer] };
+        match &*layer.name {
+            "motor" => *self = Self { gain: 1.0, has_bias: false, obstacles: [None; 3], ..*self },
+            "position" => {
+                self.gain = own.number("kp", self.gain)?;
+                self.bias[1] = -self.gain;
+                self.bias[2] = own.number("dampratio", -own.number("kv", -self.bias[2])?)?;
+                self.has_bias = true;
+                let filter = own.text("timeconst").map(|_| own.number("timeconst", 0.0)).transpose()?;
+                self.obstacles =
+                    [filter.map_or(self.obstacles[0], |time| (time > 0.0).then_some(layer)), None, None];
+            }
+            "velocity" => {
+                let gain = own.number("kv", self.gain)?;
+                *self = Self { gain, bias: [0.0, 0.0, -gain], has_bias: true, obstacles: [None; 3] };
+            }
+            "general" => {
+                self.gain = own.leading("gainprm", 1, [self.gain; 10])?[0];
+                let mut bias = [0.0; 10];
+                bias[..3].copy_from_slice(&self.bias);
+                self.bias.copy_from_slice(&own.leading("biasprm", 1, bias)?[..3]);
+                self.has_bias = own.text("biastype").map_or(self.has_bias, |kind| kind == "affine");
+                for ((name, supported), obstacle) in TYPES.into_iter().zip(&mut self.obstacles) {
+                    *obstacle = own
+                        .text(name)
+                        .map_or(*obstacle, |kind| (!supported.contains(&kind)).then_some(layer));
+                }
+            }
+            _ => self.obstacles = [Some(layer); 3],
+        }
+        Ok(())
+    }
 }
 
 impl<'a> Tree<'a> {
-    pub fn motor(&self, tag: &'a Tag) -> Result<Motor, Error> {
-        let known: &[&str] = match &*tag.name {
-            "motor" => &[MOTOR, EXTRAS],
-            "general" => &[MOTOR, EXTRAS, GENERAL],
-            _ => return Err(tag.error("this actuator is not supported: expected <motor>")),
+    /// Reads an actuator, unless it is refused. The links must have their masses.
+    pub fn motor(&self, tag: &'a Tag) -> Result<Option<Motor>, Error> {
+        let Some((_, own)) = KINDS.into_iter().find(|(kind, _)| *kind == tag.name) else {
+            tag.refuse(
+                "this actuator is not supported: expected <motor>, <position>, <velocity> or <general>",
+            );
+            return Ok(None);
         };
-        let element = self.classes.element(tag, "main", known)?;
-        require_motor(&element)?;
-        let name = element.text("joint").ok_or_else(|| element.error("`joint` is missing"))?;
+        let element = self.classes.element(tag, "main", &[COMMON, EXTRAS, own])?;
+        element.require_off(EXTRAS);
+        let law = Law::read(&element)?;
+        if let Some(((name, supported), layer)) =
+            TYPES.into_iter().zip(law.obstacles).find_map(|(kind, layer)| Some((kind, layer?)))
+        {
+            let origin = if std::ptr::eq(layer, tag) {
+                String::new()
+            } else {
+                format!(", from the <{}> at {},", layer.name, layer.place)
+            };
+            tag.refuse(&format!(
+                "its `{name}`{origin} is not supported: expected {}, and no `timeconst`",
+                supported.join(" or ")
+            ));
+        }
+        let Some(name) = element.text("joint") else {
+            tag.refuse("`joint` is missing: only actuators on joints are supported");
+            return Ok(None);
+        };
         let names: Vec<_> = self.robot.links.iter().map(|link| &*link.joint.name).collect();
         let link = (names.iter().position(|other| *other == name && !name.is_empty())).ok_or_else(|| {
             element.error(&format!("there is no joint `{name}`{}", suggestion(name, &names)))
         })?;
-        if self.robot.links[link].joint.is_free() {
-            return Err(element.error("a motor on a free joint is not supported"));
+        let joint = &self.robot.links[link].joint;
+        if joint.is_free() {
+            tag.refuse("a motor on a free joint is not supported");
         }
-        let any = [f64::NEG_INFINITY, f64::INFINITY];
-        Ok(Motor {
+
+        let mut motor = Motor {
             link,
             gear: element.leading("gear", 1, [1.0; 6])?[0],
-            control_range: element.range("ctrlrange", "ctrllimited")?.unwrap_or(any),
-            force_range: element.range("forcerange", "forcelimited")?.unwrap_or(any),
-        })
+            gain: law.gain,
+            bias: if law.has_bias { law.bias } else { [0.0; 3] },
+            control_range: UNBOUNDED,
+            force_range: element.range("forcerange", "forcelimited")?.unwrap_or(UNBOUNDED),
+        };
+        let holds_position = law.has_bias && motor.gain == -motor.bias[1];
+        if holds_position && motor.bias[2] > 0.0 {
+            motor.bias[2] *=
+                -2.0 * (motor.gain * self.robot.inertia_of_joint(link)).sqrt() / motor.gear.abs();
+        }
+        let share = if holds_position { element.amount("inheritrange", 0.0)? } else { 0.0 };
+        if share > 0.0 {
+            let [low, high] = joint
+                .stated_range()
+                .ok_or_else(|| element.error("`inheritrange` needs a joint with a range"))?;
+            motor.control_range = [-share, share].map(|side| (low + high + side * (high - low)) / 2.0);
+        } else if let Some(range) = element.range("ctrlrange", "ctrllimited")? {
+            motor.control_range = range;
+        }
+        Ok(Some(motor))
     }
 }

@@ -58,6 +58,6 @@ impl<'a> Classes<'a> {
         };
         let defaults =
             chain.iter().flat_map(|default| &default.children).filter(|default| kind(default) == kind(tag));
-        Element::layered(defaults.chain([tag]).collect(), known)
+        Ok(Element::layered(defaults.chain([tag]).collect(), known))
     }
 }

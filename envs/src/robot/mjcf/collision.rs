@@ -7,15 +7,16 @@ use super::geom::Form;
 use super::source::Tag;
 use super::tree::{Body, Tree};
 use crate::Error;
-use crate::robot::{Geom, GeomPair, Shape, Surface};
+use crate::robot::{Geom, GeomPair, Surface};
 
 impl Tree<'_> {
-    /// The two bodies of an `<exclude>`, in order.
-    pub fn exclusion(&self, tag: &Tag) -> Result<[usize; 2], Error> {
+    /// The two bodies of an `<exclude>`, in order. Any other element is refused.
+    pub fn exclusion(&self, tag: &Tag) -> Result<Option<[usize; 2]>, Error> {
         if tag.name != "exclude" {
-            return Err(tag.error("this element is not supported: use contype, conaffinity and <exclude>"));
+            tag.refuse("this element is not supported: use contype, conaffinity and <exclude>");
+            return Ok(None);
         }
-        let element = Element::new(tag, &["name body1 body2"])?;
+        let element = Element::new(tag, &["name body1 body2"]);
         let [first, second] = ["body1", "body2"].map(|key| {
             let name = element.text(key).unwrap_or_default();
             let index = self.bodies.iter().position(|body| body.name == Some(name));
@@ -23,7 +24,7 @@ impl Tree<'_> {
         });
         let first = first?;
         let second = second?;
-        Ok([first.min(second), first.max(second)])
+        Ok(Some([first.min(second), first.max(second)]))
     }
 
     /// What holds between two solids, if they can touch.
@@ -39,23 +40,24 @@ impl Tree<'_> {
     }
 
     /// Gives the robot its ground, its geoms in their links' frames, and the pairs that can touch.
-    pub fn add_geoms(&mut self, root: &Tag, excluded: &HashSet<[usize; 2]>) -> Result<(), Error> {
+    pub fn add_geoms(&mut self, excluded: &HashSet<[usize; 2]>) {
         let all = 0..self.solids.len();
-        let touches =
-            |&index: &usize| all.clone().any(|other| self.surface([index, other], excluded).is_some());
-        let height = |index: usize| {
-            if let Form::Ground(height) = self.solids[index].form { Some(height) } else { None }
-        };
-        let ground = match all
-            .clone()
-            .filter(|&index| height(index).is_some())
-            .filter(touches)
-            .collect::<Vec<_>>()[..]
+        let mut ground = None;
+        for (index, solid) in
+            self.solids.iter().enumerate().filter(|(_, solid)| !matches!(solid.form, Form::Shape(_)))
         {
-            [] => None,
-            [only] if self.bodies[self.solids[only].body].link.is_none() => Some(only),
-            _ => return Err(root.error("only one plane, fixed in the world, is supported")),
-        };
+            match solid.form {
+        _ if all.clone().all(|other| self.surface([index, other], excluded).is_none()) => {}
+        Form::Ground(height) if ground.is_none() && self.bodies[solid.body].link.is_none() => {
+            ground = Some(index);
+            self.robot.ground = Some(height);
+        }
+        Form::Unsupported(what) => solid.tag.refuse(&format!(
+            "contact with a {what} is not supported: use the other shapes, or set contype and conaffinity to 0"
+        )),
+        _ => solid.tag.refuse("only one plane, fixed in the world, is supported"),
+    }
+        }
 
         let mut geoms = Vec::new();
         let mut pairs = Vec::new();
@@ -64,12 +66,7 @@ impl Tree<'_> {
             let Form::Shape(shape) = &solid.form else { continue };
             let body = &self.bodies[solid.body];
             let shift = self.to_link(body.link);
-            let shape = match *shape {
-                Shape::Capsule { ends, radius } => {
-                    Shape::Capsule { ends: ends.map(|end| end + shift.translation.vector), radius }
-                }
-                Shape::Box { pose, half_sizes } => Shape::Box { pose: shift * pose, half_sizes },
-            };
+            let shape = shape.shifted(shift.translation.vector);
             let earlier = kept.iter().enumerate();
             pairs.extend(earlier.filter_map(|(at, &other)| {
                 Some(GeomPair { geoms: [at, geoms.len()], surface: self.surface([other, index], excluded)? })
@@ -83,9 +80,8 @@ impl Tree<'_> {
                 on_ground: ground.and_then(|ground| self.surface([ground, index], excluded)),
             });
         }
-        self.robot.ground = ground.and_then(height);
+
         self.robot.geoms = geoms;
         self.robot.pairs = pairs;
-        Ok(())
     }
 }

@@ -10,7 +10,9 @@ pub(super) struct ContactParameters {
     contype: u32,
     conaffinity: u32,
     priority: f64,
-    friction: f64,
+    /// The geom's index among the robot's frictions.
+    index: usize,
+    pub friction: f64,
     has_friction: bool,
     margin: f64,
     softness: Softness,
@@ -27,22 +29,18 @@ impl ContactParameters {
         (self.contype & other.conaffinity != 0 || other.contype & self.conaffinity != 0).then(|| Surface {
             friction: (first.has_friction || second.has_friction)
                 .then_some(first.friction.max(second.friction)),
+            friction_sources: [first.index, second.index],
             margin: self.margin + other.margin,
             softness: first.softness.mixed(&second.softness),
         })
     }
 
-    /// Whether the filters let the geom touch anything at all.
-    pub fn can_collide(&self) -> bool {
-        self.contype != 0 || self.conaffinity != 0
-    }
-
-    pub fn read(geom: &Element, warnings: &mut Vec<String>) -> Result<Self, Error> {
+    pub fn read(geom: &Element, index: usize, warnings: &mut Vec<String>) -> Result<Self, Error> {
         let contype = geom.amount("contype", 1.0)? as u32;
         let conaffinity = geom.amount("conaffinity", 1.0)? as u32;
-        let dimensions = geom.word("condim", &["3", "1", "4", "6"])?;
+        let dimensions = geom.word("condim", &["3", "1", "4", "6"]);
         if contype != 0 || conaffinity != 0 {
-            geom.require_off("gap")?;
+            geom.require_off("gap");
             if geom.amount("solmix", 1.0)? != 1.0 {
                 warnings.push("`solmix` has no effect, as in MuJoCo 4.2: two geoms weigh the same".into());
             }
@@ -56,6 +54,7 @@ impl ContactParameters {
         Ok(Self {
             contype,
             conaffinity,
+            index,
             priority: geom.number("priority", 0.0)?,
             friction: geom.leading("friction", 1, [1.0; 3])?[0].max(0.0),
             has_friction: dimensions != "1",

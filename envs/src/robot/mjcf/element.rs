@@ -14,20 +14,20 @@ pub(super) struct Element<'a> {
 impl<'a> Element<'a> {
     /// Refuses attributes that are not among the words of `known`, since ignoring one could change
     /// the physics unseen.
-    pub fn new(tag: &'a Tag, known: &[&str]) -> Result<Self, Error> {
+    pub fn new(tag: &'a Tag, known: &[&str]) -> Self {
         Self::layered(vec![tag], known)
     }
 
     /// Makes the element that is the last of `layers`, and refuses attributes as [`Self::new`] does.
-    pub fn layered(layers: Vec<&'a Tag>, known: &[&str]) -> Result<Self, Error> {
+    pub fn layered(layers: Vec<&'a Tag>, known: &[&str]) -> Self {
         let element = Self { layers };
         let known: Vec<_> = known.iter().flat_map(|words| words.split_whitespace()).collect();
         for layer in element.layers.iter().filter(|layer| layer.name == element.tag().name) {
-            if let Some((name, _)) = layer.attributes.iter().find(|(name, _)| !known.contains(&&**name)) {
-                return Err(layer.error(&format!("`{name}` is not supported{}", suggestion(name, &known))));
+            for (name, _) in layer.attributes.iter().filter(|(name, _)| !known.contains(&&**name)) {
+                layer.refuse(&format!("`{name}` is not supported{}", suggestion(name, &known)));
             }
         }
-        Ok(element)
+        element
     }
 
     pub fn tag(&self) -> &'a Tag {
@@ -42,11 +42,24 @@ impl<'a> Element<'a> {
         self.layers.iter().rev().find_map(|layer| layer.attribute(name))
     }
 
-    /// Reads one of `options` in any letter case, or the first if it is absent.
-    pub fn word(&self, name: &str, options: &[&'static str]) -> Result<&'static str, Error> {
+    /// Refuses the attribute `name`, at the layer that sets it.
+    pub fn refuse(&self, name: &str, message: &str) {
+        self.layers
+            .iter()
+            .rfind(|layer| layer.attribute(name).is_some())
+            .unwrap_or(&self.tag())
+            .refuse(message);
+    }
+
+    /// Reads one of `options` in any letter case, or the first if it is absent. Any other is refused.
+    pub fn word(&self, name: &str, options: &[&'static str]) -> &'static str {
         let given = self.text(name).unwrap_or(options[0]).trim();
-        options.iter().copied().find(|option| option.eq_ignore_ascii_case(given)).ok_or_else(|| {
-            self.error(&format!("{name}=\"{given:.40}\" is not supported: expected {}", options.join(" or ")))
+        options.iter().copied().find(|option| option.eq_ignore_ascii_case(given)).unwrap_or_else(|| {
+            self.refuse(
+                name,
+                &format!("{name}=\"{given:.40}\" is not supported: expected {}", options.join(" or ")),
+            );
+            options[0]
         })
     }
 
@@ -93,19 +106,18 @@ impl<'a> Element<'a> {
     }
 
     /// Refuses any of the words of `names` that is set to something with an effect.
-    pub fn require_off(&self, names: &str) -> Result<(), Error> {
+    pub fn require_off(&self, names: &str) {
         let is_off =
             |text: &str| text.split_whitespace().all(|word| word == "false" || word.parse() == Ok(0.0));
-        match names.split_whitespace().find(|name| !self.text(name).is_none_or(is_off)) {
-            Some(name) => Err(self.error(&format!("`{name}` changes the physics, and is not supported"))),
-            None => Ok(()),
+        for name in names.split_whitespace().filter(|name| !self.text(name).is_none_or(is_off)) {
+            self.refuse(name, &format!("`{name}` changes the physics, and is not supported"));
         }
     }
 
     /// The range called `name`, if it is in force by the attribute `switch`.
     pub fn range(&self, name: &str, switch: &str) -> Result<Option<[f64; 2]>, Error> {
         let range = self.numbers(name)?.unwrap_or([0.0; 2]);
-        match self.word(switch, &["auto", "true", "false"])? {
+        match self.word(switch, &["auto", "true", "false"]) {
             "false" => Ok(None),
             "auto" if range == [0.0; 2] => Ok(None),
             _ if range[0] < range[1] => Ok(Some(range)),

@@ -1,10 +1,11 @@
 //! `<geom>`: a shape, its mass, and what it can touch.
 
-use nalgebra::{Isometry3, Vector3};
+use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 
 use super::contact::ContactParameters;
 use super::element::Element;
 use super::orientation::{Angles, ORIENTATIONS, turn_z_to};
+use super::source::Tag;
 use crate::Error;
 use crate::robot::{Inertia, Shape};
 
@@ -19,13 +20,15 @@ const TYPES: [&str; 9] =
 const DENSITY: f64 = 1000.0;
 
 /// A geom in the world, with the robot at rest.
-pub(super) struct Solid {
+pub(super) struct Solid<'a> {
+    pub tag: &'a Tag,
     pub name: String,
     /// The index of the body that it belongs to.
     pub body: usize,
     pub form: Form,
-    /// An error if it has mass that cannot be computed, which matters only if its body uses it.
-    pub inertia: Result<Inertia, Error>,
+    pub orientation: UnitQuaternion<f64>,
+    /// Absent if it has mass that cannot be computed, which matters only if its body uses it.
+    pub inertia: Option<Inertia>,
     pub contact: ContactParameters,
 }
 
@@ -33,35 +36,37 @@ pub(super) enum Form {
     Shape(Shape),
     /// A level plane at this height.
     Ground(f64),
-    /// A geom that touches nothing and is not drawn.
-    Unseen,
+    /// A kind of geom that must touch nothing, and is not drawn.
+    Unsupported(&'static str),
 }
 
-impl Solid {
+impl<'a> Solid<'a> {
     /// Reads a geom of `body`. `frame` is the pose in the world of the element that it stands in.
     pub fn read(
-        geom: &Element,
+        geom: &Element<'a>,
         body: usize,
+        contact: ContactParameters,
         frame: &Isometry3<f64>,
         angles: Angles,
-        warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let kind = geom.word("type", &TYPES)?;
-        let contact = ContactParameters::read(geom, warnings)?;
+        let kind = geom.word("type", &TYPES);
+
         let is_meshed = geom.text("mesh").is_some() || ["mesh", "hfield", "sdf"].contains(&kind);
         let Placement { pose, size } = placement(geom, kind, angles)?;
         let pose = frame * pose;
         let half_axis = pose * Vector3::z() * size.y;
         let centre = pose.translation.vector;
         let form = match kind {
-            _ if is_meshed => Form::Unseen,
+            _ if is_meshed => Form::Unsupported("mesh or height field"),
             "plane" if (pose * Vector3::z()).z > 1.0 - 1e-9 => Form::Ground(centre.z),
             "sphere" => Form::Shape(Shape::Capsule { ends: [centre; 2], radius: size.x }),
             "capsule" => {
                 Form::Shape(Shape::Capsule { ends: [centre - half_axis, centre + half_axis], radius: size.x })
             }
             "box" => Form::Shape(Shape::Box { pose, half_sizes: size }),
-            _ => Form::Unseen,
+            "cylinder" => Form::Shape(Shape::Cylinder { pose, half_sizes: size.xxy() }),
+            "ellipsoid" => Form::Shape(Shape::Ellipsoid { pose, half_sizes: size }),
+            _ => Form::Unsupported("tilted plane"),
         };
         let needed = match kind {
             _ if is_meshed => 0,
@@ -73,30 +78,17 @@ impl Solid {
         if size.iter().take(needed).any(|&side| side <= 0.0) {
             return Err(geom.error(&format!("the `size` of a {kind} needs {needed} positive number(s)")));
         }
-        let what = if is_meshed {
-            "mesh or height field"
-        } else if kind == "plane" {
-            "tilted plane"
-        } else {
-            kind
-        };
-        if matches!(form, Form::Unseen) && contact.can_collide() {
-            return Err(geom.error(&format!(
-                "contact with a {what} is not supported: use capsules, spheres and boxes, or set contype and conaffinity to 0"
-            )));
-        }
-        geom.require_off("shellinertia")?;
+        geom.require_off("shellinertia");
         let mass = geom.text("mass").map(|_| geom.amount("mass", 0.0)).transpose()?;
         let density = geom.amount("density", DENSITY)?;
-        let inertia = match (!is_meshed).then(|| unit_inertia(kind, size)) {
-            _ if mass.unwrap_or(density) == 0.0 || kind == "plane" => Ok(Inertia::default()),
-            Some(solid) => Ok(solid.scaled(mass.map_or(density, |mass| mass / solid.mass)).placed(&pose)),
-            None => Err(geom
-                .error("the mass of a mesh is not supported: give it mass=\"0\", or its body an <inertial>")),
+        let inertia = match unit_inertia(kind, size) {
+            _ if mass.unwrap_or(density) == 0.0 || kind == "plane" => Some(Inertia::default()),
+            _ if is_meshed => None,
+            solid => Some(solid.scaled(mass.map_or(density, |mass| mass / solid.mass)).placed(&pose)),
         };
         let name =
             geom.text("name").map_or_else(|| format!("at {}", geom.tag().place), |name| format!("`{name}`"));
-        Ok(Self { name, body, form, inertia, contact })
+        Ok(Self { tag: geom.tag(), name, body, form, orientation: pose.rotation, inertia, contact })
     }
 }
 

@@ -6,7 +6,7 @@ use super::contact;
 use super::element::Element;
 use super::tree::{Part, Tree};
 use crate::Error;
-use crate::robot::{Inertia, Joint, JointKind, Link};
+use crate::robot::{Inertia, Joint, JointKind, Link, UNBOUNDED};
 
 const MAX_JOINTS: usize = 200;
 const JOINT: &[&str] = &[
@@ -25,26 +25,23 @@ impl<'a> Tree<'a> {
     ) -> Result<usize, Error> {
         let is_freejoint = part.tag.name == "freejoint";
         let element = if is_freejoint {
-            Element::new(part.tag, &["name group"])?
+            Element::new(part.tag, &["name group"])
         } else {
             self.classes.element(part.tag, part.class, JOINT)?
         };
-        let kind = if is_freejoint { "free" } else { element.word("type", &["hinge", "slide", "free"])? };
+        let kind = if is_freejoint { "free" } else { element.word("type", &["hinge", "slide", "free"]) };
         let name = element.text("name").unwrap_or_default();
         if self.anchors.len() == MAX_JOINTS {
             return Err(element.error(&format!("the robot has more joints than the limit of {MAX_JOINTS}")));
         } else if !name.is_empty() && self.robot.links.iter().any(|link| link.joint.name == name) {
             return Err(element.error(&format!("there are two joints called `{name}`")));
         }
-        element.require_off("frictionloss springdamper")?;
-        if element.text("actuatorfrclimited") != Some("false") {
-            element.require_off("actuatorfrcrange")?;
-        }
+        element.require_off("springdamper");
         let kind = match kind {
             "hinge" => JointKind::Hinge,
             "slide" => JointKind::Slide,
             _ => {
-                element.require_off("stiffness ref")?;
+                element.require_off("stiffness ref frictionloss");
                 JointKind::Free(pose.rotation)
             }
         };
@@ -82,6 +79,17 @@ impl<'a> Tree<'a> {
                 ["solreflimit", "solimplimit"],
                 &mut self.robot.warnings,
             )?,
+            friction_loss: if self.options.has("frictionloss") {
+                element.amount("frictionloss", 0.0)?
+            } else {
+                0.0
+            },
+            friction_softness: contact::softness(
+                &element,
+                ["solreffriction", "solimpfriction"],
+                &mut self.robot.warnings,
+            )?,
+            force_range: element.range("actuatorfrcrange", "actuatorfrclimited")?.unwrap_or(UNBOUNDED),
         };
         let origin = anchor - parent.map_or(Vector3::zeros(), |parent| self.anchors[parent]);
         self.robot.links.push(Link { parent, origin, joint, inertia: Inertia::default() });

@@ -39,8 +39,7 @@ impl Keyframe {
     /// A warning that names the joints which this state puts outside their ranges, if there are any.
     pub fn outside_limits(&self, robot: &Robot) -> Option<String> {
         let of_joint = |joint: &crate::robot::Joint| {
-            let [low, high] = joint.range?.map(|end| end + joint.reference);
-            let [low, high] = [low - joint.margin, high + joint.margin];
+            let [low, high] = joint.stated_range()?;
             let position = self.qpos[joint.position_index];
             // A keyframe on a limit has it rounded.
             ((low - position).max(position - high) > 1e-3 * (high - low))

@@ -2,6 +2,7 @@
 //! approximated with a warning, or refused by name.
 
 mod actuator;
+mod asides;
 mod classes;
 mod collision;
 mod contact;
@@ -35,11 +36,13 @@ const IDLE: [&str; 7] = ["asset", "visual", "statistic", "size", "custom", "sens
 const SLACK_TENDON: &str = "name class group width material rgba user limited range springlength";
 const TENDON_FORCES: &str = "stiffness damping frictionloss armature tensionref";
 const MAX_MOTORS: usize = 1000;
+/// The different refusals that a message lists.
+const MAX_LISTED: usize = 50;
 
 impl Robot {
-    /// Parses the text of one of the files in `envs/robots`, and panics if it is not valid.
+    /// The robot of [`RobotFile::built_in`].
     pub fn built_in(text: &str) -> Self {
-        Source::of_text(text).and_then(|source| source.robot()).expect("a built-in robot is valid")
+        RobotFile::built_in(text, None).robot
     }
 
     /// The built-in half-cheetah.
@@ -60,7 +63,17 @@ pub(crate) struct RobotFile {
 impl RobotFile {
     /// Reads the file, with a start at the named `keyframe` or else at rest.
     pub fn read(path: &std::path::Path, keyframe: Option<&str>) -> Result<Self, Error> {
-        let source = Source::read(path)?;
+        Self::of_source(Source::read(path)?, keyframe)
+    }
+
+    /// Parses the text of one of the files in `envs/robots`, and panics if it is not valid.
+    pub fn built_in(text: &str, keyframe: Option<&str>) -> Self {
+        Source::of_text(text)
+            .and_then(|source| Self::of_source(source, keyframe))
+            .expect("a built-in robot is valid")
+    }
+
+    fn of_source(source: Source, keyframe: Option<&str>) -> Result<Self, Error> {
         let robot = source.robot()?;
         let start = match keyframe {
             Some(name) => Keyframe::read(&source.root, &robot, name)?,
@@ -72,21 +85,47 @@ impl RobotFile {
 
 /// Refuses a tendon that has a force of its own.
 fn require_slack(tendon: &Element) -> Result<(), Error> {
-    tendon.require_off(TENDON_FORCES)?;
-    match tendon.range("range", "limited")? {
-        Some(_) => Err(tendon.error("`range` changes the physics, and is not supported")),
-        None => Ok(()),
+    tendon.require_off(TENDON_FORCES);
+    if tendon.range("range", "limited")?.is_some() {
+        tendon.refuse("range", "`range` changes the physics, and is not supported");
     }
+    Ok(())
+}
+
+/// A line for each different refusal, at the first element that has it.
+fn list(refusals: &[(&Tag, String)]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let firsts = refusals.iter().filter(|(tag, message)| seen.insert((&tag.name, message)));
+    let line = |(first, message): &(&Tag, String)| match refusals
+        .iter()
+        .filter(|(tag, other)| tag.name == first.name && other == message)
+        .count()
+    {
+        1 => first.error(message).to_string(),
+        count => format!("{} (and {} more like it)", first.error(message), count - 1),
+    };
+    firsts.take(MAX_LISTED).map(line).collect()
 }
 
 impl Source {
+    /// The robot, or all that is refused of it, and then the fault that ended the reading, if one did.
     fn robot(&self) -> Result<Robot, Error> {
+        let outcome = self.assemble();
+        let mut lines = list(&self.root.refusals());
+        if lines.is_empty() {
+            return outcome;
+        }
+        lines.extend(outcome.err().map(|fault| fault.to_string()));
+        Err(Error::Input(lines.join("\n  ")))
+    }
+
+    fn assemble(&self) -> Result<Robot, Error> {
         let root = &self.root;
         let known = [&SECTIONS[..], &IDLE].concat();
-        let is_unknown =
-            |tag: &&Tag| !known.contains(&&*tag.name) && tag.children.len() + tag.attributes.len() > 0;
-        if let Some(tag) = root.children.iter().find(is_unknown) {
-            return Err(tag.error(&format!("this element is not supported{}", suggestion(&tag.name, &known))));
+        for tag in root.children.iter().filter(|tag| tag.children.len() + tag.attributes.len() > 0) {
+            if !known.contains(&&*tag.name) {
+                tag.refuse(&format!("this element is not supported{}", suggestion(&tag.name, &known)));
+            }
         }
         let mut tree = Tree::read(root)?;
         if tree.robot.links.is_empty() {
@@ -96,22 +135,25 @@ impl Source {
         for tendon in section("tendon") {
             require_slack(&tree.classes.element(tendon, "main", &[SLACK_TENDON, TENDON_FORCES])?)?;
         }
-        tree.robot.motors = section("actuator").map(|tag| tree.motor(tag)).collect::<Result<_, _>>()?;
-        if !(1..=MAX_MOTORS).contains(&tree.robot.motors.len()) {
-            return Err(
-                root.error(&format!("expected an <actuator> with 1 to {MAX_MOTORS} <motor> elements"))
-            );
-        }
-        let excluded = section("contact").map(|tag| tree.exclusion(tag)).collect::<Result<_, _>>()?;
+        let excluded =
+            section("contact").filter_map(|tag| tree.exclusion(tag).transpose()).collect::<Result<_, _>>()?;
         if tree.options.fuses_static {
             tree.fuse_static(root);
         }
         tree.add_masses();
-        tree.add_geoms(root, &excluded)?;
+        tree.add_geoms(&excluded);
+        if !(1..=MAX_MOTORS).contains(&section("actuator").count()) {
+            return Err(
+                root.error(&format!("expected an <actuator> with 1 to {MAX_MOTORS} <motor> elements"))
+            );
+        }
+        tree.robot.motors =
+            section("actuator").filter_map(|tag| tree.motor(tag).transpose()).collect::<Result<_, _>>()?;
 
         let mut robot = tree.robot;
+        tree.options.apply(&mut robot);
         let mut seen = HashSet::new();
         robot.warnings.retain(|warning| seen.insert(warning.clone()));
-        Ok(Robot { timestep: tree.options.timestep, gravity: tree.options.gravity(), ..robot })
+        Ok(robot)
     }
 }

@@ -1,22 +1,42 @@
 //! `<compiler>` and `<option>`: what holds for the whole file.
 
+use nalgebra::Vector3;
+
 use super::element::Element;
 use super::orientation::Angles;
 use super::source::Tag;
 use crate::Error;
+use crate::robot::{Fluid, Integrator, Robot};
 
 const COMPILER: &str = "angle eulerseq settotalmass inertiafromgeom coordinate autolimits boundmass boundinertia \
     balanceinertia alignfree fusestatic inertiagrouprange";
 /// Attributes of `<compiler>` that concern files, pictures and MuJoCo's own speed.
 const COMPILER_IDLE: &str = "meshdir texturedir assetdir strippath discardvisual convexhull usethread \
     fitaabb exactmeshinertia saveinertial";
-const OPTION: &str = "timestep gravity integrator cone impratio density viscosity wind noslip_iterations";
+const OPTION: &str =
+    "timestep gravity integrator cone impratio density viscosity wind noslip_iterations collision";
 /// Attributes of `<option>` that say how exactly MuJoCo solves its problem, and not what it is.
 const OPTION_IDLE: &str = "solver jacobian iterations tolerance ls_iterations ls_tolerance noslip_tolerance \
     ccd_iterations ccd_tolerance mpr_iterations mpr_tolerance magnetic apirate";
-const FLAGS: [&str; 5] = ["gravity", "contact", "limit", "constraint", "filterparent"];
-const FLAGS_IDLE: &str = "energy fwdinv warmstart sensor midphase island multiccd nativeccd autoreset equality \
-    frictionloss invdiscrete";
+/// Attributes of `<option>` that act only under a flag that is refused, or only in MuJoCo 1.
+const OPTION_DORMANT: &str = "o_margin o_solref o_solimp o_friction impedance reference expdist";
+const FLAGS: [&str; 7] =
+    ["gravity", "contact", "limit", "frictionloss", "constraint", "filterparent", "eulerdamp"];
+/// Flags that are supported only as they are by default.
+const FLAGS_FIXED: [(&str, &str); 7] = [
+    ("passive", "enable"),
+    ("spring", "enable"),
+    ("damper", "enable"),
+    ("actuation", "enable"),
+    ("clampctrl", "enable"),
+    ("refsafe", "enable"),
+    ("override", "disable"),
+];
+const FLAGS_IDLE: &str = "energy fwdinv warmstart sensor sensornoise solverstat midphase island multiccd nativeccd \
+    autoreset equality invdiscrete";
+const GLOBAL: &str = "coordinate=\"global\" is not supported, as in MuJoCo since 2.3.4. To convert the file, write any \
+    fraction such as 0.4/2 as a number, `pip install mujoco==2.3.3`, load it with `mujoco.MjModel.from_xml_path`, and save it \
+    with `mujoco.mj_saveLastXML`";
 
 pub(super) struct Options {
     pub angles: Angles,
@@ -32,8 +52,10 @@ pub(super) struct Options {
     pub inertia_groups: [f64; 2],
     /// `fusestatic`: whether a body without a joint becomes part of its parent.
     pub fuses_static: bool,
-    pub timestep: f64,
-    gravity: f64,
+    timestep: f64,
+    integrator: Integrator,
+    gravity: Vector3<f64>,
+    pub fluid: Fluid,
     disabled: Vec<&'static str>,
 }
 
@@ -48,34 +70,47 @@ impl Options {
             inertia_groups: [0.0, 5.0],
             fuses_static: false,
             timestep: 0.002,
-            gravity: 9.81,
+            integrator: Integrator::Euler,
+            gravity: Vector3::new(0.0, 0.0, -9.81),
+            fluid: Fluid::default(),
             disabled: vec![],
         };
         for tag in root.named("compiler") {
-            options.read_compiler(&Element::new(tag, &[COMPILER, COMPILER_IDLE])?)?;
+            options.read_compiler(&Element::new(tag, &[COMPILER, COMPILER_IDLE]))?;
         }
         for tag in root.named("option") {
-            options.read_option(&Element::new(tag, &[OPTION, OPTION_IDLE])?, warnings)?;
+            options.read_option(&Element::new(tag, &[OPTION, OPTION_IDLE, OPTION_DORMANT]), warnings)?;
         }
         Ok(options)
     }
 
     /// Whether no `<flag>` has switched off `feature`.
     pub fn has(&self, feature: &str) -> bool {
-        let is_constraint = ["contact", "limit"].contains(&feature);
+        let is_constraint = ["contact", "limit", "frictionloss"].contains(&feature);
         !self.disabled.iter().any(|&flag| flag == feature || is_constraint && flag == "constraint")
     }
 
-    /// The downward acceleration, m/s².
-    pub fn gravity(&self) -> f64 {
-        if self.has("gravity") { self.gravity } else { 0.0 }
+    /// Gives `robot` what holds for all of it.
+    pub fn apply(&self, robot: &mut Robot) {
+        robot.timestep = self.timestep;
+        robot.gravity = if self.has("gravity") { self.gravity } else { Vector3::zeros() };
+        robot.fluid = self.fluid;
+        robot.integrator = match self.integrator {
+            Integrator::Euler if !self.has("eulerdamp") => Integrator::ExplicitDamping,
+            other => other,
+        };
+        if self.integrator == Integrator::ImplicitFast && self.fluid.is_present() {
+            robot.warnings.push("the fluid's drag is explicit, where this integrator has it implicit".into());
+        }
     }
 
     fn read_compiler(&mut self, compiler: &Element) -> Result<(), Error> {
-        compiler.word("coordinate", &["local"])?;
-        compiler.require_off("alignfree balanceinertia")?;
+        if compiler.word("coordinate", &["local", "global"]) == "global" {
+            compiler.refuse("coordinate", GLOBAL);
+        }
+        compiler.require_off("alignfree balanceinertia");
         if compiler.text("angle").is_some() {
-            let is_radian = compiler.word("angle", &["degree", "radian"])? == "radian";
+            let is_radian = compiler.word("angle", &["degree", "radian"]) == "radian";
             self.angles.unit = if is_radian { 1.0 } else { 1f64.to_radians() };
         }
         if let Some(letters) = compiler.text("eulerseq") {
@@ -85,10 +120,10 @@ impl Options {
             .ok_or_else(|| compiler.error("`eulerseq` must be three of the letters xyzXYZ"))?;
         }
         if compiler.text("inertiafromgeom").is_some() {
-            self.inertia_from_geom = compiler.word("inertiafromgeom", &["auto", "true", "false"])?;
+            self.inertia_from_geom = compiler.word("inertiafromgeom", &["auto", "true", "false"]);
         }
         if compiler.text("fusestatic").is_some() {
-            self.fuses_static = compiler.word("fusestatic", &["false", "true"])? == "true";
+            self.fuses_static = compiler.word("fusestatic", &["false", "true"]) == "true";
         }
         self.inertia_groups = compiler.leading("inertiagrouprange", 2, self.inertia_groups)?;
         self.total_mass = compiler.number("settotalmass", self.total_mass)?;
@@ -98,25 +133,32 @@ impl Options {
     }
 
     fn read_option(&mut self, option: &Element, warnings: &mut Vec<String>) -> Result<(), Error> {
-        option.require_off("density viscosity")?;
         self.timestep = option.number("timestep", self.timestep)?;
         if !(1e-7..=1.0).contains(&self.timestep) {
             return Err(option.error("`timestep` must be from 1e-7 to 1 second"));
         }
-        let [0.0, 0.0, upward] = option.numbers("gravity")?.unwrap_or([0.0, 0.0, -self.gravity]) else {
-            return Err(option.error("`gravity` that is not along z is not supported"));
+        self.gravity = option.leading("gravity", 3, self.gravity.into())?.into();
+        self.fluid = Fluid {
+            density: option.amount("density", self.fluid.density)?,
+            viscosity: option.amount("viscosity", self.fluid.viscosity)?,
+            wind: option.leading("wind", 3, self.fluid.wind.into())?.into(),
         };
-        self.gravity = -upward;
+        // In MuJoCo 1 and 2 this leaves only the contacts that a <pair> names.
+        let is_predefined = option.word("collision", &["all", "dynamic", "predefined"]) == "predefined";
+        self.disabled.extend(is_predefined.then_some("contact"));
 
-        let integrator = option.word("integrator", &["Euler", "RK4", "implicit", "implicitfast"])?;
+        let integrator = option.word("integrator", &["Euler", "RK4", "implicit", "implicitfast"]);
+        self.integrator = match integrator {
+            _ if option.text("integrator").is_none() => self.integrator,
+            "Euler" => Integrator::Euler,
+            "RK4" => Integrator::RungeKutta,
+            _ => Integrator::ImplicitFast,
+        };
         let mut warn =
             |is_asked: bool, text: &str| warnings.extend(is_asked.then(|| option.error(text).to_string()));
+        warn(integrator == "implicit", "the implicit integrator is approximated by implicitfast");
         warn(
-            integrator != "Euler",
-            &format!("the {integrator} integrator is approximated by semi-implicit Euler"),
-        );
-        warn(
-            option.word("cone", &["pyramidal", "elliptic"])? == "elliptic",
+            option.word("cone", &["pyramidal", "elliptic"]) == "elliptic",
             "the elliptic `cone` is approximated",
         );
         warn(option.number("impratio", 1.0)? != 1.0, "`impratio` is taken as 1");
@@ -124,11 +166,16 @@ impl Options {
 
         for tag in &option.tag().children {
             if tag.name != "flag" {
-                return Err(tag.error("this element is not supported here"));
+                tag.refuse("this element is not supported here");
+                continue;
             }
-            let flag = Element::new(tag, &[&FLAGS.join(" "), FLAGS_IDLE])?;
+            let fixed = FLAGS_FIXED.map(|(name, _)| name).join(" ");
+            let flag = Element::new(tag, &[&FLAGS.join(" "), &fixed, FLAGS_IDLE]);
+            for (name, usual) in FLAGS_FIXED {
+                flag.word(name, &[usual]);
+            }
             for name in FLAGS {
-                self.disabled.extend((flag.word(name, &["enable", "disable"])? == "disable").then_some(name));
+                self.disabled.extend((flag.word(name, &["enable", "disable"]) == "disable").then_some(name));
             }
         }
         Ok(())

@@ -7,7 +7,8 @@ use nalgebra::Vector3;
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 
-use super::source::{Source, nesting};
+use super::asides::survey;
+use super::source::Source;
 use crate::robot::Robot;
 use crate::{Error, Stream};
 
@@ -190,6 +191,7 @@ fn nesting_is_the_depth_of_the_open_elements_whatever_the_text_holds() {
         }
         text += &"</a>".repeat(depth);
         roxmltree::Document::parse(&text).unwrap();
-        assert_eq!(nesting(&text), depth, "{text}");
+        roxmltree::Document::parse(&survey(&text).text).unwrap();
+        assert_eq!(survey(&text).nesting, depth, "{text}");
     }
 }

@@ -1,10 +1,12 @@
 //! An MJCF file as one tree of elements, with its includes in their places.
 
+use std::cell::RefCell;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use roxmltree::{Document, Node};
 
+use super::asides::{Survey, survey};
 use crate::Error;
 
 /// The most bytes in a file and all that it includes.
@@ -18,6 +20,8 @@ pub(super) struct Tag {
     pub children: Vec<Tag>,
     /// Where the element starts, as in "robot.xml, line 3".
     pub place: String,
+    /// What it asks for that is not supported.
+    refusals: RefCell<Vec<String>>,
 }
 
 pub(super) struct Source {
@@ -37,6 +41,20 @@ impl Tag {
 
     pub fn error(&self, message: &str) -> Error {
         Error::Input(format!("{}, <{}>: {message}", self.place, self.name))
+    }
+
+    /// Notes something that is not supported. Reading goes on, so that one message can list it all.
+    pub fn refuse(&self, message: &str) {
+        let mut refusals = self.refusals.borrow_mut();
+        if !refusals.iter().any(|known| known == message) {
+            refusals.push(message.to_owned());
+        }
+    }
+
+    /// Each refusal of this element and of those within it, in the file's order.
+    pub fn refusals(&self) -> Vec<(&Self, String)> {
+        let own = self.refusals.take().into_iter().map(|message| (self, message));
+        own.chain(self.children.iter().flat_map(Self::refusals)).collect()
     }
 }
 
@@ -98,11 +116,12 @@ impl Reader {
     /// Parses one file. For an include, the text is only what stands in its root element.
     fn parse(&mut self, text: &str, path: &Path, depth: usize) -> Result<Source, Error> {
         let wrong = |cause: String| Error::Input(format!("{}: {cause}", path.display()));
+        let Survey { text: strict, nesting } = survey(text);
         // The XML parser recurses, so this must come first.
-        if depth + nesting(text) > MAX_DEPTH {
+        if depth + nesting > MAX_DEPTH {
             return Err(wrong(format!("its elements are nested deeper than the limit of {MAX_DEPTH}")));
         }
-        let document = Document::parse(text).map_err(|cause| wrong(format!("not XML: {cause}")))?;
+        let document = Document::parse(&strict).map_err(|cause| wrong(format!("not XML: {cause}")))?;
         let root = document.root_element();
         let span = match (depth, root.first_child().zip(root.last_child())) {
             (0, _) => 0..text.len(),
@@ -121,6 +140,7 @@ impl Reader {
             name: node.tag_name().name().to_owned(),
             attributes: node.attributes().map(|one| (one.name().into(), one.value().into())).collect(),
             children: vec![],
+            refusals: RefCell::default(),
             place: format!("{}, line {line}", page.path.file_name().unwrap_or_default().display()),
         };
         for child in node.children().filter(Node::is_element) {
@@ -141,46 +161,4 @@ impl Reader {
         }
         Ok(tag)
     }
-}
-
-/// How many elements of `text` are open at once, at most. It reads no tree, so it cannot recurse.
-pub(super) fn nesting(mut text: &str) -> usize {
-    let mut depth = 0_usize;
-    let mut deepest = 0;
-    while let Some((_, rest)) = text.split_once('<') {
-        if let Some(after) = skip_aside(rest) {
-            text = after;
-            continue;
-        }
-        let tag;
-        (tag, text) = split_tag(rest);
-        if tag.starts_with('/') {
-            depth = depth.saturating_sub(1);
-        } else if !tag.starts_with('!') && !tag.ends_with('/') {
-            depth += 1;
-            deepest = deepest.max(depth);
-        }
-    }
-    deepest
-}
-
-/// What follows a comment, CDATA section or processing instruction, if `text` follows the `<` of one.
-fn skip_aside(text: &str) -> Option<&str> {
-    [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>")].into_iter().find_map(|(start, end)| {
-        Some(text.strip_prefix(start)?.split_once(end).map_or("", |(_, after)| after))
-    })
-}
-
-/// Splits `text` at the first `>` that is not within quotes.
-fn split_tag(text: &str) -> (&str, &str) {
-    let mut open_quote = None;
-    for (at, byte) in text.bytes().enumerate() {
-        match (open_quote, byte) {
-            (None, b'>') => return (&text[..at], &text[at + 1..]),
-            (None, b'"' | b'\'') => open_quote = Some(byte),
-            (Some(quote), _) if quote == byte => open_quote = None,
-            _ => {}
-        }
-    }
-    (text, "")
 }

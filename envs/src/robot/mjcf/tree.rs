@@ -1,15 +1,16 @@
 //! `<worldbody>`: the tree of bodies, and their masses.
 
-use nalgebra::{Isometry3, Matrix3, Translation3, Vector3};
+use nalgebra::{Isometry3, Matrix3, Translation3, UnitQuaternion, Vector3};
 
 use super::classes::Classes;
+use super::contact::ContactParameters;
 use super::element::Element;
 use super::geom::{self, Solid};
 use super::options::Options;
 use super::orientation::ORIENTATIONS;
 use super::source::Tag;
 use crate::Error;
-use crate::robot::{Inertia, Robot, Root};
+use crate::robot::{Friction, Inertia, Robot, Root};
 
 const MAX_GEOMS: usize = 1000;
 const BODY: &[&str] = &["name childclass pos mocap gravcomp user", ORIENTATIONS];
@@ -25,7 +26,7 @@ pub(super) struct Tree<'a> {
     pub anchors: Vec<Vector3<f64>>,
     /// The world comes first.
     pub bodies: Vec<Body<'a>>,
-    pub solids: Vec<Solid>,
+    pub solids: Vec<Solid<'a>>,
 }
 
 pub(super) struct Body<'a> {
@@ -37,6 +38,8 @@ pub(super) struct Body<'a> {
     pub link: Option<usize>,
     pub hangs_from: Option<usize>,
     pub inertia: Inertia,
+    /// The principal axes that MuJoCo takes, unless they are not principal.
+    axes: UnitQuaternion<f64>,
 }
 
 /// An element of a body, with the pose and the class that the frames around it give.
@@ -44,6 +47,19 @@ pub(super) struct Part<'a> {
     pub tag: &'a Tag,
     pub frame: Isometry3<f64>,
     pub class: &'a str,
+}
+
+/// The inertia of a body's geoms. A mesh's is refused if the body's mass `counts`.
+fn sum_of(solids: &[&Solid], counts: bool) -> Inertia {
+    let of_solid = |solid: &&Solid| {
+        if counts && solid.inertia.is_none() {
+            solid
+                .tag
+                .refuse("the mass of a mesh is not supported: give it mass=\"0\", or its body an <inertial>");
+        }
+        solid.inertia.unwrap_or(Inertia::capsule(1.0, 0.0))
+    };
+    solids.iter().map(of_solid).fold(Inertia::default(), Inertia::plus)
 }
 
 impl<'a> Tree<'a> {
@@ -56,6 +72,7 @@ impl<'a> Tree<'a> {
             link: None,
             hangs_from: None,
             inertia: Inertia::default(),
+            axes: UnitQuaternion::identity(),
         };
         let mut tree = Self {
             classes: Classes::read(root)?,
@@ -68,9 +85,9 @@ impl<'a> Tree<'a> {
         for tag in root.named("worldbody") {
             for part in tree.parts(tag, Isometry3::identity(), "main")? {
                 match &*part.tag.name {
-                    "geom" => drop(tree.add_solid(&part, 0)?),
+                    "geom" => tree.add_solid(&part, 0)?,
                     "body" => tree.add_body(&part, 0)?,
-                    _ => return Err(part.tag.error("this element is not supported here")),
+                    _ => part.tag.refuse("this element is not supported here"),
                 }
             }
         }
@@ -83,7 +100,7 @@ impl<'a> Tree<'a> {
         for tag in parent.children.iter().filter(|tag| !IDLE.contains(&&*tag.name)) {
             if tag.name == "frame" {
                 let pose =
-                    Element::new(tag, &["name childclass pos", ORIENTATIONS])?.pose(self.options.angles)?;
+                    Element::new(tag, &["name childclass pos", ORIENTATIONS]).pose(self.options.angles)?;
                 parts.extend(self.parts(tag, frame * pose, class)?);
             } else {
                 parts.push(Part { tag, frame, class });
@@ -93,8 +110,8 @@ impl<'a> Tree<'a> {
     }
 
     fn add_body(&mut self, part: &Part<'a>, parent: usize) -> Result<(), Error> {
-        let element = Element::new(part.tag, BODY)?;
-        element.require_off("mocap gravcomp")?;
+        let element = Element::new(part.tag, BODY);
+        element.require_off("gravcomp");
         let pose = part.frame * element.pose(self.options.angles)?;
         let parts = self.parts(part.tag, pose, part.class)?;
         let index = self.bodies.len();
@@ -102,28 +119,32 @@ impl<'a> Tree<'a> {
         let above = self.bodies[parent].link;
 
         let mut link = above;
-        let mut of_geoms = Ok(Inertia::default());
+        let first_solid = self.solids.len();
         let mut stated = None;
         for part in &parts {
             match &*part.tag.name {
                 "joint" | "freejoint" => link = Some(self.add_link(part, &pose, link)?),
-                "geom" => {
-                    let more = self.add_solid(part, index)?;
-                    of_geoms = of_geoms.and_then(|sum: Inertia| Ok(sum.plus(more?)));
-                }
+                "geom" => self.add_solid(part, index)?,
                 "inertial" => stated = Some(self.inertial(part)?),
                 "body" => {}
-                _ => return Err(part.tag.error("this element is not supported here")),
+                _ => part.tag.refuse("this element is not supported here"),
             }
         }
-        let geoms_have_mass = !of_geoms.as_ref().is_ok_and(|sum| sum.mass == 0.0);
+        // A mocap body stays where it is, since nothing here moves it.
+        if element.word("mocap", &["false", "true"]) == "true" && link.is_some() {
+            return Err(element.error("a mocap body must be fixed in <worldbody>"));
+        }
+        let is_heavy = |solid: &&Solid| solid.inertia.is_none_or(|own| own.mass > 0.0);
+        let heavy: Vec<_> = self.solids[first_solid..].iter().filter(is_heavy).collect();
         let mass_counts = link.is_some() || self.options.total_mass > 0.0 && !self.options.fuses_static;
-        let mut inertia = match (self.options.inertia_from_geom, stated) {
-            ("true", _) if geoms_have_mass => of_geoms?,
-            (_, Some(stated)) => stated,
-            ("false", None) => Inertia::default(),
-            (_, None) if !mass_counts => of_geoms.unwrap_or_default(),
-            (_, None) => of_geoms?,
+        let (mut inertia, axes) = match (self.options.inertia_from_geom, stated) {
+            ("auto" | "false", Some(stated)) => stated,
+            (_, Some(stated)) if heavy.is_empty() => stated,
+            ("false", None) => (Inertia::default(), pose.rotation),
+            _ => (
+                sum_of(&heavy, mass_counts),
+                if let [only] = heavy[..] { only.orientation } else { pose.rotation },
+            ),
         };
         if inertia.mass == 0.0 {
             inertia.centre = pose.translation.vector;
@@ -135,6 +156,7 @@ impl<'a> Tree<'a> {
             link,
             hangs_from,
             inertia: self.floored(inertia),
+            axes,
         });
         if let (0, Some(link)) = (first_link, link) {
             self.robot.root = Root { link, origin: pose.translation.vector - self.anchors[link] };
@@ -167,8 +189,9 @@ impl<'a> Tree<'a> {
         Inertia { mass: inertia.mass.max(mass), tensor: principal.recompose(), ..inertia }
     }
 
-    fn inertial(&self, part: &Part) -> Result<Inertia, Error> {
-        let element = Element::new(part.tag, &["pos mass diaginertia fullinertia", ORIENTATIONS])?;
+    /// Reads an `<inertial>`: the inertia, and the axes that it is given in.
+    fn inertial(&self, part: &Part) -> Result<(Inertia, UnitQuaternion<f64>), Error> {
+        let element = Element::new(part.tag, &["pos mass diaginertia fullinertia", ORIENTATIONS]);
         let [xx, yy, zz] = element.numbers("diaginertia")?.unwrap_or_default();
         let [xx, yy, zz, xy, xz, yz] = element.numbers("fullinertia")?.unwrap_or([xx, yy, zz, 0.0, 0.0, 0.0]);
         let tensor = Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz);
@@ -176,31 +199,44 @@ impl<'a> Tree<'a> {
             return Err(element.error("expected a `mass`, and an inertia with no negative principal moment"));
         }
         let inertia = Inertia { mass: element.amount("mass", 0.0)?, centre: Vector3::zeros(), tensor };
-        Ok(inertia.placed(&(part.frame * element.pose(self.options.angles)?)))
+        let pose = part.frame * element.pose(self.options.angles)?;
+        Ok((inertia.placed(&pose), pose.rotation))
     }
 
-    /// Adds a geom to `body`, and returns its inertia.
-    fn add_solid(&mut self, part: &Part<'a>, body: usize) -> Result<Result<Inertia, Error>, Error> {
+    /// Adds a geom to `body`.
+    fn add_solid(&mut self, part: &Part<'a>, body: usize) -> Result<(), Error> {
         let element = self.classes.element(part.tag, part.class, geom::KNOWN)?;
         if self.solids.len() == MAX_GEOMS {
             return Err(element.error(&format!("the robot has more geoms than the limit of {MAX_GEOMS}")));
         }
-        let solid = Solid::read(&element, body, &part.frame, self.options.angles, &mut self.robot.warnings)?;
+        let index = self.solids.len();
+        let contact = ContactParameters::read(&element, index, &mut self.robot.warnings)?;
+        let mut solid = Solid::read(&element, body, contact, &part.frame, self.options.angles)?;
         let [lowest, highest] = self.options.inertia_groups;
-        let has_mass = (lowest..=highest).contains(&element.number("group", 0.0)?);
-        let inertia = if has_mass { solid.inertia.clone() } else { Ok(Inertia::default()) };
+        if !(lowest..=highest).contains(&element.number("group", 0.0)?) {
+            solid.inertia = Some(Inertia::default());
+        }
+        if self.options.fluid.is_present() {
+            element.word("fluidshape", &["none"]);
+        }
+        let geom = element.text("name").map_or_else(|| format!("geom{index}"), String::from);
+        self.robot.frictions.push(Friction { geom, value: contact.friction });
         self.solids.push(solid);
-        Ok(inertia)
+        Ok(())
     }
 
     /// Gives each link the inertia of the bodies that move with it.
     pub fn add_masses(&mut self) {
         let total: f64 = self.bodies.iter().map(|body| body.inertia.mass).sum();
         let factor = if self.options.total_mass > 0.0 { self.options.total_mass / total } else { 1.0 };
-        for body in &self.bodies {
+        for (index, body) in self.bodies.iter().enumerate() {
             if let Some(link) = body.link {
                 let own = body.inertia.scaled(factor).placed(&self.to_link(body.link));
                 self.robot.links[link].inertia = self.robot.links[link].inertia.plus(own);
+                let name = body.name.map_or_else(|| format!("body{index}"), String::from);
+                self.robot
+                    .bodies
+                    .extend((own.mass > 0.0).then(|| crate::robot::Body::new(name, link, own, body.axes)));
             }
         }
     }
