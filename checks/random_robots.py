@@ -19,13 +19,19 @@ def words(numbers: ArrayLike) -> str:
 
 @dataclass
 class Maker:
-    """Draws one robot whose parts are about `length` metres long, with or without `limits` and `contacts`."""
+    """Draws one robot whose parts are about `length` metres long, with the features that are switched on."""
 
     rng: np.random.Generator
     planar: bool
     length: float = 0.3
     limits: bool = False
     contacts: bool = False
+    round_shapes: bool = False
+    self_contacts: bool = False
+    servos: bool = False
+    dry_friction: bool = False
+    fluid: bool = False
+    integrator: str = "Euler"
     joints: int = 0
 
     def point(self) -> Array:
@@ -36,7 +42,8 @@ class Maker:
         return f'euler="{words(angles if self.rng.random() < 0.7 else 90 * np.round(angles / 90))}"'
 
     def geom(self) -> str:
-        kind = self.rng.choice(list(SIZES)[: 3 if self.contacts else 5])
+        kinds = 2 if self.self_contacts else 3 if self.contacts and not self.round_shapes else 5
+        kind = self.rng.choice(list(SIZES)[:kinds])
         size = self.length * self.rng.uniform(0.1, 0.6, SIZES[kind])
         if kind == "capsule" and not self.contacts and self.rng.random() < 0.5:
             size[0] /= 50
@@ -56,12 +63,23 @@ class Maker:
             inertia * self.rng.uniform(0, [50, 1, 0.1]) * (self.rng.random(3) < 0.6)
         )
         ends = self.rng.uniform(0, 0.3, 2) * [-1, 1] * (57 if kind == "hinge" else self.length)
+        force = 10 * inertia * reach
+        extras = f'frictionloss="{self.rng.uniform(0, force)}" ' if self.dry_friction else ""
+        motor = f'<motor joint="j{self.joints}" gear="{force}"/>'
+        if self.servos:
+            extras += f'actuatorfrcrange="{words([-3 * force, 2 * force])}"' * (self.rng.random() < 0.5)
+            laws = [f'position kp="{force / reach}" kv="{inertia}"', f'velocity kv="{inertia}"']
+            laws.append(f'position kp="{force / reach}" dampratio="0.1"')
+            bounds = f'forcerange="{words([-force / 2, force])}"' * (self.rng.random() < 0.5)
+            motor = (
+                f'<{self.rng.choice(laws)} joint="j{self.joints}" gear="{self.rng.uniform(1, 2)}" {bounds}/>'
+            )
         joint = (
             f'<joint name="j{self.joints}" type="{kind}" axis="{words(axis)}" pos="{words(self.point() / 3)}" '
             f'stiffness="{stiffness}" damping="{damping}" armature="{armature + 1e-2 * inertia}" '
-            f'limited="{str(self.limits).lower()}" range="{words(ends)}"/>'
+            f'limited="{str(self.limits).lower()}" range="{words(ends)}" {extras}/>'
         )
-        return joint, f'<motor joint="j{self.joints}" gear="{10 * inertia * reach}"/>'
+        return joint, motor
 
     def robot(self) -> str:
         floating = '<joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 0 1"/><joint axis="0 1 0"/>'
@@ -78,9 +96,11 @@ class Maker:
                 bodies += joint
                 motors += motor
             bodies += "".join(self.geom() for _ in range(self.rng.integers(1, 3)))
+        fluid = 'density="30" viscosity="0.2" wind="1 0.5 0"' * self.fluid
         return f"""<mujoco>
-          <option timestep="{self.rng.choice([0.002, 0.005, 0.01])}" gravity="0 0 {-30 * self.length}"/>
-          <default><geom contype="{int(self.contacts)}" conaffinity="0"/></default>
+          <option timestep="{self.rng.choice([0.002, 0.005, 0.01])}" gravity="0 0 {-30 * self.length}"
+            integrator="{self.integrator}" {fluid}/>
+          <default><geom contype="{int(self.contacts)}" conaffinity="{int(self.self_contacts)}"/></default>
           <worldbody><geom type="plane" size="0 0 1" conaffinity="1"/>{bodies}{"</body>" * depth}</worldbody>
           <actuator>{motors}</actuator>
         </mujoco>"""

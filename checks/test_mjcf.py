@@ -45,6 +45,30 @@ READ = {
         "head": default('<position kp="40"/>'),
         "motor": '<general joint="hinge" gainprm="1" biastype="none"/>',
     },
+    "general takes a position": {"head": default('<position kp="40" kv=".1"/>'), "motor": GENERAL},
+    "general takes a velocity": {"head": default('<velocity kv=".2"/>'), "motor": GENERAL},
+    "general takes a gain": {"head": default('<general gainprm="5"/>'), "motor": GENERAL},
+    "general with a bias": {
+        "motor": '<general joint="hinge" biastype="affine" biasprm=".3 -2 -.1" gear="2"/>'
+    },
+    "position takes a velocity": {
+        "head": default('<velocity kv=".2"/>'),
+        "motor": '<position joint="hinge"/>',
+    },
+    "position of a joint with a reference": {
+        "joint": 'ref="30"',
+        "motor": '<position joint="hinge" kp="3"/>',
+    },
+    "inheritrange": {"joint": 'range="-9 20"', "motor": '<position joint="hinge" kp="3" inheritrange=".8"/>'},
+    "force range of a joint": {"joint": 'actuatorfrcrange="-.1 .3"'},
+    "eulerdamp": {"head": '<option><flag eulerdamp="disable"/></option>', "joint": 'damping=".5"'},
+    "frictionloss that is off": {
+        "head": '<option><flag frictionloss="disable"/></option>',
+        "joint": 'frictionloss="1"',
+    },
+    "solreffriction": {"joint": 'frictionloss=".5" solreffriction=".1 1" solimpfriction=".5 .9 .01"'},
+    "gravity at a slant": {"head": '<option gravity="2 1 -9"/>'},
+    "mocap obstacle": {"world": '<body mocap="true" pos="-.2 0 .35"><geom size=".06"/></body>'},
     "unused class": {"head": default('<default class="idle"><joint frictionloss="1"/><position/></default>')},
     "tendon undoes its class": {
         "head": default('<tendon stiffness="5"/>'),
@@ -78,9 +102,8 @@ READ = {
     },
 }
 REFUSED = {
-    "general takes a position": ("<position>", {"head": default('<position kp="40"/>'), "motor": GENERAL}),
-    "general takes a velocity": ("<velocity>", {"head": default("<velocity/>"), "motor": GENERAL}),
-    "general takes a gain": ("gainprm", {"head": default('<general gainprm="5"/>'), "motor": GENERAL}),
+    "general takes a filter": ("dyntype", {"head": default('<position timeconst="1"/>'), "motor": GENERAL}),
+    "general takes a damper": ("<damper>", {"head": default('<damper ctrlrange="0 1"/>'), "motor": GENERAL}),
     "motor takes an armature": ("armature", {"head": default('<general armature="1"/>')}),
     "tendon takes a spring": (
         "stiffness",

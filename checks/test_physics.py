@@ -1,12 +1,13 @@
-"""Both engines against MuJoCo."""
+"""The engines against MuJoCo."""
 
 from importlib.resources import files
 from pathlib import Path
 
 import mujoco
+import numpy as np
 import pytest
 from conftest import ROOT, SHARED, mujoco_gap
-from random_robots import replay
+from random_robots import one_step_errors, replay
 
 GYMNASIUM = Path(str(files("gymnasium"))) / "envs/mujoco/assets"
 
@@ -50,10 +51,42 @@ def test_robot_files_move_as_in_mujoco(model, frame_skip, on_planar, on_rapier, 
         gap = gap_of(model, frame_skip, "planar", tmp_path, "--euler")
         assert gap["error_median"] <= on_planar
         assert gap["error_p95"] <= 10 * on_planar
-    if "RK4" in model.read_text():
-        assert (
-            gap_of(model, frame_skip, "planar" if on_planar else "rapier", tmp_path)["error_median"] <= 0.15
-        )
+
+
+@pytest.mark.parametrize("model", sorted(GYMNASIUM.glob("*.xml")), ids=lambda model: model.name)
+def test_the_simd_engine_runs_each_of_gymnasiums_files_as_written(model, tmp_path):
+    xml = model.read_text()
+    if model.name == "point.xml":
+        # Its ball lies exactly on the floor, so that in MuJoCo the last bit decides whether it touches.
+        xml = xml.replace('name="floor" pos="0 0 0"', 'name="floor" pos="0 0 0.001"')
+    errors = one_step_errors(xml, "simd", tmp_path)
+    print(model.name, np.quantile(errors, [0.5, 0.95]))
+    assert np.median(errors) <= 1e-4
+    assert np.quantile(errors, 0.95) <= 1e-2
+
+
+@pytest.mark.parametrize(
+    ("name", "frame_skip"), [("ant", 5), ("humanoid", 5), ("hopper", 4), ("walker2d_v5", 4)]
+)
+def test_the_fields_robots_move_as_in_mujoco(name, frame_skip, tmp_path):
+    gap = gap_of(GYMNASIUM / f"{name}.xml", frame_skip, "simd", tmp_path)
+    assert gap["error_median"] <= 1e-4
+    assert gap["error_p95"] <= 1e-2
+    assert gap_of(GYMNASIUM / f"{name}.xml", frame_skip, "rapier", tmp_path)["error_median"] <= 0.15
+
+
+@pytest.mark.parametrize(
+    ("moving", "fixed"), [("sphere", "box"), ("sphere", "cylinder"), ("capsule", "cylinder")]
+)
+def test_a_shape_meets_an_obstacle_as_in_mujoco(moving, fixed, tmp_path):
+    xml = f"""<mujoco><option timestep="0.004"><flag multiccd="disable"/></option><worldbody>
+        <geom type="{fixed}" size="0.3 0.4 0.2" euler="8 5 20"/>
+        <body pos="0.1 0.1 0.56" euler="50 10 0"><freejoint/><geom type="{moving}" size="0.1 0.05"/>
+        <body><joint name="a" armature="0.1"/><geom size="0.05"/></body></body></worldbody>
+        <actuator><motor joint="a"/></actuator></mujoco>"""
+    errors = one_step_errors(xml, "simd", tmp_path)
+    print(moving, fixed, np.quantile(errors, [0.5, 0.95]))
+    assert np.quantile(errors, 0.95) <= 1e-2
 
 
 def test_a_free_body_with_several_joints_tumbles_as_in_mujoco(tmp_path):
@@ -64,15 +97,17 @@ def test_a_free_body_with_several_joints_tumbles_as_in_mujoco(tmp_path):
         <joint name="c" type="slide" axis="1 1 1" stiffness="50" damping="1"/>
         <geom type="ellipsoid" size="0.1 0.2 0.05" pos="0.2 0 0" contype="0" conaffinity="0"/></body></body></worldbody>
         <actuator><motor joint="a" gear="3"/><motor joint="b" gear="3"/><motor joint="c" gear="20"/></actuator></mujoco>""")
-    assert gap_of(model, 5, "rapier", tmp_path)["error_median"] <= 1e-4
+    for engine in ("rapier", "simd"):
+        assert gap_of(model, 5, engine, tmp_path)["error_median"] <= 1e-4
 
 
-def test_a_limp_ant_stands_as_high_as_in_mujoco(tmp_path):
-    xml = (GYMNASIUM / "ant.xml").read_text().replace("RK4", "Euler")
+@pytest.mark.parametrize(("engine", "integrator"), [("rapier", "Euler"), ("simd", "RK4")])
+def test_a_limp_ant_stands_as_high_as_in_mujoco(engine, integrator, tmp_path):
+    xml = (GYMNASIUM / "ant.xml").read_text().replace("RK4", integrator)
     model = mujoco.MjModel.from_xml_string(xml)
     data = mujoco.MjData(model)
     case = {"qpos": data.qpos.tolist(), "qvel": data.qvel.tolist(), "actions": [data.ctrl.tolist()]}
-    [answer] = replay(xml, "rapier", 200, [case], tmp_path)
+    [answer] = replay(xml, engine, 200, [case], tmp_path)
     mujoco.mj_step(model, data, 200)
     print(answer["qpos"][0, 2], data.qpos[2])
     assert answer["qpos"][0, 2] == pytest.approx(data.qpos[2], abs=0.02)

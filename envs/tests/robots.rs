@@ -6,7 +6,7 @@ use std::path::Path;
 use quickpaw_envs::{Error, Family, Outcome, Registry, Settings, Step, Stream};
 use rand::RngExt;
 
-const ENGINES: [&str; 2] = ["rapier", "planar"];
+const ENGINES: [&str; 3] = ["rapier", "planar", "simd"];
 
 /// A robot whose joint `j` has a motor. `head` stands before its `bodies`.
 fn robot(head: &str, bodies: &str) -> String {
@@ -96,8 +96,8 @@ fn rapier_warns_of_a_solimp_that_it_cannot_follow() {
         let warnings = |engine| {
             family(&robot("", &bodies), &format!("reward = 'z'\nengine = '{engine}'")).unwrap().warnings()
         };
-        assert_eq!(ENGINES.map(|engine| warnings(engine).len()), [count, 0]);
-        assert!(warnings("rapier").iter().all(|text| text.contains("`solimp`") && text.contains("planar")));
+        assert_eq!(ENGINES.map(|engine| warnings(engine).len()), [count, 0, 0]);
+        assert!(warnings("rapier").iter().all(|text| text.contains("`solimp`") && text.contains("simd")));
     }
 }
 
@@ -212,4 +212,64 @@ fn a_task_value_that_nothing_reads_is_a_warning() {
         warnings("mas_scale"),
         ["`env.task.mas_scale` has no effect, since no formula reads it; did you mean `mass_scale`?"]
     );
+}
+
+#[test]
+fn servos_friction_and_fluids_move_a_slider_as_in_mujoco() {
+    for (head, joint, actuator, expected) in [
+        ("", "damping='2'", "position kp='10'", 0.4412),
+        ("", "frictionloss='0.1'", "motor", 0.8008),
+        ("<option density='1000' viscosity='0.1'/>", "damping='2'", "motor", 0.2373),
+        ("<option><flag eulerdamp='disable'/></option>", "damping='2'", "motor", 0.3778),
+        ("<option gravity='0.5 0 -9'/>", "damping='2'", "motor", 2.0 * 0.3773),
+        ("", "damping='2' actuatorfrcrange='-1 0.25'", "motor", 0.3773 / 2.0),
+    ] {
+        let body = format!(
+            "<body><joint name='j' type='slide' axis='1 0 0' {joint}/><geom size='0.1' mass='1'/></body>"
+        );
+        let xml = robot(head, &body).replace("<motor", &format!("<{actuator}"));
+        for engine in ENGINES {
+            let position = positions(&xml, engine, [&[0.0], &[0.0]], 0.5, 1000)[999];
+            assert!((position - expected).abs() < 2e-4, "{engine}, {xml}: {position}");
+        }
+    }
+}
+
+#[test]
+fn the_centre_of_mass_is_a_variable_that_gives_way_to_a_task_value() {
+    let keys = "reward = 'x'\nreset_noise = 0\nobservation = ['com_x', 'com_y']\ntask.com_y.choice = [7]";
+    assert_eq!(first_observation(&*family(&cart(), keys).unwrap()), [0.5, 7.0]);
+}
+
+#[test]
+fn a_group_of_scales_gives_each_part_a_value_of_its_own() {
+    let walker = include_str!("../robots/gym-walker.xml");
+    let with = |more| {
+        family(
+            walker,
+            &format!("reward = 'x'\nengine = 'simd'\ntask.each_mass_scale.log_uniform = [0.5, 2]\n{more}"),
+        )
+    };
+    let task = with("task.torso_mass_scale.choice = [3]").unwrap().task(1);
+    assert_eq!((task.values.len(), task.value("torso_mass_scale")), (7, Ok(3.0)));
+    assert_ne!(task.value("left_foot_mass_scale"), task.value("right_foot_mass_scale"));
+    assert!(with("task.ground_friction_scale.choice = [2]").unwrap().warnings().is_empty());
+    assert!(
+        with("task.left_knee_dampin_scale.choice = [2]").unwrap().warnings()[0]
+            .contains("`left_knee_damping_scale`?")
+    );
+    let error = with("task.each_inertia_scale.normal = [1, 0.1]").err().unwrap();
+    assert!(error.to_string().contains("expected at least 0.001"), "{error}");
+}
+
+#[test]
+fn a_disc_is_covered_evenly() {
+    let disc = family(&cart(), "reward = 'goal_x + goal_y'\ntask.goal.disc = 3").unwrap();
+    let points: Vec<_> =
+        (0..4000).map(|seed| ["goal_x", "goal_y"].map(|name| disc.task(seed).values[name])).collect();
+    let share =
+        |test: fn([f64; 2]) -> bool| points.iter().filter(|&&point| test(point)).count() as f64 / 4000.0;
+    assert_eq!(share(|[x, y]| x.hypot(y) <= 3.0), 1.0);
+    assert!((share(|[x, y]| x.hypot(y) < 1.5) - 0.25).abs() < 0.02);
+    assert!((share(|[x, y]| x < 0.0 && y < 0.0) - 0.25).abs() < 0.02);
 }

@@ -55,14 +55,6 @@ impl Robot {
         }
         energy
     }
-
-    /// MuJoCo's `dof_M0`: the inertia that a link's joint meets with the robot at rest and the others held.
-    pub fn inertia_of_joint(&self, link: usize) -> f64 {
-        let mut qvel = vec![0.0; self.nv()];
-        let still = self.energy(&self.qpos0(), &qvel, 1.0).stored;
-        qvel[self.links[link].joint.velocity_index] = 1.0;
-        2.0 * (self.energy(&self.qpos0(), &qvel, 1.0).stored - still)
-    }
 }
 
 #[cfg(test)]

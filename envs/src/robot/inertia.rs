@@ -2,7 +2,10 @@
 
 use std::f64::consts::PI;
 
-use nalgebra::{Isometry3, Matrix3, Rotation3, UnitQuaternion, Vector3};
+use nalgebra::{Isometry3, Matrix3, UnitQuaternion, Vector3};
+
+/// Far more than a 3 × 3 matrix needs.
+const MAX_ROTATIONS: usize = 50;
 
 /// Mass, its centre, and the inertia tensor about that centre.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,12 +28,31 @@ pub(crate) struct Body {
 }
 
 impl Body {
-    /// Takes the `usual` axes if they are principal, since where two moments are equal others would do too.
+    /// Finds the principal axes from the `usual` ones by Jacobi's rotations, as MuJoCo does. Where two moments
+    /// are equal other axes would do too, but a fluid's drag would differ.
     pub fn new(name: String, link: usize, inertia: Inertia, usual: UnitQuaternion<f64>) -> Self {
-        let tensor = inertia.placed(&Isometry3::from_parts(Default::default(), usual.inverse())).tensor;
-        let is_diagonal = tensor.m12.abs() + tensor.m13.abs() + tensor.m23.abs() <= 1e-9 * tensor.trace();
-        let (axes, moments) = if is_diagonal { (usual, tensor.diagonal()) } else { inertia.principal_axes() };
-        Self { name, link, mass: inertia.mass, centre: inertia.centre, axes, moments }
+        let in_frame = |axes: UnitQuaternion<f64>| {
+            inertia.placed(&Isometry3::from_parts(Default::default(), axes.inverse())).tensor
+        };
+        let mut axes = usual;
+        for _ in 0..MAX_ROTATIONS {
+            let tensor = in_frame(axes);
+            let about = Vector3::new(tensor.m23, tensor.m13, tensor.m12).iamax();
+            let [j, k] = [(about + 1) % 3, (about + 2) % 3];
+            if tensor[(j, k)].abs() <= 1e-12 * tensor.trace() {
+                break;
+            }
+            let angle = (2.0 * tensor[(j, k)] / (tensor[(j, j)] - tensor[(k, k)])).atan() / 2.0;
+            axes *= UnitQuaternion::from_axis_angle(&Vector3::ith_axis(about), angle);
+        }
+        Self {
+            name,
+            link,
+            mass: inertia.mass,
+            centre: inertia.centre,
+            axes,
+            moments: in_frame(axes).diagonal(),
+        }
     }
 
     pub fn inertia(&self) -> Inertia {
@@ -40,14 +62,6 @@ impl Body {
 }
 
 impl Inertia {
-    /// The principal axes, and the moments about them.
-    pub fn principal_axes(&self) -> (UnitQuaternion<f64>, Vector3<f64>) {
-        let principal = self.tensor.symmetric_eigen();
-        let mut axes = principal.eigenvectors;
-        axes.set_column(2, &axes.column(0).cross(&axes.column(1)));
-        (UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(axes)), principal.eigenvalues)
-    }
-
     fn principal(mass: f64, moments: Vector3<f64>) -> Self {
         Self { mass, centre: Vector3::zeros(), tensor: Matrix3::from_diagonal(&moments) }
     }

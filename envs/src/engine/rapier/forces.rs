@@ -34,9 +34,11 @@ impl Slot {
             let joint = &robot.links[link].joint;
             let multibody = multibody_of(&mut self.world.multibody_joints, self.multibody);
             let [_, qvel] = coordinate(blueprint, multibody, link);
+            let excess = sum - sum.clamp(joint.force_range[0], joint.force_range[1]);
+            let damping = if excess == 0.0 { damping } else { 0.0 };
             multibody.damping_mut()[joint.velocity_index] =
                 (blueprint.implicit_damping(joint) + damping) as f32;
-            let excess = sum - sum.clamp(joint.force_range[0], joint.force_range[1]);
+
             // rapier3d's damping brings its own force, which the servos' has already.
             let force = (damping - blueprint.explicit_damping(joint)) * qvel - excess * self.scales.motor;
             if force != 0.0 {

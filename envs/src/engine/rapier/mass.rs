@@ -3,6 +3,7 @@
 //! rapier3d keeps the inverse of each inertia tensor, and inverts it back by cofactors at every step.
 //! That overflows for very light or heavy bodies, and loses every digit for thin ones.
 
+use nalgebra::{Rotation3, UnitQuaternion};
 use rapier3d::prelude::*;
 
 use super::convert::{rotation, vector};
@@ -49,7 +50,11 @@ impl Masses {
     /// Finds the principal axes itself, because `MassProperties::with_inertia_matrix` can pair them with
     /// the wrong moments.
     pub fn new(inertia: Inertia) -> Self {
-        let (frame, moments) = inertia.principal_axes();
+        let principal = inertia.tensor.symmetric_eigen();
+        let mut axes = principal.eigenvectors;
+        axes.set_column(2, &axes.column(0).cross(&axes.column(1)));
+        let frame = UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(axes));
+        let moments = principal.eigenvalues;
         let padding = Some(moments.max() / MAX_ANISOTROPY).filter(|&least| moments.min() < least);
         Self {
             body: MassProperties::with_principal_inertia_frame(

@@ -31,10 +31,20 @@ pub(crate) fn warnings(robot: &Robot) -> Vec<String> {
     });
     let of_integrator =
         (robot.integrator == Integrator::RungeKutta).then(|| Integrator::euler_warning("rapier"));
+    let has_friction = robot.links.iter().any(|link| link.joint.friction_loss > 0.0);
+    let of_friction = has_friction.then(|| {
+        "on the rapier engine `frictionloss` stops a joint at once, whatever its `solreffriction`".to_owned()
+    });
     let rolls = |geom: &&Geom| geom.on_ground.is_some() && matches!(geom.shape, Shape::Ellipsoid { .. });
     let of_ellipsoid = (robot.geoms.iter().find(rolls))
         .map(|geom| format!("on the rapier engine an ellipsoid such as {} has flat faces", geom.name));
-    of_integrator.into_iter().chain(of_solimp).chain(of_ellipsoid).chain(of_overlap).collect()
+    of_integrator
+        .into_iter()
+        .chain(of_solimp)
+        .chain(of_friction)
+        .chain(of_ellipsoid)
+        .chain(of_overlap)
+        .collect()
 }
 
 /// The first two geoms that collide with the robot at rest. If no joint can part them, as around a hinge,

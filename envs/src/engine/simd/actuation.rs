@@ -18,6 +18,15 @@ pub(super) struct Actuation<L> {
     implicit: Vec<L>,
 }
 
+/// A `force` within its `range`, and its `damping`, of which none is left at a bound.
+#[inline(always)]
+fn bounded<L: Lanes>(force: L, damping: L, [low, high]: [f64; 2]) -> [L; 2] {
+    let zero = force.splat(0.0);
+    let low = zero.splat(low);
+    let high = zero.splat(high);
+    [force.clamp(low, high), zero.if_below((force - low).min(high - force), damping, zero)]
+}
+
 impl<L: Lanes> Actuation<L> {
     pub fn new(model: &Model, zero: L) -> Self {
         Self {
@@ -52,17 +61,14 @@ impl<L: Lanes> Actuation<L> {
             let mut damping = zero;
             for Actuator { control, motor, .. } in &drive.actuators {
                 let [constant, per_position, per_velocity] = motor.bias;
-                let low = zero.splat(motor.force_range[0]);
-                let high = zero.splat(motor.force_range[1]);
                 let force = zero.splat(motor.gain).mul_add(self.controls[*control], zero.splat(constant));
                 let force = zero.splat(per_position * motor.gear).mul_add(position, force);
                 let force = zero.splat(per_velocity * motor.gear).mul_add(velocity, force);
-                sum = zero.splat(motor.gear).mul_add(force.clamp(low, high), sum);
-                // A force at its bound does not change with the velocity.
-                damping = damping
-                    + zero.if_below((force - low).min(high - force), zero.splat(motor.damping()), zero);
+                let [force, own] = bounded(force, zero.splat(motor.damping()), motor.force_range);
+                sum = zero.splat(motor.gear).mul_add(force, sum);
+                damping = damping + own;
             }
-            let sum = sum.clamp(zero.splat(drive.force_range[0]), zero.splat(drive.force_range[1]));
+            let [sum, damping] = bounded(sum, damping, drive.force_range);
             loads[drive.link].torque = sum.mul_add(self.scale, loads[drive.link].torque);
             *implicit = damping * self.scale * zero.splat(model.timestep);
         }

@@ -62,11 +62,22 @@ impl<L: Lanes, const N: usize> Articulated<L, N> {
         let links = &model.links[..];
         let stores = &mut self.stores[..];
         let solution = &mut self.solution[..];
+        let mut subtree = stores[0].subtree;
         for (index, link) in links.iter().enumerate().rev() {
             let frame = &frames[index];
-            let mut subtree = Subtree { inertia: frame.pose.inertia(), force: frame.force };
+            let mut children = &link.children[..];
+            // In space a subtree is too large to pass through memory, so a link goes on with its first child's.
+            if let (6, [others @ .., _]) = (N, children) {
+                children = others;
+                if link.has_mass {
+                    subtree.inertia.add(&frame.pose.inertia());
+                    subtree.force = subtree.force + frame.force;
+                }
+            } else {
+                subtree = Subtree { inertia: frame.pose.inertia(), force: frame.force };
+            }
             add_contacts(index, &mut subtree);
-            for &child in &link.children {
+            for &child in children {
                 let Store { subtree: below, reaction } = &stores[links[child].store];
                 subtree.inertia.add(&below.inertia);
                 subtree.inertia.add_outer(*reaction, solution[child].coupling);
@@ -82,6 +93,11 @@ impl<L: Lanes, const N: usize> Articulated<L, N> {
             own.acceleration = (joints[index].torque + frame.axis.dot(subtree.force)) * mobility;
             own.mobility = mobility;
             own.coupling = reaction * -mobility;
+            if N == 6 && link.parent.is_some_and(|parent| parent + 1 == index) {
+                subtree.inertia.add_outer(reaction, own.coupling);
+                subtree.force = subtree.force.plus_scaled(-own.acceleration, reaction);
+                continue;
+            }
             let store = &mut stores[link.store];
             store.subtree.inertia.assign(&subtree.inertia);
             store.subtree.force = subtree.force;
@@ -115,21 +131,32 @@ impl<L: Lanes, const N: usize> Articulated<L, N> {
         }
     }
 
-    /// Adds to `shares` each link's `uₖ` of a `force` on `link`. Only the links above it have one.
+    /// Lists each link's `uₖ` of a `force` on the second of `links` and its opposite on the first, from the
+    /// last link to the first. Only the links above those two have one.
     #[inline(always)]
-    pub fn add_shares<G: Geometry<L, N>>(
+    pub fn list_shares<G: Geometry<L, N>>(
         &self,
         model: &Model,
         frames: &[Frame<L, G, N>],
-        mut link: Option<usize>,
-        mut force: Vector<L, N>,
-        shares: &mut [L],
+        [mut low, mut high]: [Option<usize>; 2],
+        force: Vector<L, N>,
+        shares: &mut Vec<(usize, L)>,
     ) {
-        while let Some(index) = link {
-            let share = frames[index].axis.dot(force);
-            shares[index] = shares[index] + share;
-            force = force.plus_scaled(share, self.solution[index].coupling);
-            link = model.links[index].parent;
+        let mut on_low = force * force[0].splat(-1.0);
+        let mut on_high = force;
+        shares.clear();
+        loop {
+            if low > high {
+                (low, high, on_low, on_high) = (high, low, on_high, on_low);
+            } else if low == high {
+                low = None;
+                on_high = on_high + on_low;
+            }
+            let Some(index) = high else { return };
+            let share = frames[index].axis.dot(on_high);
+            shares.push((index, share));
+            on_high = on_high.plus_scaled(share, self.solution[index].coupling);
+            high = model.links[index].parent;
         }
     }
 }

@@ -172,9 +172,8 @@ impl<L: Lanes> Geometry<L, 6> for Dim3<L> {
                     });
                 }
             }
-            match link.has_mass {
-                true => frames[index].weigh(&masses[index]),
-                false => frames[index].force = Vector::all(zero),
+            if link.has_mass {
+                frames[index].weigh(&masses[index]);
             }
         }
     }
@@ -191,7 +190,8 @@ impl<L: Lanes> Geometry<L, 6> for Dim3<L> {
 
     #[inline(always)]
     fn inertia(&self) -> Symmetric<L, 6> {
-        let zero = self.mass.splat(0.0);
+        // Adding −0 changes no number, so the compiler leaves it out.
+        let zero = self.mass.splat(-0.0);
         let Vector([x, y, z]) = self.first_moment;
         let mut mass = Symmetric::all(zero);
         unrolled!(i < 3 => mass.0[i][i] = self.mass);

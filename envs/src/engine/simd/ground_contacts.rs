@@ -91,14 +91,19 @@ impl<L: Lanes> GroundContacts<L> {
         self.touching.clear();
         for (index, (point, contact)) in model.points.iter().zip(&mut self.contacts).enumerate() {
             let frame = &frames[point.link];
+            let was_touching = std::mem::take(&mut contact.is_touching);
+            if !(frame.pose.point(&point.position)[2] - lift - zero.splat(point.reach)).any_negative() {
+                continue;
+            }
             let mut position = locate(point, &frame.pose);
             let distance = position[2] - lift - zero.splat(point.clearance);
-            let was_touching = std::mem::replace(&mut contact.is_touching, distance.any_negative());
+            contact.is_touching = distance.any_negative();
             if !contact.is_touching {
                 continue;
             }
             // In lanes that do not touch, the rows add zeros, so they must be finite.
-            let distance = distance.if_below(zero, distance, zero);
+            let distance =
+                distance.if_below(if N == 6 { zero.splat(point.graze) } else { zero }, distance, zero);
             position[2] = distance.mul_add(zero.splat(0.5), zero.splat(point.level)) + lift;
             let pyramid = &tree.constants.pyramids[index];
             let spring = &point.contact.spring;

@@ -21,6 +21,7 @@ pub(super) use vectorized;
 /// A number of the model, rounded ahead of time so that a register loads it in one instruction.
 #[derive(Clone, Copy)]
 pub(super) struct Constant {
+    #[cfg(test)]
     exact: f64,
     rounded: f32,
 }
@@ -28,7 +29,11 @@ pub(super) struct Constant {
 impl From<f64> for Constant {
     #[inline(always)]
     fn from(exact: f64) -> Self {
-        Self { exact, rounded: exact as f32 }
+        Self {
+            #[cfg(test)]
+            exact,
+            rounded: exact as f32,
+        }
     }
 }
 
@@ -71,6 +76,7 @@ pub(super) trait Lanes:
     }
 }
 
+#[cfg(test)]
 impl Lanes for f64 {
     const COUNT: usize = 1;
 

@@ -101,6 +101,10 @@ pub(super) struct GroundPoint {
     pub feature: Feature,
     /// The height below which the point touches.
     pub clearance: Constant,
+    /// The height of `position` above which it cannot.
+    pub reach: Constant,
+    /// A depth that rounding alone can give a point which is written to lie just on the ground.
+    pub graze: Constant,
     /// The height of the contact when it starts.
     pub level: Constant,
     pub contact: ContactModel,
@@ -168,7 +172,7 @@ pub(super) struct Actuator {
 pub(super) struct Drive {
     pub link: usize,
     pub actuators: Vec<Actuator>,
-    pub force_range: [Constant; 2],
+    pub force_range: [f64; 2],
 }
 
 /// A body in a fluid.

@@ -31,8 +31,8 @@ pub(super) struct PairContacts<L, const N: usize> {
     /// The edges that touch in at least one lane, and those of the solve before, in the order of their keys.
     edges: Vec<Edge<L, N>>,
     last_edges: Vec<Edge<L, N>>,
-    /// For each link, the `uₖ` of one edge.
-    shares: Vec<L>,
+    /// The links that one edge acts on, with their `uₖ`.
+    shares: Vec<(usize, L)>,
     /// `[edge][link]`: `uₖ / Dₖ`.
     responses: Vec<L>,
     /// `[edge][edge]`: the lower triangle of the equations.
@@ -191,27 +191,27 @@ impl<L: Lanes, const N: usize> PairContacts<L, N> {
         let one = zero.splat(1.0);
         let count = self.edges.len();
         let links = frames.len();
-        self.shares.resize(links, zero);
+        self.responses.clear();
         self.responses.resize(count * links, zero);
         self.matrix.resize(count * count, zero);
-        let shares = &mut self.shares[..];
+
         for (index, edge) in self.edges.iter_mut().enumerate() {
             let is_active = zero.if_below(edge.row.active, one, zero);
-            shares.fill(zero);
-            system.add_shares(model, frames, edge.links[0], edge.unit * -is_active, shares);
-            system.add_shares(model, frames, edge.links[1], edge.unit * is_active, shares);
+            system.list_shares(model, frames, edge.links, edge.unit * is_active, &mut self.shares);
+            let shares = &self.shares[..];
             let mut rest = edge.row.reference * is_active;
             let responses = &mut self.responses[index * links..][..links];
-            for ((response, &share), own) in responses.iter_mut().zip(&*shares).zip(&system.solution) {
-                *response = share * own.mobility;
+            for &(link, share) in shares {
+                let own = &system.solution[link];
+                responses[link] = share * own.mobility;
                 rest = (-share).mul_add(own.acceleration, rest);
             }
             edge.force = rest;
             let row = &mut self.matrix[index * count..][..=index];
             for (cell, responses) in row.iter_mut().zip(self.responses.chunks_exact(links)) {
                 let mut sum = zero;
-                for (&share, &response) in shares.iter().zip(responses) {
-                    sum = share.mul_add(response, sum);
+                for &(link, share) in shares {
+                    sum = share.mul_add(responses[link], sum);
                 }
                 *cell = sum;
             }

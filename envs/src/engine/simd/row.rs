@@ -3,6 +3,9 @@
 use super::lanes::Lanes;
 use super::model::Spring;
 
+/// In a cautious step, a row this near its reference stays as it is, since rounding alone could flip it for ever.
+const SLACK: f64 = 1e-4;
+
 /// A row's state in the active-set solver.
 #[derive(Clone, Copy)]
 pub(super) struct Row<L> {
@@ -51,7 +54,13 @@ impl<L: Lanes> Row<L> {
     /// Takes in `Ja`.
     #[inline(always)]
     pub fn update(&mut self, acceleration: L, mass: L, switches: &mut Switches<L>) {
-        switches.switch(&mut self.active, acceleration.if_below(self.reference, mass, mass.splat(0.0)));
+        let zero = mass.splat(0.0);
+        let mut threshold = self.reference;
+        if switches.is_cautious {
+            let slack = self.reference.abs().mul_add(zero.splat(SLACK), zero.splat(SLACK));
+            threshold = threshold + zero.if_below(self.active, slack, -slack);
+        }
+        switches.switch(&mut self.active, acceleration.if_below(threshold, mass, zero));
     }
 
     /// The row's force at `Ja`.

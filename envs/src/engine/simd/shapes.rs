@@ -4,7 +4,7 @@ use nalgebra::{Isometry3, Vector3};
 
 use super::algebra::{Point, point};
 use super::model::{Capsule, ContactModel, Feature, GroundPoint, Model, Obstacle, Pair, Solid};
-use crate::robot::{Geom, GeomPair, Robot, Shape};
+use crate::robot::{Geom, GeomPair, Mobility, Robot, Shape};
 
 /// The axes of a `pose`, with these `lengths`.
 fn axes(pose: Isometry3<f64>, lengths: Vector3<f64>) -> [Point; 3] {
@@ -136,18 +136,26 @@ pub(crate) fn warnings(robot: &Robot) -> Vec<String> {
 }
 
 impl Model {
-    /// Adds the points and the pairs. `inverse_weights` has a number for each geom.
-    pub fn add_shapes(&mut self, robot: &Robot, inverse_weights: &[f64]) {
+    /// Adds the points and the pairs.
+    pub fn add_shapes(&mut self, robot: &Robot, mobility: &Mobility) {
+        let inverse_weights: Vec<_> =
+            robot.geoms.iter().map(|geom| mobility.of_point(geom.link, geom.body_centre)).collect();
         let own_link = |link: Option<usize>| link.map(|link| robot.links[link].joint.last_dof());
         let ground = robot.ground.unwrap_or(0.0);
         for (index, geom) in robot.geoms.iter().enumerate() {
             let (Some(link), Some(surface)) = (own_link(geom.link), geom.on_ground) else { continue };
+            let extent = match geom.shape {
+                Shape::Cylinder { half_sizes, .. } | Shape::Ellipsoid { half_sizes, .. } => half_sizes.norm(),
+                shape => shape.radius(),
+            };
             self.points.extend(features(geom.shape).into_iter().map(|(position, feature)| GroundPoint {
                 link,
                 geom: index,
                 position: point(position),
                 feature,
                 clearance: (ground + geom.shape.radius() + surface.margin).into(),
+                reach: (ground + extent + surface.margin).into(),
+                graze: (-1e-6 * (position.norm() + extent)).into(),
                 level: (ground + surface.margin / 2.0).into(),
                 contact: ContactModel::new(surface, inverse_weights[index], robot.timestep),
             }));

@@ -35,7 +35,7 @@ pub(super) struct SimdEngine<L, G, const N: usize> {
 
 impl<L: Lanes, G: Geometry<L, N>, const N: usize> SimdEngine<L, G, N> {
     pub fn new(robot: &Robot, slots: usize, zero: L) -> Self {
-        let model = Model::new(robot, N == 3);
+        let model = Model::new(robot);
         Self {
             robot: robot.clone(),
             trees: (0..slots.div_ceil(L::COUNT)).map(|_| Tree::new(&model, zero)).collect(),

@@ -2,15 +2,20 @@ use rand::RngExt;
 
 use super::*;
 use crate::Stream;
-use crate::engine::{EngineKind, RapierTuning};
+use crate::engine::{EngineKind, RapierTuning, State};
 use crate::locomotion::cheetah;
+use crate::robot::{Integrator, Quantity, Scales};
 
-fn oracle(robot: &Robot) -> SimdEngine<f64> {
-    SimdEngine::new(Model::new(robot).unwrap(), 1, 0.0)
+const ANT: &str = include_str!("../../../robots/gym-ant.xml");
+const HUMANOID: &str = include_str!("../../../robots/gym-humanoid.xml");
+const HOPPER: &str = include_str!("../../../robots/gym-hopper.xml");
+
+fn oracle(robot: &Robot) -> Box<dyn Engine> {
+    build_on(0.0_f64, robot, 1, is_planar(robot))
 }
 
-fn read(engine: &dyn Engine, slot: usize) -> State {
-    let mut state = State::at_rest(&Robot::cheetah());
+fn read(robot: &Robot, engine: &dyn Engine, slot: usize) -> State {
+    let mut state = State::at_rest(robot);
     engine.read(slot, &mut state);
     state
 }
@@ -19,25 +24,29 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
 }
 
-/// Sorted one-step velocity errors against the oracle along a random rollout, `x` metres out.
-fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
-    let mut oracle = oracle(&Robot::cheetah());
+fn random_controls(robot: &Robot, rng: &mut impl RngExt) -> Vec<f32> {
+    robot.motors.iter().map(|motor| rng.random_range(-1.0..1.0) * motor.control_range[1] as f32).collect()
+}
+
+/// Sorted one-step velocity errors against the oracle along a random rollout, 100 km out.
+fn errors(robot: &Robot, engine: &mut dyn Engine) -> Vec<f64> {
+    let mut oracle = oracle(robot);
     let mut rng = Stream::new(1).rng();
-    let mut state = read(&oracle, 0);
-    state.qpos[0] = x;
+    let mut state = State::at_rest(robot);
+    state.qpos[0] = 1e5;
     oracle.place(0, &state.qpos, &state.qvel, Scales::NONE);
     let mut errors: Vec<_> = (0..400)
         .map(|_| {
-            let controls: Vec<f32> = (0..6).map(|_| rng.random_range(-1.0..1.0)).collect();
-            let before = read(&oracle, 0);
+            let controls = random_controls(robot, &mut rng);
+            let before = read(robot, &*oracle, 0);
             engine.place(0, &before.qpos, &before.qvel, Scales::NONE);
-            let placed = read(engine, 0);
+            let placed = read(robot, engine, 0);
             assert!(distance(&placed.centre, &before.centre) + distance(&placed.root, &before.root) < 1e-4);
-            assert!((placed.centre_velocity - before.centre_velocity).abs() < 1e-4);
+            assert!(distance(&placed.centre_velocity, &before.centre_velocity) < 1e-4);
             oracle.step(&controls, 5);
             engine.step(&controls, 5);
-            let expected = read(&oracle, 0);
-            let found = read(engine, 0);
+            let expected = read(robot, &*oracle, 0);
+            let found = read(robot, engine, 0);
             assert!(distance(&found.centre, &expected.centre) < 0.05);
             distance(&found.qvel, &expected.qvel) / distance(&expected.qvel, &before.qvel)
         })
@@ -48,60 +57,68 @@ fn errors(engine: &mut dyn Engine, x: f64) -> Vec<f64> {
 
 #[test]
 fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
-    let model = || Model::new(&Robot::cheetah()).unwrap();
-    let mut engines: Vec<Box<dyn Engine>> =
-        vec![Box::new(SimdEngine::new(model(), 1, Wide::zero(pulp::Scalar)))];
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = pulp::x86::V3::try_new() {
-        engines.push(Box::new(SimdEngine::new(model(), 1, Wide::zero(avx2))));
+    for robot in [Robot::cheetah(), Robot::built_in(ANT), Robot::built_in(HUMANOID)] {
+        let is_planar = is_planar(&robot);
+        let mut engines =
+            vec![build_on(Wide::zero(pulp::Scalar), &robot, 1, is_planar), build(&robot, 1, is_planar)];
+        #[cfg(target_arch = "x86_64")]
+        engines.extend(pulp::x86::V3::try_new().map(|avx2| build_on(Wide::zero(avx2), &robot, 1, is_planar)));
+        for engine in &mut engines {
+            let errors = errors(&robot, &mut **engine);
+            assert!(errors[200] < 1e-5 && errors[380] < 1e-4, "{} and {}", errors[200], errors[380]);
+            assert_eq!(engine.unconverged(), Some(0));
+        }
     }
-    engines.push(build(&Robot::cheetah(), 1).unwrap());
-    for engine in &mut engines {
-        let errors = errors(&mut **engine, 1e5);
-        assert!(errors[200] < 1e-5 && errors[380] < 1e-4, "{} and {}", errors[200], errors[380]);
+}
+
+#[test]
+fn the_code_for_space_moves_a_planar_robot_as_the_code_for_the_plane_does() {
+    for robot in [Robot::cheetah(), Robot::built_in(HOPPER)] {
+        let errors = errors(&robot, &mut *build_on(0.0_f64, &robot, 1, false));
+        assert!(errors[380] < 1e-9, "{}", errors[380]);
     }
 }
 
 #[test]
 fn rapier_stays_near_the_oracle() {
-    let errors =
-        errors(&mut *EngineKind::Rapier(cheetah::RAPIER_TUNING).build(&Robot::cheetah(), 1).unwrap(), 1e5);
+    let robot = Robot::cheetah();
+    let errors = errors(&robot, &mut *EngineKind::Rapier(cheetah::RAPIER_TUNING).build(&robot, 1).unwrap());
     assert!(errors[200] < 0.035, "{}", errors[200]);
 }
 
 #[test]
 fn the_centre_of_mass_falls_freely_whatever_the_motors_do() {
-    let mut robot = Robot::cheetah();
-    robot.timestep = 1e-5;
-    let mut engine = oracle(&robot);
-    engine.place(
-        0,
-        &[0.0, 5.0, 0.3, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0],
-        &[1.0, 0.0, 2.0, 3.0, 0.0, 0.0, -1.0, 0.0, 0.0],
-        Scales::NONE,
-    );
-    let before = read(&engine, 0);
-    engine.step(&[1.0, -1.0, 0.5, 0.2, -0.7, 1.0], 20_000);
-    let after = read(&engine, 0);
-    assert!((after.centre_velocity - before.centre_velocity).abs() < 1e-3);
-    assert!((after.centre[0] - before.centre[0] - 0.2 * before.centre_velocity).abs() < 1e-3);
+    for robot in [Robot::cheetah(), Robot::built_in(HUMANOID)] {
+        let robot = Robot { timestep: 1e-4, integrator: Integrator::RungeKutta, ground: Some(-9.0), ..robot };
+        let mut engine = oracle(&robot);
+        let qvel: Vec<_> = (0..robot.nv()).map(|dof| (dof as f64).cos()).collect();
+        engine.place(0, &robot.qpos0(), &qvel, Scales::NONE);
+        let before = read(&robot, &*engine, 0);
+        engine.step(&random_controls(&robot, &mut Stream::new(0).rng()), 2000);
+        let after = read(&robot, &*engine, 0);
+        let [vx, vy, vz] = before.centre_velocity;
+        assert!(distance(&after.centre_velocity, &[vx, vy, vz - 0.2 * 9.81]) < 1e-4);
+        assert!((after.centre[0] - before.centre[0] - 0.2 * vx).abs() < 1e-4);
+    }
 }
 
 #[test]
-fn a_robot_that_leaves_the_plane_is_refused() {
+fn the_planar_engine_refuses_a_robot_that_leaves_the_plane() {
     let mut robot = Robot::cheetah();
     robot.links[3].joint.axis = nalgebra::Vector3::x_axis();
-    assert!(build(&robot, 1).err().unwrap().to_string().contains("`back_hip` leaves the x–z plane"));
+    let refusal = EngineKind::Planar.build(&robot, 1).err().unwrap();
+    assert!(refusal.to_string().contains("`back_hip` leaves the x–z plane"));
+    assert!(EngineKind::Simd.build(&robot, 1).is_ok());
 }
 
-/// The cheetah's velocities after a second of random controls.
+/// A robot's velocities after a few random controls.
 fn final_velocities(kind: EngineKind, robot: &Robot, scales: Scales) -> Vec<f64> {
     let mut engine = kind.build(robot, 1).unwrap();
     let start = State::at_rest(robot);
     let mut rng = Stream::new(2).rng();
     engine.place(0, &start.qpos, &start.qvel, scales);
     (0..8).for_each(|_| engine.step(&[(); 6].map(|()| rng.random_range(-0.5..0.5)), 5));
-    read(&*engine, 0).qvel
+    read(robot, &*engine, 0).qvel
 }
 
 #[test]
@@ -115,12 +132,61 @@ fn scales_act_as_a_robot_built_that_way_would() {
     changed.geoms.iter_mut().for_each(|geom| geom.on_ground.as_mut().unwrap().friction = Some(0.2));
     for (_, kind) in EngineKind::all(cheetah::RAPIER_TUNING) {
         let expected = final_velocities(kind, &changed, Scales::NONE);
-        let found =
-            |friction| final_velocities(kind, &Robot::cheetah(), Scales { mass: 1.7, friction, motor: 0.8 });
+        let found = |friction| {
+            final_velocities(
+                kind,
+                &Robot::cheetah(),
+                Scales { mass: 1.7, friction, motor: 0.8, variant: None },
+            )
+        };
         assert!(
             distance(&found(0.5), &expected) < 1e-2 && distance(&found(1.0), &expected) > 0.1,
             "{kind:?}"
         );
+    }
+}
+
+#[test]
+fn a_variant_moves_as_that_robot_would_until_it_lands() {
+    let robot = Robot { ground: Some(-9.0), ..Robot::cheetah() };
+    let factors = [
+        (Quantity::Mass { body: 1 }, 3.0),
+        (Quantity::Inertia { body: 0, axis: 1 }, 0.5),
+        (Quantity::Damping { link: 4 }, 2.0),
+    ];
+    for (factor, (_, kind)) in
+        factors.into_iter().flat_map(|one| EngineKind::all(RapierTuning::Steered).map(|kind| (one, kind)))
+    {
+        let varied = robot.varied([factor]);
+        let expected = final_velocities(kind, &varied, Scales::NONE);
+        let found = final_velocities(kind, &robot, Scales { variant: Some(varied.into()), ..Scales::NONE });
+        assert!(distance(&found, &expected) < 1e-3, "{kind:?}, {factor:?}");
+        assert!(
+            distance(&found, &final_velocities(kind, &robot, Scales::NONE)) > 1e-2,
+            "{kind:?}, {factor:?}"
+        );
+    }
+}
+
+#[test]
+fn an_episode_keeps_its_bits_among_neighbours_that_fall_and_retire() {
+    const SLOTS: usize = 40;
+    for robot in [ANT, HUMANOID, HOPPER].map(Robot::built_in) {
+        let start = State::at_rest(&robot);
+        let scales = |slot| Scales { friction: 1.0 + slot as f64 / 100.0, ..Scales::NONE };
+        let mut together = EngineKind::Simd.build(&robot, SLOTS).unwrap();
+        let mut alone = EngineKind::Simd.build(&robot, 1).unwrap();
+        (0..SLOTS).for_each(|slot| together.place(slot, &start.qpos, &start.qvel, scales(slot)));
+        alone.place(0, &start.qpos, &start.qvel, scales(SLOTS - 1));
+        let mut rng = Stream::new(3).rng();
+        for step in 0..3 * (SLOTS - 1) {
+            let controls: Vec<_> = (0..SLOTS).map(|_| random_controls(&robot, &mut rng)).collect();
+            together.retire(7 * (step / 3) % (SLOTS - 1));
+            together.step(&controls.concat(), 5);
+            alone.step(&controls[SLOTS - 1], 5);
+        }
+        let [crowded, lone] = [read(&robot, &*together, SLOTS - 1), read(&robot, &*alone, 0)];
+        assert_eq!((crowded.qpos, crowded.qvel, crowded.centre), (lone.qpos, lone.qvel, lone.centre));
     }
 }
 

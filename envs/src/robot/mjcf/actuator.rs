@@ -3,7 +3,7 @@
 use super::element::Element;
 use super::source::Tag;
 use super::tree::Tree;
-use crate::robot::{Motor, UNBOUNDED};
+use crate::robot::{Mobility, Motor, UNBOUNDED};
 use crate::{Error, suggestion};
 
 const COMMON: &str =
@@ -34,18 +34,25 @@ const TYPES: [(&str, &[&str]); 3] =
 impl<'a> Law<'a> {
     fn read(element: &Element<'a>) -> Result<Self, Error> {
         let mut law = Self { gain: 1.0, bias: [0.0; 3], has_bias: false, obstacles: [None; 3] };
-        element.layers.iter().try_for_each(|layer| law.overlay(layer))?;
+        // A <general> builds on whatever came last, and any other kind only on its own or on a <general>.
+        let mut chain = vec![element.tag()];
+        for &layer in element.layers.iter().rev().skip(1) {
+            let heir = &chain[chain.len() - 1].name;
+            if heir == "general" || layer.name == "general" || layer.name == *heir {
+                chain.push(layer);
+            }
+        }
+        chain.into_iter().rev().try_for_each(|layer| law.overlay(layer))?;
         Ok(law)
     }
 
     fn overlay(&mut self, layer: &'a Tag) -> Result<(), Error> {
         let own = Element { layers: vec![layer] };
         match &*layer.name {
-            "motor" => *self = Self { gain: 1.0, has_bias: false, obstacles: [None; 3], ..*self },
+            "motor" => *self = Self { gain: 1.0, bias: [0.0; 3], has_bias: false, obstacles: [None; 3] },
             "position" => {
                 self.gain = own.number("kp", self.gain)?;
-                self.bias[1] = -self.gain;
-                self.bias[2] = own.number("dampratio", -own.number("kv", -self.bias[2])?)?;
+                self.bias = [0.0, -self.gain, own.number("dampratio", -own.number("kv", -self.bias[2])?)?];
                 self.has_bias = true;
                 let filter = own.text("timeconst").map(|_| own.number("timeconst", 0.0)).transpose()?;
                 self.obstacles =
@@ -74,8 +81,8 @@ impl<'a> Law<'a> {
 }
 
 impl<'a> Tree<'a> {
-    /// Reads an actuator, unless it is refused. The links must have their masses.
-    pub fn motor(&self, tag: &'a Tag) -> Result<Option<Motor>, Error> {
+    /// Reads an actuator, unless it is refused.
+    pub fn motor(&self, tag: &'a Tag, mobility: &Mobility) -> Result<Option<Motor>, Error> {
         let Some((_, own)) = KINDS.into_iter().find(|(kind, _)| *kind == tag.name) else {
             tag.refuse(
                 "this actuator is not supported: expected <motor>, <position>, <velocity> or <general>",
@@ -121,8 +128,7 @@ impl<'a> Tree<'a> {
         };
         let holds_position = law.has_bias && motor.gain == -motor.bias[1];
         if holds_position && motor.bias[2] > 0.0 {
-            motor.bias[2] *=
-                -2.0 * (motor.gain * self.robot.inertia_of_joint(link)).sqrt() / motor.gear.abs();
+            motor.bias[2] *= -2.0 * (motor.gain / mobility.of_joint(link)).sqrt() / motor.gear.abs();
         }
         let share = if holds_position { element.amount("inheritrange", 0.0)? } else { 0.0 };
         if share > 0.0 {

@@ -147,8 +147,10 @@ impl Source {
                 root.error(&format!("expected an <actuator> with 1 to {MAX_MOTORS} <motor> elements"))
             );
         }
-        tree.robot.motors =
-            section("actuator").filter_map(|tag| tree.motor(tag).transpose()).collect::<Result<_, _>>()?;
+        let mobility = tree.robot.mobility();
+        tree.robot.motors = section("actuator")
+            .filter_map(|tag| tree.motor(tag, &mobility).transpose())
+            .collect::<Result<_, _>>()?;
 
         let mut robot = tree.robot;
         tree.options.apply(&mut robot);

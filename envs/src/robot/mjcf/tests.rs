@@ -82,11 +82,11 @@ fn filters_decide_what_can_touch() {
 fn what_is_not_supported_is_named_with_its_line() {
     let deep = "<body>".repeat(100_000);
     for (from, to, part) in [
-        ("ref=\"10\"", "frictionloss=\"1\"", "line 12, <joint>: `frictionloss` changes the physics"),
+        ("ref=\"10\"", "springdamper=\"1 1\"", "line 12, <joint>: `springdamper` changes the physics"),
         ("ref=\"10\"", "dampng=\"1\"", "did you mean `damping`?"),
         ("ref=\"10\"", "type=\"ball\"", "type=\"ball\" is not supported"),
         ("ref=\"10\"", "axis=\"0 0 0\"", "`axis` gives no direction"),
-        ("type=\"sphere\"", "type=\"cylinder\"", "contact with a cylinder"),
+        ("type=\"sphere\"", "type=\"mesh\"", "contact with a mesh"),
         ("type=\"sphere\"", "mass=\"0\"", "a body that moves needs mass"),
         ("<actuator>", "<equality><weld/></equality><actuator>", "<equality>: this element is not supported"),
         (
@@ -94,8 +94,8 @@ fn what_is_not_supported_is_named_with_its_line() {
             "<tendon><fixed stiffness=\"1\"/></tendon><actuator>",
             "`stiffness` changes the physics",
         ),
-        ("<actuator>", "<option viscosity=\"0.1\"/><actuator>", "`viscosity` changes the physics"),
-        ("<motor", "<position", "<position>: this actuator is not supported"),
+        ("<actuator>", "<compiler coordinate=\"global\"/><actuator>", "mj_saveLastXML"),
+        ("<motor", "<muscle", "<muscle>: this actuator is not supported"),
         ("joint=\"elbow\"", "joint=\"elbo\"", "did you mean `elbow`?"),
         ("childclass=\"light\"", "childclass=\"lite\"", "there is no class `lite`"),
         ("0.4 0 0", "0,4 0 nan", "separated by spaces"),
@@ -104,5 +104,34 @@ fn what_is_not_supported_is_named_with_its_line() {
         let message = arm(from, to).unwrap_err().to_string();
         assert!(message.contains(part), "{message}");
     }
-    assert!(arm("<actuator>", "<option integrator=\"RK4\"/><actuator>").unwrap().warnings[0].contains("RK4"));
+}
+
+#[test]
+fn all_that_is_refused_is_listed_at_once() {
+    let text = (ARM
+        .replace("ORIENTATION", "gap='1' colour='red'")
+        .replace("<joint name", "<joint type='ball' name"))
+    .replace("<actuator>", "<equality><weld/></equality><actuator><muscle/>");
+    let message = Source::of_text(&text).unwrap().robot().unwrap_err().to_string();
+    let expected = ["(and 2 more like it)", "`colour`", "`gap`", "<equality>", "<muscle>"];
+    assert_eq!(message.lines().count(), expected.len(), "{message}");
+    assert!(message.lines().zip(expected).all(|(line, part)| line.contains(part)), "{message}");
+}
+
+#[test]
+fn what_mujoco_skips_or_cannot_touch_changes_nothing() {
+    let plain = format!("{:?}", arm("", "").unwrap().links);
+    for (from, to) in [
+        ("<mujoco>", "\n<?xml version='1.0'?>\n<!DOCTYPE mujoco>\n<!-- ---- é -- ---><mujoco>"),
+        (
+            "<actuator>",
+            "<option collision='all' o_margin='1'><flag sensornoise='enable'/></option><actuator>",
+        ),
+        (
+            "</worldbody>",
+            "<body mocap='true'><geom type='mesh' contype='2' conaffinity='2'/></body></worldbody>",
+        ),
+    ] {
+        assert_eq!(format!("{:?}", arm(from, to).unwrap().links), plain, "{to}");
+    }
 }
