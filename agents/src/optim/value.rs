@@ -24,6 +24,7 @@ pub(crate) struct ValueSettings {
     minibatch: usize,
     scale_rewards: bool,
     bootstrap: bool,
+    sees_reward: bool,
 }
 
 impl ValueSettings {
@@ -35,11 +36,12 @@ impl ValueSettings {
             minibatch: value.count("minibatch", 512, 1..=100_000_000)?,
             scale_rewards: value.flag("scale_rewards", true)?,
             bootstrap: value.flag("bootstrap", false)?,
+            sees_reward: value.flag("sees_reward", false)?,
         })
     }
 }
 
-/// It reads the policy's input and then the time. What the agent remembers also gates its first layer.
+/// It reads the policy's input, the time and perhaps the last reward. What the agent remembers also gates its first layer.
 #[derive(Clone)]
 pub(crate) struct ValueNetwork {
     settings: ValueSettings,
@@ -62,7 +64,9 @@ impl ValueNetwork {
     /// The network for a policy of `input_size` inputs, if the settings ask for one.
     pub fn new(settings: &ValueSettings, spaces: &Spaces, input_size: usize, stream: Stream) -> Option<Self> {
         let mut layout = Layout::default();
-        let widths = [&[input_size + 1], &settings.hidden.as_ref()?[..], &[1]].concat();
+        let widths =
+            [&[input_size + 1 + usize::from(settings.sees_reward)], &settings.hidden.as_ref()?[..], &[1]]
+                .concat();
         let mut mlp = Mlp::new(&mut layout, "", widths, Activation::Relu);
         if input_size > spaces.observation_size {
             mlp = mlp.gated(&mut layout, "gate", spaces.observation_size..input_size);
@@ -95,7 +99,11 @@ impl ValueNetwork {
         let mut returns = Vec::new();
         let mut advantages = Vec::new();
         for episode in episodes {
-            let rows = self.inputs(episode, normaliser);
+            let rows = self.inputs(
+                episode,
+                normaliser,
+                scale / (1.0 - discount as f32).max(1.0 / self.spaces.horizon as f32),
+            );
             let mut values = Vec::new();
             for tile in rows.chunks(TILE * width) {
                 let outputs = self.mlp.forward(&self.descent.params, View::dense(tile, width), &mut trace);
@@ -131,14 +139,22 @@ impl ValueNetwork {
         self.returns.maps().next().map_or(1.0, |(_, factor)| factor)
     }
 
-    /// A row for each step, and one for the state after the last if its value counts.
-    fn inputs(&self, episode: &Episode, normaliser: Option<&Standardiser>) -> Vec<f32> {
+    /// A row for each step, and one for the state after the last if its value counts. `lasting` takes a
+    /// reward to the value that it would have if it stayed.
+    fn inputs(&self, episode: &Episode, normaliser: Option<&Standardiser>, lasting: f32) -> Vec<f32> {
         let size = episode.input_size();
-        let mut rows = Vec::with_capacity((episode.rewards.len() + 1) * (size + 1));
+        let width = self.mlp.widths[0];
+        let reward_before = |step: usize| {
+            self.settings
+                .sees_reward
+                .then(|| step.checked_sub(1).map_or(0.0, |last| lasting * episode.rewards[last]))
+        };
+        let mut rows = Vec::with_capacity((episode.rewards.len() + 1) * width);
         for (step, input) in episode.inputs().chunks_exact(size).enumerate() {
             rows.extend_from_slice(input);
             // With a bootstrap the episode is treated as endless, so the time tells nothing.
             rows.push(if self.settings.bootstrap { 0.0 } else { step as f32 / self.spaces.horizon as f32 });
+            rows.extend(reward_before(step));
         }
         let last = &episode.last_observation;
         if self.settings.bootstrap
@@ -147,7 +163,8 @@ impl ValueNetwork {
         {
             // The memory stays as it was at the last step.
             let start = rows.len();
-            rows.extend_from_within(start - size - 1..);
+            rows.extend_from_within(start - width..start - width + size + 1);
+            rows.extend(reward_before(episode.rewards.len()));
             let observation = &mut rows[start..][..last.len()];
             observation.copy_from_slice(last);
             if let Some(normaliser) = normaliser {
