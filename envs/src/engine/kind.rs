@@ -27,8 +27,8 @@ impl EngineKind {
     pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
         Ok(match self {
             Self::Rapier(tuning) => Box::new(rapier::Rapier::new(robot, tuning, slots)),
-            Self::Simd => simd::build(robot, slots, simd::is_planar(robot)),
-            Self::Planar => simd::build(&simd::simplified(robot)?, slots, true),
+            Self::Simd => simd::build(robot, slots, simd::Mode::exact(robot)),
+            Self::Planar => simd::build(&simd::simplified(robot)?, slots, simd::Mode::Planar),
         })
     }
 

@@ -50,6 +50,12 @@ pub(crate) struct DamsSettings {
     pub(super) width: usize,
     pub(super) model_steps: usize,
     pub(super) model_lr: f64,
+    /// How many times `model_steps` the first iterations take.
+    pub(super) warm_up: usize,
+    /// The earlier trials that the model goes on learning from.
+    pub(super) archive: usize,
+    /// Whether the model reads rewards less their mean, so that a constant bonus does not drown the rest.
+    pub(super) centre_rewards: bool,
     /// The weight in the ELBO of the KL, beside the likelihood of one reward.
     pub(super) kl_weight: f64,
     /// The weight in the ELBO of the change of the observation, beside the reward's.
@@ -83,6 +89,9 @@ impl DamsSettings {
             width: table.count("width", 64, 1..=1024)?,
             model_steps: table.count("model_steps", 8, 1..=100_000)?,
             model_lr: table.number("model_lr", 1e-3, 0.0..=0.1)?,
+            warm_up: table.count("warm_up", 30, 1..=1000)?,
+            archive: table.count("archive", 256, 2..=65_536)?,
+            centre_rewards: table.flag("centre_rewards", false)?,
             kl_weight: table.number("kl_weight", 0.01, 0.0..=10.0)?,
             dynamics_weight: table.number("dynamics_weight", 1.0, 0.0..=1000.0)?,
         })

@@ -3,7 +3,7 @@
 use super::geometry::{Coordinate, Geometry};
 use super::lanes::{Lanes, vectorized};
 use super::model::Model;
-use super::solver::Solver;
+use super::solver::{Patience, Solver};
 use super::tree::Tree;
 use crate::robot::Integrator;
 
@@ -31,9 +31,9 @@ pub(super) struct Stepper<L, const N: usize> {
 }
 
 impl<L: Lanes, const N: usize> Stepper<L, N> {
-    pub fn new(model: &Model, zero: L) -> Self {
+    pub fn new(model: &Model, zero: L, patience: Patience) -> Self {
         let start = vec![Coordinate { position: zero, velocity: zero }; model.links.len()];
-        Self { solver: Solver::new(model, zero), slope: start.clone(), start }
+        Self { solver: Solver::new(model, zero, patience), slope: start.clone(), start }
     }
 
     /// Takes one time step from the tree's frames, and leaves them out of date. `is_first` says that the

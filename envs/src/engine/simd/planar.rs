@@ -11,7 +11,7 @@ fn oblique_capsules(robot: &Robot) -> impl Iterator<Item = &Geom> {
 }
 
 /// Whether the code for the plane moves `robot` just as the code for space would.
-pub(crate) fn is_exact(robot: &Robot) -> bool {
+pub(super) fn is_exact(robot: &Robot) -> bool {
     robot.links.iter().all(|link| link.joint.is_planar()) && oblique_capsules(robot).next().is_none()
 }
 

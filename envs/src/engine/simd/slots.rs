@@ -8,6 +8,7 @@ use super::geometry::Geometry;
 use super::integrator::Stepper;
 use super::lanes::Lanes;
 use super::model::Model;
+use super::solver::Patience;
 use super::tree::Tree;
 use crate::engine::{Engine, State};
 use crate::robot::{Robot, Scales, quaternion};
@@ -34,12 +35,12 @@ pub(super) struct SimdEngine<L, G, const N: usize> {
 }
 
 impl<L: Lanes, G: Geometry<L, N>, const N: usize> SimdEngine<L, G, N> {
-    pub fn new(robot: &Robot, slots: usize, zero: L) -> Self {
+    pub fn new(robot: &Robot, slots: usize, zero: L, patience: Patience) -> Self {
         let model = Model::new(robot);
         Self {
             robot: robot.clone(),
             trees: (0..slots.div_ceil(L::COUNT)).map(|_| Tree::new(&model, zero)).collect(),
-            stepper: Stepper::new(&model, zero),
+            stepper: Stepper::new(&model, zero, patience),
             tenants: vec![],
             homes: vec![None; slots],
             model,

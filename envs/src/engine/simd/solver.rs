@@ -20,11 +20,20 @@ use super::row::Switches;
 use super::tree::{JointLoad, Tree};
 
 /// Newton steps in which every row may switch. After them a lane is probably going round in circles.
-const BOLD_NEWTON_STEPS: usize = 8;
-/// Newton steps after which a lane whose active set still changes keeps its last one.
-const MAX_NEWTON_STEPS: usize = 60;
+const BOLD_NEWTON_STEPS: usize = 12;
+
+/// What becomes of a lane whose active set still changes after the bold steps.
+#[derive(Clone, Copy)]
+pub(super) enum Patience {
+    /// It keeps its last solution.
+    None,
+    /// It goes on, a row at a time.
+    Cautious,
+}
 
 pub(super) struct Solver<L, const N: usize> {
+    /// The solves after which a lane keeps its last solution.
+    max_steps: usize,
     pub actuation: Actuation<L>,
     ground: GroundContacts<L>,
     limits: JointLimits<L>,
@@ -48,9 +57,13 @@ enum Rows {
 }
 
 impl<L: Lanes, const N: usize> Solver<L, N> {
-    pub fn new(model: &Model, zero: L) -> Self {
+    pub fn new(model: &Model, zero: L, patience: Patience) -> Self {
         let loads = vec![JointLoad { armature: zero, torque: zero }; model.links.len()];
         Self {
+            max_steps: match patience {
+                Patience::None => BOLD_NEWTON_STEPS,
+                Patience::Cautious => 5 * BOLD_NEWTON_STEPS,
+            },
             actuation: Actuation::new(model, zero),
             ground: GroundContacts::new(model, zero),
             limits: JointLimits::new(model, zero),
@@ -111,12 +124,12 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
     fn solve_active_set<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>) {
         vectorized!(tree.zero, {
             let mut tally = tree.zero;
-            for step in 0..=MAX_NEWTON_STEPS {
+            for step in 0..self.max_steps {
                 self.loads.copy_from_slice(&self.free_loads);
                 self.limits.add_active_rows(&mut self.loads);
                 self.friction.add_active_rows(&mut self.loads);
                 self.solve(model, tree, Rows::Active);
-                if step == MAX_NEWTON_STEPS {
+                if step + 1 == self.max_steps {
                     break;
                 }
                 let solution = &self.system.solution[..];

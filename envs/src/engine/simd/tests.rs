@@ -11,7 +11,7 @@ const HUMANOID: &str = include_str!("../../../robots/gym-humanoid.xml");
 const HOPPER: &str = include_str!("../../../robots/gym-hopper.xml");
 
 fn oracle(robot: &Robot) -> Box<dyn Engine> {
-    build_on(0.0_f64, robot, 1, is_planar(robot))
+    build_on(0.0_f64, robot, 1, Mode::exact(robot))
 }
 
 fn read(robot: &Robot, engine: &dyn Engine, slot: usize) -> State {
@@ -58,11 +58,10 @@ fn errors(robot: &Robot, engine: &mut dyn Engine) -> Vec<f64> {
 #[test]
 fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
     for robot in [Robot::cheetah(), Robot::built_in(ANT), Robot::built_in(HUMANOID)] {
-        let is_planar = is_planar(&robot);
-        let mut engines =
-            vec![build_on(Wide::zero(pulp::Scalar), &robot, 1, is_planar), build(&robot, 1, is_planar)];
+        let mode = Mode::exact(&robot);
+        let mut engines = vec![build_on(Wide::zero(pulp::Scalar), &robot, 1, mode), build(&robot, 1, mode)];
         #[cfg(target_arch = "x86_64")]
-        engines.extend(pulp::x86::V3::try_new().map(|avx2| build_on(Wide::zero(avx2), &robot, 1, is_planar)));
+        engines.extend(pulp::x86::V3::try_new().map(|avx2| build_on(Wide::zero(avx2), &robot, 1, mode)));
         for engine in &mut engines {
             let errors = errors(&robot, &mut **engine);
             assert!(errors[200] < 1e-5 && errors[380] < 1e-4, "{} and {}", errors[200], errors[380]);
@@ -74,7 +73,7 @@ fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
 #[test]
 fn the_code_for_space_moves_a_planar_robot_as_the_code_for_the_plane_does() {
     for robot in [Robot::cheetah(), Robot::built_in(HOPPER)] {
-        let errors = errors(&robot, &mut *build_on(0.0_f64, &robot, 1, false));
+        let errors = errors(&robot, &mut *build_on(0.0_f64, &robot, 1, Mode::Space));
         assert!(errors[380] < 1e-9, "{}", errors[380]);
     }
 }

@@ -22,7 +22,7 @@ const LIMIT: f32 = 10.0;
 /// The first iterations take many more steps, at a higher rate. That settles what a belief means
 /// before the policy learns to read it.
 const WARM_UP_ITERATIONS: f32 = 8.0;
-const WARM_UP_STEPS: usize = 30;
+
 const WARM_UP_RATE: f64 = 2.0;
 
 /// The shapes of the model's networks.
@@ -93,7 +93,7 @@ pub(crate) fn memory(settings: &DamsSettings, spaces: &Spaces, trials: f64) -> f
     let units: usize = mlps.flat_map(|mlp| &mlp.widths).map(|width| width + 16).sum();
     PARAMETER * networks.layout.size() as f64
         + (6 * SEQUENCES * SEQUENCE * units) as f64
-        + Archive::memory(spaces, trials)
+        + Archive::new(settings.archive).memory(spaces, trials)
 }
 
 /// The model at fixed parameters, for acting.
@@ -136,15 +136,16 @@ impl Model {
             descent: Descent::new(networks.layout.clone(), &networks.initial(&mut stream.rng())),
             networks,
             standardiser: Standardiser::new(row_size(spaces)),
-            archive: Archive::default(),
+            archive: Archive::new(settings.archive),
         }
     }
 
-    /// Only the observation is centred: the sign of a reward, an action or a change has a meaning.
+    /// The observation is centred, and perhaps the reward. The sign of an action or a change has a meaning.
     fn scales(&self) -> Scales {
         let mut maps: Vec<_> = self.standardiser.uncentred_maps().collect();
-        let observation = 1..=self.spaces.observation_size;
-        maps.splice(observation, self.standardiser.maps().skip(1).take(self.spaces.observation_size));
+        let first = usize::from(!self.settings.centre_rewards);
+        let end = 1 + self.spaces.observation_size;
+        maps.splice(first..end, self.standardiser.maps().take(end).skip(first));
         Scales(maps)
     }
 
@@ -174,7 +175,7 @@ impl Model {
         }
         self.standardiser.update(&sums, 0.0);
         let is_warming_up = self.standardiser.updates() <= WARM_UP_ITERATIONS;
-        let steps = self.settings.model_steps * if is_warming_up { WARM_UP_STEPS } else { 1 };
+        let steps = self.settings.model_steps * if is_warming_up { self.settings.warm_up } else { 1 };
         let rate = share * self.settings.model_lr * if is_warming_up { WARM_UP_RATE } else { 1.0 };
         let scales = self.scales();
         let mut minibatch = || {
@@ -217,7 +218,6 @@ impl Model {
     pub fn load(&mut self, loader: &mut Loader) -> Result<(), Error> {
         self.descent.load("model", loader)?;
         self.standardiser.load("model.inputs", loader)?;
-        self.archive = Archive::load(&self.spaces, loader)?;
-        Ok(())
+        self.archive.load(&self.spaces, loader)
     }
 }

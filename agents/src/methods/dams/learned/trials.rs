@@ -22,7 +22,6 @@ const EARLY_TARGETS: f64 = 0.25;
 /// A sequence counts up to this many times, so that the flow and the decoders meet beliefs as sharp as
 /// those of longer trials. With one strength alone, they may agree on a shift that depends on it.
 const MAX_REPEATS: f32 = 6.0;
-const ARCHIVED_TRIALS: usize = 256;
 
 /// The transitions that stand for one trial.
 #[derive(Clone)]
@@ -94,26 +93,30 @@ impl Minibatch {
 
 /// Trials of earlier policies. A good policy gives its task away by its states, and with those alone
 /// the encoder would stop reading the reward. The first half stays, and the rest is a reservoir.
-#[derive(Default)]
 pub(super) struct Archive {
+    /// The most trials that it holds.
+    capacity: usize,
     pub digests: Vec<Digest>,
     /// The trials that it has been offered.
     offered: usize,
 }
 
 impl Archive {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, digests: vec![], offered: 0 }
+    }
+
     /// An estimate of its bytes, with those of `trials` new digests and of its copy in a checkpoint.
-    pub fn memory(spaces: &Spaces, trials: f64) -> f64 {
-        4.0 * ((EARLY + LATER) * row_size(spaces)) as f64 * (2.0 * ARCHIVED_TRIALS as f64 + trials)
+    pub fn memory(&self, spaces: &Spaces, trials: f64) -> f64 {
+        4.0 * ((EARLY + LATER) * row_size(spaces)) as f64 * (2.0 * self.capacity as f64 + trials)
     }
 
     pub fn offer(&mut self, digest: &Digest, rng: &mut impl Rng) {
         // Beyond this the count hardly matters, and an `f32` still holds it.
         self.offered = (self.offered + 1).min(1 << 24);
-        if self.digests.len() < ARCHIVED_TRIALS {
+        if self.digests.len() < self.capacity {
             self.digests.push(digest.clone());
-        } else if let Some(place) = self.digests.get_mut(rng.random_range(ARCHIVED_TRIALS / 2..self.offered))
-        {
+        } else if let Some(place) = self.digests.get_mut(rng.random_range(self.capacity / 2..self.offered)) {
             place.clone_from(digest);
         }
     }
@@ -128,16 +131,19 @@ impl Archive {
         saver.row(&format!("{TRAINING}archive.offered"), &[self.offered as f64]);
     }
 
-    /// What [`Self::save`] saved, or an empty archive if there is none.
-    pub fn load(spaces: &Spaces, loader: &mut Loader) -> Result<Self, Error> {
+    /// Takes what [`Self::save`] saved, or becomes empty if there is none.
+    pub fn load(&mut self, spaces: &Spaces, loader: &mut Loader) -> Result<(), Error> {
         let [trials, offered] = ["trials", "offered"].map(|part| format!("{TRAINING}archive.{part}"));
         if !loader.has(&offered) {
-            return Ok(Self::default());
+            *self = Self::new(self.capacity);
+            return Ok(());
         }
         let offered = loader.row(&offered, 1)?[0] as usize;
-        let rows = loader.matrix(&trials, [offered.min(ARCHIVED_TRIALS), Self::width(spaces)])?;
+        let rows = loader.matrix(&trials, [offered.min(self.capacity), Self::width(spaces)])?;
         let digest = |row: &[f32]| Digest { steps: row[0], rows: row[1..].to_vec() };
-        Ok(Self { digests: rows.chunks_exact(Self::width(spaces)).map(digest).collect(), offered })
+        self.digests = rows.chunks_exact(Self::width(spaces)).map(digest).collect();
+        self.offered = offered;
+        Ok(())
     }
 
     fn width(spaces: &Spaces) -> usize {
