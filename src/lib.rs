@@ -18,6 +18,7 @@ mod machine;
 mod picture;
 mod report;
 mod run;
+mod spreadsheet;
 mod statistics;
 mod studies;
 mod sweep;

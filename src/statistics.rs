@@ -27,11 +27,28 @@ impl Estimate {
         let margin = student_factor(freedom) * (variance / sample.len() as f64).sqrt();
         Self { value, low: value - margin, high: value + margin }
     }
+
+    /// The mean ± half the interval, if there is one. A difference `is_signed` even where it is positive.
+    pub fn text(&self, decimals: usize, is_signed: bool) -> String {
+        let Self { value, high, .. } = self;
+        let mean = if is_signed { format!("{value:+.decimals$}") } else { format!("{value:.decimals$}") };
+        if high > value { format!("{mean} ± {:.decimals$}", high - value) } else { mean }
+    }
 }
 
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
+}
+
+/// Pearson's correlation, or 0 if either side is constant.
+pub(crate) fn correlation(x: &[f64], y: &[f64]) -> f64 {
+    let covariance = |a: &[f64], b: &[f64]| {
+        let [centre_a, centre_b] = [a, b].map(|values| mean(values.iter().copied()));
+        mean(a.iter().zip(b).map(|(a, b)| (a - centre_a) * (b - centre_b)))
+    };
+    let scale = (covariance(x, x) * covariance(y, y)).sqrt();
+    if scale > 0.0 { covariance(x, y) / scale } else { 0.0 }
 }
 
 /// The `t` with `P(|T| < t) = 0.95`, by bisection on the angle `θ = atan(t / √ν)`, in which that
@@ -74,6 +91,12 @@ mod tests {
         }
         let Estimate { value, low, high } = Estimate::student(&[1.0, 2.0, 3.0]);
         assert!((value - 2.0).abs() + (low + 0.4841).abs() + (high - 4.4841).abs() < 2e-4);
+    }
+
+    #[test]
+    fn a_correlation_ignores_scale_and_shift() {
+        assert!((correlation(&[1.0, 2.0, 3.0], &[70.0, 50.0, 60.0]) + 0.5).abs() < 1e-12);
+        assert_eq!(correlation(&[1.0, 2.0], &[4.0, 4.0]), 0.0);
     }
 
     #[test]

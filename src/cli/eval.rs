@@ -1,10 +1,10 @@
 //! `quickpaw eval`.
 
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_agents::Workers;
 use quickpaw_agents::is_success;
 use serde::Serialize;
 
@@ -12,8 +12,11 @@ use super::console::{self, count};
 use super::options::{Measurement, Overrides};
 use super::trajectories::EpisodeLog;
 use crate::config::Split;
-use crate::evaluation::{Evaluation, TestBatch};
-use crate::run::{self, Run};
+use crate::evaluation::{EvalSettings, Evaluation, TestBatch};
+use crate::report::table::{self, Table};
+use crate::report::{self, Group};
+use crate::run::layout::{check_output, is_run};
+use crate::run::{self, Run, Which};
 use crate::{Error, Registry, VERSION, files, sweep};
 
 /// Measure the return on new tasks, after 0, 1, … adaptation steps
@@ -22,9 +25,11 @@ use crate::{Error, Registry, VERSION, files, sweep};
 Examples:
   quickpaw eval runs/quickstart
   quickpaw eval runs/seed-0 runs/seed-1 runs/seed-2 --checkpoint best --json
+  quickpaw eval sweeps/methods --steps 1 --table table.tex --label dams=Ours
+  quickpaw eval runs/cheetah-vel --task goal=2.5
   quickpaw eval runs/cheetah-vel --set 'env.task.goal={uniform=[2,3]}'")]
 pub(super) struct Eval {
-    /// Run folders that differ only in their seed, or a folder of them
+    /// Runs that differ only in their seed, to pool; or folders of runs, such as sweeps, to compare
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
     #[command(flatten)]
@@ -34,6 +39,12 @@ pub(super) struct Eval {
     /// Print JSON, with every episode's return
     #[arg(long)]
     json: bool,
+    /// Save the returns and their paired differences, in a file that ends in .md, .csv or .tex
+    #[arg(long, value_name = "FILE")]
+    table: Option<PathBuf>,
+    /// A name for a group of seeds, as in `report`; may be repeated
+    #[arg(long, value_name = "[KEY=]NAME")]
+    label: Vec<String>,
     /// Save the measured episodes, one JSON object to a line
     #[arg(long, value_name = "FILE")]
     trajectories: Option<PathBuf>,
@@ -45,6 +56,7 @@ struct Output<'a> {
     engine: Option<&'a str>,
     overrides: &'a [String],
     agent: String,
+    group: String,
     checkpoint: String,
     seed: u64,
     mean_actions: bool,
@@ -64,60 +76,113 @@ struct Source {
     means: Vec<f64>,
 }
 
+/// The JSON of several groups.
+#[derive(Serialize)]
+struct Comparison<'a> {
+    groups: Vec<Output<'a>>,
+    differences: Vec<&'a table::Row>,
+}
+
 impl Eval {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        let format = self.table.as_deref().map(table::Format::of).transpose()?;
+        self.table.as_deref().map_or(Ok(()), check_output)?;
         let runs = sweep::open_runs(&self.runs, registry)?;
-        require_one_experiment(&runs)?;
-        let runs =
-            runs.into_iter().map(|run| self.overrides.apply(run, registry)).collect::<Result<Vec<_>, _>>()?;
-        if runs[0].config.resolved["env"].get("python").is_some() {
-            super::env::quick_check(&runs[0].config)?;
+        // Whoever lists runs one by one means to pool them.
+        if format.is_none() && self.runs.iter().any(|path| is_run(path)) {
+            require_one_experiment(&runs)?;
+        }
+        let runs = self.overrides.apply_all(runs, registry)?;
+        let mut seen = BTreeSet::new();
+        for Run { config, .. } in &runs {
+            let env = &config.resolved["env"];
+            if env.get("python").is_some() && seen.insert(env.to_string()) {
+                super::env::quick_check(config)?;
+            }
         }
         let which = self.measurement.adaptation.checkpoint;
-        let settings = self.measurement.settings(&runs[0].config);
-        let iteration = |run: &Run| Ok(run.agent(which, Workers::new(settings.threads))?.1);
-        let iterations = runs.iter().map(iteration).collect::<Result<Vec<_>, Error>>()?;
+        let settings = |run: &Run| self.measurement.settings(&run.config);
+        let mut sections = report::sections(&runs, &self.label, &settings(&runs[0]))?;
+        runs.iter().try_for_each(|run| run.check_evaluation(which, &settings(run)).map(drop))?;
         let mut log = self.trajectories.as_deref().map(EpisodeLog::new).transpose()?;
+        self.measurement.warn(&runs);
 
-        let pooled = Vec::from_iter(&runs);
-        console::warn(run::repeated_seed(&pooled));
-        console::warn(run::evaluation_cautions(&pooled, which, &settings));
-
-        let mut evaluations = Vec::new();
-        let mut sources = Vec::new();
-        for (run, iteration) in runs.iter().zip(iterations) {
-            let folder = run.folder.to_string_lossy().into_owned();
-            console::note(format!("evaluating {folder} at iteration {iteration}"));
-            let watch = |batch: TestBatch| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &batch));
-            let evaluation = run.evaluate_watched(which, &settings, watch)?;
-            sources.push(Source {
-                folder,
-                iteration,
-                means: evaluation.steps.iter().map(|step| step.mean).collect(),
-            });
-            evaluations.push(evaluation);
+        let mut outputs = Vec::new();
+        for group in sections.iter_mut().flat_map(|section| &mut section.groups) {
+            outputs.push(evaluate(group, which, &settings(group.runs[0]), &mut log)?);
         }
         log.map_or(Ok(()), |log| log.file.finish())?;
 
-        let config = &runs[0].config;
-        let output = Output {
-            env: config.env_id(),
-            engine: config.engine(),
-            overrides: &config.env_overrides,
-            agent: config.method().to_lowercase(),
-            checkpoint: which.to_string(),
-            seed: settings.seed,
-            mean_actions: settings.mean_actions,
-            split: settings.split.map(Split::name),
-            version: VERSION,
-            runs: sources,
-            evaluation: Evaluation::pooled(&evaluations),
-        };
-        if self.json {
-            return console::print_json(&output);
+        let methods = BTreeSet::from_iter(outputs.iter().map(Output::method));
+        let table = Table::new(&sections, &Vec::from_iter(methods).join(", or "));
+        if let Some((path, format)) = self.table.as_ref().zip(format) {
+            files::write(path, table.write(format)?)?;
+            console::note(format!("Wrote {}", path.display()));
         }
-        console::print(format!("{} on {}\n{}", config.method(), config.env_label(), output.table()))
+        let config = &runs[0].config;
+        match (&*outputs, self.json) {
+            ([output], true) => console::print_json(output),
+            ([output], false) => {
+                let env = [vec![config.env_label()], settings(&runs[0]).fixed_values()].concat().join(", ");
+                console::print(format!("{} on {env}\n{}", config.method(), output.table()))
+            }
+            (_, true) => console::print_json(&Comparison {
+                groups: outputs,
+                differences: table.differences().collect(),
+            }),
+            (_, false) => {
+                let (header, parts) = table.cells(str::to_owned, str::to_owned);
+                let text = |part: table::Part| {
+                    format!(
+                        "{}\n{}\n\n",
+                        part.title,
+                        console::table(&[vec![header.clone()], part.rows].concat(), 1)
+                    )
+                };
+                console::print(parts.into_iter().map(text).collect::<String>() + &table.caption)
+            }
+        }
     }
+}
+
+/// Evaluates the runs of `group`, which keeps what each gave, and pools them.
+fn evaluate<'a>(
+    group: &mut Group<'a>,
+    which: Which,
+    settings: &EvalSettings,
+    log: &mut Option<EpisodeLog>,
+) -> Result<Output<'a>, Error> {
+    console::warn(run::repeated_seed(&group.runs));
+    console::warn(run::evaluation_cautions(&group.runs, which, settings));
+    let mut sources = Vec::new();
+    for run in &group.runs {
+        let folder = run.folder.to_string_lossy().into_owned();
+        let iteration = run.check_evaluation(which, settings)?;
+        console::note(format!("evaluating {folder} at iteration {iteration}"));
+        let watch = |batch: TestBatch| log.as_mut().map_or(Ok(()), |log| log.add(&folder, &batch));
+        let evaluation = run.evaluate_watched(which, settings, watch)?;
+        sources.push(Source {
+            folder,
+            iteration,
+            means: evaluation.steps.iter().map(|step| step.mean).collect(),
+        });
+        group.evaluations.push(evaluation);
+    }
+    let config = &group.runs[0].config;
+    Ok(Output {
+        env: config.env_id(),
+        engine: config.engine(),
+        overrides: &config.env_overrides,
+        agent: config.method().to_lowercase(),
+        group: group.label.clone(),
+        checkpoint: which.to_string(),
+        seed: settings.seed,
+        mean_actions: settings.mean_actions,
+        split: settings.split.map(Split::name),
+        version: VERSION,
+        runs: sources,
+        evaluation: Evaluation::pooled(&group.evaluations),
+    })
 }
 
 fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
@@ -125,7 +190,7 @@ fn require_one_experiment(runs: &[Run]) -> Result<(), Error> {
     for run in &runs[1..] {
         if let Some(contrast) = run.experiment().difference(&first) {
             let other = runs[0].folder.display();
-            let advice = "evaluate them apart, or compare them with `report`";
+            let advice = "evaluate them apart, or compare them with --table FILE";
             return Err(files::bad_input(&run.folder)(format!(
                 "cannot be pooled with {other}: {contrast}; {advice}"
             )));
@@ -154,13 +219,13 @@ impl Output<'_> {
                     .collect(),
             );
         }
-        let runs = count(runs, "run");
-        let tasks = count(tasks, &format!("{} task", self.split.unwrap_or("new")));
-        let Self { checkpoint, seed, .. } = self;
+        format!("{}, {}\n\n{}", count(runs, "run"), self.method(), console::table(&rows, 0))
+    }
+
+    /// How it was measured.
+    fn method(&self) -> String {
+        let tasks = count(self.evaluation.per_task.len(), &format!("{} task", self.split.unwrap_or("new")));
         let actions = if self.mean_actions { ", mean actions" } else { "" };
-        format!(
-            "{runs}, checkpoint {checkpoint}, {tasks}, seed {seed}{actions}\n\n{}",
-            console::table(&rows, 0)
-        )
+        format!("checkpoint {}, {tasks}, seed {}{actions}", self.checkpoint, self.seed)
     }
 }

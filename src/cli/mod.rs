@@ -11,6 +11,7 @@ mod meter;
 mod options;
 mod outputs;
 mod replay;
+mod report;
 mod sweep;
 mod train;
 mod trajectories;
@@ -37,7 +38,7 @@ Exit status: 0 done, 2 the input is wrong, 1 anything else."
 enum Command {
     Train(train::Train),
     Eval(eval::Eval),
-    Report(outputs::Report),
+    Report(report::Report),
     Render(outputs::Render),
     Export(outputs::Export),
     Sweep(sweep::Sweep),

@@ -1,12 +1,13 @@
 //! Flags that several commands share.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 use clap::Args;
 
 use super::console;
-use crate::config::{Config, Draft, Split};
+use crate::config::{Config, Draft, Split, split_assignment};
 use crate::evaluation::EvalSettings;
 use crate::run::{Run, Which};
 use crate::{Error, Registry, machine};
@@ -60,6 +61,10 @@ impl Overrides {
     pub fn apply(&self, run: Run, registry: &Registry) -> Result<Run, Error> {
         let engine = self.engine_for(&run.config);
         run.with(&self.set.iter().chain(&engine).map(String::as_str).collect::<Vec<_>>(), registry)
+    }
+
+    pub fn apply_all(&self, runs: Vec<Run>, registry: &Registry) -> Result<Vec<Run>, Error> {
+        runs.into_iter().map(|run| self.apply(run, registry)).collect()
     }
 
     fn engine_for(&self, config: &Config) -> Option<String> {
@@ -122,24 +127,41 @@ pub(super) struct Measurement {
     /// Episodes that each return is measured on [default: as in training]
     #[arg(long, value_name = "N")]
     episodes: Option<usize>,
+    /// Give every task this value, such as goal=2.5; its other values are still drawn
+    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = parse_task_value)]
+    task: Vec<(String, f64)>,
     #[command(flatten)]
     pub adaptation: Adaptation,
 }
 
+pub(super) fn parse_task_value(assignment: &str) -> Result<(String, f64), String> {
+    let (name, text) = split_assignment(assignment).map_err(|cause| cause.to_string())?;
+    let value = text.parse().ok().filter(|value: &f64| (*value as f32).is_finite());
+    Ok((name.to_owned(), value.ok_or("expected a number")?))
+}
+
 impl Measurement {
+    /// Warns of each method among `runs` that cannot adapt as it is asked to.
+    pub fn warn(&self, runs: &[Run]) {
+        let is_stuck = |run: &&Run| {
+            self.adaptation.mean_actions && self.steps > 0 && run.config.learner.adapts_by_gradient()
+        };
+        let methods: BTreeSet<_> = runs.iter().filter(is_stuck).map(|run| run.config.method()).collect();
+        console::warn(methods.iter().map(|method| {
+            format!(
+                "{method} learns a task from the noise of its actions, so with --mean-actions it cannot adapt"
+            )
+        }));
+    }
+
     pub fn settings(&self, config: &Config) -> EvalSettings {
-        if self.adaptation.mean_actions && self.steps > 0 && config.learner.adapts_by_gradient() {
-            console::warn(vec![format!(
-                "{} learns a task from the noise of its actions, so with --mean-actions it cannot adapt",
-                config.method()
-            )]);
-        }
         let usual =
             self.split.map_or(EvalSettings::default().tasks, |split| config.splits.size(split).max(1));
         EvalSettings {
             tasks: self.tasks.unwrap_or(usual),
             split: self.split,
             episodes: self.episodes,
+            task_values: vec![self.task.clone()],
             ..self.adaptation.settings(self.steps)
         }
     }

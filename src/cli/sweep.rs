@@ -8,11 +8,13 @@ use clap::Args;
 use super::options::{Overrides, Threads};
 use super::{console, interrupt};
 use crate::config::MAX_SEED;
+use crate::evaluation::EvalSettings;
+use crate::report::{self, FINAL_WINDOW};
 use crate::run::Run;
 use crate::sweep::{self, Folder, Plan, slurm};
 use crate::{Error, Registry};
 
-/// Train every seed of every variant, here or on Slurm; run it again to finish what is left
+/// Train every seed of every variant, here or on Slurm; run it again to finish or extend it
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -76,7 +78,7 @@ impl Sweep {
             slurm::require(&self.sbatch)?;
         }
         let folder = Folder::prepare(&self.out, &plan, registry)?;
-        folder.claim.note.iter().for_each(|note| console::note(format!("note: {note}")));
+        folder.notes.iter().for_each(|note| console::note(format!("note: {note}")));
         let is_done = |path: &PathBuf| Run::open(path, registry).is_ok_and(|run| run.is_finished());
         let left: Vec<_> = folder.runs.iter().filter(|job| !is_done(&job.folder)).cloned().collect();
         console::note(format!(
@@ -127,6 +129,7 @@ impl Sweep {
     ) -> Result<(), Error> {
         let mut rows =
             vec![["run", "iterations", "return before", "after adapting"].map(String::from).to_vec()];
+        let mut finished = Vec::new();
         let mut failures = Vec::new();
         for job in runs {
             let state = Run::open(&job.folder, registry).and_then(|run| Ok((run.progress()?.pop(), run)));
@@ -136,15 +139,18 @@ impl Sweep {
                         [last.return_pre, last.return_post].map(|value| format!("{value:.1}"))
                     });
                     rows.push([[job.name(), run.iteration().to_string()], returns].concat());
+                    finished.push(run);
                 }
                 Ok(_) => failures.push((job, causes.get(&job.index).cloned().unwrap_or("unfinished".into()))),
                 Err(cause) => failures.push((job, cause.to_string())),
             }
         }
-        let report =
-            format!("{} report {} --out report.html", console::program(), console::argument(&self.out));
-        if rows.len() > 1 {
-            console::print(format!("{}\n\nTry next:\n  {report}", console::table(&rows, 1)))?;
+        if !finished.is_empty() {
+            let program = console::program();
+            let sweep = console::argument(&self.out);
+            let next =
+                format!("Try next:\n  {program} eval {sweep}\n  {program} report {sweep} --out report.html");
+            console::print(format!("{}\n\n{}{next}", console::table(&rows, 1), ranking(&finished)?))?;
         }
         if failures.is_empty() {
             return Ok(());
@@ -157,4 +163,40 @@ impl Sweep {
             runs.len()
         )))
     }
+}
+
+/// For each environment, its groups of seeds from the best to the worst.
+fn ranking(runs: &[Run]) -> Result<String, Error> {
+    let mut text = String::new();
+    for mut section in report::sections(runs, &[], &EvalSettings::default())? {
+        section.read_histories()?;
+        let groups = section
+            .groups
+            .iter()
+            .filter_map(|group| Some((group.final_return(|row| row.return_post)?, group)));
+        let mut groups: Vec<_> = groups.collect();
+        groups.sort_by(|a, b| b.0.value.total_cmp(&a.0.value));
+        let mut rows =
+            vec![["rank", "setting", "seeds", "return before", "after adapting"].map(String::from).to_vec()];
+        for (rank, (after, group)) in (1_usize..).zip(groups) {
+            let before = group.final_return(|row| row.return_pre).unwrap_or(after);
+            let seeds = group.runs.len().to_string();
+            rows.push(vec![
+                rank.to_string(),
+                group.label.clone(),
+                seeds,
+                before.text(1, false),
+                after.text(1, false),
+            ]);
+        }
+        if rows.len() > 1 {
+            text += &format!("{}\n{}\n\n", section.title(false), console::table(&rows, 2));
+        }
+    }
+    if !text.is_empty() {
+        text += &format!(
+            "Training returns of the last {FINAL_WINDOW} iterations, ± half a 95% interval over seeds.\n\n"
+        );
+    }
+    Ok(text)
 }

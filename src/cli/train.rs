@@ -10,7 +10,7 @@ use super::device::DeviceName;
 use super::meter::Meter;
 use super::options::{Overrides, Threads};
 use super::{console, interrupt};
-use crate::config::{BUDGET_KEYS, Budget, Config, MAX_SEED, split_assignment};
+use crate::config::{Budget, Config, MAX_SEED};
 use crate::run::layout::CURVES;
 use crate::trainer::Progress;
 use crate::training::Training;
@@ -33,10 +33,10 @@ pub(super) struct Train {
     /// Decides all randomness [default: the config's, or 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=MAX_SEED))]
     seed: Option<u64>,
-    /// Start from the policy of another run, or of a checkpoint file
+    /// Start from the policy of another run, or of a checkpoint file, with its method and network
     #[arg(long, value_name = "RUN")]
     init: Option<PathBuf>,
-    /// Go on from the last checkpoint in this run folder
+    /// Go on from the last checkpoint in this run folder; --set may change the budget, eval_every and keep_every
     #[arg(long, value_name = "DIR", conflicts_with_all = ["config", "out", "seed", "init", "engine"])]
     resume: Option<PathBuf>,
     /// Where the learner runs
@@ -53,7 +53,7 @@ impl Train {
         let device = self.device.open()?;
         let (mut training, folder) = match &self.resume {
             Some(folder) => (
-                Training::resume_with(folder, self.new_budget()?, self.threads.get(), registry)?,
+                Training::resume_with(folder, self.overrides.set.clone(), self.threads.get(), registry)?,
                 folder.clone(),
             ),
             None => {
@@ -119,6 +119,10 @@ impl Train {
         if let Some(init) = &self.init {
             let path = init.canonicalize().map_err(files::bad_input(init))?;
             draft.set("init", path.to_string_lossy().as_ref().into())?;
+            let taken = Training::take_network(&mut draft, init, &self.overrides.set, registry)?;
+            if !taken.is_empty() {
+                console::note(format!("note: --init brings its network: {}", taken.join(", ")));
+            }
         }
         let config = Config::resolve(&draft, registry)?;
         device.map_or(Ok(()), |device| config.require_device_memory(device))?;
@@ -131,17 +135,6 @@ impl Train {
             console::note("note: this robot is planar, and trains several times faster with --engine planar");
         }
         Ok((training, folder))
-    }
-
-    /// The one setting that a resumed run may change.
-    fn new_budget(&self) -> Result<Option<String>, Error> {
-        let length = |assignment: &String| match split_assignment(assignment)? {
-            (key, _) if BUDGET_KEYS.contains(&key) => Ok(assignment.clone()),
-            (key, _) => Err(Error::Input(format!(
-                "--resume can change only `iterations` or `env_steps`, not `{key}`; --init RUN starts a new run from a policy"
-            ))),
-        };
-        Ok(self.overrides.set.iter().map(length).collect::<Result<Vec<_>, _>>()?.pop())
     }
 }
 

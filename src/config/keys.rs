@@ -7,7 +7,7 @@ pub(super) const MAX_ENV_STEPS: usize = 1_000_000_000_000;
 /// TOML has no larger integers.
 pub(crate) const MAX_SEED: u64 = i64::MAX as u64;
 /// Keys that decide how long a run is, what it keeps and where things are. A run may go on under others.
-pub(super) const BOOKKEEPING: [&str; 6] =
+pub(crate) const BOOKKEEPING: [&str; 6] =
     ["iterations", "env_steps", "keep_every", "eval_every", "env.python_path", "env.timeout"];
 /// The keys of `[env]` of which one says what the environment is.
 pub(super) const SELECTORS: [&str; 3] = ["id", "robot", "python"];

@@ -22,7 +22,7 @@ use toml::Table;
 pub(crate) use self::budget::{BUDGET_KEYS, Budget};
 pub(crate) use self::draft::{BUILT_IN, Draft, parse_value, split_assignment};
 pub(crate) use self::flat::Flat;
-pub(crate) use self::keys::{CONFIG_FILE, MAX_SEED};
+pub(crate) use self::keys::{BOOKKEEPING, CONFIG_FILE, MAX_SEED};
 pub use self::splits::Split;
 use self::splits::Splits;
 pub(crate) use self::task_sets::draw_task;

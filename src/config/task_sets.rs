@@ -131,6 +131,18 @@ impl Config {
         (0..SAMPLE).map(|index| draw_task(&*self.family, Stream::new(0).at(index)))
     }
 
+    /// The least and the greatest value called `name` that training meets.
+    pub(crate) fn training_range(&self, name: &str) -> Option<[f64; 2]> {
+        let stated = || self.resolved["env"].get("task")?.get(name)?.get("uniform")?.clone().try_into().ok();
+        let tasks = match (self.task_sets().ok()?.get(Split::Train), stated()) {
+            ([], Some(range)) => return Some(range),
+            ([], None) => self.sample_tasks().collect(),
+            (fixed, _) => fixed.to_vec(),
+        };
+        let values = || tasks.iter().filter_map(|task| task.values.get(name).copied());
+        Some([values().reduce(f64::min)?, values().reduce(f64::max)?])
+    }
+
     /// Whether `tasks.distinct` makes a difference: whether draws would repeat a task without it.
     pub(super) fn draws_collide(&self) -> bool {
         if !self.has_counted_set() {

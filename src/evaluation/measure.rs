@@ -15,6 +15,9 @@ pub(crate) struct TestBatch<'a> {
     pub task: &'a Task,
     pub step: usize,
     pub episodes: &'a [Episode],
+    /// The policy that ran them, and the task's place among those of that policy.
+    pub actor: &'a Actor,
+    pub place: usize,
 }
 
 /// Task `index` of an evaluation, and the stream of everything that happens in it.
@@ -23,10 +26,23 @@ pub(crate) fn test_task(
     settings: &EvalSettings,
     index: usize,
 ) -> Result<(Task, Stream), Error> {
-    let stream = Stream::new(settings.seed).named("evaluation").at(index);
-    let Some(split) = settings.split else { return Ok((draw_task(&*config.family, stream), stream)) };
-    let set = config.task_sets()?.get(split);
-    Ok((set[index % set.len()].clone(), stream))
+    let lists = settings.task_values.len().max(1);
+    let drawn = index / lists;
+    let stream = Stream::new(settings.seed).named("evaluation").at(drawn);
+    let mut task = match settings.split {
+        Some(split) => {
+            let set = config.task_sets()?.get(split);
+            set[drawn % set.len()].clone()
+        }
+        None => draw_task(&*config.family, stream),
+    };
+    let naming_env = |cause: Error| {
+        Error::Input(cause.to_string().replacen("a task", &format!("a task of {}", config.env_id()), 1))
+    };
+    for (name, value) in settings.task_values.get(index % lists).into_iter().flatten() {
+        task.set(name, *value).map_err(naming_env)?;
+    }
+    Ok((task, stream))
 }
 
 /// The policies after 0, 1, … `steps` steps of adaptation to the tasks of `collector`.
@@ -69,7 +85,8 @@ pub(crate) fn measure(
             for (index, episodes) in (first..).zip(collector.test(actor, episodes)?) {
                 per_task[index].returns.push(episodes.iter().map(Episode::total_reward).collect());
                 infos[step].push(Episode::mean_info(&episodes));
-                watch(TestBatch { index, task: &per_task[index].task, step, episodes: &episodes })?;
+                let task = &per_task[index].task;
+                watch(TestBatch { index, task, step, episodes: &episodes, actor, place: index - first })?;
             }
         }
         experience.iter_mut().zip(collector.env_steps()).for_each(|(total, steps)| *total += steps);

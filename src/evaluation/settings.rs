@@ -26,6 +26,16 @@ pub struct EvalSettings {
     pub mean_actions: bool,
     /// The number of worker threads, which changes no result.
     pub threads: NonZeroUsize,
+    /// Values in place of the drawn ones. With several lists, each drawn task is met under each in turn.
+    pub(crate) task_values: Vec<Vec<(String, f64)>>,
+}
+
+impl EvalSettings {
+    /// `NAME=VALUE` for each value that replaces the drawn one in all tasks.
+    pub(crate) fn fixed_values(&self) -> Vec<String> {
+        let [values] = &self.task_values[..] else { return vec![] };
+        values.iter().map(|(name, value)| format!("{name}={value}")).collect()
+    }
 }
 
 impl Default for EvalSettings {
@@ -39,6 +49,7 @@ impl Default for EvalSettings {
             seed: 0,
             mean_actions: false,
             threads: machine::all_cores(),
+            task_values: vec![],
         }
     }
 }

@@ -7,8 +7,9 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    /// Covers `values`, and a share `margin` more at each end. `least_spacing` keeps counts whole.
-    pub fn over(values: impl Iterator<Item = f64>, margin: f64, least_spacing: f64) -> Self {
+    /// Covers `values`, and a share `margin` more at each end. `least_spacing` keeps counts whole, and
+    /// `room` is the number of ticks that there is room for.
+    pub fn over(values: impl Iterator<Item = f64>, margin: f64, least_spacing: f64, room: f64) -> Self {
         let ends = values.fold(None, |ends: Option<(f64, f64)>, value| {
             Some(ends.map_or((value, value), |(low, high)| (low.min(value), high.max(value))))
         });
@@ -18,7 +19,7 @@ impl Axis {
             let reach = if high.abs() < 1e-9 { 1.0 } else { high.abs() / 10.0 };
             (low, high) = (low - reach, high + reach);
         }
-        let rough = (high - low) / 7.0;
+        let rough = (high - low) / room.clamp(5.0, 7.0);
         let power = 10_f64.powf(rough.log10().floor());
         let spacing =
             [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|spacing| *spacing >= rough);
@@ -60,7 +61,7 @@ mod tests {
     use super::*;
 
     fn ticks(values: &[f64], least_spacing: f64) -> String {
-        let ticks = Axis::over(values.iter().copied(), 0.0, least_spacing).ticks();
+        let ticks = Axis::over(values.iter().copied(), 0.0, least_spacing, 7.0).ticks();
         ticks.into_iter().map(|tick| tick.1).collect::<Vec<_>>().join(" ")
     }
 

@@ -1,5 +1,6 @@
 //! What a chart shows.
 
+use super::style::Stroke;
 use crate::statistics::Estimate;
 
 pub(crate) struct Figure {
@@ -14,6 +15,13 @@ pub(crate) struct Figure {
     /// What the intervals are over, such as "seeds".
     pub sample: &'static str,
     pub series: Vec<Series>,
+    pub shade: Option<Shade>,
+}
+
+/// A stretch of the x axis that stands out.
+pub(crate) struct Shade {
+    pub label: String,
+    pub ends: [f64; 2],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,11 +39,11 @@ pub(crate) struct Series {
     /// Decides the colour. Series of one group stand together, and differ in their quantity.
     pub group: usize,
     pub label: String,
-    /// That it sums up.
+    /// The number of runs that it sums up.
     pub runs: usize,
     /// What is measured, such as "before adaptation".
     pub quantity: String,
-    pub is_dashed: bool,
+    pub stroke: Stroke,
     pub points: Vec<(f64, Estimate)>,
 }
 
@@ -52,12 +60,20 @@ impl Figure {
             counts: false,
             sample: "repeats",
             series,
+            shade: None,
         }
     }
 }
 
 impl Series {
     pub fn new(group: usize, label: &str, points: Vec<(f64, Estimate)>) -> Self {
-        Self { group, label: label.to_owned(), runs: 1, quantity: String::new(), is_dashed: false, points }
+        Self {
+            group,
+            label: label.to_owned(),
+            runs: 1,
+            quantity: String::new(),
+            stroke: Stroke::Solid,
+            points,
+        }
     }
 }

@@ -1,18 +1,28 @@
-//! Drawing: SVG text, and its pixels. The font is built in, so that no machine needs one.
+//! Drawing: SVG text, and from it pixels or PDF. The font is built in, so that no machine needs one.
 
 mod axis;
 mod chart;
 mod figure;
 mod film;
+mod frame;
+mod legend;
+mod pdf;
+mod style;
+mod text;
+mod width;
 
 use std::sync::{Arc, LazyLock};
 
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{self, fontdb};
 
-pub(crate) use self::chart::chart;
-pub(crate) use self::figure::{Figure, Marks, Series};
+pub(crate) use self::chart::{chart, chart_at};
+pub(crate) use self::figure::{Figure, Marks, Series, Shade};
 pub(crate) use self::film::side_by_side;
+pub(crate) use self::pdf::pdf;
+pub(crate) use self::style::{COLOURS, Stroke};
+pub(crate) use self::text::missing_letter;
+pub(crate) use self::width::Width;
 use crate::Error;
 
 /// Verdana has nearly DejaVu's widths, and the others are narrower.
@@ -20,7 +30,7 @@ pub(crate) const FONT: &str = "DejaVu Sans, Verdana, Helvetica, Arial, sans-seri
 
 /// Holds the one font, which is the first of [`FONT`].
 static OPTIONS: LazyLock<usvg::Options> = LazyLock::new(|| {
-    let mut options = usvg::Options::default();
+    let mut options = usvg::Options { dpi: width::UNITS_PER_INCH as f32, ..usvg::Options::default() };
     options.fontdb_mut().load_font_source(fontdb::Source::Binary(Arc::new(dejavu::sans::regular())));
     options
 });
@@ -52,7 +62,7 @@ pub(crate) fn svg(width: f64, height: f64, title: &str, body: &str) -> String {
 fn rasterise(svg: &str, scale: f32) -> Result<Pixmap, Error> {
     let tree = usvg::Tree::from_str(svg, &OPTIONS).map_err(cannot_draw)?;
     let [width, height] =
-        [tree.size().width(), tree.size().height()].map(|side| (side * scale).ceil() as u32);
+        [tree.size().width(), tree.size().height()].map(|side| (side * scale).round() as u32);
     let mut pixels = Pixmap::new(width, height).ok_or_else(|| cannot_draw("it is too large"))?;
     resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
     Ok(pixels)

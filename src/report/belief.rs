@@ -36,7 +36,7 @@ pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<
 }
 
 /// Plots the latent in which the tasks end furthest apart.
-pub(super) fn figure(title: &str, group: &Group) -> Option<Figure> {
+pub(super) fn figure(group: &Group) -> Option<Figure> {
     let ends: Vec<_> = group.beliefs.iter().filter_map(|path| path.beliefs.last()).collect();
     let spread = |latent: usize| {
         let values = || ends.iter().map(move |end| f64::from(end[latent]));
@@ -54,8 +54,5 @@ pub(super) fn figure(title: &str, group: &Group) -> Option<Figure> {
         }
     });
     let y_label = format!("belief: posterior mean of latent {latent}");
-    Some(Figure {
-        counts: true,
-        ..Figure::new(&format!("{title}, {}", group.label), group.beliefs[0].axis, &y_label, series.collect())
-    })
+    Some(Figure { counts: true, ..Figure::new("", group.beliefs[0].axis, &y_label, series.collect()) })
 }

@@ -1,38 +1,54 @@
-//! Sorts runs into environments and groups of seeds.
+//! Groups of seeds, and the sections that they stand in.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use quickpaw_envs::Task;
 
-use super::labels::{self, Candidate, Label, tell_apart};
 use crate::Error;
-use crate::config::{Budget, Flat};
+use crate::config::{Budget, Config, Flat};
 use crate::evaluation::Evaluation;
 use crate::run::{self, Run};
+use crate::statistics::{Estimate, mean};
 use crate::trainer::Progress;
 
-/// The runs on one environment id. Only these share axes.
-pub(super) struct Section<'a> {
-    pub env: &'a str,
-    /// The id, with the engine and the overrides that all groups have.
-    pub title: String,
+/// Iterations that the final returns are averaged over.
+pub(crate) const FINAL_WINDOW: usize = 10;
+/// Letters of settings that a title has room for.
+const TITLE_ROOM: usize = 40;
+
+/// The runs that were trained on one environment id. Only these share axes.
+pub(crate) struct Section<'a> {
+    pub(super) env: &'a str,
+    /// Without an id, an environment's settings define it, and do not set it apart from a benchmark.
+    has_id: bool,
+    /// The engine and the overrides that all groups were trained with.
+    shared: Vec<String>,
+    /// What evaluation changes, as `KEY=VALUE`.
+    pub(super) changes: Vec<String>,
     pub groups: Vec<Group<'a>>,
-    pub notes: Vec<String>,
+    pub(super) notes: Vec<String>,
 }
 
 /// Runs that differ in nothing but their seed and their length.
-pub(super) struct Group<'a> {
+#[derive(Default)]
+pub(crate) struct Group<'a> {
     pub label: String,
     pub runs: Vec<&'a Run>,
-    /// What its runs have in common.
-    pub settings: Flat,
-    /// By run, all of the same iterations.
-    pub histories: Vec<Cow<'a, [Progress]>>,
-    /// By run, once a plot needs them.
+    /// By run, once they are evaluated.
     pub evaluations: Vec<Evaluation>,
-    /// Of the first run, once a plot needs them.
-    pub beliefs: Vec<BeliefPath>,
+    /// What its runs have in common.
+    pub(super) settings: Flat,
+    pub(super) colour: usize,
+    /// By run, all of the same iterations, once they are read.
+    pub(super) histories: Vec<Cow<'a, [Progress]>>,
+    /// The episodes that an adaptation step of the evaluations learned from.
+    pub(super) episodes_in_step: usize,
+    /// By run, on the tasks of `--grid`.
+    pub(super) on_grid: Vec<Evaluation>,
+    /// Of the first run, if a plot needs them.
+    pub(super) beliefs: Vec<BeliefPath>,
+    pub(super) particles: Vec<Particles>,
 }
 
 /// How the belief moves in one task.
@@ -44,6 +60,61 @@ pub(super) struct BeliefPath {
     pub beliefs: Vec<Vec<f32>>,
 }
 
+/// What the adapted agent holds of one task.
+pub(super) struct Particles {
+    pub task: Task,
+    /// What its rows are.
+    pub kind: &'static str,
+    /// One for each episode.
+    pub rows: Vec<Vec<f64>>,
+}
+
+impl<'a> Section<'a> {
+    pub(super) fn new(config: &'a Config, shared: Vec<String>, groups: Vec<Group<'a>>) -> Self {
+        let has_id = config.resolved["env"].get("id").is_some();
+        Self { env: config.env_id(), has_id, shared, changes: vec![], groups, notes: vec![] }
+    }
+
+    /// Everything that sets its environment apart, in training or as it `is_tested`.
+    pub(super) fn setting(&self, is_tested: bool) -> Vec<String> {
+        let tested = (is_tested && !self.changes.is_empty())
+            .then(|| format!("tested with {}", self.changes.join(", ")));
+        self.shared.iter().cloned().chain(tested).collect()
+    }
+
+    /// The environment and its engine, with as much of [`Self::setting`] as fits in a line.
+    pub fn title(&self, is_tested: bool) -> String {
+        let brief = |settings: &[String]| {
+            let short =
+                |text: &String| text.trim_start_matches("env.").trim_start_matches("task.").replace(' ', "");
+            match settings.iter().map(short).collect::<Vec<_>>().join(", ") {
+                text if text.chars().count() <= TITLE_ROOM => text,
+                _ if settings.len() == 1 => {
+                    format!("another {}", settings[0].split('=').next().unwrap_or_default())
+                }
+                _ => format!("{} changed settings", settings.len()),
+            }
+        };
+        let (overrides, engine): (Vec<_>, Vec<_>) =
+            self.shared.iter().cloned().partition(|note| note.contains('='));
+        let mut parts = [vec![self.env.to_owned()], engine].concat();
+        parts.extend((self.has_id && !overrides.is_empty()).then(|| brief(&overrides)));
+        parts.extend(
+            (is_tested && !self.changes.is_empty()).then(|| format!("tested with {}", brief(&self.changes))),
+        );
+        parts.join(", ")
+    }
+
+    /// Reads the groups' logs, and takes note of what a reader should know of them.
+    pub fn read_histories(&mut self) -> Result<(), Error> {
+        for group in &mut self.groups {
+            let notes = group.read_histories()?;
+            self.notes.extend(notes.into_iter().map(|note| format!("{}: {note}", group.label)));
+        }
+        Ok(())
+    }
+}
+
 impl Group<'_> {
     /// The names of its runs' folders.
     pub fn folders(&self) -> String {
@@ -51,70 +122,32 @@ impl Group<'_> {
             |run: &&Run| run.folder.file_name().unwrap_or(run.folder.as_os_str()).display().to_string();
         self.runs.iter().map(name).collect::<Vec<_>>().join(", ")
     }
-}
 
-/// Groups come in the order of their first runs. `labels` are the values of `--label`.
-pub(super) fn sections<'a>(runs: &'a [Run], labels: &[String]) -> Result<Vec<Section<'a>>, Error> {
-    let described = runs.iter().map(|run| (run, run.experiment()));
-    let groups = classes(described, |a, b| a.1 == b.1).into_iter().map(|seeds| Group {
-        label: seeds[0].0.config.method(),
-        runs: seeds.iter().map(|(run, _)| *run).collect(),
-        settings: seeds[0].1.clone(),
-        histories: vec![],
-        evaluations: vec![],
-        beliefs: vec![],
-    });
-    let groups: Vec<_> = groups.collect();
-    let candidates: Vec<_> = groups.iter().map(|group| Candidate::of(&group.runs, &group.settings)).collect();
-    let given = labels::assign(labels, &candidates)?;
-    let labelled = groups.into_iter().zip(given);
-    classes(labelled, |a, b| a.0.runs[0].config.env_id() == b.0.runs[0].config.env_id())
-        .into_iter()
-        .map(section)
-        .collect()
-}
-
-/// Sorts `items` into classes, in the order of their appearance.
-fn classes<T>(items: impl IntoIterator<Item = T>, are_alike: impl Fn(&T, &T) -> bool) -> Vec<Vec<T>> {
-    let mut classes = Vec::<Vec<T>>::new();
-    for item in items {
-        match classes.iter_mut().find(|class| are_alike(&class[0], &item)) {
-            Some(class) => class.push(item),
-            None => classes.push(vec![item]),
+    /// The evaluated return after `step` adaptation steps. A single run has its interval over tasks.
+    pub(super) fn return_after(&self, step: usize) -> Estimate {
+        match &*Vec::from_iter(self.evaluations.iter().map(|run| &run.steps[step])) {
+            [one] => Estimate { value: one.mean, low: one.low, high: one.high },
+            many => Estimate::student(&Vec::from_iter(many.iter().map(|one| one.mean))),
         }
     }
-    classes
-}
 
-fn section<'a>(members: Vec<(Group<'a>, Option<Label>)>) -> Result<Section<'a>, Error> {
-    let (mut groups, given): (Vec<_>, Vec<_>) = members.into_iter().unzip();
-    let configs: Vec<_> = groups.iter().map(|group| &group.runs[0].config).collect();
-    let mut shared = configs[0].env_notes();
-    shared.retain(|note| configs.iter().all(|config| config.env_notes().contains(note)));
-    // A label of the user's must not hide that the environments differ.
-    let stems = groups.iter().zip(&given).map(|(group, given)| {
-        let name = given.as_ref().map_or(&group.label, |label| &label.name).clone();
-        let own_notes = group.runs[0].config.env_notes().into_iter().filter(|note| !shared.contains(note));
-        [name].into_iter().chain(own_notes).collect::<Vec<_>>().join(", ")
-    });
-    let mut names: Vec<_> = stems.collect();
-    // Groups without a label, and groups that one label names together, still have to be told apart.
-    for class in classes(0..groups.len(), |&a, &b| given[a] == given[b]) {
-        let settings: Vec<_> = class.iter().map(|&at| groups[at].settings.clone()).collect();
-        let longer = tell_apart(class.iter().map(|&at| names[at].clone()).collect(), &settings);
-        class.into_iter().zip(longer).for_each(|(at, name)| names[at] = name);
+    /// What the intervals of [`Self::return_after`] are over.
+    pub(super) fn sample<'a>(groups: impl IntoIterator<Item = &'a Group<'a>>) -> &'static str {
+        let (alone, pooled): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.runs.len() == 1);
+        match (&*alone, &*pooled) {
+            ([], _) => "seeds",
+            (_, []) => "tasks",
+            _ => "seeds, or over tasks for a single run",
+        }
     }
 
-    let env = configs[0].env_id();
-    let mut notes = Vec::new();
-    for (group, name) in groups.iter_mut().zip(names) {
-        notes.extend(group.read_histories()?.into_iter().map(|note| format!("{name}: {note}")));
-        group.label = name;
+    /// The mean of `value` over the last iterations of training, if there were any.
+    pub fn final_return(&self, value: fn(&Progress) -> f64) -> Option<Estimate> {
+        let of_run = |rows: &Cow<[Progress]>| mean(rows.iter().rev().take(FINAL_WINDOW).map(value));
+        (!self.histories[0].is_empty())
+            .then(|| Estimate::student(&Vec::from_iter(self.histories.iter().map(of_run))))
     }
-    Ok(Section { env, title: [vec![env.to_owned()], shared].concat().join(", "), groups, notes })
-}
 
-impl Group<'_> {
     /// Reads the rows of the iterations that all its runs have, and returns what a reader should know.
     fn read_histories(&mut self) -> Result<Vec<String>, Error> {
         let mut notes = Vec::new();

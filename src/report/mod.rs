@@ -1,30 +1,45 @@
-//! Figures of runs, as a page, a picture or a table.
+//! Figures and tables of runs.
 
+mod baseline;
 mod belief;
+mod colours;
+mod curve;
 mod figure;
+mod grid;
 mod group;
 mod labels;
+mod lines;
+mod measure;
 mod page;
+mod particles;
+mod plot;
 mod points;
+mod section;
+pub(crate) mod table;
 
 use std::collections::HashSet;
 use std::path::Path;
 
+pub(crate) use self::baseline::Baseline;
 use self::figure::Panel;
-pub(crate) use self::figure::Plot;
-use self::group::{Group, Section};
-use crate::config::{Config, Flat};
+pub(crate) use self::grid::Grid;
+pub(crate) use self::group::{FINAL_WINDOW, Group, Section};
+pub(crate) use self::plot::Plot;
+pub(crate) use self::section::sections;
+use crate::config::Config;
 use crate::evaluation::EvalSettings;
-use crate::run::{self, Run, Which};
+use crate::picture::{self, Width};
+use crate::run::{Run, Which};
 use crate::trainer::Progress;
-use crate::{Error, files, picture};
+use crate::{Error, files};
 
-/// Pixels to a unit of the SVG: 1920 across a figure, or 300 to the inch across a page's text.
+/// Pixels to a unit of the SVG: 300 to the inch, and 1920 across a figure of the usual width.
 const PNG_SCALE: f32 = 3.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
     Html,
+    Pdf,
     Svg,
     Png,
     Csv,
@@ -34,24 +49,30 @@ impl Format {
     pub fn of(path: &Path) -> Result<Self, Error> {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
             "html" | "htm" => Ok(Self::Html),
+            "pdf" => Ok(Self::Pdf),
             "svg" => Ok(Self::Svg),
             "png" => Ok(Self::Png),
             "csv" => Ok(Self::Csv),
-            _ => Err(files::bad_input(path)("expected a name that ends in .html, .svg, .png or .csv")),
+            _ => Err(files::bad_input(path)("expected a name that ends in .pdf, .html, .svg, .png or .csv")),
         }
     }
 }
 
-pub(crate) struct Request {
+pub(crate) struct Request<'a> {
     /// None stands for the format's usual ones.
     pub plots: Vec<Plot>,
     /// `NAME` for each group of seeds in turn, or `KEY=NAME` for those that `KEY` names.
     pub labels: Vec<String>,
     pub title: Option<String>,
+    pub width: Option<Width>,
     /// Iterations in the moving average.
     pub smooth: usize,
+    /// The curves come before the levels, which span them.
+    pub baselines: Vec<Baseline>,
+    pub grid: Option<Grid>,
     pub checkpoint: Which,
-    pub evaluation: EvalSettings,
+    /// How a run with this config is evaluated.
+    pub evaluation: &'a dyn Fn(&Config) -> EvalSettings,
 }
 
 /// The contents of a report's file.
@@ -61,68 +82,99 @@ pub(crate) fn make(
     format: Format,
     note: &dyn Fn(String),
 ) -> Result<Vec<u8>, Error> {
-    let mut plots = match (&*request.plots, format) {
-        ([], Format::Svg | Format::Png) => vec![Plot::Returns],
-        ([], Format::Html | Format::Csv) => <Plot as clap::ValueEnum>::value_variants().to_vec(),
-        (chosen, _) => chosen.to_vec(),
-    };
-    let mut seen = HashSet::new();
-    plots.retain(|plot| seen.insert(*plot));
-
-    let mut sections = group::sections(runs, &request.labels)?;
+    let mut sections = sections(runs, &request.labels, &(request.evaluation)(&runs[0].config))?;
+    sections.iter_mut().try_for_each(Section::read_histories)?;
+    let plots = choose_plots(&sections, request, format)?;
     for group in sections.iter().flat_map(|section| &section.groups).filter(|_| !request.labels.is_empty()) {
         note(format!("label `{}`: {}", group.label, group.folders()));
     }
     sections.iter().flat_map(|section| &section.notes).for_each(|text| note(format!("note: {text}")));
-    if plots.iter().any(|plot| plot.needs_evaluation()) {
-        for group in sections.iter_mut().flat_map(|section| &mut section.groups) {
-            let cautions = run::evaluation_cautions(&group.runs, request.checkpoint, &request.evaluation);
-            cautions.iter().for_each(|text| note(format!("warning: {}: {text}", group.label)));
-            for run in &group.runs {
-                note(format!("evaluating {}", run.folder.display()));
-                group.evaluations.push(run.evaluate(request.checkpoint, &request.evaluation)?);
-            }
-        }
+    if plots.iter().all(Plot::is_of_training) && !sections[0].changes.is_empty() {
+        note(format!("warning: {} has no effect on curves of training", sections[0].changes.join(", ")));
     }
-    for group in
-        sections.iter_mut().flat_map(|section| &mut section.groups).filter(|_| plots.contains(&Plot::Belief))
-    {
-        group.beliefs = belief::paths(group.runs[0], request.checkpoint, &request.evaluation)?;
-    }
-    let of_section = |section| plots.iter().flat_map(|plot| plot.figures(section, request.smooth)).collect();
-    let mut figures: Vec<Vec<Panel>> = sections.iter().map(of_section).collect();
+    measure::measure(&mut sections, &plots, request, note)?;
+    let panels: Vec<_> = sections.iter_mut().map(|section| panels(section, &plots, request)).collect();
     match format {
-        Format::Html => Ok(page::html(&sections, &figures, request).into_bytes()),
-        Format::Csv => points::csv(figures.iter().flatten()),
-        Format::Svg | Format::Png => {
-            if let Some(title) = &request.title {
-                let is_alone = sections.len() == 1;
-                for Panel { figure, .. } in figures.iter_mut().flatten() {
-                    figure.title =
-                        if is_alone { title.clone() } else { format!("{title}: {}", figure.title) };
-                }
+        Format::Html => Ok(page::html(&sections, &panels, request).into_bytes()),
+        Format::Csv => points::csv(panels.iter().flatten()),
+        Format::Svg => Ok(draw(panels, request)?.into_bytes()),
+        Format::Pdf | Format::Png => {
+            let svg = draw(panels, request)?;
+            if let Some(letter) = picture::missing_letter(&svg) {
+                note(format!(
+                    "warning: the built-in font has no `{letter}`; an SVG is drawn with the reader's fonts"
+                ));
             }
-            let figures: Vec<_> = figures.into_iter().flatten().map(|panel| panel.figure).collect();
-            if figures.is_empty() {
-                return Err(Error::Input("--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, and `belief` an agent with beliefs, such as BRUNO or DAMS with a learned context".into()));
-            }
-            let svg = picture::chart(&figures);
-            if format == Format::Png { picture::png(&svg, PNG_SCALE) } else { Ok(svg.into_bytes()) }
+            if format == Format::Pdf { picture::pdf(&svg) } else { picture::png(&svg, PNG_SCALE) }
         }
     }
 }
 
+/// The plots to make, each once. Refuses a request with a part that none of them would show.
+fn choose_plots(sections: &[Section], request: &Request, format: Format) -> Result<Vec<Plot>, Error> {
+    let mut plots = match (&*request.plots, format) {
+        ([], Format::Html | Format::Csv) => Plot::all(sections),
+        ([], _) => vec![if request.grid.is_some() { Plot::Goal } else { Plot::Returns }],
+        (chosen, _) => chosen.iter().map(|plot| plot.clone().found_in(sections)).collect::<Result<_, _>>()?,
+    };
+    let mut seen = HashSet::new();
+    plots.retain(|plot| seen.insert(plot.clone()));
+    if request.grid.is_some() && !plots.contains(&Plot::Goal) {
+        return Err(Error::Input("--grid is for the plot `goal`: expected it in --plot".into()));
+    }
+    if let ([_, ..], [one, other, ..]) = (&*request.baselines, sections) {
+        return Err(Error::Input(format!(
+            "--curve and --line belong to one environment, but the runs are on {} and {}: report those apart",
+            one.env, other.env
+        )));
+    }
+    request.baselines.iter().try_for_each(|baseline| baseline.require_place(&plots))?;
+    Ok(plots)
+}
+
+/// The figures of one section, with the baselines in them.
+fn panels(section: &mut Section, plots: &[Plot], request: &Request) -> Vec<Panel> {
+    let methods = section.groups.iter().map(|group| group.settings.get("agent.kind").unwrap_or_default());
+    let mut colours =
+        colours::assign(methods.chain(request.baselines.iter().map(|baseline| &*baseline.name)));
+    let of_baselines = colours.split_off(section.groups.len());
+    section.groups.iter_mut().zip(colours).for_each(|(group, colour)| group.colour = colour);
+    let of_plot = |plot| figure::panels(plot, section, request.smooth, request.grid.as_ref());
+    let mut panels: Vec<_> = plots.iter().flat_map(of_plot).collect();
+    for Panel { plot, figure, .. } in &mut panels {
+        for (baseline, &colour) in request.baselines.iter().zip(&of_baselines) {
+            baseline.draw_in(figure, plot, colour, request.smooth);
+        }
+    }
+    panels
+}
+
+/// The panels of all sections as one SVG.
+fn draw(panels: Vec<Vec<Panel>>, request: &Request) -> Result<String, Error> {
+    let is_alone = panels.len() == 1;
+    let mut figures: Vec<_> = panels.into_iter().flatten().map(|panel| panel.figure).collect();
+    if figures.is_empty() {
+        return Err(Error::Input(
+            "--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, `belief` \
+             needs BRUNO or DAMS with a learned context, and `particles` needs BRUNO or DAMS"
+                .into(),
+        ));
+    }
+    for figure in &mut figures {
+        match request.title.as_deref() {
+            Some(title) if is_alone => figure.title = title.to_owned(),
+            Some("") | None => {}
+            Some(title) => figure.title = format!("{title}: {}", figure.title),
+        }
+    }
+    Ok(picture::chart_at(&figures, request.width))
+}
+
 /// A run's `curves.svg`.
 pub(crate) fn learning_curve(config: &Config, rows: &[Progress]) -> String {
-    let group = Group {
-        label: config.method(),
-        runs: vec![],
-        settings: Flat::default(),
-        histories: vec![rows.into()],
-        evaluations: vec![],
-        beliefs: vec![],
-    };
-    let section =
-        Section { env: config.env_id(), title: config.env_label(), groups: vec![group], notes: vec![] };
-    picture::chart(&[Plot::Returns.figures(&section, 1).remove(0).figure])
+    let label = config.method();
+    let colour = colours::assign([&*label])[0];
+    let group = Group { label, colour, histories: vec![rows.into()], ..Group::default() };
+    let section = Section::new(config, config.env_notes(), vec![group]);
+    picture::chart(&[figure::panels(&Plot::Returns, &section, 1, None).remove(0).figure])
 }

@@ -3,16 +3,16 @@
 use std::slice;
 
 use super::Request;
-use super::figure::{Panel, Plot};
-use super::group::{Group, Section};
+use super::figure::Panel;
+use super::group::{FINAL_WINDOW, Group, Section};
 use super::labels::differing;
+use super::plot::Plot;
 use crate::VERSION;
+use crate::config::Split;
+use crate::evaluation::EvalSettings;
 use crate::picture::{chart, escape};
-use crate::statistics::{Estimate, mean};
+use crate::statistics::Estimate;
 use crate::trainer::Progress;
-
-/// Iterations that the final returns are averaged over.
-const FINAL_WINDOW: usize = 10;
 
 const STYLE: &str = "\
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 1320px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
@@ -31,12 +31,14 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
     let title = escape(request.title.as_deref().unwrap_or("quickpaw report"));
     let mut body = String::new();
     for (section, figures) in sections.iter().zip(figures) {
-        body += &format!("<h2>{}</h2>\n{}", escape(&section.title), results(&section.groups));
-        body.extend(section.notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))));
+        body += &format!("<h2>{}</h2>\n{}", escape(&section.title(false)), results(&section.groups));
+        let setting = section.setting(true).join(", ");
+        let notes = [&setting].into_iter().chain(&section.notes).filter(|note| !note.is_empty());
+        body.extend(notes.map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))));
         body += "<div class=\"figures\">\n";
         for Panel { plot, figure, .. } in figures {
             let svg = chart(slice::from_ref(figure));
-            let caption = caption(*plot, request);
+            let caption = escape(&caption(plot, section, request));
             body += &format!("<figure>{svg}<figcaption>{caption}</figcaption></figure>\n");
         }
         body += &format!("</div>\n{}", settings(&section.groups));
@@ -51,18 +53,27 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
     )
 }
 
-fn caption(plot: Plot, request: &Request) -> String {
-    let tasks = request.evaluation.tasks;
-    let seed = request.evaluation.seed;
+fn caption(plot: &Plot, section: &Section, request: &Request) -> String {
+    let settings = (request.evaluation)(&section.groups[0].runs[0].config);
+    let EvalSettings { tasks, seed, split, .. } = match &request.grid {
+        Some(grid) if *plot == Plot::Goal => grid.applied_to(&settings),
+        _ => settings,
+    };
+    let kind = split.map_or("new", Split::name);
     let checkpoint = request.checkpoint;
-    let evaluation = format!("Checkpoint {checkpoint}, on {tasks} new tasks of evaluation seed {seed}.");
+    let evaluation = format!("Checkpoint {checkpoint}, on {tasks} {kind} tasks of evaluation seed {seed}.");
     let smoothing =
         if request.smooth > 1 { format!(" Means of {} iterations.", request.smooth) } else { String::new() };
     match plot {
         Plot::Returns => format!("Training: return before and after adaptation.{smoothing}"),
         Plot::Time => format!("The same returns against the time spent training.{smoothing}"),
-        Plot::Kl => format!("How far each update moved the adapted policies.{smoothing}"),
-        Plot::Entropy => format!("How random the actions are.{smoothing}"),
+        Plot::Column(name) if name == "kl" => {
+            format!("How far each update moved the adapted policies.{smoothing}")
+        }
+        Plot::Column(name) if name == "entropy" => format!("How random the actions are.{smoothing}"),
+        Plot::Column(name) => format!("The column {name} of progress.csv.{smoothing}"),
+        Plot::Episodes => format!("Each episode follows adaptation on all before it. {evaluation}"),
+        Plot::Particles => format!("What one run holds of each task after adapting. {evaluation}"),
         Plot::Adaptation => format!("{evaluation} A single run's interval is over tasks."),
         Plot::Experience => format!("Adaptation against the experience that it took. {evaluation}"),
         Plot::Test => "Return after adaptation on tasks that training never met.".to_owned(),
@@ -73,15 +84,11 @@ fn caption(plot: Plot, request: &Request) -> String {
 
 fn results(groups: &[Group]) -> String {
     let row = |group: &Group| {
-        let last = |value: fn(&Progress) -> f64| {
-            let of_run = |rows: &[Progress]| mean(rows.iter().rev().take(FINAL_WINDOW).map(value));
-            match Estimate::student(&group.histories.iter().map(|rows| of_run(rows)).collect::<Vec<_>>()) {
-                Estimate { value, .. } if value.is_nan() => "-".to_owned(),
-                Estimate { value, .. } if group.runs.len() == 1 => format!("{value:.1}"),
-                Estimate { value, low, high } => format!("{value:.1} ({low:.1} to {high:.1})"),
-            }
+        let last = |value: fn(&Progress) -> f64| match group.final_return(value) {
+            None => "-".to_owned(),
+            Some(Estimate { value, .. }) if group.runs.len() == 1 => format!("{value:.1}"),
+            Some(Estimate { value, low, high }) => format!("{value:.1} ({low:.1} to {high:.1})"),
         };
-
         let iterations = group.histories[0].last().map_or(0, |row| row.iteration).to_string();
         vec![
             group.label.clone(),

@@ -53,6 +53,13 @@ impl Run {
         measure(&self.config, &*self.agent(which, workers)?.0, &mut collector, settings, GROUP, watch)
     }
 
+    /// Finds what would stop [`Self::evaluate`] before its first episode, and returns the checkpoint's iteration.
+    pub(crate) fn check_evaluation(&self, which: Which, settings: &EvalSettings) -> Result<usize, Error> {
+        let Prepared { workers, .. } = self.prepare(settings)?;
+        test_task(&self.config, settings, 0)?;
+        Ok(self.agent(which, workers)?.1)
+    }
+
     /// Adapts to the first task of an evaluation, with `values` in place of its own.
     pub(crate) fn adapt_to(
         &self,
@@ -60,14 +67,10 @@ impl Run {
         values: &[(&str, f64)],
         settings: &EvalSettings,
     ) -> Result<Adapted, Error> {
-        let Prepared { mut collector, workers, episodes } =
-            self.prepare(&EvalSettings { tasks: 1, ..settings.clone() })?;
-        let (mut task, stream) = test_task(&self.config, settings, 0)?;
-        let task_of_env = format!("a task of {}", self.config.env_id());
-        let naming_env = |cause: Error| Error::Input(cause.to_string().replacen("a task", &task_of_env, 1));
-        for &(name, value) in values {
-            task.set(name, value).map_err(naming_env)?;
-        }
+        let values = values.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
+        let settings = &EvalSettings { tasks: 1, task_values: vec![values], ..settings.clone() };
+        let Prepared { mut collector, workers, episodes } = self.prepare(settings)?;
+        let (task, stream) = test_task(&self.config, settings, 0)?;
         collector.set_tasks(vec![(task.clone(), stream)]);
         let actors =
             adapted_actors(&*self.agent(which, workers)?.0, &mut collector, settings.steps, episodes)?;

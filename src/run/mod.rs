@@ -34,6 +34,10 @@ pub struct Run {
     pub(crate) folder: PathBuf,
     /// The settings that the run is tested with: its own, unless [`Self::with`] has changed them.
     pub(crate) config: Config,
+    /// The settings that it was trained with.
+    pub(crate) trained: Config,
+    /// The assignments that lead from those to the settings of its tests.
+    pub(crate) changes: Vec<String>,
     pub(crate) checkpoint: Checkpoint,
 }
 
@@ -44,11 +48,20 @@ impl Run {
     /// [`Error::Input`] if `folder` is not a run, or if its config or checkpoint is invalid or they do
     /// not belong together.
     pub fn open(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self, Error> {
-        let folder = folder.as_ref();
+        Self::open_with(folder.as_ref(), &[], registry)
+    }
+
+    /// Opens `folder` as if its config had `assignments`, which must not change what training computes.
+    pub(crate) fn open_with(
+        folder: &Path,
+        assignments: &[String],
+        registry: &Registry,
+    ) -> Result<Self, Error> {
         require_run(folder)?;
-        let config = Config::resolve(&Draft::read_stored(&folder.join(CONFIG_FILE))?, registry)?;
+        let config =
+            Config::resolve(&Draft::read_stored(&folder.join(CONFIG_FILE))?.with(assignments)?, registry)?;
         let checkpoint = read_own(&folder.join(CHECKPOINT), &config)?;
-        Ok(Self { folder: folder.to_owned(), config, checkpoint })
+        Ok(Self { folder: folder.to_owned(), trained: config.clone(), changes: vec![], config, checkpoint })
     }
 
     /// Returns the same run, to be tested under other settings, such as `"env.engine=planar"`.
@@ -67,7 +80,9 @@ impl Run {
             return Ok(self);
         }
         let draft = Draft { table: self.config.resolved.clone(), origin: self.folder.join(CONFIG_FILE) };
-        Ok(Self { config: Config::resolve(&draft.with(assignments)?, registry)?, ..self })
+        let mut run = Self { config: Config::resolve(&draft.with(assignments)?, registry)?, ..self };
+        run.changes.extend(assignments.iter().map(|text| text.trim().to_owned()));
+        Ok(run)
     }
 
     /// Reads the progress of each iteration up to the last checkpoint, as far as `progress.csv` has it.

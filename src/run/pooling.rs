@@ -12,7 +12,7 @@ impl Run {
     /// All that decides its numbers, but for its seed and for how far it has come: the settings, the
     /// policy that it began from, the environment's code, and changes of the budget under a schedule.
     pub(crate) fn experiment(&self) -> Flat {
-        let mut experiment = self.config.experiment();
+        let mut experiment = self.trained.experiment();
         if self.config.init.is_some() {
             // A run that has lost its first policy is like no other.
             let lost = || format!("the lost one of {}", self.folder.display());
@@ -22,7 +22,7 @@ impl Run {
             Provenance::read(&self.folder.join(PROVENANCE)).map(|found| found.course).unwrap_or_default();
         let mut code = course.code;
         // Tests run the code as it is now, which is also all that is known of a run without a record.
-        code.extend(self.config.code_checksum());
+        code.extend(self.trained.code_checksum());
         code.dedup();
         for (key, list) in [("env.code", code), ("earlier_budgets", course.earlier_budgets)] {
             if !list.is_empty() {

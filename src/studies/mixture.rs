@@ -15,7 +15,7 @@ use super::numerics::{normals, require_finite};
 use super::output::{Output, row};
 use super::tempering::Schedule;
 use crate::Error;
-use crate::picture::{Figure, Marks, Series, chart};
+use crate::picture::{Figure, Marks, Series, Stroke, chart};
 use crate::statistics::{Estimate, mean};
 
 const SAMPLERS: [&str; 4] = ["DAMS", "SVGD", "SGLD", "SGHMC"];
@@ -201,7 +201,7 @@ impl Mixture {
                 );
                 series.push(Series {
                     quantity: start.into(),
-                    is_dashed: index % 2 == 0,
+                    stroke: if index % 2 == 0 { Stroke::Dashed } else { Stroke::Solid },
                     ..Series::new(index / 2, sampler, curve)
                 });
             }

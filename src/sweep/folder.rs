@@ -1,32 +1,18 @@
-//! A sweep's folder: its runs, and a record of what they were asked to be.
+//! A sweep's folder: its runs, which grow with the plan.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
+use super::record::{RECORD, Record, variant_of};
 use super::{Job, Plan};
 use crate::claim::Claim;
-use crate::config::{BUDGET_KEYS, CONFIG_FILE, Config, Draft, Flat};
+use crate::config::{BOOKKEEPING, Budget, Config, Draft};
 use crate::run::Run;
 use crate::run::layout::is_run;
 use crate::training::Training;
 use crate::{Error, Registry, files};
-
-const RECORD: &str = "sweep.json";
-const FORMAT: u32 = 1;
-const MAX_BYTES: u64 = 64 << 20;
-
-#[derive(Serialize, Deserialize)]
-struct Record {
-    format: u32,
-    /// Every setting but the seed, by the variant's name.
-    variants: BTreeMap<String, Flat>,
-    /// Folder names. The list only grows, so that a place in it can stand for a run in Slurm's queue.
-    runs: Vec<String>,
-}
 
 /// No other process can sweep in it meanwhile.
 pub(crate) struct Folder {
@@ -35,15 +21,16 @@ pub(crate) struct Folder {
     pub runs: Vec<Job>,
     /// Every run that was ever planned here, by index.
     pub(super) names: Vec<String>,
-    pub claim: Claim,
+    /// What the user should know of the folder.
+    pub notes: BTreeSet<String>,
+    _claim: Claim,
 }
 
 impl Folder {
     /// `base`, with the sets of tasks drawn as they were if `path` holds a sweep from before `tasks.distinct`.
     pub fn continuing(path: &Path, base: Draft) -> Draft {
-        let is_plain =
-            |record: Record| record.variants.values().any(|one| one.get("tasks.distinct").is_none());
-        if Record::read(&path.join(RECORD)).is_ok_and(is_plain) { base.with_plain_draws() } else { base }
+        let is_plain = Record::read(&path.join(RECORD)).is_ok_and(|record| record.has_plain_draws());
+        if is_plain { base.with_plain_draws() } else { base }
     }
 
     /// Makes whatever `plan` needs and `path` lacks.
@@ -54,20 +41,8 @@ impl Folder {
         }
         fs::create_dir_all(path).map_err(files::cannot_write(path))?;
         let claim = Claim::take(path)?;
-        let variants =
-            plan.variants.iter().map(|variant| (variant.name.clone(), variant.settings())).collect();
-        let mut record = Record { format: FORMAT, variants, runs: vec![] };
-        if file.exists() {
-            let earlier = Record::read(&file)?;
-            if let Some(change) =
-                earlier.change(&record).or_else(|| earlier.change_from_runs(path, plan, registry))
-            {
-                return Err(files::bad_input(path)(format!(
-                    "holds another sweep: {change}; choose another --out"
-                )));
-            }
-            record = earlier;
-        }
+        let mut record = if file.exists() { Record::read(&file)? } else { Record::new() };
+        record.grow(path, plan, registry)?;
 
         let mut places: HashMap<_, _> = record.runs.iter().cloned().zip(0..).collect();
         let mut runs = Vec::new();
@@ -83,55 +58,36 @@ impl Folder {
             runs.push((Job { index, folder: path.join(name) }, seed, variant));
         }
         files::write(&file, serde_json::to_string_pretty(&record).map_err(files::cannot_write(&file))?)?;
-        for (job, seed, variant) in
-            runs.iter().filter(|(job, _, variant)| Training::is_vacant(&job.folder, &variant.config))
-        {
-            Training::create(&variant.config.with_seed(*seed), &job.folder, NonZeroUsize::MIN)?;
+        let mut notes = BTreeSet::from_iter(claim.note.clone());
+        for (job, seed, variant) in &runs {
+            if Training::is_vacant(&job.folder, &variant.config) {
+                Training::create(&variant.config.with_seed(*seed), &job.folder, NonZeroUsize::MIN)?;
+            // A run that does not open fails in its turn, and stops no other.
+            } else if let Ok(changes) =
+                Run::open(&job.folder, registry).and_then(|run| catching_up(&run, &variant.config))
+                && !changes.is_empty()
+            {
+                notes.insert(format!("earlier runs go on with {}", changes.join(", ")));
+                notes.extend(Training::resume_with(&job.folder, changes, NonZeroUsize::MIN, registry)?.notes);
+            }
         }
         let runs = runs.into_iter().map(|(job, ..)| job).collect();
-        Ok(Self { path: path.to_owned(), runs, names: record.runs, claim })
+        Ok(Self { path: path.to_owned(), runs, names: record.runs, notes, _claim: claim })
     }
 }
 
-impl Record {
-    fn read(path: &Path) -> Result<Self, Error> {
-        let record: Self =
-            serde_json::from_slice(&files::read(path, MAX_BYTES)?).map_err(files::bad_input(path))?;
-        if record.format != FORMAT {
-            return Err(files::bad_input(path)(format!(
-                "has format {}: this release reads {FORMAT}",
-                record.format
-            )));
-        }
-        Ok(record)
-    }
-
-    fn change(&self, wanted: &Self) -> Option<String> {
-        if !self.variants.keys().eq(wanted.variants.keys()) {
-            let names: Vec<_> = self.variants.keys().take(8).map(|name| name.trim_end_matches('_')).collect();
-            return Some(format!("--vary has changed from [{}]", names.join(", ")));
-        }
-        let mut pairs = self.variants.values().zip(wanted.variants.values());
-        pairs.find_map(|(had, wanted)| had.contrast(wanted)).map(|contrast| format!("there, {contrast}"))
-    }
-
-    /// Compares each variant with one of its runs, which knows the settings that the record has no key for.
-    fn change_from_runs(&self, path: &Path, plan: &Plan, registry: &Registry) -> Option<String> {
-        // A run has its own copy of `init`, and may have been extended on its own.
-        let settings =
-            |config: &Config| config.experiment().only(|key| key != "init" && !BUDGET_KEYS.contains(&key));
-        let contrast = plan.variants.iter().find_map(|variant| {
-            let mut own = self.runs.iter().filter(|name| variant_of(name) == variant.name);
-            let draft = own.find_map(|name| Draft::read_stored(&path.join(name).join(CONFIG_FILE)).ok())?;
-            settings(&Config::resolve(&draft, registry).ok()?).difference(&settings(&variant.config))
-        });
-        contrast.map(|contrast| format!("there, {contrast}"))
-    }
-}
-
-/// The name of the variant that the run called `name` belongs to.
-fn variant_of(name: &str) -> &str {
-    name.rsplit_once("seed=").map_or(name, |(variant, _)| variant)
+/// The assignments that give `run` the budget of `config`, unless it has come further, and its logging.
+fn catching_up(run: &Run, config: &Config) -> Result<Vec<String>, Error> {
+    let wanted = config.budget;
+    let reached = match (run.config.budget, wanted) {
+        (own, _) if own.key() == wanted.key() => own.total(),
+        (_, Budget::Iterations(_)) => run.iteration() as u64,
+        (_, Budget::EnvSteps(_)) => run.tally()?.env_steps,
+    };
+    let [had, wanted_keys] = [&run.config, config].map(Config::flat);
+    let is_due = |key: &&str| *key != "env.python_path" && (*key != wanted.key() || reached < wanted.total());
+    let changed = BOOKKEEPING.into_iter().filter(is_due).filter(|key| had.get(key) != wanted_keys.get(key));
+    Ok(changed.filter_map(|key| Some(format!("{key}={}", wanted_keys.get(key)?))).collect())
 }
 
 /// Opens runs, and all the runs directly inside any other folder, by name. A sweep's variants come in

@@ -3,6 +3,7 @@
 mod folder;
 mod local;
 mod plan;
+mod record;
 pub(crate) mod slurm;
 
 use std::collections::BTreeMap;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 
-use crate::config::{Config, Draft, Flat, parse_value, split_assignment};
+use crate::config::{Config, Draft, Flat, split_assignment};
 use crate::training::Training;
 use crate::{Error, Registry};
 
@@ -14,18 +14,25 @@ const MAX_NAME: usize = 120;
 pub(crate) struct Plan {
     pub(super) variants: Vec<Variant>,
     pub(super) seeds: Vec<u64>,
+    base: Draft,
 }
 
 pub(super) struct Variant {
     /// The start of its runs' folder names.
     pub name: String,
+    /// `KEY=VALUE` for each key that varies.
+    pub assignments: Vec<String>,
     pub config: Config,
 }
 
 impl Variant {
     pub fn settings(&self) -> Flat {
-        self.config.flat().only(|key| !["seed", "env.python_path"].contains(&key))
+        settings(&self.config)
     }
+}
+
+fn settings(config: &Config) -> Flat {
+    config.flat().only(|key| !["seed", "env.python_path"].contains(&key))
 }
 
 impl Plan {
@@ -39,21 +46,21 @@ impl Plan {
             return Err(Error::Input(format!("this sweep has {runs} runs: the limit is {MAX_RUNS}")));
         }
 
-        let mut drafts = vec![(String::new(), base.clone())];
+        let mut combinations = vec![Vec::<String>::new()];
         for (key, values) in &axes {
-            let pairs =
-                drafts.iter().flat_map(|draft| values.iter().map(move |value| (draft.clone(), value)));
-            let varied = pairs.map(|((name, mut draft), value)| {
-                draft.set(key, parse_value(value))?;
-                Ok((format!("{name}{key}={value}_"), draft))
-            });
-            drafts = varied.collect::<Result<_, Error>>()?;
+            let longer = |earlier: &Vec<String>| {
+                Vec::from_iter(
+                    values.iter().map(|value| [earlier.clone(), vec![format!("{key}={value}")]].concat()),
+                )
+            };
+            combinations = combinations.iter().flat_map(longer).collect();
         }
         let mut variants = Vec::new();
         let mut names = HashSet::new();
         let mut tables = HashSet::new();
-        for (typed, draft) in drafts {
-            let config = Config::resolve(&draft, registry)?;
+        for assignments in combinations {
+            let typed: String = assignments.iter().map(|assignment| format!("{assignment}_")).collect();
+            let config = Config::resolve(&base.clone().with(&assignments)?, registry)?;
             Training::first_trainer(&config, NonZeroUsize::MIN)?;
             if !tables.insert(serde_json::json!(config.flat()).to_string()) {
                 let typed = typed.trim_end_matches('_');
@@ -66,9 +73,14 @@ impl Plan {
             if !names.insert(name.to_lowercase()) {
                 name += &format!("{:08x}_", crc32c::crc32c(typed.as_bytes()));
             }
-            variants.push(Variant { name, config });
+            variants.push(Variant { name, assignments, config });
         }
-        Ok(Self { variants, seeds })
+        Ok(Self { variants, seeds, base: base.clone() })
+    }
+
+    /// The settings that a variant with these `assignments` would have.
+    pub(super) fn settings_with(&self, assignments: &[String], registry: &Registry) -> Result<Flat, Error> {
+        Ok(settings(&Config::resolve(&self.base.clone().with(assignments)?, registry)?))
     }
 
     /// The warnings of all variants, each once.

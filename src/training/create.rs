@@ -9,16 +9,12 @@ use quickpaw_agents::Workers;
 
 use super::Training;
 use crate::claim::Claim;
-use crate::config::{CONFIG_FILE, Config, Flat};
+use crate::config::{CONFIG_FILE, Config};
 use crate::files::LOCK;
 use crate::run::layout::{CHECKPOINT, INIT, PROGRESS, PROVENANCE, is_own_file, is_run};
 use crate::run::{Checkpoint, History, Provenance, State, Tally};
 use crate::trainer::Trainer;
 use crate::{Error, files};
-
-/// The settings that a run must share with the one that it starts from.
-const SHAPE: [&str; 4] = ["agent.kind", "agent.hidden", "agent.activation", CONTEXT];
-const CONTEXT: &str = "agent.dams.context";
 
 impl Training {
     /// Returns `wanted` if nothing is there, or else the first of `wanted-2`, `wanted-3`, … that is free.
@@ -74,16 +70,7 @@ impl Training {
         config.task_sets()?;
         let mut trainer = Trainer::new(config, Workers::new(threads));
         if let Some(init) = &config.init {
-            let mut source =
-                Checkpoint::read(&if init.is_dir() { init.join(CHECKPOINT) } else { init.clone() })?;
-            if let Some(contrast) = shape(&source.settings).contrast(&config.identity()) {
-                return Err(files::bad_input(init)(format!(
-                    "cannot start from this policy: there, {contrast}"
-                )));
-            }
-            config.learner.forget_training(&mut source.last.tensors);
-            source.last.restore(&mut *trainer.agent, init)?;
-            trainer.config.resolved["init"] = INIT.into();
+            super::init::start_from(init, &mut trainer)?;
         }
         Ok(trainer)
     }
@@ -146,15 +133,6 @@ impl Training {
         let was_begun = folder.join(LOCK).exists() && Provenance::read(&folder.join(PROVENANCE)).is_ok();
         files::is_free(folder) || was_begun && !is_run(folder) && has_only_ours() && is_untrained()
     }
-}
-
-fn shape(settings: &Flat) -> Flat {
-    let mut shape = settings.only(|key| SHAPE.contains(&key));
-    // The first release had no such key, and only this context.
-    if shape.get(CONTEXT).is_none() && settings.get("agent.dams.sampler").is_some() {
-        shape.set(CONTEXT, "score".into());
-    }
-    shape
 }
 
 fn require_vacant(folder: &Path, config: &Config) -> Result<(), Error> {

@@ -4,6 +4,7 @@
 //! checkpoint that counts them, and resuming cuts off any that came after it.
 
 mod create;
+mod init;
 mod resume;
 mod save;
 

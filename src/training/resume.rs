@@ -4,10 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use quickpaw_agents::Workers;
+use quickpaw_envs::suggestion;
 
 use super::Training;
 use crate::claim::Claim;
-use crate::config::{CONFIG_FILE, Config, Draft};
+use crate::config::{BOOKKEEPING, BUDGET_KEYS, CONFIG_FILE, Config, Draft, split_assignment};
 use crate::run::layout::{PROVENANCE, require_run};
 use crate::run::{Provenance, Run};
 use crate::trainer::{Progress, Trainer};
@@ -34,16 +35,25 @@ impl Training {
         )
     }
 
-    /// Resumes with `budget`, an assignment to one of its keys, as the new length of the run.
+    /// Resumes with `assignments` to keys that do not change what training computes, such as its budget.
     pub(crate) fn resume_with(
         folder: &Path,
-        budget: Option<String>,
+        assignments: impl IntoIterator<Item = String>,
         threads: NonZeroUsize,
         registry: &Registry,
     ) -> Result<Self, Error> {
+        let mut budget = None;
+        let mut others = Vec::new();
+        for assignment in assignments {
+            match split_assignment(&assignment)?.0 {
+                key if BUDGET_KEYS.contains(&key) => budget = Some(assignment),
+                key if BOOKKEEPING.contains(&key) => others.push(assignment),
+                key => return Err(fixed_key(key)),
+            }
+        }
         require_run(folder)?;
         let claim = Claim::take(folder)?;
-        let run = Run::open(folder, registry)?;
+        let run = Run::open_with(folder, &others, registry)?;
         let history = run.history()?;
         let iteration = run.iteration();
         if history.is_thinned(iteration) {
@@ -71,12 +81,20 @@ impl Training {
         notes.extend(history.gap(iteration).map(|gap| format!("{gap}; {loss}")));
         let started = update_provenance(&claim, &run, &trainer, &mut notes)?;
         let training = Self { claim, trainer, history, best: run.checkpoint.best, tally, started, notes };
-        if budget.is_some() {
+        if budget.is_some() || !others.is_empty() {
             training.write_config()?;
         }
         training.write_logs()?;
         Ok(training)
     }
+}
+
+fn fixed_key(key: &str) -> Error {
+    Error::Input(format!(
+        "--resume can change only `{}`, not `{key}`{}; --init RUN starts a new run from a policy",
+        BOOKKEEPING.join("`, `"),
+        suggestion(key, &BOOKKEEPING)
+    ))
 }
 
 /// The config of `run` with the budget of `assignment`.
@@ -124,7 +142,13 @@ fn update_provenance(
         if config.learner.has_schedule() && config.budget != old {
             let earlier = format!("{}={} until iteration {}", old.key(), old.total(), progress.iteration);
             notes.push(format!("the schedules ran over {earlier}, and follow the new budget from there"));
-            course.earlier_budgets.push(earlier);
+            // Seeds whose episodes end early spend one budget in different numbers of iterations, and still pool.
+            let is_spent = progress.exhausts(old);
+            course.earlier_budgets.push(if is_spent {
+                format!("{}={}", old.key(), old.total())
+            } else {
+                earlier
+            });
             course.earlier_budgets.dedup();
         }
     }

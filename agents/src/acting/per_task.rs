@@ -55,6 +55,10 @@ impl Behaviour for TaskPolicies {
         &self.params[task].weights
     }
 
+    fn task_particles(&self, task: usize) -> Vec<Vec<f64>> {
+        self.params[task].particles.chunks(self.network.particle_size().max(1)).map(Vec::from).collect()
+    }
+
     fn export(&self, task: usize, _memory: &[f64]) -> Option<Policy> {
         let TaskParams { mut weights, particles } = self.params[task].clone();
         let size = self.network.particle_size();

@@ -57,6 +57,12 @@ impl Actor {
         self.behaviour.weights(task)
     }
 
+    /// The particles of one task, if they are drawn before its episodes begin.
+    #[doc(hidden)]
+    pub fn task_particles(&self, task: usize) -> Vec<Vec<f64>> {
+        self.behaviour.task_particles(task)
+    }
+
     /// One task's policy as a plain network from the environment's observations to its actions: at
     /// the mean of its particles, without weight noise, and with its memory held where it starts.
     ///

@@ -17,6 +17,12 @@ pub trait Behaviour: Send + Sync {
         &[]
     }
 
+    /// The particles of one task, if they are drawn before its episodes begin.
+    #[doc(hidden)]
+    fn task_particles(&self, _task: usize) -> Vec<Vec<f64>> {
+        vec![]
+    }
+
     /// One task's policy as a plain network, with its memory held at `memory`, if it can be one.
     /// The [`crate::Actor`] then gives it the environment's units and bounds.
     fn export(&self, _task: usize, _memory: &[f64]) -> Option<Policy> {

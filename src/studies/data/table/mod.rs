@@ -1,7 +1,5 @@
 //! A CSV file of numeric features and a label with two values, as people save such files.
 
-mod dialect;
-mod marks;
 #[cfg(test)]
 mod tests;
 
@@ -9,8 +7,10 @@ use std::path::Path;
 
 use quickpaw_envs::suggestion;
 
-use self::dialect::{Layout, Record, is_header, layout, layout_with_decimal_commas, number, records, sample};
-use self::marks::Marks;
+use crate::spreadsheet::dialect::{
+    Layout, Record, is_header, layout, layout_with_decimal_commas, number, records, sample,
+};
+use crate::spreadsheet::marks::Marks;
 use crate::{Error, files, machine};
 
 const MAX_BYTES: u64 = 256 << 20;

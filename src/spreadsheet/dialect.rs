@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
+pub(crate) const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
 /// Rows that the separator is judged on.
 const SAMPLE: usize = 200;
 /// They come from no more than this many bytes.
@@ -12,7 +12,7 @@ const SAMPLE_BYTES: usize = 4 << 20;
 const MAX_ROW: u64 = 1 << 20;
 
 /// A line of the file, cut into cells.
-pub(super) struct Record {
+pub(crate) struct Record {
     /// The number of the line, from 1.
     pub line: u64,
     pub cells: Vec<String>,
@@ -20,7 +20,7 @@ pub(super) struct Record {
 
 /// Cuts `text` into records, without the empty cells at their ends, and without lines that are empty or
 /// only name the separator. A row that is too long ends them with an error.
-pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record, String>> {
+pub(crate) fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<Record, String>> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
@@ -55,25 +55,25 @@ pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<
 }
 
 /// The first records of `text`.
-pub(super) fn sample(text: &str, separator: u8) -> impl Iterator<Item = Result<Record, String>> {
+pub(crate) fn sample(text: &str, separator: u8) -> impl Iterator<Item = Result<Record, String>> {
     records(&text[..text.floor_char_boundary(SAMPLE_BYTES)], separator).take(SAMPLE)
 }
 
 /// How lines are cut into cells.
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub separator: u8,
     /// The number of cells that most lines have.
     pub width: usize,
 }
 
 /// Finds the first separator that gives most rows one width of at least two.
-pub(super) fn layout(text: &str) -> Option<Layout> {
+pub(crate) fn layout(text: &str) -> Option<Layout> {
     SEPARATORS.into_iter().find_map(|separator| layout_by(text, separator))
 }
 
 /// Finds a separator that [`layout`] ranks below the comma, and by which every comma is a decimal mark.
-pub(super) fn layout_with_decimal_commas(text: &str) -> Option<Layout> {
+pub(crate) fn layout_with_decimal_commas(text: &str) -> Option<Layout> {
     let is_plausible =
         |cell: &String| !cell.contains(',') || !cell.ends_with(',') && number(cell, true).is_some();
     let fits = |layout: &Layout| {
@@ -92,7 +92,7 @@ fn layout_by(text: &str, separator: u8) -> Option<Layout> {
 
 /// Whether the first row is a header although it has numbers: pandas calls columns 0, 1, 2, …, and
 /// a header may have years for names.
-pub(super) fn is_header(rows: &[Record], has_decimal_commas: bool) -> bool {
+pub(crate) fn is_header(rows: &[Record], has_decimal_commas: bool) -> bool {
     let [Record { cells: first, .. }, Record { cells: second, .. }, ..] = rows else { return false };
     let counts_up = first.len() > 3
         && first.iter().filter(|cell| !cell.is_empty()).zip(0..).all(|(cell, at)| *cell == at.to_string());
@@ -103,7 +103,7 @@ pub(super) fn is_header(rows: &[Record], has_decimal_commas: bool) -> bool {
     counts_up || first.iter().zip(second).any(|pair| is_named(pair) && !is_missing(pair.0))
 }
 
-pub(super) fn number(cell: &str, has_decimal_commas: bool) -> Option<f64> {
+pub(crate) fn number(cell: &str, has_decimal_commas: bool) -> Option<f64> {
     let respelt = || {
         let cell = cell.replace('\u{2212}', "-");
         if has_decimal_commas { cell.replacen(',', ".", 1) } else { cell }

@@ -4,7 +4,7 @@ const MARKS: [char; 2] = [',', '.'];
 
 /// How the numbers of one column are written. Its arrays are by mark: the comma, then the point.
 #[derive(Clone, Default)]
-pub(super) struct Marks {
+pub(crate) struct Marks {
     has_whole_numbers: bool,
     /// Whether some cell has the mark where it can only be a decimal one.
     is_decimal: [bool; 2],

@@ -1,0 +1,202 @@
+//! The table that compares evaluated groups: their returns, and their differences seed by seed.
+
+mod escape;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::group::{Group, Section};
+use super::points::write_csv;
+use crate::Error;
+use crate::files::{self, escape_formula};
+use crate::statistics::Estimate;
+
+/// Up to this many groups of an environment are compared in all pairs, and more only with the first.
+const MAX_ALL_PAIRS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    Markdown,
+    Csv,
+    Latex,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self, Error> {
+        match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+            "md" => Ok(Self::Markdown),
+            "csv" => Ok(Self::Csv),
+            "tex" => Ok(Self::Latex),
+            _ => Err(files::bad_input(path)("expected a name that ends in .md, .csv or .tex")),
+        }
+    }
+}
+
+/// The returns of a group, or their difference from those of another.
+#[derive(Serialize)]
+pub(crate) struct Row {
+    env: String,
+    setting: String,
+    group: String,
+    /// The group whose returns are subtracted.
+    minus: Option<String>,
+    /// For a difference, the seeds that both have.
+    runs: usize,
+    /// After 0, 1, … adaptation steps.
+    steps: Vec<Estimate>,
+}
+
+pub(crate) struct Table {
+    /// Each environment's title and rows.
+    parts: Vec<(String, Vec<Row>)>,
+    /// What the numbers are.
+    pub caption: String,
+}
+
+impl Table {
+    /// `method` says how the groups of `sections` were evaluated.
+    pub fn new(sections: &[Section], method: &str) -> Self {
+        let parts: Vec<_> = sections.iter().map(|section| (section.title(true), rows(section))).collect();
+        let sample = Group::sample(sections.iter().flat_map(|section| &section.groups));
+        let caption = format!(
+            "Mean return after each adaptation step ± half its 95% interval (Student's t) over {sample}; {method}."
+        );
+        let mut table = Self { parts, caption };
+        if table.differences().next().is_some() {
+            table.caption += " Differences are taken within each seed that both groups have.";
+        }
+        table
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.parts.iter().flat_map(|part| &part.1)
+    }
+
+    pub fn differences(&self) -> impl Iterator<Item = &Row> {
+        self.rows().filter(|row| row.minus.is_some())
+    }
+
+    /// The header, and each environment's title and cells. `text` sets the user's words, and `number` the numbers.
+    pub fn cells(&self, text: fn(&str) -> String, number: fn(&str) -> String) -> (Vec<String>, Vec<Part>) {
+        let steps = (0..self.parts[0].1[0].steps.len()).map(|step| format!("Step {step}"));
+        let header = ["Method", "Seeds"].map(String::from).into_iter().chain(steps).collect();
+        let part = |(title, rows): &(String, Vec<Row>)| {
+            let decimals = decimals(rows);
+            let cells = |row: &Row| {
+                let name = match &row.minus {
+                    Some(other) => format!("{} − {}", bracketed(&row.group), bracketed(other)),
+                    None => row.group.clone(),
+                };
+                let cell = |estimate: &Estimate| number(&estimate.text(decimals, row.minus.is_some()));
+                [text(&name), row.runs.to_string()].into_iter().chain(row.steps.iter().map(cell)).collect()
+            };
+            Part { title: text(title), rows: rows.iter().map(cells).collect() }
+        };
+        (header, self.parts.iter().map(part).collect())
+    }
+
+    pub fn write(&self, format: Format) -> Result<Vec<u8>, Error> {
+        match format {
+            Format::Markdown => Ok(self.markdown().into_bytes()),
+            Format::Latex => Ok(self.latex().into_bytes()),
+            Format::Csv => self.csv(),
+        }
+    }
+
+    fn markdown(&self) -> String {
+        let (header, parts) = self.cells(escape::markdown, |number| number.to_owned());
+        let line = |first: &str, cells: &[String]| format!("| {first} | {} |\n", cells.join(" | "));
+        let mut text =
+            line("Environment", &header) + &format!("|---|---|{}\n", "--:|".repeat(header.len() - 1));
+        for Part { title, rows } in &parts {
+            text.extend(rows.iter().map(|cells| line(title, cells)));
+        }
+        format!("{text}\n{}\n", self.caption)
+    }
+
+    /// A `tabular` that needs no package.
+    fn latex(&self) -> String {
+        let (header, parts) =
+            self.cells(escape::latex, |number| format!("${}$", number.replace('±', "\\pm")));
+        let line = |cells: &Vec<String>| format!("{} \\\\\n", cells.join(" & "));
+        let columns = header.len();
+        let mut text =
+            format!("% {}\n\\begin{{tabular}}{{l{}}}\n\\hline\n", self.caption, "r".repeat(columns - 1));
+        text += &line(&header);
+        for Part { title, rows } in &parts {
+            text += &format!("\\hline\n\\multicolumn{{{columns}}}{{l}}{{\\emph{{{title}}}}} \\\\\n");
+            text.extend(rows.iter().map(line));
+        }
+        text + "\\hline\n\\end{tabular}\n"
+    }
+
+    fn csv(&self) -> Result<Vec<u8>, Error> {
+        let records = self.rows().flat_map(|row| {
+            let texts = [&row.env, &row.setting, &row.group, row.minus.as_deref().unwrap_or_default()]
+                .map(escape_formula);
+            row.steps.iter().enumerate().map(move |(step, estimate)| {
+                let numbers = [row.runs as f64, step as f64, estimate.value, estimate.low, estimate.high];
+                [&texts[..], &numbers.map(|number| number.to_string())].concat()
+            })
+        });
+        write_csv(&["env", "setting", "group", "minus", "runs", "step", "mean", "low", "high"], records)
+    }
+}
+
+/// The rows of one environment, as text.
+pub(crate) struct Part {
+    pub title: String,
+    pub rows: Vec<Vec<String>>,
+}
+
+fn bracketed(label: &str) -> String {
+    if label.contains(", ") { format!("({label})") } else { label.to_owned() }
+}
+
+/// One, or as many as give the largest return three digits.
+fn decimals(rows: &[Row]) -> usize {
+    let largest = rows.iter().flat_map(|row| &row.steps).map(|step| step.value.abs()).fold(1e-6, f64::max);
+    (2.0 - largest.log10().floor()).max(1.0) as usize
+}
+
+fn rows(section: &Section) -> Vec<Row> {
+    let groups = &section.groups;
+    let steps = 0..groups[0].evaluations[0].steps.len();
+    let row = |group: &Group| Row {
+        env: section.env.to_owned(),
+        setting: section.setting(true).join(", "),
+        group: group.label.clone(),
+        minus: None,
+        runs: group.runs.len(),
+        steps: steps.clone().map(|step| group.return_after(step)).collect(),
+    };
+    let difference = |one: &Group, other: &Group| {
+        let theirs = by_seed(other);
+        let pairs: Vec<_> =
+            by_seed(one).into_iter().filter_map(|(seed, at)| Some((at, *theirs.get(&seed)?))).collect();
+        let at_step = |step: usize| {
+            let gap = |&(ours, theirs): &(usize, usize)| {
+                one.evaluations[ours].steps[step].mean - other.evaluations[theirs].steps[step].mean
+            };
+            Estimate::student(&Vec::from_iter(pairs.iter().map(gap)))
+        };
+        (pairs.len() > 1).then(|| Row {
+            minus: Some(other.label.clone()),
+            runs: pairs.len(),
+            steps: steps.clone().map(at_step).collect(),
+            ..row(one)
+        })
+    };
+    let firsts = if groups.len() <= MAX_ALL_PAIRS { groups.len() } else { 1 };
+    let pairs =
+        (0..firsts).flat_map(|first| groups[first + 1..].iter().map(move |other| (&groups[first], other)));
+    groups.iter().map(row).chain(pairs.filter_map(|(one, other)| difference(one, other))).collect()
+}
+
+/// The place of the first run with each seed.
+fn by_seed(group: &Group) -> BTreeMap<u64, usize> {
+    let mut seen = HashSet::new();
+    group.runs.iter().map(|run| run.config.seed).zip(0..).filter(|(seed, _)| seen.insert(*seed)).collect()
+}
