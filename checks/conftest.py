@@ -11,15 +11,33 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 
 
+def pytest_configure(config):
+    # The summary then says why each skipped check was skipped.
+    config.option.reportchars += "s"
+
+
 @pytest.fixture
 def quickpaw(tmp_path, monkeypatch):
     """Runs the command in an empty folder, and returns what it prints."""
     monkeypatch.chdir(tmp_path)
-    return lambda line, *more: subprocess.check_output(["quickpaw", *line.split(), *more], text=True)
+
+    def run(line, *more):
+        require(*more)
+        return subprocess.check_output(["quickpaw", *line.split(), *more], text=True)
+
+    return run
+
+
+def require(*arguments):
+    """Skips the check if one of `arguments` is an outside file that is absent."""
+    for path in arguments:
+        if isinstance(path, Path) and path.is_relative_to(SHARED) and not path.exists():
+            pytest.skip(f"needs {path}, which is not part of this repository")
 
 
 def mujoco_gap(options, replay):
     command = [sys.executable, SHARED / "tools/mujoco_gap.py", *options, "--", "quickpaw", "env", "replay"]
+    require(*command)
     gap = json.loads(subprocess.check_output([*command, *replay]))
     print(gap)
     return gap

@@ -64,13 +64,13 @@ impl Baseline {
     }
 
     /// Joins `figure` if it suits its `plot`. A level spans the points that are there.
-    pub(super) fn draw_in(&self, figure: &mut Figure, plot: &Plot, colour: usize, smooth: usize) {
+    pub(super) fn draw_in(&self, figure: &mut Figure, plot: &Plot, colour: usize) {
         let series = match &self.returns {
             _ if !self.suits(plot) => return,
             Returns::Curve(curve) => Series {
                 runs: curve.seeds(),
                 quantity: "return".into(),
-                ..Series::new(colour, &self.name, curve.points(smooth))
+                ..Series::new(colour, &self.name, curve.points())
             },
             Returns::Level(value) => {
                 let all = || figure.series.iter().flat_map(|series| &series.points).map(|point| point.0);

@@ -8,7 +8,7 @@ use quickpaw_envs::suggestion;
 use super::lines::thinned;
 use crate::spreadsheet::dialect::{Record, SEPARATORS, number, records, sample};
 use crate::spreadsheet::marks::Marks;
-use crate::statistics::{Estimate, mean};
+use crate::statistics::Estimate;
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -93,23 +93,20 @@ impl Curve {
         [first, last]
     }
 
-    /// The mean over seeds, wherever one has a point and all others have points around it. Each seed is first
-    /// a trailing mean over `smooth` of its points.
-    pub fn points(&self, smooth: usize) -> Vec<(f64, Estimate)> {
+    /// The mean over seeds, wherever one has a point and all others have points around it.
+    pub fn points(&self) -> Vec<(f64, Estimate)> {
         let [first, last] = self.common_range();
         let mut steps: Vec<_> = self.0.iter().flatten().map(|point| point[0]).collect();
         steps.retain(|x| (first..=last).contains(x));
         steps.sort_by(f64::total_cmp);
         steps.dedup();
         let interpolated = |points: &[[f64; 2]], x: f64| {
-            let value =
-                |at: usize| mean(points[(at + 1).saturating_sub(smooth)..=at].iter().map(|point| point[1]));
             let after = points.partition_point(|point| point[0] < x);
             if points[after][0] == x {
-                return value(after);
+                return points[after][1];
             }
             let share = (x - points[after - 1][0]) / (points[after][0] - points[after - 1][0]);
-            (1.0 - share) * value(after - 1) + share * value(after)
+            (1.0 - share) * points[after - 1][1] + share * points[after][1]
         };
         let point = |at: usize| {
             let sample: Vec<_> = self.0.iter().map(|points| interpolated(points, steps[at])).collect();
@@ -250,8 +247,7 @@ mod tests {
     #[test]
     fn seeds_with_other_steps_are_interpolated_and_never_extrapolated() {
         let curve = Curve::parse("env_steps,return,seed\n0,0,a\n40,8,a\n10,10,b\n20,0,b\n60,20,b").unwrap();
-        let means = |smooth| Vec::from_iter(curve.points(smooth).iter().map(|(x, y)| [*x, y.value]));
-        assert_eq!(means(1), [[10.0, 6.0], [20.0, 2.0], [40.0, 9.0]]);
-        assert_eq!(means(2)[1], [20.0, 3.5]);
+        let means = Vec::from_iter(curve.points().iter().map(|(x, y)| [*x, y.value]));
+        assert_eq!(means, [[10.0, 6.0], [20.0, 2.0], [40.0, 9.0]]);
     }
 }

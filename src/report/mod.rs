@@ -143,7 +143,7 @@ fn panels(section: &mut Section, plots: &[Plot], request: &Request) -> Vec<Panel
     let mut panels: Vec<_> = plots.iter().flat_map(of_plot).collect();
     for Panel { plot, figure, .. } in &mut panels {
         for (baseline, &colour) in request.baselines.iter().zip(&of_baselines) {
-            baseline.draw_in(figure, plot, colour, request.smooth);
+            baseline.draw_in(figure, plot, colour);
         }
     }
     panels
@@ -156,7 +156,7 @@ fn draw(panels: Vec<Vec<Panel>>, request: &Request) -> Result<String, Error> {
     if figures.is_empty() {
         return Err(Error::Input(
             "--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, `belief` \
-             needs BRUNO or DAMS with a learned context, and `particles` needs BRUNO or DAMS"
+             an agent with beliefs, such as BRUNO or DAMS with a learned context, and `particles` those or any DAMS"
                 .into(),
         ));
     }

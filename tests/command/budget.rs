@@ -59,7 +59,7 @@ fn a_raised_budget_stretches_the_schedules_from_there_on() {
     }
 
     desk.run(&format!("{train} --out unbroken --set env_steps=6400 --seed 1"));
-    desk.refuses("eval unbroken raised", "`earlier_budgets` is env_steps=1600 until iteration 2, not unset");
+    desk.refuses("eval unbroken raised", "`earlier_budgets` is env_steps=1600, not unset");
     desk.run(&format!("{train} --out short --set env_steps=1600 --seed 2"));
     desk.refuses("eval unbroken short", "`env_steps` is 1600, not 6400");
 }

@@ -48,7 +48,7 @@ fn wrong_uses_of_a_run_are_named() {
         ("eval run --set agent.hidden=[3,3]", "does not fit"),
         ("eval run maml", "cannot be pooled"),
         ("eval run --trajectories run/progress.csv", "is a part of a run"),
-        ("report run --out figure.pdf", ".html, .svg, .png or .csv"),
+        ("report run --out figure.eps", ".pdf, .html, .svg, .png or .csv"),
         ("report run --out nowhere/figure.svg", "folder does not exist"),
         ("report run maml --out figure.svg --label one", "found 1, expected 2"),
         ("render run --out film.gif --task gaol=1", "did you mean `goal`?"),

@@ -6,8 +6,10 @@ mod devices;
 mod errors;
 mod evaluation;
 mod extensions;
+mod figures;
 mod folders;
 mod formats;
+mod growth;
 mod learning;
 mod outputs;
 mod pooling;
@@ -17,6 +19,7 @@ mod robots;
 mod signals;
 mod splits;
 mod sweep;
+mod tables;
 mod training;
 
 use std::collections::BTreeMap;

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::Desk;
 
-type Row = HashMap<String, String>;
+pub(crate) type Row = HashMap<String, String>;
 
-fn points(desk: &Desk, arguments: &str) -> Vec<Row> {
+pub(crate) fn points(desk: &Desk, arguments: &str) -> Vec<Row> {
     desk.run(&format!("report {arguments} --out points.csv --tasks 3"));
     csv::Reader::from_path(desk.path("points.csv")).unwrap().deserialize().map(Result::unwrap).collect()
 }

@@ -11,7 +11,7 @@ use super::frames::{self, Start};
 use super::guide::Guide;
 use super::process::Process;
 use super::{decode, encode};
-use crate::{Batch, Error, Family, Outcome, Settings, Spaces, Step, Task};
+use crate::{Batch, Error, Family, Outcome, Settings, Spaces, Step, Task, Tasks};
 
 #[derive(Clone)]
 struct Python {
@@ -21,6 +21,8 @@ struct Python {
     isolate: bool,
     /// Why a task could not be drawn. [`Family::task`] cannot say so, and the next episode does.
     failure: Arc<OnceLock<Error>>,
+    /// The values that `[env.task]` draws, in place of the environment's own.
+    redrawn: Tasks,
 }
 
 pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
@@ -44,7 +46,8 @@ pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
     }
     let horizon = env.horizon(guide.description.horizon.unwrap_or(0))?;
     let spaces = Spaces { scales_actions: true, ..guide.description.spaces(horizon) };
-    Ok(Box::new(Python { guide, spaces, isolate, failure: Arc::default() }))
+    let redrawn = if env.has("task") { read_redrawn(env, &guide)? } else { Tasks::default() };
+    Ok(Box::new(Python { guide, spaces, isolate, failure: Arc::default(), redrawn }))
 }
 
 impl Family for Python {
@@ -60,6 +63,7 @@ impl Family for Python {
                 Err(cause) => drop(self.failure.set(Error::Failed(format!("cannot draw a task: {cause}")))),
             }
         }
+        task.values.extend(self.redrawn.task(seed).values);
         task
     }
 
@@ -135,6 +139,16 @@ impl Batch for Workers {
 
 fn changed_spaces() -> Error {
     Error::Failed("the Python worker's environment has changed its spaces".into())
+}
+
+/// Reads `[env.task]`, which may name only values that the environment's tasks have.
+fn read_redrawn(env: &mut Settings, guide: &Arc<Guide>) -> Result<Tasks, Error> {
+    let redrawn = Tasks::read_open(env, vec![])?;
+    let mut task = Task { values: guide.values(0)?, ..Task::new(0) };
+    for (name, least) in redrawn.least() {
+        task.set(name, least).map_err(|cause| Error::Input(format!("`env.task.{name}`: {cause}")))?;
+    }
+    Ok(redrawn)
 }
 
 /// Copies a worker's answer into the slots that were running.
