@@ -83,7 +83,7 @@ def test_the_commands_run(page, tmp_path):
             assert not lost, shlex.join(words)
             continue
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", line], cwd=tmp_path, capture_output=True, text=True
+            ["bash", "-o", "pipefail", "-c", line], cwd=tmp_path, capture_output=True, text=True, check=False
         )
         assert done.returncode == 0, f"{line}\n{done.stderr}"
 

@@ -40,6 +40,6 @@ def test_report_takes_other_tasks_and_plots_success(boat):
     assert column("y", "info_success") == [float(row["info_success"]) for row in logged]
 
     wrong = subprocess.run(
-        ["quickpaw", "eval", "run", "--set", "env.task.gaol={choice=[1]}"], capture_output=True
+        ["quickpaw", "eval", "run", "--set", "env.task.gaol={choice=[1]}"], capture_output=True, check=False
     )
     assert wrong.returncode == 2 and b"did you mean `goal`?" in wrong.stderr

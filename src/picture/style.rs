@@ -3,7 +3,7 @@
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, and then some of Tol's.
 pub(crate) const COLOURS: [&str; 12] = [
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#882255", "#999933",
-    "#332288", "#aa4499", "#888888",
+    "#332288", "#ddcc77", "#888888",
 ];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -35,6 +35,8 @@ impl Curve {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
+        // The CSV reader counts lines rightly only with these ends.
+        let text = &text.replace("\r\n", "\n").replace('\r', "\n");
         let (separator, header) = find_header(text)?;
         let rows = rows(text, separator, &header)?;
         let thousands = thousands_mark(&rows, separator);
@@ -155,7 +157,7 @@ fn rows(text: &str, separator: u8, header: &Record) -> Result<Vec<Row>, String> 
     for record in records(text, separator) {
         let record = record?;
         let Record { line, cells } = &record;
-        if *line <= header.line || cells[0].starts_with('#') || names(&record) == columns {
+        if *line <= header.line || cells[0].starts_with("# ") || names(&record) == columns {
             continue;
         }
         if cells.len() > columns.len() || separator == b' ' && cells.len() < columns.len() {
@@ -208,6 +210,8 @@ mod tests {
         let clean = Curve(vec![vec![[1e3, -1.5], [2e6, 1250.25]], vec![[1e3, 3.0], [2e6, 4.0]]]);
         for text in [
             CLEAN,
+            &CLEAN.replace('\n', "\r\n"),
+            &CLEAN.replace('\n', "\r"),
             &format!("\u{feff}PEARL, as we ran it\r\n\r\n{},,\r\n", CLEAN.replace('\n', "\r\n")),
             &CLEAN.replace(',', ";").replace('.', ",").replace("env_steps;return", " Env steps ;RETURN"),
             &CLEAN

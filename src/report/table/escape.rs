@@ -46,7 +46,9 @@ pub(super) fn latex(text: &str) -> String {
             ' '..='~' | '–' | '—' | '‘' | '’' | '“' | '”' | '…' | '±' | '°' | 'µ' | '·' => {
                 letter.into()
             }
-            'À'..='ž' if !"ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų".contains(letter) => letter.into(),
+            'À'..='ž' if !"ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų".contains(letter) => {
+                letter.into()
+            }
             // pdfTeX stops at a letter that it has no font for. Only engines that know Unicode have `\Umathchar`.
             _ => format!("\\ifdefined\\Umathchar {letter}\\else U+{:04X}\\fi{{}}", letter as u32),
         };
