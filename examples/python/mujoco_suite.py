@@ -149,6 +149,9 @@ class HumanoidDirPearl(Robot):
     def sample_tasks(self, count: int) -> list[Task]:
         return [{"goal": goal} for goal in self.np_random.uniform(0, 2 * np.pi, count)]
 
+    def observe(self) -> Numbers:
+        return np.concatenate([super().observe(), self.data.subtree_linvel[TORSO]])
+
     def tracked(self) -> Numbers:
         return np.array(self.data.subtree_com[TORSO])
 

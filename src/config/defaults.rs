@@ -6,7 +6,10 @@ use toml::{Table, Value};
 use super::budget::BUDGET_KEYS;
 use crate::Error;
 
-const PRESETS: [(&str, &str); 1] = [("oneshot", include_str!("../../configs/presets/oneshot.toml"))];
+const PRESETS: [(&str, &str); 2] = [
+    ("oneshot", include_str!("../../configs/presets/oneshot.toml")),
+    ("locomotion", include_str!("../../configs/presets/locomotion.toml")),
+];
 
 /// Replaces the `preset` of `config` by its keys. A run's own config then has them all, and does not
 /// change with the preset.
@@ -15,7 +18,7 @@ pub(super) fn expand_preset(mut config: Table) -> Result<Table, Error> {
     let text = Settings::new("", Table::from_iter([("preset".to_owned(), name)]))
         .choice("preset", None, &PRESETS)?;
     let preset = text.parse().map_err(|cause| Error::Failed(format!("the preset: {cause}")))?;
-    Ok(with_defaults(config, preset))
+    Ok(with_defaults(config, expand_preset(preset)?))
 }
 
 /// The settings of an environment's protocol.

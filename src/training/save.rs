@@ -30,7 +30,7 @@ impl Training {
             })?;
         }
         if self.tally.add(row) {
-            self.best = self.state();
+            self.best = State { iteration: row.iteration, tensors: self.trainer.agent.lean_state() };
         }
         if row.iteration.checked_rem(self.config().keep_every) == Some(0) {
             self.claim.within(|folder| {

@@ -25,6 +25,12 @@ pub trait Agent: Send + Sync {
     /// run equals an unbroken one.
     fn state(&self) -> Tensors;
 
+    /// The [`Self::state`], less any of what only training needs. It is taken far more often than that.
+    #[doc(hidden)]
+    fn lean_state(&self) -> Tensors {
+        self.state()
+    }
+
     /// Takes over the [`Self::state`] of an agent with the same shape.
     ///
     /// # Errors

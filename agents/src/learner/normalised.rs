@@ -17,6 +17,12 @@ pub(crate) struct Normalised {
 }
 
 impl Normalised {
+    fn with_statistics(&self, state: Tensors) -> Tensors {
+        let mut saver = Saver(state);
+        self.standardiser.save(PREFIX, &mut saver);
+        saver.0
+    }
+
     fn normaliser(&self) -> Normaliser {
         Normaliser { standardiser: self.standardiser.clone(), seen: ColumnSums::default() }
     }
@@ -43,9 +49,11 @@ impl Agent for Normalised {
     }
 
     fn state(&self) -> Tensors {
-        let mut saver = Saver(self.agent.state());
-        self.standardiser.save(PREFIX, &mut saver);
-        saver.0
+        self.with_statistics(self.agent.state())
+    }
+
+    fn lean_state(&self) -> Tensors {
+        self.with_statistics(self.agent.lean_state())
     }
 
     fn restore(&mut self, state: &Tensors) -> Result<(), Error> {

@@ -79,6 +79,8 @@ fn humanoid() -> Listed {
         robot: include_str!("../../../robots/gym-humanoid.xml"),
         reward: Some("1.25 * (cos(goal) * com_vx + sin(goal) * com_vy) + 5 - 0.1 * control_cost"),
         healthy: "1 <= z <= 2",
+        // The last three stand in for `cinert` and `cvel`, from which they follow.
+        observation: &["posture", "qvel", "com_vx_now", "com_vy_now", "com_vz_now"],
         reset_noise: ResetNoise::Within(0.01),
         scales_actions: true,
         tasks: vec![("goal", Draw::Uniform(vec![0.0, TAU]))],

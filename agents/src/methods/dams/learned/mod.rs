@@ -113,6 +113,12 @@ impl Agent for LearnedDams {
     }
 
     fn state(&self) -> Tensors {
+        let mut saver = Saver(self.lean_state());
+        self.model.save_archive(&mut saver);
+        saver.0
+    }
+
+    fn lean_state(&self) -> Tensors {
         let mut saver = Saver(self.learner.state(&self.weights));
         self.optimizer.save(&mut saver);
         self.model.save(&mut saver);

@@ -212,6 +212,9 @@ impl Model {
     pub fn save(&self, saver: &mut Saver) {
         self.descent.save("model", saver);
         self.standardiser.save("model.inputs", saver);
+    }
+
+    pub fn save_archive(&self, saver: &mut Saver) {
         self.archive.save(&self.spaces, saver);
     }
 
