@@ -25,10 +25,12 @@ mod trainer;
 mod training;
 
 pub use cli::command_line;
+#[doc(hidden)]
+pub use cli::embedded;
 pub use config::{Config, Split};
 pub use evaluation::{EvalSettings, Evaluation, StepReturn, TaskReturns};
 pub use machine::all_cores;
-pub use quickpaw_agents::{self as agents, Policy};
+pub use quickpaw_agents::{self as agents, Policy, Trial};
 pub use quickpaw_bayes as bayes;
 pub use quickpaw_envs::{self as envs, Error, Registry};
 pub use run::{Run, Which, load_policy};

@@ -1,10 +1,33 @@
 //! What this process has to work with.
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::Error;
+
+/// The command line, where an interpreter runs this program through a script.
+static SCRIPT_ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
+
+pub(crate) fn set_arguments(arguments: Vec<OsString>) {
+    SCRIPT_ARGUMENTS.get_or_init(|| arguments);
+}
+
+/// The command line, from the program's name on.
+pub(crate) fn arguments() -> Vec<OsString> {
+    SCRIPT_ARGUMENTS.get().cloned().unwrap_or_else(|| std::env::args_os().collect())
+}
+
+/// The file that starts this program.
+pub(crate) fn program() -> std::io::Result<PathBuf> {
+    SCRIPT_ARGUMENTS
+        .get()
+        .and_then(|arguments| arguments.first())
+        .map_or_else(std::env::current_exe, std::path::absolute)
+}
 
 /// As many threads as this process has cores.
 pub fn all_cores() -> NonZeroUsize {

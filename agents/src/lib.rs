@@ -29,6 +29,8 @@ mod methods;
 
 mod settings;
 
+mod trial;
+
 /// The hot kernels on fixed inputs, for benchmarks and checks. Not part of the stable interface.
 #[doc(hidden)]
 pub mod kernels;
@@ -47,6 +49,7 @@ pub use rollout::{Acting, Actor, Behaviour, Collector, Episode, Slot, Transition
 pub use rollout::{is_success, mean_info};
 pub use settings::LearnerSettings;
 pub use tensors::{Tensor, Tensors};
+pub use trial::Trial;
 pub use workers::{Cost, Phase, Workers};
 
 /// The former name of [`Collector`].

@@ -101,4 +101,10 @@ pub trait Batch: Send {
     fn scene(&self, _slot: usize) -> Option<Scene> {
         None
     }
+
+    /// The environment's own picture of the episode in `slot`, if it draws one.
+    #[doc(hidden)]
+    fn image(&mut self, _slot: usize) -> Result<Option<crate::Image>, Error> {
+        Ok(None)
+    }
 }

@@ -15,6 +15,7 @@ mod engine;
 mod entry;
 mod error;
 mod family;
+mod image;
 mod locomotion;
 mod navigation;
 mod python;
@@ -36,7 +37,9 @@ pub use entry::Entry;
 pub use error::Error;
 pub use family::{Batch, Family, Outcome, Step};
 #[doc(hidden)]
-pub use python::serve;
+pub use image::Image;
+#[doc(hidden)]
+pub use python::{serve, set_interpreter};
 pub use registry::Registry;
 pub use scene::{Face, Scene, Segment};
 pub use settings::{Settings, suggestion};

@@ -1,6 +1,6 @@
 //! A batch of episodes with the rules that every caller needs: the horizon, clipping and resets.
 
-use crate::{Batch, Error, Family, Outcome, Scene, Spaces, Step, Task};
+use crate::{Batch, Error, Family, Image, Outcome, Scene, Spaces, Step, Task};
 
 /// The step of a slot that holds no episode.
 const VACANT: Step = Step { reward: 0.0, outcome: Outcome::Terminated };
@@ -124,6 +124,13 @@ impl VectorEnv {
     /// A picture of the episode in `slot`, if there is such a slot and the family can be drawn.
     pub fn scene(&self, slot: usize) -> Option<Scene> {
         self.steps.get(slot).and_then(|_| self.batch.scene(slot))
+    }
+
+    /// The environment's own picture of the episode in `slot`, if it draws one.
+    #[doc(hidden)]
+    pub fn image(&mut self, slot: usize) -> Result<Option<Image>, Error> {
+        self.require_slot(slot)?;
+        self.batch.image(slot)
     }
 
     /// Abandons the episode in `slot`, and forgets its last step.

@@ -109,6 +109,10 @@ impl Batch for OracleBatch {
         self.batch.info(slot)
     }
 
+    fn image(&mut self, slot: usize) -> Result<Option<crate::Image>, Error> {
+        self.batch.image(slot)
+    }
+
     fn scene(&self, slot: usize) -> Option<Scene> {
         self.batch.scene(slot)
     }

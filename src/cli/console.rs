@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::{Error, files};
+use crate::{Error, files, machine};
 
 pub(super) fn print(text: impl Display) -> Result<(), Error> {
     offer(|output| writeln!(output, "{text}")).map(drop)
@@ -36,7 +36,7 @@ pub(super) fn warn(warnings: impl IntoIterator<Item = impl Display>) {
 
 /// This program, as the user would type it again.
 pub(super) fn program() -> String {
-    let typed = std::env::args_os().next().unwrap_or("quickpaw".into());
+    let typed = machine::arguments().into_iter().next().unwrap_or("quickpaw".into());
     files::quoted(typed)
 }
 

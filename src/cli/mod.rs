@@ -4,6 +4,7 @@ mod bayes;
 mod bench;
 mod console;
 mod device;
+pub mod embedded;
 mod env;
 mod eval;
 mod interrupt;
@@ -19,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::{Error, Registry};
+use crate::{Error, Registry, machine};
 
 /// Fast meta-reinforcement learning: DAMS, MAML and BRUNO on simulated robots.
 #[derive(Parser)]
@@ -56,7 +57,11 @@ enum Command {
 
 /// Runs the `quickpaw` command line on this process's arguments, with the environments and methods of `registry`.
 pub fn command_line(registry: &Registry) -> ExitCode {
-    let outcome = match Command::parse() {
+    exit_status(registry).into()
+}
+
+fn exit_status(registry: &Registry) -> u8 {
+    let outcome = match Command::parse_from(machine::arguments()) {
         Command::Train(command) => command.run(registry),
         Command::Eval(command) => command.run(registry),
         Command::Report(command) => command.run(registry),
@@ -73,7 +78,7 @@ pub fn command_line(registry: &Registry) -> ExitCode {
             console::print(String::from_utf8_lossy(&script).trim_end())
         }
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else { return 0 };
     console::note(format!("error: {error}"));
-    ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
+    if matches!(error, Error::Input(_)) { 2 } else { 1 }
 }

@@ -45,7 +45,11 @@ pub(super) struct Overrides {
 impl Overrides {
     /// The config called `name`, with these flags applied.
     pub fn draft(&self, name: &Path, registry: &Registry) -> Result<Draft, Error> {
-        let draft = Draft::find(name)?.with(&self.set)?;
+        self.over(Draft::find(name)?, registry)
+    }
+
+    pub fn over(&self, draft: Draft, registry: &Registry) -> Result<Draft, Error> {
+        let draft = draft.with(&self.set)?;
         if self.engine.is_none() {
             return Ok(draft);
         }

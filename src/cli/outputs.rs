@@ -110,6 +110,9 @@ pub(super) struct Render {
     subject: Subject,
 }
 
+/// The most pictures that an environment draws of one episode.
+const MAX_IMAGES: usize = 250;
+
 impl Render {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         if !self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
@@ -122,22 +125,32 @@ impl Render {
         let after = format!("After {}", console::count(*steps, "adaptation step"));
         let films =
             [("Before adaptation", collector.film(&actors[0])?), (&*after, collector.film(&actors[*steps])?)];
-        if films.iter().any(|(_, scenes)| scenes.is_empty()) {
-            let advice = "`eval --trajectories` saves its episodes";
-            return Err(Error::Input(format!("{} has no robot to draw; {advice}", run.config.env_id())));
-        }
-        files::write(&self.out, picture::side_by_side(&films)?)?;
+        let gif = if films.iter().all(|(_, scenes)| !scenes.is_empty()) {
+            picture::side_by_side(&films)?
+        } else {
+            let footage = |step: usize| collector.footage(&actors[step], MAX_IMAGES);
+            let films = [(films[0].0, footage(0)?), (films[1].0, footage(*steps)?)];
+            if films.iter().any(|(_, images)| images.is_empty()) {
+                let advice = "`eval --trajectories` saves its episodes";
+                let env = run.config.env_id();
+                return Err(Error::Input(format!(
+                    "{env} has no robot to draw, and no `rgb_array`; {advice}"
+                )));
+            }
+            picture::footage(&films)?
+        };
+        files::write(&self.out, gif)?;
         console::print(format!("Wrote {}: {task}", self.out.display()))
     }
 }
 
-/// Save the policy, adapted to one task, as a safetensors file
+/// Save the policy, adapted to one task, as a safetensors or an ONNX file
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  quickpaw export runs/cheetah-vel --out policy.safetensors --task goal=1.5"
 )]
 pub(super) struct Export {
-    /// The file to write
+    /// The file to write: ONNX if it ends in .onnx, or else safetensors
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     #[command(flatten)]

@@ -49,7 +49,8 @@ pub(super) struct Train {
 }
 
 impl Train {
-    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+    /// Makes the run folder, or takes it up again.
+    pub fn open(&self, registry: &Registry) -> Result<(Training, PathBuf), Error> {
         let device = self.device.open()?;
         let (mut training, folder) = match &self.resume {
             Some(folder) => (
@@ -63,6 +64,11 @@ impl Train {
         if let Some(device) = device {
             training = training.on(device)?;
         }
+        Ok((training, folder))
+    }
+
+    pub fn run(self, registry: &Registry) -> Result<(), Error> {
+        let (mut training, folder) = self.open(registry)?;
         let config = training.config().clone();
         let start = training.progress().clone();
         let resume =

@@ -11,8 +11,12 @@ const MAX_BYTES: u64 = 16 << 20;
 
 impl Config {
     /// A checksum of the module of `env.python`, and of all that it imports from `env.python_path`.
-    /// There is none for code that is installed elsewhere.
+    /// There is none for code that is installed elsewhere. A pickle states its own.
     pub(crate) fn code_checksum(&self) -> Option<String> {
+        if self.text("env", "pickle").is_some() {
+            let saved: serde_json::Value = serde_json::from_str(&self.family.files().first()?.1).ok()?;
+            return saved["checksum"].as_str().map(String::from);
+        }
         let module = self.text("env", "python")?.split_once(':')?.0;
         let sources = sources(Path::new(self.text("env", "python_path")?), module.trim());
         (!sources.is_empty()).then(|| checksum_of_lines(sources.iter().map(String::as_str)))

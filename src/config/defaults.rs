@@ -8,6 +8,9 @@ use crate::Error;
 
 const PRESETS: [(&str, &str); 1] = [("oneshot", include_str!("../../configs/presets/oneshot.toml"))];
 
+/// For a Python environment, whose steps are too slow for the usual batch of 1,600 episodes.
+const PYTHON: &str = "preset = 'oneshot'\niterations = 150";
+
 /// Replaces the `preset` of `config` by its keys. A run's own config then has them all, and does not
 /// change with the preset.
 pub(super) fn expand_preset(mut config: Table) -> Result<Table, Error> {
@@ -18,10 +21,11 @@ pub(super) fn expand_preset(mut config: Table) -> Result<Table, Error> {
     Ok(with_defaults(config, preset))
 }
 
-/// The settings of an environment's protocol.
-pub(super) fn of_entry(entry: &Entry) -> Result<Table, Error> {
+/// The settings of an environment's protocol, for a `config` whose preset has been expanded.
+pub(super) fn of_entry(entry: &Entry, config: &Table) -> Result<Table, Error> {
+    let text = if entry.id == "python" && !config.contains_key("batch") { PYTHON } else { entry.defaults };
     let fault = |cause: String| Error::Failed(format!("the defaults of {}: {cause}", entry.id));
-    let defaults = entry.defaults.parse::<Table>().map_err(|cause| fault(cause.to_string()))?;
+    let defaults = text.parse::<Table>().map_err(|cause| fault(cause.to_string()))?;
     if defaults.contains_key("env") {
         return Err(fault("expected no `env`, whose defaults are given where its keys are read".into()));
     }

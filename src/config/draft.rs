@@ -138,6 +138,9 @@ impl Draft {
         {
             table.retain(|key, _| ["horizon", "oracle"].contains(&key));
         }
+        if parts == ["env", "python"] {
+            table.remove("pickle");
+        }
         // On a command line, a path that is not beside the config is meant from the working folder.
         if let (["env", "robot" | "python_path"], Some(path)) = (&parts[..], value.as_str())
             && !files::parent(&self.origin).join(path).exists()

@@ -36,11 +36,13 @@ impl Config {
         [vec![self.env_id().to_owned()], self.env_notes()].concat().join(", ")
     }
 
-    /// Every setting, and a checksum of the environment's files.
+    /// Every setting, and a checksum of a robot's files.
     pub(crate) fn flat(&self) -> Flat {
         let mut table = self.resolved.clone();
         let files = self.family.files();
-        if let (Some(Value::Table(env)), [_, ..]) = (table.get_mut("env"), &files[..]) {
+        if let (Some(Value::Table(env)), [_, ..]) = (table.get_mut("env"), &files[..])
+            && !env.contains_key("pickle")
+        {
             let checksum = checksum_of_lines(files.iter().map(|(_, text)| text.as_str()));
             env.insert("robot_checksum".into(), checksum.into());
         }

@@ -39,7 +39,7 @@ impl Config {
             // Reading it says what is wrong with `[env]`.
             return Self::read_table(given, folder, registry);
         };
-        let table = defaults::with_defaults(given.clone(), defaults::of_entry(entry)?);
+        let table = defaults::with_defaults(given.clone(), defaults::of_entry(entry, &given)?);
         Self::read_table(table.clone(), folder, registry).map_err(|error| match error {
             Error::Input(cause) if names_key(&cause, &table) && !names_key(&cause, &given) => {
                 Error::Input(format!("in the defaults of {}: {cause}", entry.id))

@@ -33,10 +33,7 @@ pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, E
     let (steps, step_seconds) = (films[0].1.len().max(films[1].1.len()), films[0].1[0].step_seconds);
     let stride =
         ((LEAST_FRAME_SECONDS / step_seconds - 1e-6).ceil() as usize).max(steps.div_ceil(MAX_FRAMES));
-    let top = |segment: &Segment| segment.ends[0][1].max(segment.ends[1][1]) + segment.radius;
-    let corners = films[0].1[0].faces.iter().flat_map(|face| face.corners.map(|[_, up]| up));
-    let scale = PIXELS_PER_METRE
-        .min(HEADROOM / films[0].1[0].segments.iter().map(top).chain(corners).fold(0.01, f64::max));
+    let scale = scale_for(&films[0].1[0]);
 
     let (mut palette, mut bytes) = (Palette::new(), Vec::new());
     let (width, height) = (2 * WIDTH as u16, HEIGHT as u16);
@@ -57,6 +54,19 @@ pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, E
     }
     encoder.into_inner().map_err(cannot_draw)?;
     Ok(bytes)
+}
+
+/// One panel, at the last of at least one scene.
+pub(crate) fn last_frame(scenes: &[Scene]) -> Result<resvg::tiny_skia::Pixmap, Error> {
+    let body = panel(1, "", scenes, scenes.len() - 1, scale_for(&scenes[0]));
+    rasterise(&svg(WIDTH, HEIGHT, "", &format!("<g transform=\"translate(-{WIDTH})\">{body}</g>")), 1.0)
+}
+
+/// The pixels to a metre at which the robot of `scene` fits.
+fn scale_for(scene: &Scene) -> f64 {
+    let top = |segment: &Segment| segment.ends[0][1].max(segment.ends[1][1]) + segment.radius;
+    let corners = scene.faces.iter().flat_map(|face| face.corners.map(|[_, up]| up));
+    PIXELS_PER_METRE.min(HEADROOM / scene.segments.iter().map(top).chain(corners).fold(0.01, f64::max))
 }
 
 /// The camera follows the robot.

@@ -4,6 +4,7 @@ mod axis;
 mod chart;
 mod figure;
 mod film;
+mod footage;
 
 use std::sync::{Arc, LazyLock};
 
@@ -12,7 +13,8 @@ use resvg::usvg::{self, fontdb};
 
 pub(crate) use self::chart::chart;
 pub(crate) use self::figure::{Figure, Marks, Series};
-pub(crate) use self::film::side_by_side;
+pub(crate) use self::film::{last_frame, side_by_side};
+pub(crate) use self::footage::footage;
 use crate::Error;
 
 /// Verdana has nearly DejaVu's widths, and the others are narrower.

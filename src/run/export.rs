@@ -10,6 +10,7 @@ use super::checkpoint::Which;
 use super::container::{Container, Format};
 use super::evaluate::Adapted;
 use super::layout::check_output;
+use super::onnx;
 use crate::evaluation::EvalSettings;
 use crate::{Error, files};
 
@@ -17,7 +18,8 @@ const FORMAT: Format = Format { name: "quickpaw policy", version: 1 };
 
 impl Run {
     /// Adapts to the first task of an evaluation, with `values` such as `("goal", 1.5)` in place of
-    /// its own. Saves the policy for [`load_policy`], and returns the task.
+    /// its own. Saves the policy for [`load_policy`], or as ONNX if `path` ends in `.onnx`, and returns
+    /// the task.
     ///
     /// # Errors
     /// Those of [`Self::evaluate`]. Also [`Error::Input`] if the task has no value of one of these names,
@@ -41,7 +43,11 @@ impl Run {
             ("task", serde_json::to_string(&task).map_err(files::cannot_write(path))?),
             ("steps", settings.steps.to_string()),
         ];
-        Container::new(metadata, policy.tensors()).write(FORMAT, path)?;
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
+            files::write(path, onnx::encode(&policy, &metadata)?)?;
+        } else {
+            Container::new(metadata, policy.tensors()).write(FORMAT, path)?;
+        }
         Ok(task)
     }
 }

@@ -7,9 +7,11 @@ pub(crate) mod events;
 mod export;
 mod history;
 pub(crate) mod layout;
+mod onnx;
 mod pooling;
 mod provenance;
 mod tally;
+mod trial;
 
 use std::path::{Path, PathBuf};
 

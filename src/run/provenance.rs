@@ -36,7 +36,7 @@ impl Provenance {
     pub fn here_and_now(config: &Config) -> Self {
         Self {
             version: VERSION.to_owned(),
-            command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+            command: machine::arguments().iter().map(|word| word.to_string_lossy().into_owned()).collect(),
             processor: machine::processor(),
             instruction_set: quickpaw_agents::instruction_set().to_owned(),
             started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),

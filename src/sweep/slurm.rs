@@ -108,7 +108,7 @@ impl Queue {
 
     /// The script of an array whose index 0 is the first of `names`. It is bytes, as a path is.
     fn script(&self, names: &[String]) -> Result<Vec<u8>, Error> {
-        let program = std::env::current_exe()
+        let program = crate::machine::program()
             .map_err(|cause| Error::Failed(format!("cannot find this program: {cause}")))?;
         let quoted = |path: &Path| {
             let word = shlex::bytes::try_quote(path.as_os_str().as_encoded_bytes());

@@ -9,7 +9,7 @@ use super::Inference;
 use super::draws::ActionDraws;
 use crate::policy::{Network, Policy, TaskParams};
 use crate::rollout::{Acting, Actor, Behaviour, Episode, Slot};
-use crate::vector::mean;
+use crate::vector::{mean, narrow};
 
 #[derive(Clone)]
 pub(crate) struct TaskPolicies {
@@ -48,7 +48,8 @@ impl Behaviour for TaskPolicies {
             first += slots.len();
         }
         let draws = |slot: &Slot| ActionDraws::new(network, self.weights(slot.task), &self.spaces, slot);
-        Box::new(Episodes { network, tasks, draws: slots.iter().map(draws).collect() })
+        let params = slots.iter().map(|slot| &self.params[slot.task]).collect();
+        Box::new(Episodes { network, tasks, params, draws: slots.iter().map(draws).collect() })
     }
 
     fn weights(&self, task: usize) -> &[f64] {
@@ -70,6 +71,8 @@ struct Episodes<'a> {
     network: &'a Network,
     /// For each task in the chunk, its network and its slots.
     tasks: Vec<(Inference, Range<usize>)>,
+    /// For each slot, those of its task.
+    params: Vec<&'a TaskParams>,
     draws: Vec<ActionDraws>,
 }
 
@@ -92,5 +95,10 @@ impl Acting for Episodes<'_> {
 
     fn finish(&mut self, slot: usize, episode: &mut Episode) {
         self.draws[slot].finish(episode);
+    }
+
+    fn particles(&self, slot: usize) -> Option<Vec<Vec<f32>>> {
+        let particles = &self.params[slot].particles;
+        (!particles.is_empty()).then(|| particles.chunks(self.network.particle_size()).map(narrow).collect())
     }
 }

@@ -66,17 +66,22 @@ impl Collector {
 
     /// Several batches of each task as the samples of each round, with one baseline and one scale for
     /// all of a task's `episodes`. The mean of the rounds' gradients is then that of one large batch.
+    /// `sizes` has the episodes of each round.
     pub(crate) fn pooled_rounds(
         &self,
         episodes: &[Vec<Episode>],
+        sizes: &[usize],
         discount: f64,
         lambda: f64,
     ) -> Vec<Vec<Samples>> {
-        let rounds = episodes[0].len() / self.episodes();
+        let rounds = sizes.len();
         let of_task = |task: usize| {
             let (advantages, scale) = baseline::advantages(&episodes[task], discount, lambda);
             let mut left = advantages.iter();
-            let of_round = |batch: &[Episode]| {
+            let mut later = &episodes[task][..];
+            let of_round = |&size: &usize| {
+                let batch;
+                (batch, later) = later.split_at(size);
                 let rows: usize = batch.iter().map(|episode| episode.rewards.len()).sum();
                 let weight = (rows * rounds) as f32 / advantages.len() as f32;
                 Samples::new(
@@ -84,7 +89,7 @@ impl Collector {
                     (left.by_ref().take(rows).map(|advantage| weight * advantage).collect(), scale),
                 )
             };
-            episodes[task].chunks(self.episodes()).map(of_round).collect::<Vec<_>>().into_iter()
+            sizes.iter().map(of_round).collect::<Vec<_>>().into_iter()
         };
         let mut tasks = self.workers.during(Phase::Adaptation, || self.workers.map(episodes.len(), of_task));
         (0..rounds).map(|_| tasks.iter_mut().filter_map(Iterator::next).collect()).collect()

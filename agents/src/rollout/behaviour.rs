@@ -57,6 +57,17 @@ pub trait Acting {
 
     /// Completes the record of the episode in `slot`, as with its [`Episode::memory`].
     fn finish(&mut self, _slot: usize, _episode: &mut Episode) {}
+
+    /// What the episode in `slot` now believes of its task, if the agent has a belief: each latent's
+    /// posterior mean, then the fraction of each one's prior variance that is left.
+    fn belief(&self, _slot: usize) -> Option<Vec<f32>> {
+        None
+    }
+
+    /// The particles that now stand for the task of `slot`, if the agent has any.
+    fn particles(&self, _slot: usize) -> Option<Vec<Vec<f32>>> {
+        None
+    }
 }
 
 /// One step of one episode, in the environment's own units.

@@ -25,7 +25,11 @@ pub(super) struct Chunk<'a> {
 
 impl Chunk<'_> {
     /// Runs every episode to its end. `watch` sees the environment after every step.
-    pub fn run(&self, env: &mut VectorEnv, mut watch: impl FnMut(&VectorEnv)) -> Result<Vec<Episode>, Error> {
+    pub fn run(
+        &self,
+        env: &mut VectorEnv,
+        mut watch: impl FnMut(&mut VectorEnv) -> Result<(), Error>,
+    ) -> Result<Vec<Episode>, Error> {
         let spaces = self.spaces;
         let slot_count = self.slots.len();
         for (index, slot) in self.slots.iter().enumerate() {
@@ -54,7 +58,7 @@ impl Chunk<'_> {
             }
             deliver(spaces, &mut actions);
             env.step(&actions)?;
-            watch(env);
+            watch(env)?;
             steps.fill(None);
             for (slot, episode) in running(&mut episodes) {
                 let step = *steps[slot].insert(env.steps()[slot]);

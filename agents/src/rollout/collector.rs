@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use quickpaw_envs::{Error, Family, Scene, Spaces, Stream, Task, VectorEnv};
+use quickpaw_envs::{Error, Family, Image, Scene, Spaces, Stream, Task, VectorEnv};
 
 use super::chunk::Chunk;
-use super::{Actor, ColumnSums, Episode, Slot, Standardiser};
+use super::{Actor, ColumnSums, Episode, Follower, Slot, Standardiser};
 use crate::vector::mean;
 use crate::workers::{Phase, Workers, lock};
 
@@ -36,6 +36,16 @@ pub struct Collector {
     /// The share of the training budget that is spent, which schedules follow.
     pub(crate) progress: f64,
     mean_actions: bool,
+    pub(crate) recorded: Option<Recorded>,
+}
+
+/// Episodes of one task that ran elsewhere. Each collection replays the next batch, and runs nothing.
+pub(crate) struct Recorded {
+    pub batches: Vec<Vec<Episode>>,
+    /// The size of the batch after those.
+    pub next_episodes: usize,
+    /// The actor of that batch, once the agent has asked for it.
+    pub next_actor: Option<Actor>,
 }
 
 /// The statistics for actors without their own, and the observations collected under them.
@@ -65,6 +75,7 @@ impl Collector {
             normaliser: None,
             progress: 0.0,
             mean_actions: false,
+            recorded: None,
         }
     }
 
@@ -96,7 +107,8 @@ impl Collector {
 
     /// How many episodes of each task a batch has.
     pub fn episodes(&self) -> usize {
-        self.episodes
+        let Some(recorded) = &self.recorded else { return self.episodes };
+        recorded.batches.get(self.collections.len()).map_or(recorded.next_episodes, Vec::len)
     }
 
     /// Randomness for the agent's own use in `task`. It is new in every iteration.
@@ -119,7 +131,10 @@ impl Collector {
     pub(crate) fn run_some(&mut self, actor: &Actor, episodes: usize) -> Result<Vec<Vec<Episode>>, Error> {
         let round = self.collections.len();
         let observation_size = self.spaces().observation_size;
-        let batches = self.roll_out(actor, episodes, |stream| stream.named("collect").at(round))?;
+        let batches = match self.recorded {
+            Some(_) => vec![self.replay(actor, round)?],
+            None => self.roll_out(actor, episodes, |stream| Self::batch_stream(stream, round))?,
+        };
         if let Some(Normaliser { seen, .. }) = &mut self.normaliser {
             batches
                 .iter()
@@ -133,6 +148,27 @@ impl Collector {
             info: Episode::mean_info(batches.iter().flatten()),
         });
         Ok(batches)
+    }
+
+    /// The randomness of collection `round`, in the task that has `stream`.
+    pub(crate) fn batch_stream(stream: Stream, round: usize) -> Stream {
+        stream.named("collect").at(round)
+    }
+
+    /// The recorded batch of `round`, as `actor` would have recorded it. After the last, it keeps the actor
+    /// and stops the agent with an error.
+    fn replay(&mut self, actor: &Actor, round: usize) -> Result<Vec<Episode>, Error> {
+        let mut actor = actor.clone();
+        actor.normaliser = actor.normaliser.or(self.normaliser.as_ref().map(|own| own.standardiser.clone()));
+        let Some(batch) = self.recorded.as_ref().and_then(|recorded| recorded.batches.get(round)) else {
+            self.recorded.iter_mut().for_each(|recorded| recorded.next_actor = Some(actor.clone()));
+            return Err(Error::Failed("the agent asks for more batches than it takes steps".into()));
+        };
+        let replay = |(index, episode)| {
+            let slot = self.slot(&actor, 0, index, |stream| Self::batch_stream(stream, round));
+            Follower::new(&actor, self.spaces(), slot).replay(episode)
+        };
+        Ok(batch.iter().enumerate().map(replay).collect())
     }
 
     /// Runs `episodes` of every task, outside the agent's count. Every actor meets the same start
@@ -149,11 +185,34 @@ impl Collector {
     /// # Errors
     /// If the episode fails.
     pub fn film(&self, actor: &Actor) -> Result<Vec<Scene>, Error> {
+        self.watch(actor, |env| Ok(env.scene(0)))
+    }
+
+    /// The environment's own pictures of that episode, if it draws any: up to `most`, at even intervals.
+    ///
+    /// # Errors
+    /// If the episode or the drawing fails.
+    #[doc(hidden)]
+    pub fn footage(&self, actor: &Actor, most: usize) -> Result<Vec<Image>, Error> {
+        let stride = self.spaces().horizon.div_ceil(most);
+        let mut is_due = (0..stride).map(|step| step == 0).cycle();
+        self.watch(actor, |env| {
+            let image = if is_due.next() == Some(true) { env.image(0)? } else { None };
+            Ok(image.map(|image| Image { step_seconds: stride as f64 * image.step_seconds, ..image }))
+        })
+    }
+
+    /// What `look` finds after each step of the first episode of [`Self::test`].
+    fn watch<T>(
+        &self,
+        actor: &Actor,
+        mut look: impl FnMut(&mut VectorEnv) -> Result<Option<T>, Error>,
+    ) -> Result<Vec<T>, Error> {
         let slots = [self.slot(actor, 0, 0, |stream| stream.named("test"))];
-        let mut scenes = Vec::new();
+        let mut found = Vec::new();
         let mut env = VectorEnv::new(&*self.family, 1)?;
-        self.chunk(actor, &slots).run(&mut env, |env| scenes.extend(env.scene(0)))?;
-        Ok(scenes)
+        self.chunk(actor, &slots).run(&mut env, |env| look(env).map(|seen| found.extend(seen)))?;
+        Ok(found)
     }
 
     /// The mean return of each collection that the agent has made on these tasks.
@@ -239,7 +298,7 @@ impl Collector {
     fn run_chunk(&self, chunk: &Chunk) -> Result<Vec<Episode>, Error> {
         let idle = lock(&self.idle).pop();
         let mut env = idle.map_or_else(|| VectorEnv::new(&*self.family, CHUNK), Ok)?;
-        let episodes = chunk.run(&mut env, |_| ())?;
+        let episodes = chunk.run(&mut env, |_| Ok(()))?;
         lock(&self.idle).push(env);
         Ok(episodes)
     }

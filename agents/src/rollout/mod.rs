@@ -5,12 +5,14 @@ mod behaviour;
 mod chunk;
 mod collector;
 mod episode;
+mod follower;
 mod standardiser;
 
 pub use self::actor::Actor;
 pub use self::behaviour::{Acting, Behaviour, Slot, Transition, Transitions};
 pub(crate) use self::chunk::deliver;
 pub use self::collector::Collector;
-pub(crate) use self::collector::{MAX_EPISODES, Normaliser};
+pub(crate) use self::collector::{MAX_EPISODES, Normaliser, Recorded};
 pub use self::episode::{Episode, is_success, mean_info};
+pub(crate) use self::follower::Follower;
 pub(crate) use self::standardiser::{ColumnSums, Standardiser};

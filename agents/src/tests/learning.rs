@@ -4,7 +4,7 @@ use super::Toy;
 use crate::Episode;
 use crate::vector::mean;
 
-const KINDS: [&str; 9] = [
+pub(super) const KINDS: [&str; 9] = [
     "agent.kind = 'maml'",
     "agent.kind = 'dams'",
     "agent = { kind = 'bruno', bruno.model_steps = 3 }",

@@ -5,6 +5,7 @@ mod derivatives;
 mod learning;
 mod one_shot;
 mod pitfalls;
+mod trials;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

@@ -131,7 +131,7 @@ fn pooled_rounds_give_the_gradient_of_one_large_batch() {
     let episodes = collector.run(&learner.actor(vec![learner.initial_weights()])).unwrap();
     let gradient = |batch: usize| {
         let mut mean = vec![0.0; learner.network.parameter_count()];
-        for round in toy.collector(1, batch).pooled_rounds(&episodes, 0.99, 0.9) {
+        for round in collector.pooled_rounds(&episodes, &vec![batch; 6 / batch], 0.99, 0.9) {
             let own = learner.full_gradients(&policies, &round).remove(0).weights;
             add_scaled(&mut mean, batch as f64 / 6.0, &own);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -11,7 +12,11 @@ use super::frames::{self, Start};
 use super::guide::Guide;
 use super::process::Process;
 use super::{decode, encode};
-use crate::{Batch, Error, Family, Outcome, Settings, Spaces, Step, Task};
+use crate::{Batch, Error, Family, Image, Outcome, Settings, Spaces, Step, Task};
+
+/// Where a run folder keeps the file of `env.pickle`.
+const PICKLE_FILE: &str = "environment.json";
+const MAX_PICKLE_BYTES: u64 = 64 << 20;
 
 #[derive(Clone)]
 struct Python {
@@ -19,6 +24,8 @@ struct Python {
     spaces: Spaces,
     /// Whether each slot has a worker to itself.
     isolate: bool,
+    /// The text of `env.pickle`.
+    pickle: Option<Arc<str>>,
     /// Why a task could not be drawn. [`Family::task`] cannot say so, and the next episode does.
     failure: Arc<OnceLock<Error>>,
 }
@@ -33,8 +40,10 @@ pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
         env.checked("kwargs", toml::Table::new(), "a table of the environment's arguments", |_| true)?;
     let timeout = Duration::from_secs_f64(env.number("timeout", 60.0, 0.01..=1e6)?);
     let isolate = env.flag("isolate", false)?;
+    let pickle = env.has("pickle").then(|| read_pickle(env)).transpose()?;
 
-    let request = encode(json!({ "name": name.trim(), "folder": folder, "kwargs": kwargs }));
+    let request =
+        encode(json!({ "name": name.trim(), "folder": folder, "kwargs": kwargs, "pickle": pickle }));
     let guide = Guide::find(request, timeout)
         .map_err(|cause| Error::Input(format!("`env.python` is \"{name}\": {cause}")))?;
     if guide.description.horizon.is_none() && !env.has("horizon") {
@@ -44,7 +53,21 @@ pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
     }
     let horizon = env.horizon(guide.description.horizon.unwrap_or(0))?;
     let spaces = Spaces { scales_actions: true, ..guide.description.spaces(horizon) };
-    Ok(Box::new(Python { guide, spaces, isolate, failure: Arc::default() }))
+    Ok(Box::new(Python { guide, spaces, isolate, pickle: pickle.map(Arc::from), failure: Arc::default() }))
+}
+
+/// Reads the file in which the Python package has saved a class or a function.
+fn read_pickle(env: &mut Settings) -> Result<String, Error> {
+    let name = env.text("pickle", None, "the file of a pickled environment")?;
+    let path = env.folder().join(name);
+    let wrong = |cause: &dyn Display| Error::Input(format!("`env.pickle`, {}: {cause}", path.display()));
+    if path.metadata().map_err(|cause| wrong(&cause))?.len() > MAX_PICKLE_BYTES {
+        return Err(wrong(&format!(
+            "larger than the limit of {MAX_PICKLE_BYTES} bytes; have the environment load its data from a file"
+        )));
+    }
+    env.resolve_as("pickle", PICKLE_FILE.into());
+    std::fs::read_to_string(&path).map_err(|cause| wrong(&cause))
 }
 
 impl Family for Python {
@@ -69,6 +92,10 @@ impl Family for Python {
             workers: [(0, self.guide.start_worker()?)].into(),
             family: self.clone(),
         }))
+    }
+
+    fn files(&self) -> Vec<(String, String)> {
+        self.pickle.iter().map(|text| (PICKLE_FILE.to_owned(), text.to_string())).collect()
     }
 }
 
@@ -130,6 +157,17 @@ impl Batch for Workers {
     fn info(&mut self, slot: usize) -> Result<Vec<(String, f64)>, Error> {
         let answer = self.ask(slot, frames::INFO, &[&encode(slot % self.share)])?;
         Ok(decode::<BTreeMap<String, f64>>(&answer)?.into_iter().collect())
+    }
+
+    fn image(&mut self, slot: usize) -> Result<Option<Image>, Error> {
+        let answer = self.ask(slot, frames::PICTURE, &[&encode(slot % self.share)])?;
+        let Some((head, pixels)) = answer.split_at_checked(8) else { return Ok(None) };
+        let head = Vec::from_iter(frames::numbers(head));
+        Ok(Some(Image {
+            width: head[0] as usize,
+            pixels: pixels.as_chunks().0.into(),
+            step_seconds: head[1].into(),
+        }))
     }
 }
 

@@ -15,6 +15,7 @@ pub(super) const TASK: u8 = b'T';
 pub(super) const RESET: u8 = b'R';
 pub(super) const STEP: u8 = b'S';
 pub(super) const INFO: u8 = b'I';
+pub(super) const PICTURE: u8 = b'P';
 pub(super) const DONE: u8 = b'K';
 pub(super) const FAILED: u8 = b'E';
 /// Text for the user, which a worker may send before its answer.

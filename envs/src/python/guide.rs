@@ -76,7 +76,8 @@ impl Guide {
         }
         let mut kept = lock(&self.worker);
         // One that fails is not put back, so that other runs get a sound one.
-        let mut worker = kept.take().map_or_else(|| self.start_worker(), Ok)?;
+        let mut worker =
+            kept.take().filter(|worker| !worker.is_inherited()).map_or_else(|| self.start_worker(), Ok)?;
         let values: Values = decode(&worker.ask(frames::TASK, &[&encode(seed)])?)?;
         *kept = Some(worker);
         let mut remembered = lock(&self.remembered);

@@ -11,8 +11,18 @@ mod process;
 mod properties;
 mod server;
 
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
 pub use self::server::serve;
 use crate::{Entry, Error};
+
+static INTERPRETER: OnceLock<PathBuf> = OnceLock::new();
+
+/// Has workers run `interpreter` in place of `python3`. Only the first call counts.
+pub fn set_interpreter(interpreter: PathBuf) {
+    INTERPRETER.get_or_init(|| interpreter);
+}
 
 pub(crate) fn entry() -> Entry {
     #[cfg(unix)]

@@ -6,12 +6,13 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::frames::{self, Failure};
-use super::lock;
+use super::{INTERPRETER, lock};
 use crate::Error;
 
 /// The time that a worker gets to close its environments.
@@ -22,7 +23,7 @@ const LEAST_START: Duration = Duration::from_secs(60);
 const GLANCE: Duration = Duration::from_millis(10);
 
 /// The name and the source of each of the worker's modules, after those that it imports.
-const MODULES: [[&str; 2]; 9] = [
+const MODULES: [[&str; 2]; 10] = [
     ["wrappers", include_str!("worker/wrappers.py")],
     ["generators", include_str!("worker/generators.py")],
     ["spaces", include_str!("worker/spaces.py")],
@@ -30,6 +31,7 @@ const MODULES: [[&str; 2]; 9] = [
     ["tasks", include_str!("worker/tasks.py")],
     ["factory", include_str!("worker/factory.py")],
     ["info", include_str!("worker/info.py")],
+    ["pictures", include_str!("worker/pictures.py")],
     ["episodes", include_str!("worker/episodes.py")],
     ["main", include_str!("worker/main.py")],
 ];
@@ -50,16 +52,23 @@ struct Link {
     child: Child,
     socket: UnixStream,
     timeout: Duration,
+    /// The process that started the worker. A fork of it has the same socket, and must leave it alone.
+    owner: u32,
 }
 
 impl Process {
     /// Starts a worker, and returns its answer to `request`.
     pub fn open(request: &[u8], timeout: Duration) -> Result<(Self, Vec<u8>), Error> {
-        let cannot =
-            |cause| Error::Input(format!("cannot start `python3`, which must be on the PATH: {cause}"));
+        let interpreter = INTERPRETER.get().map_or(Path::new("python3"), |path| path);
+        let cannot = |cause| {
+            Error::Input(format!(
+                "cannot start `{}`, which must be on the PATH: {cause}",
+                interpreter.display()
+            ))
+        };
         let (socket, theirs) = UnixStream::pair().map_err(cannot)?;
         socket.set_read_timeout(Some(GLANCE)).and(socket.set_write_timeout(Some(GLANCE))).map_err(cannot)?;
-        let mut command = Command::new("python3");
+        let mut command = Command::new(interpreter);
         // In a group of its own it does not get the terminal's Ctrl-C, so an iteration can end.
         command.args(["-u", "-c", include_str!("boot.py")]).args(MODULES.as_flattened()).process_group(0);
         for name in ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONHASHSEED"] {
@@ -68,14 +77,24 @@ impl Process {
         let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).spawn().map_err(cannot)?;
         // It holds the worker's end of the socket, which would hide the worker's death.
         drop(command);
-        let link = Link { child, socket, timeout: timeout.max(LEAST_START) };
+        let link = Link { child, socket, timeout: timeout.max(LEAST_START), owner: std::process::id() };
         let mut process = Self { link: BufReader::new(link), broken: None };
         let answer = process.ask(frames::OPEN, &[request])?;
         process.link.get_mut().timeout = timeout;
         Ok((process, answer))
     }
 
+    /// Whether this process has it only through a fork.
+    pub fn is_inherited(&self) -> bool {
+        self.link.get_ref().owner != std::process::id()
+    }
+
     pub fn ask(&mut self, kind: u8, parts: &[&[u8]]) -> Result<Vec<u8>, Error> {
+        if self.is_inherited() {
+            let cause =
+                "a Python environment's workers do not survive `fork`: make it again in the new process";
+            return Err(Error::Failed(cause.into()));
+        }
         if let Some(error) = &self.broken {
             return Err(error.clone());
         }
@@ -162,6 +181,9 @@ impl Write for Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
+        if self.owner != std::process::id() {
+            return;
+        }
         drop(self.socket.shutdown(Shutdown::Both));
         self.wait();
         drop((self.child.kill(), self.child.wait()));

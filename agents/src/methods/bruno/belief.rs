@@ -192,6 +192,13 @@ impl<R: Rng> Acting for Tracker<'_, R> {
         episode.beliefs = Some(rows.flat_map(|input| &input[size..]).copied().collect());
         episode.memory = std::mem::take(&mut self.tracks[slot].own);
     }
+
+    fn belief(&self, slot: usize) -> Option<Vec<f32>> {
+        let Track { start, own, .. } = &self.tracks[slot];
+        let mut belief = vec![0.0; self.behaviour.filter.size()];
+        self.behaviour.filter.belief([start, own], &mut belief);
+        Some(belief)
+    }
 }
 
 #[cfg(test)]

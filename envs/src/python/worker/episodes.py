@@ -11,6 +11,7 @@ import numpy as np
 from .factory import Factory, horizon_of
 from .generators import Generators
 from .info import Info
+from .pictures import picture_of
 from .spaces import actions_of, observations_of
 from .tasks import Listed, tasks_of
 from .values import values_of, with_values
@@ -32,7 +33,7 @@ class Slot:
 class Episodes:
     def __init__(self, request: dict[str, Any], warn: Callable[[str], None]) -> None:
         self.warn = warn
-        self.factory = Factory(request["name"], request["folder"], request["kwargs"])
+        self.factory = Factory(request["name"], request["folder"], request["kwargs"], request.get("pickle"))
         self.slots = {0: Slot(self.factory, warn)}
         # The slot that an exception would be about.
         self.busy: int | None = None
@@ -127,6 +128,10 @@ class Episodes:
 
     def info(self, index: int) -> dict[str, float]:
         return self.slots[index].info.means() if index in self.slots else {}
+
+    def picture(self, index: int) -> bytes:
+        self.slots[index].generators.activate()
+        return picture_of(self.slots[index].env)
 
     def close(self) -> None:
         for slot in self.slots.values():

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import base64
 import copy
 import functools
 import importlib
 import importlib.util
 import inspect
+import json
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -21,14 +24,17 @@ ML1_IDS = {"Meta-World/ML1-train": "train_tasks", "Meta-World/ML1-test": "test_t
 
 
 class Factory:
-    def __init__(self, name: str, folder: str, kwargs: dict[str, Any]) -> None:
+    def __init__(self, name: str, folder: str, kwargs: dict[str, Any], saved: str | None) -> None:
         module, _, rest = name.rpartition(":")
         if module:
             # The user's module may import from the working folder, which comes last so as to hide nothing.
             sys.path[:] = [folder, *sys.path, os.getcwd()]
         self.kwargs = kwargs
         self.split = ML1_IDS.get(rest, "train_tasks")
-        self.create = find_maker("metaworld", "ML1") if rest in ML1_IDS else find_maker(module, rest)
+        if saved:
+            self.create = unpickled(json.loads(saved))
+        else:
+            self.create = find_maker("metaworld", "ML1") if rest in ML1_IDS else find_maker(module, rest)
         # The tasks of a benchmark, whose environments do not know them.
         self.tasks: list[Any] | None = None
 
@@ -51,6 +57,16 @@ class Factory:
         self.create = classes[0]
         self.kwargs = {}
         return self.make()
+
+
+def unpickled(saved: dict[str, Any]) -> Callable[..., Any]:
+    """The class or function that `quickpaw.train(env=...)` was given."""
+    version = f"{sys.version_info[0]}.{sys.version_info[1]}"
+    if saved["python"] != version:
+        raise Unfit(f"it was pickled by Python {saved['python']}, whose code does not run in {version}")
+    sys.path.extend(saved["path"])
+    maker: Callable[..., Any] = pickle.loads(base64.b64decode(saved["pickle"]))
+    return maker
 
 
 def find_maker(module: str, name: str) -> Callable[..., Any]:

@@ -67,6 +67,8 @@ class Worker:
         request = json.loads(body)
         if kind == b"R":
             return b"".join(map(self.episodes.reset, request))
+        if kind == b"P":
+            return self.episodes.picture(request)
         found: Any = self.episodes.values(request) if kind == b"T" else self.episodes.info(request)
         return json.dumps(found).encode()
 

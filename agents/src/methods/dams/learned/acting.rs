@@ -16,8 +16,8 @@ use crate::policy::Policy;
 use crate::rollout::{Acting, Behaviour, Episode, Slot, Transitions};
 use crate::vector::mean;
 
-/// The particles whose mean an exported policy has.
-const EXPORTED_PARTICLES: usize = 256;
+/// The particles that stand for a belief: those that a user sees, and whose mean an exported policy has.
+const CLOUD_SIZE: usize = 256;
 
 /// A policy that sees `y` after each observation, and turns it into its particle.
 pub(super) struct ParticlePolicy {
@@ -75,6 +75,16 @@ impl<'a> Particles<'a> {
     }
 }
 
+impl ParticlePolicy {
+    /// Each `y` that the belief of `memory` gives, from noise that is always the same.
+    fn cloud(&self, memory: &[f64]) -> Vec<Vec<f32>> {
+        let slots: Vec<_> =
+            (0..CLOUD_SIZE).map(|at| Slot::new(0, at, Stream::new(0).at(at), memory)).collect();
+        let particles = Particles::new(&self.posterior, &slots);
+        (0..slots.len()).map(|slot| particles.latents(slot).collect()).collect()
+    }
+}
+
 impl Behaviour for ParticlePolicy {
     fn start(&self, slots: &[Slot]) -> Box<dyn Acting + '_> {
         Box::new(Episodes {
@@ -93,10 +103,7 @@ impl Behaviour for ParticlePolicy {
     }
 
     fn export(&self, task: usize, memory: &[f64]) -> Option<Policy> {
-        let slots: Vec<_> =
-            (0..EXPORTED_PARTICLES).map(|at| Slot::new(task, at, Stream::new(0).at(at), memory)).collect();
-        let particles = Particles::new(&self.posterior, &slots);
-        let all: Vec<Vec<_>> = (0..slots.len()).map(|slot| particles.latents(slot).collect()).collect();
+        let all = self.cloud(memory);
         let centre: Vec<_> =
             (0..all[0].len()).map(|latent| mean(all.iter().map(|y| y[latent].into()))).collect();
         self.policy.export(task, &centre)
@@ -158,5 +165,15 @@ impl Acting for Episodes<'_> {
         let mut beliefs = std::mem::take(&mut self.beliefs[slot]);
         beliefs.truncate(episode.rewards.len() * episode.memory.len());
         episode.beliefs = Some(beliefs);
+    }
+
+    fn belief(&self, slot: usize) -> Option<Vec<f32>> {
+        let latents = self.particles.sums[slot].iter().map(|&sums| belief(sums));
+        let variances = latents.clone().map(|[_, deviation]| deviation * deviation);
+        Some(latents.map(|[mean, _]| mean).chain(variances).collect())
+    }
+
+    fn particles(&self, slot: usize) -> Option<Vec<Vec<f32>>> {
+        Some(self.behaviour.cloud(self.particles.sums[slot].as_flattened()))
     }
 }

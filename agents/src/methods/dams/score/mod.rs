@@ -52,6 +52,8 @@ struct Explored {
     priors: Vec<Arc<TaskPolicies>>,
     /// Each task's episodes, round after round.
     episodes: Vec<Vec<Episode>>,
+    /// How many of them each round has.
+    sizes: Vec<usize>,
 }
 
 /// What the batches so far have revealed of each task.
@@ -134,6 +136,7 @@ impl ScoreDams {
         explored: &mut Explored,
     ) -> Result<(), Error> {
         explored.episodes.resize(collector.tasks(), vec![]);
+        explored.sizes.push(collector.episodes());
         let batches = collector.run(&prior.actor())?;
         explored.episodes.iter_mut().zip(batches).for_each(|(episodes, batch)| episodes.extend(batch));
         explored.priors.push(prior);
@@ -145,6 +148,7 @@ impl ScoreDams {
         let Learner { settings, network, .. } = &self.learner;
         let rounds = collector.pooled_rounds(
             &explored.episodes,
+            &explored.sizes,
             settings.shared.discount,
             settings.shared.inner_gae_lambda,
         );

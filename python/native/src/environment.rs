@@ -1,0 +1,178 @@
+//! Episodes that step in this process, and write into the caller's arrays.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
+use quickpaw::envs::{Family, Outcome, Scene, Step, Task, VectorEnv};
+use quickpaw::{Error, Registry, embedded};
+
+use crate::error::exception;
+
+const MAX_SLOTS: usize = 16_384;
+
+type Values = BTreeMap<String, f64>;
+
+/// Room for some episodes of one environment.
+#[pyclass(module = "quickpaw._native")]
+pub(crate) struct Slots {
+    family: Arc<dyn Family>,
+    /// The mutex only makes it `Sync`: PyO3 already refuses a second thread.
+    env: Mutex<VectorEnv>,
+    /// For each slot, whether it has been reset.
+    started: Vec<bool>,
+    /// The episode of slot 0 so far, if it is to be drawn.
+    film: Option<Vec<Scene>>,
+}
+
+impl Slots {
+    fn env(&mut self) -> &mut VectorEnv {
+        self.env.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn task_of(&self, seed: u64, values: Values) -> Result<Task, Error> {
+        let mut task = self.family.task(seed);
+        for (name, value) in values {
+            if !(value as f32).is_finite() {
+                return Err(Error::Input(format!(
+                    "the task's `{name}` is {value}: expected a finite number"
+                )));
+            }
+            task.set(&name, value)?;
+        }
+        Ok(task)
+    }
+
+    fn shoot(&mut self) {
+        if let Some(mut film) = self.film.take() {
+            film.extend(self.env().scene(0));
+            self.film = Some(film);
+        }
+    }
+}
+
+#[pymethods]
+impl Slots {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        config: PathBuf,
+        count: i64,
+        engine: Option<String>,
+        set: Vec<String>,
+    ) -> PyResult<Self> {
+        let slots = usize::try_from(count).ok().filter(|slots| (1..=MAX_SLOTS).contains(slots));
+        let slots = slots.ok_or_else(|| {
+            PyValueError::new_err(format!("{count} environments: expected 1 to {MAX_SLOTS}"))
+        })?;
+        let open = || {
+            let family = embedded::family(&config, engine, set, &Registry::builtin())?;
+            let env = VectorEnv::new(&*family, slots)?.into();
+            Ok(Self { family, env, started: vec![false; slots], film: None })
+        };
+        py.detach(open).map_err(exception)
+    }
+
+    #[getter]
+    fn observation_size(&self) -> usize {
+        self.family.spaces().observation_size
+    }
+
+    #[getter]
+    fn action_bounds(&self) -> Vec<(f32, f32)> {
+        self.family.spaces().action_bounds.clone()
+    }
+
+    #[getter]
+    fn choices(&self) -> Option<usize> {
+        self.family.spaces().choices
+    }
+
+    #[getter]
+    fn horizon(&self) -> usize {
+        self.family.spaces().horizon
+    }
+
+    #[getter]
+    fn warnings(&self) -> Vec<String> {
+        self.family.warnings()
+    }
+
+    /// The values of the task of `seed`, with `values` in place of its own.
+    fn task(&self, seed: u64, values: Values) -> PyResult<Values> {
+        Ok(self.task_of(seed, values).map_err(exception)?.values)
+    }
+
+    fn reset(&mut self, slot: usize, task_seed: u64, values: Values, seed: u64) -> PyResult<()> {
+        let task = self.task_of(task_seed, values).map_err(exception)?;
+        self.env().reset(slot, &task, seed).map_err(exception)?;
+        self.started[slot] = true;
+        self.film.iter_mut().for_each(Vec::clear);
+        self.shoot();
+        Ok(())
+    }
+
+    /// Steps the episodes that run. `ends` has a row for terminated and one for truncated. Returns the
+    /// slots whose episodes had ended before, for which it writes zeros.
+    fn step(
+        &mut self,
+        py: Python<'_>,
+        actions: PyBuffer<f32>,
+        rewards: PyBuffer<f64>,
+        ends: PyBuffer<u8>,
+    ) -> PyResult<Vec<usize>> {
+        let count = self.started.len();
+        let actions = actions.to_vec(py)?;
+        if let Some(slot) = self.started.iter().position(|started| !started) {
+            return Err(exception(Error::Failed(format!(
+                "environment {slot} must be reset before it steps"
+            ))));
+        }
+        // Without an early exit the test is vectorised.
+        if actions.iter().fold(false, |found, action| found | action.is_nan()) {
+            return Err(PyValueError::new_err("an action is not a number"));
+        }
+        let env = self.env();
+        let ended =
+            Vec::from_iter((0..count).filter(|&slot| env.steps()[slot].outcome != Outcome::Continues));
+        py.detach(|| env.step(&actions)).map_err(exception)?;
+        let mut steps = env.steps().to_vec();
+        ended.iter().for_each(|&slot| steps[slot] = Step::default());
+        let flags = |outcome| steps.iter().map(move |step| u8::from(step.outcome == outcome));
+        rewards.copy_from_slice(py, &Vec::from_iter(steps.iter().map(|step| step.reward.into())))?;
+        ends.copy_from_slice(
+            py,
+            &Vec::from_iter(flags(Outcome::Terminated).chain(flags(Outcome::Truncated))),
+        )?;
+        self.shoot();
+        Ok(ended)
+    }
+
+    fn observe(&mut self, py: Python<'_>, observations: PyBuffer<f32>) -> PyResult<()> {
+        observations.copy_from_slice(py, self.env().observations())
+    }
+
+    fn info(&mut self, slot: usize) -> PyResult<Values> {
+        Ok(self.env().info(slot).map_err(exception)?.into_iter().collect())
+    }
+
+    /// The seconds of a step, if the environment can be drawn. With `record`, slot 0 is filmed from now on.
+    fn prepare_film(&mut self, record: bool) -> PyResult<Option<f64>> {
+        let task = self.family.task(0);
+        self.env().reset(0, &task, 0).map_err(exception)?;
+        self.started[0] = false;
+        self.film = record.then(Vec::new);
+        Ok(self.env().scene(0).map(|scene| scene.step_seconds))
+    }
+
+    /// The width and the pixels of slot 0's picture.
+    fn frame<'py>(&self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyByteArray>)> {
+        let image =
+            py.detach(|| embedded::frame(self.film.as_deref().unwrap_or_default())).map_err(exception)?;
+        Ok((image.width, PyByteArray::new(py, image.pixels.as_flattened())))
+    }
+}

@@ -1,0 +1,53 @@
+"""Saves a user's class or function for the workers, which cannot import it from a notebook."""
+
+import base64
+import json
+import os
+import pickletools
+import re
+import sys
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+# Gymnasium depends on it.
+import cloudpickle
+
+# Texts in a pickle that change from one session to the next: a class's id, and the file of a cell.
+INCIDENTAL = re.compile(r"[0-9a-f]{32}|.*\.py|<.*>")
+
+
+def name_of(maker: Callable[..., Any]) -> str:
+    """A name for outputs and for the run folder."""
+    named = getattr(maker, "func", maker)
+    return re.sub(r"\W", "", getattr(named, "__name__", type(named).__name__))
+
+
+def saved(maker: Callable[..., Any]) -> str:
+    """The text of the file that `env.pickle` names."""
+    try:
+        pickled = cloudpickle.dumps(maker)
+    except Exception as error:
+        advice = "create files, locks and connections in its constructor"
+        raise ValueError(f"`env` cannot be pickled for the workers: {error}; {advice}") from error
+    record = {
+        "python": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "checksum": checksum(pickled),
+        "path": [os.path.abspath(folder) for folder in sys.path],
+        "pickle": base64.b64encode(pickled).decode(),
+    }
+    return json.dumps(record, indent=2) + "\n"
+
+
+def checksum(pickled: bytes) -> str:
+    """A checksum of the code and the constants, by which seeds of one experiment know each other."""
+    texts = set()
+    numbers = []
+    for opcode, value, _ in pickletools.genops(pickled):
+        # Whether a text is repeated or referred to is an accident, so each counts once.
+        if isinstance(value, str | bytes | bytearray):
+            if not (isinstance(value, str) and INCIDENTAL.fullmatch(value)):
+                texts.add(repr(value))
+        elif re.search("INT|FLOAT|LONG\\d|TRUE|FALSE", opcode.name):
+            numbers.append(opcode.name + repr(value))
+    return f"{zlib.crc32(repr([sorted(texts), numbers]).encode()):08x}"
