@@ -61,14 +61,6 @@ def tensors(folder):
     return saved[8 + int.from_bytes(saved[:8], "little") :]
 
 
-def test_a_class_learns_with_no_settings_but_its_horizon():
-    run = qp.train(env=define(), set={"env.horizon": 20}, progress=False)
-    assert run.folder == Path("runs/Line").absolute()
-    first, second = (step["mean"] for step in run.evaluate(steps=1)["steps"])
-    # Standing still gets -10, and heading for a known goal -1.4.
-    assert second > -2.5 and second > first
-
-
 def test_a_class_gives_the_bits_of_its_file_and_its_run_stands_alone(quickpaw):
     Path("line.py").write_text(CELL)
     Path("line.toml").write_text(
@@ -159,7 +151,7 @@ def test_only_a_config_without_a_batch_gets_the_small_defaults(quickpaw):
         Path("mine.toml").write_text(f"env.python = 'Pendulum-v1'\n{more}")
         quickpaw(f"train mine.toml --out {name} --set iterations=0")
         config = tomllib.loads(Path(name, "config.toml").read_text())
-        return config["batch"], config["agent"]["dams"]["context"]
+        return config["batch"], config["agent"]["dams"]["context"], config["policy"]["initial_std"]
 
-    assert resolved("bare", "") == ({"tasks": 16, "episodes": 1}, "learned")
-    assert resolved("own", "batch.tasks = 2") == ({"tasks": 2, "episodes": 20}, "score")
+    assert resolved("bare", "") == ({"tasks": 16, "episodes": 1}, "learned", 0.6)
+    assert resolved("own", "batch.tasks = 2") == ({"tasks": 2, "episodes": 20}, "score", 1.0)

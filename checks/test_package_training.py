@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -31,7 +32,7 @@ def test_the_same_bits_as_the_command(quickpaw, config):
     run = qp.train(config, out=Path("package"), seed=3, engine="planar", set=SMALL, threads=1)
     assert checkpoint(run.folder) == checkpoint("command") and run.config["seed"] == 3
 
-    logged = pandas.read_csv("package/progress.csv", float_precision="round_trip")
+    logged = pandas.read_csv("package/progress.csv")
     pandas.testing.assert_frame_equal(
         pandas.DataFrame(run.progress)[logged.columns], logged, check_dtype=False
     )
@@ -95,7 +96,7 @@ def test_the_bar_redraws_on_a_terminal_and_writes_lines_elsewhere(capsys):
     ("options", "message"),
     [
         ({"config": "navigaton"}, "did you mean `navigation`"),
-        ({"set": {"batch.taks": 3}}, "did you mean `batch.tasks`"),
+        ({"set": {"batch.taks": 3}}, "did you mean `tasks`"),
         ({"set": {"batch.tasks": "3"}}, "batch.tasks"),
         ({"set": {"agent.discount": float("nan")}}, "discount"),
         ({"set": {"iterations": None}}, "`iterations` has None"),
@@ -138,6 +139,16 @@ def test_the_wheel_has_the_command(quickpaw):
 
 
 def test_the_stubs_agree_with_the_module():
-    Path("mypy.ini").write_text("[mypy]\nignore_missing_imports = true")
+    # The signatures need nothing of Gymnasium, whose own types would pull in every library that it can wrap.
+    settings = "[mypy]\nfollow_imports = silent\n[mypy-gymnasium.*]\nfollow_imports = skip"
+    Path("mypy.ini").write_text(settings)
     command = [sys.executable, "-m", "mypy.stubtest", "--mypy-config-file=mypy.ini", "quickpaw._native"]
     subprocess.run(command, check=True)
+
+
+def test_the_manuals_examples_run():
+    manual = (ROOT / "docs/python-package.md").read_text()
+    code = "\n".join(re.findall("```python\n(.*?)```", manual, re.DOTALL))
+    names = {"__name__": "__main__"}
+    exec(code.replace("10**6", "10**4").replace("200}", '200, "iterations": 1}'), names)  # noqa: S102
+    assert names["trial"].steps == 2 and names["run"].folder.name == "Pendulum"

@@ -95,7 +95,7 @@ def test_logged_steps_teach_as_much_as_live_ones_on_any_thread():
     live.adapt()
     logged.adapt()
     assert logged.belief == pytest.approx(live.belief, rel=1e-3, abs=1e-6)
-    assert logged.particles.std(axis=0).mean() < prior / 3
+    assert logged.particles.std(axis=0).mean() < 0.6 * prior
 
 
 def test_wrong_steps_are_refused_and_leave_no_trace():

@@ -1,19 +1,31 @@
 #!/usr/bin/env bash
-# The slow checks before a release: the crates package, and an installed quickpaw needs no checkout.
+# The slow checks before a release: the crates package, and what cargo or pip installs needs no checkout.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 
-(cd "$root" && cargo package --workspace --locked)
+(cd "$root" && cargo package --workspace --exclude quickpaw-python --locked)
 cargo install --locked --root "$work/from-path" --path "$root"
 # Or cargo would take the build from the path for the one from git.
-(cd "$root" && cargo clean --release --package quickpaw --package=quickpaw-{agents,bayes,envs,nn})
+clean() { (cd "$root" && cargo clean --release --package quickpaw --package=quickpaw-{agents,bayes,envs,nn,python}); }
+clean
 cargo install --locked --root "$work/from-git" --git "file://$root" quickpaw
-for origin in path git; do
+for origin in pip-git wheel; do
+  python3 -m venv "$work/from-$origin"
+done
+"$work/from-pip-git/bin/pip" install "git+file://$root"
+clean
+"$work/from-wheel/bin/pip" wheel --no-deps --wheel-dir "$work/wheels" "$root"
+"$work/from-wheel/bin/pip" install "$work"/wheels/*.whl
+for origin in path git pip-git wheel; do
   mkdir "$work/$origin"
   cd "$work/$origin"
   "$work/from-$origin/bin/quickpaw" train quickstart --set iterations=2
   "$work/from-$origin/bin/quickpaw" render runs/quickstart --out policy.gif
+done
+for origin in pip-git wheel; do
+  "$work/from-$origin/bin/python" -c \
+    'import quickpaw; quickpaw.train("cheetah-vel-oneshot", set={"env_steps": 10**4}).evaluate(tasks=2)'
 done

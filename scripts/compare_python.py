@@ -1,16 +1,19 @@
 """Measures the Python bridge, both ways, against Gymnasium's own HalfCheetah: medians of ratios within
-each of several rounds. Needs `quickpaw` on the PATH, and `pip install 'gymnasium[mujoco]'`."""
+each of several rounds. Needs `pip install . 'gymnasium[mujoco]'`."""
 
 import json
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import gymnasium
 import numpy as np
+import quickpaw
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "python"))
 from quickpaw_env import QuickpawVectorEnv
@@ -33,16 +36,21 @@ def bare() -> float:
     return len(actions) * SLOTS / (time.perf_counter() - start)
 
 
-def bridged() -> float:
-    with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
-        print("env.python = 'HalfCheetah-v5'", file=config, flush=True)
-        output = subprocess.check_output(["quickpaw", "env", "check", config.name, "--json"])
+def checked(*arguments: str) -> float:
+    """The speed that `env check` measures, in a loop of quickpaw's own."""
+    output = subprocess.check_output(["quickpaw", "env", "check", *arguments, "--json"])
     return float(json.loads(output)["steps_per_second"])
 
 
-def served() -> float:
+def bridged() -> float:
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
+        print("env.python = 'HalfCheetah-v5'", file=config, flush=True)
+        return checked(config.name)
+
+
+def stepped(make: Callable[..., gymnasium.vector.VectorEnv[Any, Any, Any]]) -> float:
     """With the same five physics steps to an action, and resets included."""
-    envs = QuickpawVectorEnv("cheetah-dir-pearl", 256, engine="planar")
+    envs = make("cheetah-dir-pearl", 256, engine="planar")
     actions = np.random.default_rng(0).uniform(-1, 1, (1005, 256, 6)).astype(np.float32)
     envs.reset(seed=0)
     start = time.perf_counter()
@@ -55,7 +63,11 @@ def served() -> float:
 
 
 if __name__ == "__main__":
-    rounds = [(bare(), bridged(), served()) for _ in range(ROUNDS)]
+    rounds = [(bare(), bridged(), stepped(QuickpawVectorEnv)) for _ in range(ROUNDS)]
     print(f"HalfCheetah-v5 alone: {median(own for own, _, _ in rounds):.0f} steps/s")
     print(f"the bridge adds {median(own / ours - 1 for own, ours, _ in rounds):.0%}")
     print(f"256 served cheetahs are {median(ours / own for own, _, ours in rounds):.0f} times as fast")
+    shares = [
+        stepped(quickpaw.make_vec) / checked("cheetah-dir-pearl", "--engine=planar") for _ in range(ROUNDS)
+    ]
+    print(f"256 cheetahs in this process have {median(shares):.0%} of the engine's speed")

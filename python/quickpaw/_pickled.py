@@ -1,11 +1,14 @@
 """Saves a user's class or function for the workers, which cannot import it from a notebook."""
 
 import base64
+import io
 import json
+import marshal
 import os
 import pickletools
 import re
 import sys
+import types
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +20,15 @@ import cloudpickle
 INCIDENTAL = re.compile(r"[0-9a-f]{32}|.*\.py|<.*>")
 
 
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps the file names in code, which tracebacks need and cloudpickle drops."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
 def name_of(maker: Callable[..., Any]) -> str:
     """A name for outputs and for the run folder."""
     named = getattr(maker, "func", maker)
@@ -25,16 +37,17 @@ def name_of(maker: Callable[..., Any]) -> str:
 
 def saved(maker: Callable[..., Any]) -> str:
     """The text of the file that `env.pickle` names."""
+    pickled = io.BytesIO()
     try:
-        pickled = cloudpickle.dumps(maker)
+        Pickler(pickled).dump(maker)
     except Exception as error:
         advice = "create files, locks and connections in its constructor"
         raise ValueError(f"`env` cannot be pickled for the workers: {error}; {advice}") from error
     record = {
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
-        "checksum": checksum(pickled),
+        "checksum": checksum(cloudpickle.dumps(maker)),
         "path": [os.path.abspath(folder) for folder in sys.path],
-        "pickle": base64.b64encode(pickled).decode(),
+        "pickle": base64.b64encode(pickled.getvalue()).decode(),
     }
     return json.dumps(record, indent=2) + "\n"
 

@@ -8,8 +8,9 @@ use crate::Error;
 
 const PRESETS: [(&str, &str); 1] = [("oneshot", include_str!("../../configs/presets/oneshot.toml"))];
 
-/// For a Python environment, whose steps are too slow for the usual batch of 1,600 episodes.
-const PYTHON: &str = "preset = 'oneshot'\niterations = 150";
+/// For a Python environment, whose steps are too slow for the usual batch of 1,600 episodes. With the
+/// preset's own noise, which suits robots, a point in a plane seldom learns to find its goal.
+const PYTHON: &str = "preset = 'oneshot'\nenv_steps = 1_000_000\npolicy.initial_std = 0.6";
 
 /// Replaces the `preset` of `config` by its keys. A run's own config then has them all, and does not
 /// change with the preset.
