@@ -79,6 +79,21 @@ def test_a_pretrained_agent_adapts_in_real_mujoco(name, episodes):
         assert np.mean([episode(trial, env, seed) for seed in range(3)]) > 300
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_only_score_dams_must_explore_for_a_second_step(method, recwarn):
+    run = qp.train("navigation", set=SMALL | METHODS[method][0], progress=False)
+    env = qp.make("navigation", set={"env.horizon": 10})
+    recwarn.clear()
+    trial = run.start()
+    steps = []
+    for explore in (False, True, False):
+        episode(trial, env)
+        trial.adapt(explore=explore)
+        steps.append(trial.steps)
+    assert steps == ([1, 1, 2] if method == "score" else [1, 2, 3])
+    assert ["explore=True" in str(warning.message) for warning in recwarn] == [True] * (method == "score")
+
+
 def test_logged_steps_teach_as_much_as_live_ones_on_any_thread():
     run = qp.load(ROOT / "pretrained/cheetah-vel-record")
     env = gymnasium.make("quickpaw/cheetah-vel-pearl-v1", engine="planar")

@@ -49,21 +49,39 @@ self_cell::self_cell!(
 );
 
 impl Adapter {
-    /// The actor after a step on each of `batches`. With `exploring`, the one that would collect so many
-    /// episodes for another step.
-    fn actor(&self, batches: &[Vec<Episode>], exploring: Option<usize>) -> Result<Actor, Error> {
-        let next_episodes = exploring.unwrap_or(self.episodes);
+    /// What the agent's `adapt` gives for `steps`, and the actor of the last batch that it asked for.
+    fn replay(
+        &self,
+        batches: &[Vec<Episode>],
+        steps: usize,
+        next_episodes: usize,
+    ) -> (Result<Vec<Actor>, Error>, Option<Actor>) {
         let mut collector =
             Collector::new(self.family.clone(), Workers::new(NonZeroUsize::MIN), self.episodes);
         collector.set_tasks(vec![(Task::new(0), self.stream)]);
-        collector.recorded = Some(Recorded { batches: batches.to_vec(), next_episodes, next_actor: None });
-        let steps = batches.len() + usize::from(exploring.is_some());
+        collector.recorded = Some(Recorded { batches: batches.to_vec(), next_episodes, last_actor: None });
         let actors = self.agent.adapt(&mut collector, steps, next_episodes);
-        match collector.recorded.and_then(|recorded| recorded.next_actor).filter(|_| exploring.is_some()) {
-            Some(actor) => Ok(actor),
-            None => (actors?.into_iter().nth(batches.len()))
+        (actors, collector.recorded.and_then(|recorded| recorded.last_actor))
+    }
+
+    /// The actor after a step on each of `batches`. With `exploring`, the one that would collect so many
+    /// episodes for another step.
+    fn actor(&self, batches: &[Vec<Episode>], exploring: Option<usize>) -> Result<Actor, Error> {
+        let steps = batches.len() + usize::from(exploring.is_some());
+        match self.replay(batches, steps, exploring.unwrap_or(self.episodes)) {
+            (Err(_), Some(asked)) if exploring.is_some() => Ok(asked),
+            (actors, _) => (actors?.into_iter().nth(batches.len()))
                 .ok_or_else(|| Error::Failed("the agent's `adapt` gave too few actors".into())),
         }
+    }
+
+    /// Whether the agent collects with the policies that it is tested with, as its `first` step shows.
+    fn learns_from_own_episodes(&self, first: &[Vec<Episode>]) -> Result<bool, Error> {
+        let (actors, asked) = self.replay(first, 1, self.episodes);
+        Ok(actors?
+            .first()
+            .zip(asked)
+            .is_none_or(|(tested, asked)| Arc::ptr_eq(&tested.behaviour, &asked.behaviour)))
     }
 
     /// Starts `episode` of the batch after `steps`, which is the actor's episode `place`.
@@ -197,11 +215,12 @@ impl Trial {
     /// Takes one adaptation step, on the episodes since the last. One that is under way ends here.
     ///
     /// With `explore`, the agent then acts as it does to collect for a further step. That differs from its
-    /// adapted policy only where a method always learns from its prior.
+    /// adapted policy only where a method always learns from its prior. Such a method would misread its
+    /// adapted policy's episodes, so they are dropped: no step is taken, and the result is `false`.
     ///
     /// # Errors
     /// [`Error::Input`] if no step has been observed since the last.
-    pub fn adapt(&mut self, explore: bool) -> Result<(), Error> {
+    pub fn adapt(&mut self, explore: bool) -> Result<bool, Error> {
         if !self.episode.rewards.is_empty() {
             self.end_episode(Outcome::Truncated);
         }
@@ -211,13 +230,17 @@ impl Trial {
             ));
         }
         let exploring = explore.then_some(self.adapter.episodes);
-        let actor = self.adapter.actor(&self.batches, exploring)?;
+        let is_usable =
+            self.exploring.is_some() || self.adapter.learns_from_own_episodes(&self.batches[..1])?;
+        let steps = self.steps() + usize::from(is_usable);
+        let actor = self.adapter.actor(&self.batches[..steps], exploring)?;
+        self.batches.truncate(steps);
         self.batches.push(vec![]);
         self.exploring = exploring;
         self.playing = self.adapter.play(actor, self.steps(), 0, 0);
         self.episode = Episode::default();
         self.drawn = None;
-        Ok(())
+        Ok(is_usable)
     }
 
     /// The agent's belief after the latest step, if it has one: see [`crate::Acting::belief`].

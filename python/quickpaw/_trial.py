@@ -1,5 +1,6 @@
 """A trained agent in one new task."""
 
+import warnings
 from typing import Any, NoReturn, SupportsFloat
 
 import numpy as np
@@ -44,9 +45,14 @@ class Trial:
         """Takes one adaptation step, on the episodes since the last. One that is under way ends here.
 
         With `explore`, the agent goes on to collect for a further step as it does in `evaluate`. Only DAMS
-        with the score context acts differently then: it learns from its prior's episodes.
+        with the score context acts differently then: it learns only from its prior's episodes.
         """
-        self._native.adapt(bool(explore))
+        if not self._native.adapt(bool(explore)):
+            warnings.warn(
+                "this method learns only from episodes of its prior, so the adapted policy's have changed "
+                "nothing: pass explore=True to each adapt() but the last",
+                stacklevel=2,
+            )
 
     @property
     def steps(self) -> int:

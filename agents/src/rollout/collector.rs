@@ -44,8 +44,8 @@ pub(crate) struct Recorded {
     pub batches: Vec<Vec<Episode>>,
     /// The size of the batch after those.
     pub next_episodes: usize,
-    /// The actor of that batch, once the agent has asked for it.
-    pub next_actor: Option<Actor>,
+    /// The actor of the latest batch that the agent has asked for.
+    pub last_actor: Option<Actor>,
 }
 
 /// The statistics for actors without their own, and the observations collected under them.
@@ -155,13 +155,13 @@ impl Collector {
         stream.named("collect").at(round)
     }
 
-    /// The recorded batch of `round`, as `actor` would have recorded it. After the last, it keeps the actor
-    /// and stops the agent with an error.
+    /// The recorded batch of `round`, as `actor` would have recorded it. After the last, it
+    /// stops the agent with an error.
     fn replay(&mut self, actor: &Actor, round: usize) -> Result<Vec<Episode>, Error> {
         let mut actor = actor.clone();
         actor.normaliser = actor.normaliser.or(self.normaliser.as_ref().map(|own| own.standardiser.clone()));
+        self.recorded.iter_mut().for_each(|recorded| recorded.last_actor = Some(actor.clone()));
         let Some(batch) = self.recorded.as_ref().and_then(|recorded| recorded.batches.get(round)) else {
-            self.recorded.iter_mut().for_each(|recorded| recorded.next_actor = Some(actor.clone()));
             return Err(Error::Failed("the agent asks for more batches than it takes steps".into()));
         };
         let replay = |(index, episode)| {

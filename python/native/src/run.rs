@@ -69,7 +69,7 @@ impl Trial {
         self.0.observe(&observation, &action, reward, &next_observation, done).map_err(exception)
     }
 
-    fn adapt(&mut self, py: Python<'_>, explore: bool) -> PyResult<()> {
+    fn adapt(&mut self, py: Python<'_>, explore: bool) -> PyResult<bool> {
         py.detach(|| self.adapt_detached(explore)).map_err(exception)
     }
 
@@ -84,7 +84,7 @@ impl Trial {
 
 impl Trial {
     /// A closure that named the field would capture it alone, and it is not `Send`.
-    fn adapt_detached(&mut self, explore: bool) -> Result<(), quickpaw::Error> {
+    fn adapt_detached(&mut self, explore: bool) -> Result<bool, quickpaw::Error> {
         self.0.adapt(explore)
     }
 }
