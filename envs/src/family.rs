@@ -106,4 +106,10 @@ pub trait Batch: Send {
     fn unconverged(&self) -> Option<u64> {
         None
     }
+
+    /// The environment's own picture of the episode in `slot`, if it draws one.
+    #[doc(hidden)]
+    fn image(&mut self, _slot: usize) -> Result<Option<crate::Image>, Error> {
+        Ok(None)
+    }
 }

@@ -1,6 +1,6 @@
 //! A batch of episodes with the rules that every caller needs: the horizon, clipping and resets.
 
-use crate::{Batch, Error, Family, Outcome, Scene, Spaces, Step, Task};
+use crate::{Batch, Error, Family, Image, Outcome, Scene, Spaces, Step, Task};
 
 /// The step of a slot that holds no episode.
 const VACANT: Step = Step { reward: 0.0, outcome: Outcome::Terminated };
@@ -128,6 +128,13 @@ impl VectorEnv {
 
     pub(crate) fn unconverged(&self) -> Option<u64> {
         self.batch.unconverged()
+    }
+
+    /// The environment's own picture of the episode in `slot`, if it draws one.
+    #[doc(hidden)]
+    pub fn image(&mut self, slot: usize) -> Result<Option<Image>, Error> {
+        self.require_slot(slot)?;
+        self.batch.image(slot)
     }
 
     /// Abandons the episode in `slot`, and forgets its last step.

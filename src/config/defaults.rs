@@ -11,6 +11,10 @@ const PRESETS: [(&str, &str); 2] = [
     ("locomotion", include_str!("../../configs/presets/locomotion.toml")),
 ];
 
+/// For a Python environment, whose steps are too slow for the usual batch of 1,600 episodes. With the
+/// preset's own noise, which suits robots, a point in a plane seldom learns to find its goal.
+const PYTHON: &str = "preset = 'oneshot'\nenv_steps = 1_000_000\npolicy.initial_std = 0.6";
+
 /// Replaces the `preset` of `config` by its keys. A run's own config then has them all, and does not
 /// change with the preset.
 pub(super) fn expand_preset(mut config: Table) -> Result<Table, Error> {
@@ -21,10 +25,11 @@ pub(super) fn expand_preset(mut config: Table) -> Result<Table, Error> {
     Ok(with_defaults(config, expand_preset(preset)?))
 }
 
-/// The settings of an environment's protocol.
-pub(super) fn of_entry(entry: &Entry) -> Result<Table, Error> {
+/// The settings of an environment's protocol, for a `config` whose preset has been expanded.
+pub(super) fn of_entry(entry: &Entry, config: &Table) -> Result<Table, Error> {
+    let text = if entry.id == "python" && !config.contains_key("batch") { PYTHON } else { entry.defaults };
     let fault = |cause: String| Error::Failed(format!("the defaults of {}: {cause}", entry.id));
-    let defaults = entry.defaults.parse::<Table>().map_err(|cause| fault(cause.to_string()))?;
+    let defaults = text.parse::<Table>().map_err(|cause| fault(cause.to_string()))?;
     if defaults.contains_key("env") {
         return Err(fault("expected no `env`, whose defaults are given where its keys are read".into()));
     }

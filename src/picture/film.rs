@@ -47,6 +47,12 @@ pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, E
     Ok(bytes)
 }
 
+/// One panel, at the last of at least one scene.
+pub(crate) fn last_frame(scenes: &[Scene]) -> Result<resvg::tiny_skia::Pixmap, Error> {
+    let body = panel(1, "", scenes, scenes.len() - 1, view::scale(&scenes[0]));
+    rasterise(&svg(WIDTH, HEIGHT, "", &format!("<g transform=\"translate(-{WIDTH})\">{body}</g>")), 1.0)
+}
+
 /// The camera follows the robot.
 fn panel(side: usize, heading: &str, scenes: &[Scene], step: usize, scale: f64) -> String {
     let (is_over, step) = (step >= scenes.len(), step.min(scenes.len() - 1));

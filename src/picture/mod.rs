@@ -4,6 +4,7 @@ mod axis;
 mod chart;
 mod figure;
 mod film;
+mod footage;
 mod frame;
 mod legend;
 mod pdf;
@@ -19,7 +20,8 @@ use resvg::usvg::{self, fontdb};
 
 pub(crate) use self::chart::{chart, chart_at};
 pub(crate) use self::figure::{Figure, Marks, Series, Shade};
-pub(crate) use self::film::side_by_side;
+pub(crate) use self::film::{last_frame, side_by_side};
+pub(crate) use self::footage::footage;
 pub(crate) use self::pdf::pdf;
 pub(crate) use self::style::{COLOURS, Stroke};
 pub(crate) use self::text::missing_letter;
