@@ -1,4 +1,4 @@
-//! Fast meta-reinforcement learning: DAMS, MAML and BRUNO on simulated robots.
+//! Fast meta-reinforcement learning: DAMS and its baselines on simulated robots.
 //!
 //! A [`Config`] describes an experiment, a [`Training`] carries it out in a run folder, and a
 //! [`Run`] opens that folder to evaluate or export what was learned. To add an environment see

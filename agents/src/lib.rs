@@ -7,6 +7,8 @@
 // A module imports only those above it.
 mod vector;
 
+mod keys;
+
 mod tensors;
 
 mod workers;
@@ -23,6 +25,8 @@ mod backend;
 
 mod optim;
 
+mod models;
+
 mod learner;
 
 mod methods;
@@ -38,6 +42,8 @@ pub mod kernels;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
+pub use data::ReplayBuffer;
 pub use data::Samples;
 pub use learner::{Agent, Learner, Method};
 pub use optim::Diagnostics;

@@ -7,7 +7,6 @@ use quickpaw_envs::{Error, Registry, Settings, Spaces, Stream};
 use toml::{Table, Value};
 
 use crate::backend::BackendKind;
-
 use crate::learner::{
     Agent, Common, Learner, Method, Normalised, OptimizerKind, Recipe, Shared, Workload, tape_numbers,
 };
@@ -74,14 +73,53 @@ impl LearnerSettings {
     pub fn read_with(config: &mut Settings, protocol: Table, registry: &Registry) -> Result<Self, Error> {
         let (method, shared, backend) =
             config.section("agent", |agent| read_agent(agent, &protocol, registry))?;
-        let common = Common::read(config, shared, backend)?;
-        if common.optimizer != OptimizerKind::Trpo && !method.is_built_in {
+        let usable = if method.is_built_in { method.recipe.optimizers() } else { &[OptimizerKind::Trpo] };
+        let common = Common::read(config, shared, backend, usable[0])?;
+        if !usable.contains(&common.optimizer) {
+            let names: Vec<_> = usable.iter().map(|kind| format!("{:?}", kind.name())).collect();
+            let with_score = if method.kind == "dams" && method.recipe.adapts_by_gradient() {
+                " with the score"
+            } else {
+                ""
+            };
             return Err(Error::Input(format!(
-                "`optimizer` is \"ppo\": expected \"trpo\", which is all that `{}` can use",
+                "`optimizer` is {:?}: expected {}, which is all that `{}`{with_score} can use",
+                common.optimizer.name(),
+                names.join(" or "),
+                method.kind
+            )));
+        }
+        if method.recipe.inner_steps(&common.shared) == 0 && !method.recipe.adapts_within_episode() {
+            return Err(Error::Input(format!(
+                "`agent.inner_steps` is 0: expected 1 to 100, since this `{}` agent adapts only between episodes",
                 method.kind
             )));
         }
         Ok(Self { method, common })
+    }
+
+    /// Every value of `agent.kind`. The first is the default.
+    #[doc(hidden)]
+    pub fn kinds(registry: &Registry) -> Vec<&'static str> {
+        let own = registry.attached::<Method>().map(|method| method.kind);
+        Self::methods().chain(own.filter(|own| Self::methods().all(|kind| kind != *own))).collect()
+    }
+
+    /// Refuses actions that the optimiser cannot learn.
+    ///
+    /// # Errors
+    /// If it is SAC, and they are discrete or unbounded.
+    #[doc(hidden)]
+    pub fn check(&self, spaces: &Spaces) -> Result<(), Error> {
+        let is_unbounded = spaces.action_bounds.iter().any(|(low, high)| low.abs().max(high.abs()) >= 1e30);
+        let fault = spaces.choices.map(|_| "are discrete").or(is_unbounded.then_some("have no bounds"));
+        match fault.filter(|_| self.common.optimizer == OptimizerKind::Sac) {
+            None => Ok(()),
+            Some(fault) => Err(Error::Input(format!(
+                "`{}` with SAC needs continuous actions within bounds, and this environment's {fault}",
+                self.method.kind
+            ))),
+        }
     }
 
     /// How many tasks an iteration has.
@@ -155,6 +193,7 @@ impl LearnerSettings {
     /// take, together with their policies and the scratch space of `threads`.
     pub fn memory(&self, spaces: &Spaces, [rounds, tasks, episodes]: [usize; 3], threads: usize) -> f64 {
         let workload = Workload {
+            settings: &self.common,
             spaces,
             network: &self.network(spaces),
             rounds: rounds as f64,
@@ -164,7 +203,7 @@ impl LearnerSettings {
         };
         // Of a user's method nothing is known, so it is taken to be like MAML.
         let adapts_weights = self.adapts_by_gradient() || !self.method.is_built_in;
-        workload.memory(&self.common, adapts_weights) + self.method.recipe.memory(&workload)
+        workload.memory(adapts_weights) + self.method.recipe.memory(&workload)
     }
 
     /// An estimate of the bytes that an iteration takes on a GPU.
@@ -175,7 +214,7 @@ impl LearnerSettings {
     }
 }
 
-/// Reads `[agent]`, and the table of every method that is built in, in use or given.
+/// Reads `[agent]`, and the table of every method that is in use, given or of the first release.
 fn read_agent(
     agent: &mut Settings,
     protocol: &Table,
@@ -199,7 +238,7 @@ fn read_agent(
     let mut found = None;
     for (index, &(ref method, is_built_in)) in methods.iter().enumerate() {
         // Without the tables that nobody asked for, any build of quickpaw can open the run.
-        if !is_built_in && index != chosen && !agent.has(method.kind) {
+        if !(is_built_in && index < methods::FIRST_RELEASED) && index != chosen && !agent.has(method.kind) {
             continue;
         }
         let protocol_own = protocol.get(method.kind).and_then(Value::as_table).cloned().unwrap_or_default();

@@ -1,5 +1,8 @@
 //! Arithmetic on flat vectors of parameters.
 
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     // Several sums, so that an addition need not wait for the one before.
     let (a, a_rest) = a.as_chunks::<8>();
@@ -23,6 +26,10 @@ pub(crate) fn scaled(factor: f64, values: &[f64]) -> Vec<f64> {
 pub(crate) fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len();
     values.sum::<f64>() / count as f64
+}
+
+pub(crate) fn standard_normals(count: usize, rng: &mut impl Rng) -> Vec<f32> {
+    (0..count).map(|_| rng.sample(StandardNormal)).collect()
 }
 
 pub(crate) fn widen(values: &[f32]) -> Vec<f64> {

@@ -3,9 +3,23 @@
 use std::sync::Arc;
 
 use crate::wrapped::Wrapped;
-use crate::{Error, Family, Settings};
+use crate::{Error, Family, Settings, Task};
 
 type Build = dyn Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync;
+
+/// The ground of a task, seen from above, where an observation starts with a place on it.
+#[doc(hidden)]
+pub struct Plan {
+    /// The lower left corner and the upper right one.
+    pub corners: [[f64; 2]; 2],
+    /// Places where a goal may be.
+    pub places: Vec<[f64; 2]>,
+    pub goal: [f64; 2],
+    /// How near to the goal a step must end to be rewarded.
+    pub reach: f64,
+}
+
+type DrawPlan = fn(&Task) -> Result<Plan, Error>;
 
 /// One environment id.
 #[derive(Clone)]
@@ -17,6 +31,11 @@ pub struct Entry {
     pub description: &'static str,
     /// TOML with the protocol's settings outside `[env]`, which a config then overrides.
     pub defaults: &'static str,
+    /// The returns of hand-made policies in an episode, by name, at the id's own settings.
+    #[doc(hidden)]
+    pub yardsticks: &'static [(&'static str, f64)],
+    #[doc(hidden)]
+    pub plan: Option<DrawPlan>,
     build: Arc<Build>,
 }
 
@@ -27,7 +46,7 @@ impl Entry {
         description: &'static str,
         build: impl Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { id, description, defaults: "", build: Arc::new(build) }
+        Self { id, description, defaults: "", yardsticks: &[], plan: None, build: Arc::new(build) }
     }
 
     /// Makes the family from the `[env]` table.

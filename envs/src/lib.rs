@@ -14,6 +14,7 @@ mod draw;
 mod engine;
 mod entry;
 mod error;
+mod exploration;
 mod family;
 mod image;
 mod locomotion;
@@ -33,7 +34,7 @@ mod wrapped;
 pub use check::{Checkup, Finding, check, quick_check};
 pub use draw::{Draw, Tasks};
 pub use engine::Simulator;
-pub use entry::Entry;
+pub use entry::{Entry, Plan};
 pub use error::Error;
 pub use family::{Batch, Family, Outcome, Step};
 #[doc(hidden)]

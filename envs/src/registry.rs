@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::locomotion::{cheetah, formula};
-use crate::{Entry, Error, Settings, navigation, python};
+use crate::{Entry, Error, Settings, exploration, navigation, python};
 
 /// Environment ids and how to build them.
 #[derive(Clone)]
@@ -18,7 +18,8 @@ pub struct Registry {
 impl Registry {
     /// The built-in ids, robot files and Python environments.
     pub fn builtin() -> Self {
-        let entries = cheetah::entries().chain([navigation::entry()]).chain(formula::presets()).collect();
+        let entries = cheetah::entries().chain([navigation::entry()]).chain(formula::presets());
+        let entries = entries.chain(exploration::entries()).collect();
         Self { entries, keyed: [formula::entry(), python::entry()], attachments: vec![] }
     }
 

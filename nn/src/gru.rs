@@ -1,104 +1,146 @@
 //! The gated recurrent unit (Cho et al. 2014), in the form that PyTorch has:
 //!
 //! ```text
-//! r = σ(x Wr + br + h Ur + cr)      n = tanh(x Wn + bn + r ∘ (h Un + cn))
-//! z = σ(x Wz + bz + h Uz + cz)      h′ = n + z ∘ (h − n)
+//! r = σ(xr + h Ur + cr)      n = tanh(xn + r ∘ (h Un + cn))
+//! z = σ(xz + h Uz + cz)      h′ = n + z ∘ (h − n)
 //! ```
+//!
+//! The input's shares `xr`, `xz` and `xn` come from a perceptron. They do not depend on `h`, so one
+//! pass gives those of all steps. Rows go step by step: row `t · sequences + i` is step `t` of sequence `i`.
 
-use crate::{Layout, Matrix, Params, Start, View, with_simd};
+use crate::{Activation, Layout, Matrix, Mlp, MlpTrace, Params, Start, View, with_simd};
 
-/// The blocks of a [`Layout`] that are a GRU's parameters.
+/// The shape of a GRU, and the blocks of a [`Layout`] that are its parameters.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Gru {
-    width: usize,
-    /// For `r`, `z` and `n`: the affine map of the input, and that of the state.
-    gates: [[usize; 2]; 3],
+    /// Numbers in the state.
+    pub width: usize,
+    /// From an input, through a layer of ReLU, to its three shares.
+    pub input: Mlp,
+    /// The block that maps the state to its three shares.
+    pub recurrence: usize,
 }
 
-/// One step of some sequences, a row each, with what its backward pass needs.
-pub struct GruStep {
-    /// The new state, `h′`.
-    pub state: Matrix,
-    /// For `r`, `z` and `n`: the input's share and the state's, and after the backward pass their gradients.
-    shares: [[Matrix; 2]; 3],
+/// Room for some sequences that step side by side.
+pub struct GruTrace {
+    /// The states before the first step, which the caller writes, and after each.
+    pub states: Matrix,
+    /// The gradient of each state but for its effect on later ones, which the caller writes.
+    pub by_states: Matrix,
+    input: MlpTrace,
+    /// `r`, `z` and `n`.
+    gates: Matrix,
+    /// `h Un + cn` in the last third, and after the backward pass the gradient of the state's shares.
+    recurrent: Matrix,
+    /// The state's shares in one step.
+    shares: Matrix,
+    /// The gradient that reaches a state through the later ones.
+    carried: Matrix,
 }
 
 impl Gru {
-    /// Adds a unit with a state of `width` numbers to `layout`, under names that start with `prefix`.
-    pub fn new(layout: &mut Layout, prefix: &str, inputs: usize, width: usize) -> Self {
-        let gates = ["reset", "update", "new"].map(|gate| {
-            [("input", inputs), ("state", width)]
-                .map(|(source, size)| layout.affine(format!("{prefix}{gate}.{source}"), [size, width]))
-        });
-        Self { width, gates }
+    /// A state fills whole registers of this many numbers.
+    pub const ALIGNMENT: usize = 16;
+
+    /// Adds a unit to `layout`, under names that start with `prefix`.
+    ///
+    /// # Panics
+    /// If `width` is not a multiple of [`Self::ALIGNMENT`].
+    pub fn new(layout: &mut Layout, prefix: &str, inputs: usize, embedding: usize, width: usize) -> Self {
+        assert!(width.is_multiple_of(Self::ALIGNMENT));
+        let input = Mlp::new(layout, prefix, vec![inputs, embedding, 3 * width], Activation::Relu);
+        Self { width, input, recurrence: layout.affine(format!("{prefix}recurrence"), [width, 3 * width]) }
     }
 
-    /// Room for a step of `rows` sequences. Its state is 0, as before a first step.
-    pub fn step(&self, rows: usize) -> GruStep {
-        let zeros = || Matrix::zeros(rows, self.width);
-        GruStep { state: zeros(), shares: self.gates.map(|_| [zeros(), zeros()]) }
-    }
-
-    /// Takes `step` from the `previous` state.
-    pub fn forward(&self, params: &Params, inputs: View, previous: &Matrix, step: &mut GruStep) {
-        let rows = inputs.shape[0];
-        for (shares, blocks) in step.shares.iter_mut().zip(self.gates) {
-            for ((share, block), source) in shares.iter_mut().zip(blocks).zip([inputs, previous.view(rows)]) {
-                share.multiply(Start::Bias(&params[block]), &[(source, &params[block])]);
-            }
+    /// Room for up to `steps` steps of `sequences`, whose first states are 0.
+    pub fn trace(&self, sequences: usize, steps: usize) -> GruTrace {
+        let rows = steps * sequences;
+        GruTrace {
+            states: Matrix::zeros(rows + sequences, self.width),
+            by_states: Matrix::zeros(rows + sequences, self.width),
+            input: self.input.trace(rows),
+            gates: Matrix::zeros(rows, 3 * self.width),
+            recurrent: Matrix::zeros(rows, 3 * self.width),
+            shares: Matrix::zeros(sequences, 3 * self.width),
+            carried: Matrix::zeros(sequences, self.width),
         }
-        // The input's shares make way for the gates themselves.
-        let [[reset, reset_state], [update, update_state], [new, new_state]] = &mut step.shares;
-        with_simd!(|simd| for row in 0..rows {
-            for at in 0..previous.width(simd) {
-                let r = (reset.get(simd, row, at) + reset_state.get(simd, row, at)).sigmoid();
-                let z = (update.get(simd, row, at) + update_state.get(simd, row, at)).sigmoid();
-                let n = r.fma(new_state.get(simd, row, at), new.get(simd, row, at)).tanh();
-                step.state.set(row, at, z.fma(previous.get(simd, row, at) - n, n));
-                reset.set(row, at, r);
-                update.set(row, at, z);
-                new.set(row, at, n);
-            }
-        });
     }
 
-    /// Undoes [`Self::forward`], once: turns `by_state` from the gradient of the step's state into
-    /// that of the `previous` one, and adds the parameters' to `gradient`.
+    /// Takes every step that `inputs` has rows for.
+    pub fn forward(&self, params: &Params, inputs: View, trace: &mut GruTrace) {
+        let GruTrace { states, input, gates, recurrent, shares, .. } = trace;
+        let sequences = shares.rows;
+        let of_inputs = self.input.forward(params, inputs, input);
+        let weights = &params[self.recurrence];
+        for first in (0..inputs.shape[0]).step_by(sequences) {
+            let previous = states.view(states.rows).rows(first..first + sequences);
+            shares.multiply(Start::Bias(weights), &[(previous, weights)]);
+            with_simd!(|simd| for sequence in 0..sequences {
+                let row = first + sequence;
+                let width = states.width(simd);
+                for at in 0..width {
+                    let [update, new] = [width + at, 2 * width + at];
+                    let r = (of_inputs.get(simd, row, at) + shares.get(simd, sequence, at)).sigmoid();
+                    let z = (of_inputs.get(simd, row, update) + shares.get(simd, sequence, update)).sigmoid();
+                    let of_state = shares.get(simd, sequence, new);
+                    let n = r.fma(of_state, of_inputs.get(simd, row, new)).tanh();
+                    states.set(row + sequences, at, z.fma(states.get(simd, row, at) - n, n));
+                    gates.set(row, at, r);
+                    gates.set(row, update, z);
+                    gates.set(row, new, n);
+                    recurrent.set(row, new, of_state);
+                }
+            });
+        }
+    }
+
+    /// After [`Self::forward`], takes [`GruTrace::by_states`] and adds the parameters' gradient to `gradient`.
+    /// None of it passes back through a step whose index is a multiple of `span` to the state before it.
     pub fn backward(
         &self,
         params: &Params,
         inputs: View,
-        previous: &Matrix,
-        step: &mut GruStep,
-        by_state: &mut Matrix,
+        span: usize,
+        trace: &mut GruTrace,
         gradient: &mut Params,
     ) {
+        let GruTrace { states, by_states, input, gates, recurrent, carried, .. } = trace;
+        let sequences = carried.rows;
         let rows = inputs.shape[0];
-        let [[reset, reset_state], [update, update_state], [new, new_state]] = &mut step.shares;
-        with_simd!(|simd| for row in 0..rows {
-            for at in 0..previous.width(simd) {
-                let above = by_state.get(simd, row, at);
-                let r = reset.get(simd, row, at);
-                let z = update.get(simd, row, at);
-                let n = new.get(simd, row, at);
-                let by_new = (above - above * z) * n.tanh_slope();
-                let by_update = above * (previous.get(simd, row, at) - n) * (z - z * z);
-                let by_reset = by_new * new_state.get(simd, row, at) * (r - r * r);
-                reset.set(row, at, by_reset);
-                reset_state.set(row, at, by_reset);
-                update.set(row, at, by_update);
-                update_state.set(row, at, by_update);
-                new.set(row, at, by_new);
-                new_state.set(row, at, by_new * r);
-                by_state.set(row, at, above * z);
+        let by_inputs = input.head().2;
+        carried.clear();
+        for step in (0..rows / sequences).rev() {
+            let first = step * sequences;
+            with_simd!(|simd| for sequence in 0..sequences {
+                let row = first + sequence;
+                let width = states.width(simd);
+                for at in 0..width {
+                    let [update, new] = [width + at, 2 * width + at];
+                    let above = by_states.get(simd, row + sequences, at) + carried.get(simd, sequence, at);
+                    let r = gates.get(simd, row, at);
+                    let z = gates.get(simd, row, update);
+                    let n = gates.get(simd, row, new);
+                    let by_new = (above - above * z) * n.tanh_slope();
+                    let by_update = above * (states.get(simd, row, at) - n) * (z - z * z);
+                    let by_reset = by_new * recurrent.get(simd, row, new) * (r - r * r);
+                    by_inputs.set(row, at, by_reset);
+                    by_inputs.set(row, update, by_update);
+                    by_inputs.set(row, new, by_new);
+                    recurrent.set(row, at, by_reset);
+                    recurrent.set(row, update, by_update);
+                    recurrent.set(row, new, by_new * r);
+                    carried.set(sequence, at, above * z);
+                }
+            });
+            if step.is_multiple_of(span) {
+                carried.clear();
+            } else {
+                let by_shares = recurrent.view(rows).rows(first..first + sequences);
+                carried.multiply(Start::Keep, &[(by_shares, params.transposed(self.recurrence))]);
             }
-        });
-        for (shares, blocks) in step.shares.iter().zip(self.gates) {
-            for ((share, block), source) in shares.iter().zip(blocks).zip([inputs, previous.view(rows)]) {
-                gradient[block].multiply(Start::Keep, &[(source.transposed(), share)]);
-                gradient[block].add_to_last_row(share, rows);
-            }
-            by_state.multiply(Start::Keep, &[(shares[1].view(rows), params.transposed(blocks[1]))]);
         }
+        gradient[self.recurrence].multiply(Start::Keep, &[(states.view(rows).transposed(), recurrent)]);
+        gradient[self.recurrence].add_to_last_row(recurrent, rows);
+        self.input.backward(params, inputs, input, gradient);
     }
 }

@@ -19,7 +19,7 @@ pub mod simd;
 
 pub use activation::{Activation, Finish};
 pub use adam::Adam;
-pub use gru::{Gru, GruStep};
+pub use gru::{Gru, GruTrace};
 pub use layout::Layout;
 pub use matrix::{Matrix, View};
 pub use mlp::{Mlp, MlpTrace};

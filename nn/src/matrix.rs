@@ -50,6 +50,13 @@ impl<'a> View<'a> {
         &self.values[row * self.strides[0]..][..self.shape[1]]
     }
 
+    /// Some of the rows.
+    #[inline]
+    pub fn rows(self, rows: Range<usize>) -> Self {
+        let values = &self.values[rows.start * self.strides[0]..];
+        Self { values, shape: [rows.len(), self.shape[1]], ..self }
+    }
+
     /// Some of the columns.
     #[inline]
     pub fn columns(self, columns: Range<usize>) -> Self {
@@ -152,6 +159,12 @@ impl Matrix {
     /// Sets every number to 0.
     pub fn clear(&mut self) {
         self.lines.fill(Line::zeroed());
+    }
+
+    /// Overwrites row `to` with row `from`.
+    pub fn copy_row(&mut self, from: usize, to: usize) {
+        let lines = self.stride() / LINE;
+        self.lines.copy_within(from * lines..(from + 1) * lines, to * lines);
     }
 
     /// Sets the padding of one row to 0.

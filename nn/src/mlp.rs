@@ -146,13 +146,26 @@ impl Mlp {
     /// After [`Self::forward`], takes the outputs' gradient from [`MlpTrace::head`], and adds the
     /// parameters' to `gradient`.
     pub fn backward(&self, params: &Params, inputs: View, trace: &mut MlpTrace, gradient: &mut Params) {
+        self.pull_back(params, inputs, trace, Some(gradient));
+    }
+
+    /// [`Self::backward`]. Without a `gradient` it does just what [`Self::input_gradient`] needs.
+    pub fn pull_back(
+        &self,
+        params: &Params,
+        inputs: View,
+        trace: &mut MlpTrace,
+        mut gradient: Option<&mut Params>,
+    ) {
         let MlpTrace { outputs, gradients, gate, gated, gate_derivative, .. } = trace;
         let rows = inputs.shape[0];
         for (index, block) in self.layers.clone().enumerate().rev() {
             let (below, rest) = gradients.split_at_mut(index);
-            let read = self.input(index, inputs, outputs, gated);
-            gradient[block].multiply(Start::Keep, &[(read.transposed(), &rest[0])]);
-            gradient[block].add_to_last_row(&rest[0], rows);
+            if let Some(gradient) = &mut gradient {
+                let read = self.input(index, inputs, outputs, gated);
+                gradient[block].multiply(Start::Keep, &[(read.transposed(), &rest[0])]);
+                gradient[block].add_to_last_row(&rest[0], rows);
+            }
 
             let Some(below) = below.last_mut() else { break };
             let terms = [(rest[0].view(rows), params.transposed(block))];
@@ -172,8 +185,10 @@ impl Mlp {
                 }
                 chain.run(simd, below, 0..rows);
             });
-            let terms = [(inputs.columns(columns.clone()).transposed(), &*gate_derivative)];
-            gradient[*block].multiply(Start::Keep, &terms);
+            if let Some(gradient) = &mut gradient {
+                let terms = [(inputs.columns(columns.clone()).transposed(), &*gate_derivative)];
+                gradient[*block].multiply(Start::Keep, &terms);
+            }
         }
     }
 

@@ -66,6 +66,15 @@ impl Params {
         self.blocks_mut().iter_mut().for_each(Matrix::clear);
     }
 
+    /// Moves every number `share` of the way to that of `other`.
+    pub fn approach(&mut self, other: &Self, share: f32) {
+        with_simd!(|_simd| for (block, goal) in self.blocks_mut().iter_mut().zip(&other.blocks) {
+            for (value, goal) in block.padded_mut().iter_mut().zip(goal.padded()) {
+                *value += share * (goal - *value);
+            }
+        });
+    }
+
     /// The Euclidean norm of all blocks together.
     pub fn norm(&self) -> f32 {
         with_simd!(|simd| {

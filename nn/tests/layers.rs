@@ -1,6 +1,6 @@
 //! The layers' hand-derived passes against dfdx in `f64`, on each instruction set.
 
-use quickpaw_bayes::{Graph, Var};
+use quickpaw_bayes::Graph;
 use quickpaw_nn::simd::on_each_instruction_set;
 use quickpaw_nn::{Activation, Gru, Layout, Matrix, Mlp, Params};
 
@@ -78,41 +78,45 @@ fn a_perceptron_matches_dfdx_with_and_without_a_gate() {
 
 #[test]
 fn a_gru_matches_dfdx_through_time() {
-    const WIDTH: usize = 21;
+    const WIDTH: usize = 32;
+    const STEPS: usize = 5;
+    const SPAN: usize = 3;
     let mut layout = Layout::default();
-    let gru = Gru::new(&mut layout, "", 3, WIDTH);
+    let gru = Gru::new(&mut layout, "", 3, 7, WIDTH);
     let weights = numbers(0.37, layout.size(), 0.4);
-    let inputs = [0.5, 1.1, 1.7].map(|frequency| numbers(frequency, ROWS * 3, 1.0));
-    let cotangent = numbers(2.1, ROWS * WIDTH, 1.0);
-    let [last_state, pulled] = Graph::run(|graph| {
+    let inputs = numbers(0.5, STEPS * ROWS * 3, 1.0);
+    let first = numbers(1.1, ROWS * WIDTH, 0.5);
+    let cotangent = numbers(2.1, (STEPS + 1) * ROWS * WIDTH, 1.0);
+    let [states, pulled] = Graph::run(|graph| {
         let leaves = graph.matrices(&weights, None, &layout.shapes());
-        let mut h = graph.constant(&[0.0; ROWS * WIDTH], [ROWS, WIDTH]);
-        for x in &inputs {
-            let sources = [graph.constant(x, [ROWS, 3]), h];
-            let share = |block: usize| -> Var {
-                sources[block % 2].matmul(leaves[2 * block]) + leaves[2 * block + 1]
-            };
-            let [r, z] = [0, 2].map(|block| (share(block) + share(block + 1)).log_sigmoid().exp());
-            let n = (share(4) + r * share(5)).tanh();
+        let mut h = graph.constant(&first, [ROWS, WIDTH]);
+        let mut states = first.clone();
+        let mut objective = h * 0.0;
+        for (step, (x, by)) in inputs.chunks(ROWS * 3).zip(cotangent.chunks(ROWS * WIDTH).skip(1)).enumerate()
+        {
+            h = if step % SPAN == 0 { h.detach() } else { h };
+            let embedded = (graph.constant(x, [ROWS, 3]).matmul(leaves[0]) + leaves[1]).relu();
+            let shares = [embedded.matmul(leaves[2]) + leaves[3], h.matmul(leaves[4]) + leaves[5]];
+            let [x, u] =
+                shares.map(|all| [0, 1, 2].map(|gate| all.columns(gate * WIDTH..(gate + 1) * WIDTH)));
+            let [r, z] = [0, 1].map(|gate| (x[gate] + u[gate]).log_sigmoid().exp());
+            let n = (x[2] + r * u[2]).tanh();
             h = n + z * (h - n);
+            states.extend(h.values());
+            objective = objective + h * graph.constant(by, h.shape());
         }
-        [h.values(), graph.gradient(h * graph.constant(&cotangent, h.shape()), &leaves)]
+        [states, graph.gradient(objective, &leaves)]
     });
     on_each_instruction_set(|| {
         let params = Params::new(&layout, &weights);
-        let inputs = inputs.each_ref().map(|values| Matrix::from_rows(values, 3));
-        let mut steps = [(); 4].map(|()| gru.step(ROWS));
-        for (time, x) in inputs.iter().enumerate() {
-            let [previous, step] = steps.get_disjoint_mut([time, time + 1]).unwrap();
-            gru.forward(&params, x.view(ROWS), &previous.state, step);
-        }
-        assert_close(&values(&steps[3].state), &last_state);
-        let mut by_state = Matrix::from_rows(&cotangent, WIDTH);
+        let inputs = Matrix::from_rows(&inputs, 3);
+        let mut trace = gru.trace(ROWS, STEPS);
+        trace.states.load(&first);
+        gru.forward(&params, inputs.view(inputs.rows), &mut trace);
+        assert_close(&values(&trace.states), &states);
+        trace.by_states.load(&cotangent);
         let mut gradient = Params::zeros(&layout);
-        for (time, x) in inputs.iter().enumerate().rev() {
-            let [previous, step] = steps.get_disjoint_mut([time, time + 1]).unwrap();
-            gru.backward(&params, x.view(ROWS), &previous.state, step, &mut by_state, &mut gradient);
-        }
+        gru.backward(&params, inputs.view(inputs.rows), SPAN, &mut trace, &mut gradient);
         assert_close(&gradient.to_vec(), &pulled);
     });
 }

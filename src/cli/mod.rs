@@ -23,7 +23,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::{Error, Registry, machine};
 
-/// Fast meta-reinforcement learning: DAMS, MAML and BRUNO on simulated robots.
+/// Fast meta-reinforcement learning: DAMS and its baselines on simulated robots.
 #[derive(Parser)]
 #[command(
     name = "quickpaw",

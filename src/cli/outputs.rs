@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use quickpaw_agents::Episode;
 
 use super::console;
 use super::options::{Adaptation, Overrides, parse_task_value};
@@ -18,9 +19,9 @@ struct Subject {
     /// The task, such as goal=1.5 [default: the first one of `eval`]
     #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = parse_task_value)]
     task: Vec<(String, f64)>,
-    /// Adaptation steps
-    #[arg(long, value_name = "K", default_value_t = 1)]
-    steps: usize,
+    /// Adaptation steps [default: 1, or for the picture of a trial as many as in training]
+    #[arg(long, value_name = "K")]
+    steps: Option<usize>,
     #[command(flatten)]
     adaptation: Adaptation,
     #[command(flatten)]
@@ -37,11 +38,14 @@ impl Subject {
     }
 }
 
-/// Film the robot before and after it adapts, side by side, as a GIF
+/// Film the robot before and after it adapts as a GIF, or draw a trial's paths
 #[derive(Args)]
-#[command(after_help = "Example:\n  quickpaw render runs/quickstart --out backward.gif --task goal=-1")]
+#[command(after_help = "\
+Examples:
+  quickpaw render runs/quickstart --out backward.gif --task goal=-1
+  quickpaw render runs/gridworld --out trial.png --task goal=19")]
 pub(super) struct Render {
-    /// A file that ends in .gif
+    /// A file that ends in .gif, or for sparse-point-v1 and gridworld-v1 in .png, .svg or .pdf
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     #[command(flatten)]
@@ -53,33 +57,56 @@ const MAX_IMAGES: usize = 250;
 
 impl Render {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        if !self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
-            return Err(files::bad_input(&self.out)("expected a name that ends in .gif"));
+        let (run, values) = self.subject.open(&self.out, registry)?;
+        let plan = run.config.entry.plan;
+        let extension = self.out.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if !if plan.is_some() { ["png", "svg", "pdf"].contains(&&*extension) } else { extension == "gif" } {
+            let expected = if plan.is_some() { ".png, .svg or .pdf" } else { ".gif" };
+            return Err(files::bad_input(&self.out)(format!("expected a name that ends in {expected}")));
         }
         let Subject { steps, adaptation, .. } = &self.subject;
-        let (run, values) = self.subject.open(&self.out, registry)?;
-        let Adapted { task, collector, actors } =
-            run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(*steps))?;
-        let after = format!("After {}", console::count(*steps, "adaptation step"));
-        let films =
-            [("Before adaptation", collector.film(&actors[0])?), (&*after, collector.film(&actors[*steps])?)];
-        let gif = if films.iter().all(|(_, scenes)| !scenes.is_empty()) {
-            picture::side_by_side(&films)?
-        } else {
-            let footage = |step: usize| collector.footage(&actors[step], MAX_IMAGES);
-            let films = [(films[0].0, footage(0)?), (films[1].0, footage(*steps)?)];
-            if films.iter().any(|(_, images)| images.is_empty()) {
-                let advice = "`eval --trajectories` saves its episodes";
-                let env = run.config.env_id();
-                return Err(Error::Input(format!(
-                    "{env} has no robot to draw, and no `rgb_array`; {advice}"
-                )));
+        let steps = steps.unwrap_or(plan.map_or(1, |_| run.config.learner.inner_steps()));
+        let adapted = run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(steps))?;
+        let bytes = match plan {
+            None => film(&run, &adapted)?,
+            Some(plan) => {
+                let title = format!("{} on {}, {}", run.config.method(), run.config.env_id(), adapted.task);
+                let svg = picture::trial(&title, &plan(&adapted.task)?, &trial(&adapted)?);
+                match &*extension {
+                    "png" => picture::png(&svg, 2.0)?,
+                    "pdf" => picture::pdf(&svg)?,
+                    _ => svg.into_bytes(),
+                }
             }
-            picture::footage(&films)?
         };
-        files::write(&self.out, gif)?;
-        console::print(format!("Wrote {}: {task}", self.out.display()))
+        files::write(&self.out, bytes)?;
+        console::print(format!("Wrote {}: {}", self.out.display(), adapted.task))
     }
+}
+
+/// The first episode of each batch that the agent adapted on, and one after the last step.
+fn trial(Adapted { collector, actors, .. }: &Adapted) -> Result<Vec<Episode>, Error> {
+    let episodes = actors.iter().enumerate().map(|(round, actor)| collector.repeat(actor, round));
+    Ok(episodes.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// A GIF of an episode before the first step, beside one after the last.
+fn film(run: &Run, Adapted { collector, actors, .. }: &Adapted) -> Result<Vec<u8>, Error> {
+    let steps = actors.len() - 1;
+    let after = format!("After {}", console::count(steps, "adaptation step"));
+    let films =
+        [("Before adaptation", collector.film(&actors[0])?), (&*after, collector.film(&actors[steps])?)];
+    if films.iter().all(|(_, scenes)| !scenes.is_empty()) {
+        return picture::side_by_side(&films);
+    }
+    let footage = |step: usize| collector.footage(&actors[step], MAX_IMAGES);
+    let films = [(films[0].0, footage(0)?), (films[1].0, footage(steps)?)];
+    if films.iter().any(|(_, images)| images.is_empty()) {
+        let advice = "`eval --trajectories` saves its episodes";
+        let env = run.config.env_id();
+        return Err(Error::Input(format!("{env} has no robot to draw, and no `rgb_array`; {advice}")));
+    }
+    picture::footage(&films)
 }
 
 /// Save the policy, adapted to one task, as a safetensors or an ONNX file
@@ -99,8 +126,9 @@ impl Export {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         let Subject { steps, adaptation, .. } = &self.subject;
         let (run, values) = self.subject.open(&self.out, registry)?;
-        let task = run.export(adaptation.checkpoint, &values, &adaptation.settings(*steps), &self.out)?;
-        let steps = console::count(*steps, "adaptation step");
+        let steps = steps.unwrap_or(1);
+        let task = run.export(adaptation.checkpoint, &values, &adaptation.settings(steps), &self.out)?;
+        let steps = console::count(steps, "adaptation step");
         console::print(format!("Wrote {}: {task}, after {steps}", self.out.display()))
     }
 }

@@ -1,9 +1,11 @@
-//! What lies under a config's own keys: its `preset`, and under that its environment's defaults.
+//! What lies under a config's own keys: its `preset`, and under that its environment's defaults. Each of
+//! the three may have a table `[when.KIND]`, which overrides its keys for that method.
 
 use quickpaw_envs::{Entry, Settings};
 use toml::{Table, Value};
 
 use super::budget::BUDGET_KEYS;
+use super::keys::WHEN;
 use crate::Error;
 
 const PRESETS: [(&str, &str); 2] = [
@@ -15,25 +17,37 @@ const PRESETS: [(&str, &str); 2] = [
 /// preset's own noise, which suits robots, a point in a plane seldom learns to find its goal.
 const PYTHON: &str = "preset = 'oneshot'\nenv_steps = 1_000_000\npolicy.initial_std = 0.6";
 
-/// Replaces the `preset` of `config` by its keys. A run's own config then has them all, and does not
-/// change with the preset.
-pub(super) fn expand_preset(mut config: Table) -> Result<Table, Error> {
+/// Replaces the `preset` of `config` by its keys, and its `when` by the keys for the method `kind`, which must
+/// be among `kinds`. A run's own config then has them all, and does not change with the preset.
+pub(super) fn expand(mut config: Table, kind: &str, kinds: &[&str]) -> Result<Table, Error> {
+    if let Some(when) = config.remove(WHEN) {
+        let mut when = Settings::new("", Table::from_iter([(WHEN.to_owned(), when)]));
+        let own = when.section(WHEN, |tables| {
+            let mut own = Table::new();
+            for &name in kinds {
+                let keys = tables.checked(name, Table::new(), "a table of keys", |_| true)?;
+                own.extend(keys.into_iter().filter(|_| name.eq_ignore_ascii_case(kind)));
+            }
+            Ok(own)
+        })?;
+        config = with_defaults(own, config);
+    }
     let Some(name) = config.remove("preset") else { return Ok(config) };
     let text = Settings::new("", Table::from_iter([("preset".to_owned(), name)]))
         .choice("preset", None, &PRESETS)?;
     let preset = text.parse().map_err(|cause| Error::Failed(format!("the preset: {cause}")))?;
-    Ok(with_defaults(config, expand_preset(preset)?))
+    Ok(with_defaults(config, expand(preset, kind, kinds)?))
 }
 
-/// The settings of an environment's protocol, for a `config` whose preset has been expanded.
-pub(super) fn of_entry(entry: &Entry, config: &Table) -> Result<Table, Error> {
+/// The settings of an environment's protocol, for a `config` that has been expanded as these will be.
+pub(super) fn of_entry(entry: &Entry, config: &Table, kind: &str, kinds: &[&str]) -> Result<Table, Error> {
     let text = if entry.id == "python" && !config.contains_key("batch") { PYTHON } else { entry.defaults };
     let fault = |cause: String| Error::Failed(format!("the defaults of {}: {cause}", entry.id));
     let defaults = text.parse::<Table>().map_err(|cause| fault(cause.to_string()))?;
     if defaults.contains_key("env") {
         return Err(fault("expected no `env`, whose defaults are given where its keys are read".into()));
     }
-    expand_preset(defaults).map_err(|cause| fault(cause.to_string()))
+    expand(defaults, kind, kinds).map_err(|cause| fault(cause.to_string()))
 }
 
 /// Adds to `config` each of `defaults` that it does not override.
@@ -97,6 +111,21 @@ mod tests {
         let config = load(defaults, &["preset=oneshot"]).unwrap();
         assert_eq!([config.learner.episodes(), config.eval_every], [1, 2]);
         assert_eq!(load("preset = 'oneshot'", &[]).unwrap().learner.episodes(), 1);
+    }
+
+    #[test]
+    fn a_table_for_one_method_overrides_its_own_file_and_no_assignment() {
+        let defaults = "batch.tasks = 3\niterations = 9\nwhen.rl2 = { batch.tasks = 5, env_steps = 70 }";
+        let tasks = |assignments: &[&str]| load(defaults, assignments).unwrap().learner.tasks();
+        assert_eq!(
+            [tasks(&[]), tasks(&["agent.kind=RL2"]), tasks(&["agent.kind=rl2", "batch.tasks=4"])],
+            [3, 5, 4]
+        );
+        assert_eq!(load(defaults, &["agent.kind=rl2"]).unwrap().budget, Budget::EnvSteps(70));
+        assert_eq!(tasks(&["batch.tasks=4", "when.dams.batch.tasks=6"]), 6);
+        assert_eq!(tasks(&["when.dams.batch.tasks=6", "batch.tasks=4"]), 4);
+        let message = load(defaults, &["when.rl3.batch.tasks=6"]).err().unwrap().to_string();
+        assert!(message.contains("when.rl3") && message.contains("rl2"), "{message}");
     }
 
     #[test]

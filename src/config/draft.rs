@@ -6,7 +6,7 @@ use quickpaw_envs::suggestion;
 use toml::{Table, Value};
 
 use super::budget::BUDGET_KEYS;
-use super::keys::{CONFIG_FILE, SELECTORS};
+use super::keys::{CONFIG_FILE, SELECTORS, WHEN};
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -17,7 +17,7 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
 }
 
-pub(crate) const BUILT_IN: [(&str, &str); 23] = built_in![
+pub(crate) const BUILT_IN: [(&str, &str); 31] = built_in![
     "cheetah-vel-oneshot",
     "cheetah-dir-oneshot",
     "cheetah-vel-record",
@@ -40,7 +40,15 @@ pub(crate) const BUILT_IN: [(&str, &str); 23] = built_in![
     "walker-params-pearl",
     "hopper-params-pearl",
     "ant-dir-maml",
-    "ant-vel-maml"
+    "ant-vel-maml",
+    "sparse-point",
+    "gridworld",
+    "bandit",
+    "cheetah-vel-sac",
+    "cheetah-dir-sac",
+    "rl2-reference",
+    "varibad-reference",
+    "pearl-reference"
 ];
 
 #[derive(Debug, Clone)]
@@ -120,13 +128,20 @@ impl Draft {
 
     /// Replaces whatever stands at the dotted `key`. A key of `[agent]` also replaces what the
     /// methods' own tables say, or the assignment would have no effect. Another kind of
-    /// environment drops the keys of the old kind, and one budget drops the other.
+    /// environment drops the keys of the old kind, and one budget drops the other. All that holds within `[when]` too.
     pub fn set(&mut self, key: &str, mut value: Value) -> Result<(), Error> {
         let parts: Vec<_> = key.split('.').map(str::trim).collect();
         if parts.len() > MAX_DEPTH || parts.contains(&"") {
             return Err(Error::Input(format!(
                 "expected a key of 1 to {MAX_DEPTH} names joined by dots: `{key:.80}`"
             )));
+        }
+        if let Some(Value::Table(when)) = self.table.get_mut(WHEN).filter(|_| parts[0] != WHEN) {
+            for table in when.iter_mut().filter_map(|(_, own)| own.as_table_mut()) {
+                let mut own = Self { table: std::mem::take(table), origin: self.origin.clone() };
+                own.set(key, value.clone())?;
+                *table = own.table;
+            }
         }
         let last = parts[parts.len() - 1];
         let mut table = &mut self.table;

@@ -23,7 +23,11 @@ impl Config {
 
     /// The method's name, as papers write it.
     pub(crate) fn method(&self) -> String {
-        self.text("agent", "kind").unwrap_or_default().to_uppercase()
+        match self.text("agent", "kind").unwrap_or_default() {
+            "rl2" => "RL²".into(),
+            "varibad" => "VariBAD".into(),
+            kind => kind.to_uppercase(),
+        }
     }
 
     /// The engine and the overrides: what must stand beside the id wherever a return does.

@@ -11,3 +11,5 @@ pub(crate) const BOOKKEEPING: [&str; 6] =
     ["iterations", "env_steps", "keep_every", "eval_every", "env.python_path", "env.timeout"];
 /// The keys of `[env]` of which one says what the environment is.
 pub(super) const SELECTORS: [&str; 3] = ["id", "robot", "python"];
+/// The table that holds, for each method, the keys that count only with it.
+pub(super) const WHEN: &str = "when";

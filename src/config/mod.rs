@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use quickpaw_agents::LearnerSettings;
-use quickpaw_envs::Family;
+use quickpaw_envs::{Entry, Family};
 use toml::Table;
 
 pub(crate) use self::budget::{BUDGET_KEYS, Budget};
@@ -39,6 +39,7 @@ pub struct Config {
     pub(crate) splits: Splits,
     /// The run or checkpoint that the first parameters come from.
     pub(crate) init: Option<PathBuf>,
+    pub(crate) entry: Entry,
     pub(crate) family: Arc<dyn Family>,
     pub(crate) learner: LearnerSettings,
     /// `KEY=VALUE` for each way, the engine apart, in which the environment is not its id's.

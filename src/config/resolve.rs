@@ -32,14 +32,20 @@ impl Config {
     }
 
     fn read(draft: &Draft, registry: &Registry) -> Result<Self, Error> {
-        let given = defaults::expand_preset(draft.table.clone())?;
         let folder = files::parent(&draft.origin);
-        let env = given.get("env").and_then(Value::as_table).cloned().unwrap_or_default();
-        let Ok(entry) = registry.select(&mut Settings::new("env", env)) else {
-            // Reading it says what is wrong with `[env]`.
-            return Self::read_table(given, folder, registry);
+        let kinds = LearnerSettings::kinds(registry);
+        let layers = |kind: &str| {
+            let given = defaults::expand(draft.table.clone(), kind, &kinds)?;
+            let env = given.get("env").and_then(Value::as_table).cloned().unwrap_or_default();
+            // Without an entry, reading the table says what is wrong with `[env]`.
+            let entry = registry.select(&mut Settings::new("env", env)).ok();
+            let under = entry.map(|entry| defaults::of_entry(entry, &given, kind, &kinds)).transpose()?;
+            Ok::<_, Error>((defaults::with_defaults(given.clone(), under.unwrap_or_default()), given, entry))
         };
-        let table = defaults::with_defaults(given.clone(), defaults::of_entry(entry, &given)?);
+        let plain = layers("")?.0;
+        let kind = plain.get("agent").and_then(|agent| agent.get("kind")?.as_str());
+        let (table, given, entry) = layers(kind.unwrap_or(kinds[0]))?;
+        let Some(entry) = entry else { return Self::read_table(table, folder, registry) };
         Self::read_table(table.clone(), folder, registry).map_err(|error| match error {
             Error::Input(cause) if names_key(&cause, &table) && !names_key(&cause, &given) => {
                 Error::Input(format!("in the defaults of {}: {cause}", entry.id))
@@ -52,7 +58,10 @@ impl Config {
     fn read_table(table: Table, folder: &Path, registry: &Registry) -> Result<Self, Error> {
         let mut top = Settings::new("", table).in_folder(folder);
         let seed = top.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
-        let family = top.section("env", |env| registry.select(env)?.build(env))?;
+        let (entry, family) = top.section("env", |env| {
+            let entry = registry.select(env)?;
+            Ok((entry.clone(), entry.build(env)?))
+        })?;
         let overrides = top.overrides().iter();
         let env_overrides = overrides
             .filter(|(key, _)| {
@@ -67,6 +76,7 @@ impl Config {
         let eval_every = top.count("eval_every", 0, 0..=MAX_ITERATIONS)?;
         let init = top.checked("init", String::new(), "the path of a run or a checkpoint", |_| true)?;
         let learner = LearnerSettings::read_with(&mut top, Table::new(), registry)?;
+        learner.check(family.spaces())?;
         let splits = top.section("tasks", |table| Splits::read(table, &*family))?;
 
         let mut resolved = top.finish()?;
@@ -79,6 +89,7 @@ impl Config {
             eval_every,
             splits,
             init,
+            entry,
             family: family.into(),
             learner,
             env_overrides,
@@ -126,8 +137,13 @@ mod tests {
 
     #[test]
     fn a_resolved_config_resolves_to_itself_and_can_still_change_method() {
-        for (name, _) in BUILT_IN {
-            for (kind, other) in [("dams", "maml"), ("maml", "dams"), ("bruno", "maml")] {
+        for (name, text) in BUILT_IN {
+            // The others give each method a batch and an optimiser of its own.
+            let is_for_all = !text.contains("preset") && !name.ends_with("reference");
+            let switches = [("dams", "maml"), ("maml", "dams"), ("bruno", "maml")];
+            let own = load(name, &[]).flat().get("agent.kind").unwrap().to_owned();
+            let none = [(&*own, &*own)];
+            for (kind, other) in if is_for_all { &switches[..] } else { &none } {
                 let config = load(name, &[&format!("agent.kind={kind}")]);
                 let saved =
                     Draft { table: config.resolved.to_string().parse().unwrap(), origin: name.into() };
@@ -137,6 +153,24 @@ mod tests {
                 let switch = [&*format!("agent.kind={other}")];
                 let switched = Config::resolve(&saved.with(&switch).unwrap(), &Registry::builtin()).unwrap();
                 assert_eq!(switched.learner, load(name, &switch).learner, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_method_takes_every_config_that_its_actions_allow() {
+        for (name, _) in
+            BUILT_IN.iter().filter(|(name, _)| !name.ends_with("reference") && !name.ends_with("sac"))
+        {
+            for kind in LearnerSettings::methods() {
+                let config = Config::load(name, &[&format!("agent.kind={kind}")], &Registry::builtin());
+                let is_refused = kind == "pearl" && ["gridworld", "bandit"].contains(name);
+                let message = config.err().map(|error| error.to_string());
+                assert_eq!(
+                    message.as_ref().map(|text| text.contains("discrete")),
+                    is_refused.then_some(true),
+                    "{message:?}"
+                );
             }
         }
     }

@@ -29,7 +29,7 @@ const TASK: [&str; 7] = [
 ];
 
 /// What follows a method's name in its check, and its settings.
-const METHODS: [(&str, &[&str]); 4] = [
+const METHODS: [(&str, &[&str]); 7] = [
     ("", &["agent.kind=maml"]),
     ("", &["agent.kind=dams"]),
     ("", &["agent.kind=bruno", "agent.bruno.model_steps=3"]),
@@ -41,6 +41,9 @@ const METHODS: [(&str, &[&str]); 4] = [
             "value.hidden=[8]",
         ],
     ),
+    ("", &["agent.kind=rl2", "agent.rl2={memory=16,embedding=8,span=5}"]),
+    ("", &["agent.kind=varibad", "agent.varibad={memory=16,span=5,model_steps=1,warm_up=2,model_lr=1e-4}"]),
+    ("", &["agent.kind=pearl", "sac={hidden=[16,16],update_ratio=0.01}"]),
 ];
 
 pub(crate) struct Check {

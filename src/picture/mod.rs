@@ -10,6 +10,7 @@ mod legend;
 mod pdf;
 mod style;
 mod text;
+mod trial;
 mod view;
 mod width;
 
@@ -25,6 +26,7 @@ pub(crate) use self::footage::footage;
 pub(crate) use self::pdf::pdf;
 pub(crate) use self::style::{COLOURS, Stroke};
 pub(crate) use self::text::missing_letter;
+pub(crate) use self::trial::trial;
 pub(crate) use self::width::Width;
 use crate::Error;
 

@@ -1,4 +1,4 @@
-//! Results from elsewhere, to draw beside the runs: `--curve` and `--line`.
+//! Results from elsewhere, to draw beside the runs: `--curve`, `--line` and an environment's yardsticks.
 
 use std::path::Path;
 
@@ -39,11 +39,15 @@ impl Baseline {
     pub fn line(flag: &str) -> Result<Self, Error> {
         let read = || {
             let (name, value) = flag.rsplit_once('=').filter(|(name, _)| !name.trim().is_empty())?;
-            Some(Self { name: name.trim().to_owned(), returns: Returns::Level(number(value.trim(), false)?) })
+            Some(Self::level(name.trim(), number(value.trim(), false)?))
         };
         read().ok_or_else(|| {
             Error::Input(format!("--line is `{flag:.80}`: expected NAME=VALUE, such as Oracle=-16.5"))
         })
+    }
+
+    pub(super) fn level(name: &str, value: f64) -> Self {
+        Self { name: name.to_owned(), returns: Returns::Level(value) }
     }
 
     fn suits(&self, plot: &Plot) -> bool {

@@ -134,15 +134,20 @@ fn choose_plots(sections: &[Section], request: &Request, format: Format) -> Resu
 
 /// The figures of one section, with the baselines in them.
 fn panels(section: &mut Section, plots: &[Plot], request: &Request) -> Vec<Panel> {
+    // Yardsticks hold for an id's own settings.
+    let configs = || section.groups.iter().map(|group| &group.runs[0].config);
+    let is_plain = section.changes.is_empty() && configs().all(|config| config.env_overrides.is_empty());
+    let yardsticks = configs().take(usize::from(is_plain)).flat_map(|config| config.entry.yardsticks);
+    let yardsticks: Vec<_> = yardsticks.map(|&(name, value)| Baseline::level(name, value)).collect();
+    let baselines: Vec<_> = request.baselines.iter().chain(&yardsticks).collect();
     let methods = section.groups.iter().map(|group| group.settings.get("agent.kind").unwrap_or_default());
-    let mut colours =
-        colours::assign(methods.chain(request.baselines.iter().map(|baseline| &*baseline.name)));
+    let mut colours = colours::assign(methods.chain(baselines.iter().map(|baseline| &*baseline.name)));
     let of_baselines = colours.split_off(section.groups.len());
     section.groups.iter_mut().zip(colours).for_each(|(group, colour)| group.colour = colour);
     let of_plot = |plot| figure::panels(plot, section, request.smooth, request.grid.as_ref());
     let mut panels: Vec<_> = plots.iter().flat_map(of_plot).collect();
     for Panel { plot, figure, .. } in &mut panels {
-        for (baseline, &colour) in request.baselines.iter().zip(&of_baselines) {
+        for (baseline, &colour) in baselines.iter().zip(&of_baselines) {
             baseline.draw_in(figure, plot, colour);
         }
     }
@@ -156,7 +161,7 @@ fn draw(panels: Vec<Vec<Panel>>, request: &Request) -> Result<String, Error> {
     if figures.is_empty() {
         return Err(Error::Input(
             "--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, `belief` \
-             an agent with beliefs, such as BRUNO or DAMS with a learned context, and `particles` those or any DAMS"
+             an agent with beliefs, such as BRUNO, VariBAD or DAMS with a learned context, and `particles` those or any DAMS"
                 .into(),
         ));
     }

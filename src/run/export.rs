@@ -14,7 +14,8 @@ use super::onnx;
 use crate::evaluation::EvalSettings;
 use crate::{Error, files};
 
-const FORMAT: Format = Format { name: "quickpaw policy", version: 1 };
+/// Version 2 adds the squashed policies of SAC. Any other is written as version 1.
+const FORMAT: Format = Format { name: "quickpaw policy", version: 2 };
 
 impl Run {
     /// Adapts to the first task of an evaluation, with `values` such as `("goal", 1.5)` in place of
@@ -46,7 +47,9 @@ impl Run {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
             files::write(path, onnx::encode(&policy, &metadata)?)?;
         } else {
-            Container::new(metadata, policy.tensors()).write(FORMAT, path)?;
+            let tensors = policy.tensors();
+            let version = if tensors.contains_key("action_scale") { FORMAT.version } else { 1 };
+            Container::new(metadata, tensors).write(Format { version, ..FORMAT }, path)?;
         }
         Ok(task)
     }

@@ -12,15 +12,16 @@ pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(crate) const SNAPSHOTS: &str = "checkpoints";
 pub(crate) const INIT: &str = "init.safetensors";
 pub(crate) const PROVENANCE: &str = "run.json";
+pub(crate) const REPLAY: &str = "replay.bin";
 pub(crate) const EVENTS: &str = "events.out.tfevents.0.quickpaw";
 
 pub(crate) fn is_run(folder: &Path) -> bool {
     folder.join(CONFIG_FILE).is_file()
 }
 
-/// Whether `name` is that of a file that every run has, or one that starts from another.
+/// Whether `name` is that of a file that a run may have.
 pub(crate) fn is_own_file(name: &OsStr) -> bool {
-    [CONFIG_FILE, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS]
+    [CONFIG_FILE, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS, REPLAY]
         .iter()
         .any(|own| name.eq_ignore_ascii_case(own))
 }

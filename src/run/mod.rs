@@ -10,6 +10,7 @@ pub(crate) mod layout;
 mod onnx;
 mod pooling;
 mod provenance;
+mod replay;
 mod tally;
 mod trial;
 

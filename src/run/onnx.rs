@@ -174,11 +174,16 @@ pub(super) fn encode(policy: &Policy, metadata: &[(&str, String)]) -> Result<Vec
         let names = ["weight", "bias"].map(|part| format!("{layer}.{part}"));
         graph.then("Gemm", &names.each_ref().map(|name| (&**name, &tensors[name])), &layer);
     }
-    if let Some(log_std) = tensors.get("log_std") {
+    if tensors.contains_key("action_scale") {
+        graph.then("Tanh", &[], "squashed");
+        graph.then("Mul", &[constant("action_scale")], "scaled");
+        graph.then("Add", &[constant("action_offset")], "moved");
+    }
+    if let Some(row) = tensors.get("log_std").or(tensors.get("action_scale")) {
         // `Clip` takes only one pair of bounds for all columns.
         graph.then("Max", &[constant("action_low")], "raised");
         graph.then("Min", &[constant("action_high")], "action");
-        graph.output = ValueInfo::batched("action", FLOAT, Some(log_std.shape[1]));
+        graph.output = ValueInfo::batched("action", FLOAT, Some(row.shape[1]));
     } else {
         graph.then("ArgMax", &[], "action").attribute = [("axis", 1), ("keepdims", 0)]
             .map(|(name, i)| Attribute { name: name.into(), i, r#type: INT })

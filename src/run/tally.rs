@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::replay::Recorded;
 use crate::statistics::mean;
 use crate::trainer::Progress;
 
@@ -16,6 +17,9 @@ pub(crate) struct Tally {
     recent_returns: Vec<f64>,
     /// Their highest mean so far.
     best_return: Option<f64>,
+    /// How much of its file the replay buffer has filled, if the agent has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Recorded>,
 }
 
 impl Tally {

@@ -13,7 +13,7 @@ use crate::{Error, Registry, files};
 const SHAPE: [&str; 4] = ["agent.kind", "agent.hidden", "agent.activation", CONTEXT];
 const CONTEXT: &str = "agent.dams.context";
 /// The others that decide which tensors an agent has, or what it computes from them.
-const NETWORK: [&str; 16] = [
+const NETWORK: [&str; 32] = [
     "agent.normalize_observations",
     "agent.dams.sampler",
     "agent.dams.latents",
@@ -28,6 +28,22 @@ const NETWORK: [&str; 16] = [
     "agent.bruno.noise_dimensions",
     "agent.bruno.couplings",
     "agent.bruno.width",
+    "agent.bruno.kernel_features",
+    "agent.dams.features",
+    "agent.dams.centre_rewards",
+    "agent.rl2.memory",
+    "agent.rl2.embedding",
+    "agent.varibad.memory",
+    "agent.varibad.embedding",
+    "agent.varibad.latents",
+    "agent.varibad.width",
+    "agent.varibad.dynamics_weight",
+    "agent.pearl.latents",
+    "agent.pearl.depth",
+    "agent.pearl.width",
+    "agent.pearl.sees_change",
+    "sac.hidden",
+    "value.sees_reward",
     "value.hidden",
     "value.bootstrap",
 ];

@@ -1,6 +1,6 @@
 //! Trains in a run folder, so that it can be resumed whenever the process ends.
 //!
-//! The checkpoint decides how far the run has come. Rows and snapshots reach the disk before the
+//! The checkpoint decides how far the run has come. Rows, replayed trials and snapshots reach the disk before the
 //! checkpoint that counts them, and resuming cuts off any that came after it.
 
 mod create;
@@ -48,7 +48,8 @@ impl Training {
         let mut trainer = Trainer::new(self.config(), self.trainer.workers.clone().on(Some(device)));
         trainer.agent.restore(&self.trainer.agent.state())?;
         trainer.progress = std::mem::take(&mut self.trainer.progress);
-        Ok(Self { trainer, ..self })
+        self.trainer = trainer;
+        self.fill_replay_buffer().map(|()| self)
     }
 
     /// Trains until the config's budget is spent or `observe` breaks off, and saves.

@@ -9,7 +9,7 @@ use quickpaw_envs::suggestion;
 use super::Training;
 use crate::claim::Claim;
 use crate::config::{BOOKKEEPING, BUDGET_KEYS, CONFIG_FILE, Config, Draft, split_assignment};
-use crate::run::layout::{PROVENANCE, require_run};
+use crate::run::layout::{PROVENANCE, REPLAY, require_run};
 use crate::run::{Provenance, Run};
 use crate::trainer::{Progress, Trainer};
 use crate::{Error, Registry, files};
@@ -80,12 +80,22 @@ impl Training {
         };
         notes.extend(history.gap(iteration).map(|gap| format!("{gap}; {loss}")));
         let started = update_provenance(&claim, &run, &trainer, &mut notes)?;
-        let training = Self { claim, trainer, history, best: run.checkpoint.best, tally, started, notes };
+        let mut training = Self { claim, trainer, history, best: run.checkpoint.best, tally, started, notes };
+        training.fill_replay_buffer()?;
         if budget.is_some() || !others.is_empty() {
             training.write_config()?;
         }
         training.write_logs()?;
         Ok(training)
+    }
+
+    /// Gives a new agent the replay buffer of the last iteration, if there is training left for it.
+    pub(super) fn fill_replay_buffer(&mut self) -> Result<(), Error> {
+        let recorded = self.tally.replay.filter(|_| !self.is_finished());
+        let Some((recorded, buffer)) = recorded.zip(self.trainer.agent.replay_buffer()) else {
+            return Ok(());
+        };
+        self.claim.within(|folder| recorded.restore(&folder.join(REPLAY), buffer))
     }
 }
 

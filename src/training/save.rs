@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Training;
 use crate::config::{CONFIG_FILE, Flat};
-use crate::run::layout::{CHECKPOINT, CURVES, EVENTS, PROGRESS, SNAPSHOTS, snapshot};
+use crate::run::layout::{CHECKPOINT, CURVES, EVENTS, PROGRESS, REPLAY, SNAPSHOTS, snapshot};
 use crate::run::{Checkpoint, State, events};
 use crate::{Error, files, report};
 
@@ -29,6 +29,10 @@ impl Training {
                 files::append(&folder.join(EVENTS), events::record(self.started, row))
             })?;
         }
+        if let Some(buffer) = self.trainer.agent.replay_buffer() {
+            let recorded = self.tally.replay.get_or_insert_default();
+            self.claim.within(|folder| recorded.append(&folder.join(REPLAY), buffer))?;
+        }
         if self.tally.add(row) {
             self.best = State { iteration: row.iteration, tensors: self.trainer.agent.lean_state() };
         }
@@ -50,6 +54,9 @@ impl Training {
         let checkpoint = Checkpoint { settings: self.settings(), last: self.state(), best, tally };
         self.claim.within(|folder| {
             files::sync(&folder.join(PROGRESS))?;
+            if self.tally.replay.is_some() && folder.join(REPLAY).exists() {
+                files::sync(&folder.join(REPLAY))?;
+            }
             files::write(&folder.join(CURVES), report::learning_curve(self.config(), &self.history.rows))?;
             checkpoint.write(&folder.join(CHECKPOINT))
         })

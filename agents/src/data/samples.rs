@@ -7,6 +7,7 @@ use quickpaw_envs::{Error, Stream};
 use rand::RngExt;
 
 use super::baseline;
+use crate::policy::{Gaussian, categorical};
 use crate::rollout::{Actor, Collector, Episode};
 use crate::vector;
 use crate::workers::{Phase, lock};
@@ -154,6 +155,25 @@ impl Samples {
 
     pub(crate) fn rows(&self) -> usize {
         self.advantages.len()
+    }
+
+    /// Adds `weight` times the entropy to the objective. Its gradient is that of the policy, with each
+    /// action's surprise, less the mean one, for an advantage.
+    pub(crate) fn reward_entropy(&mut self, weight: f32) {
+        let rows = self.rows();
+        let gaussian = Gaussian::new(&self.log_std);
+        let steps = self.outputs.chunks_exact(self.outputs.len() / rows);
+        let steps = steps.zip(self.actions.chunks_exact(self.actions.len() / rows));
+        for (advantage, (outputs, action)) in self.advantages.iter_mut().zip(steps) {
+            let surprise = if self.log_std.is_empty() {
+                categorical::log_normaliser(outputs)
+                    - outputs[action[0] as usize]
+                    - categorical::entropy(outputs) as f32
+            } else {
+                gaussian.mean_divergence(action, outputs) - 0.5 * action.len() as f32
+            };
+            *advantage += weight * surprise;
+        }
     }
 
     /// About `fraction` of each episode's steps, at least one, evenly spaced from a random start.

@@ -28,18 +28,11 @@ pub(crate) fn write_transition(spaces: &Spaces, transition: Option<Transition>, 
 pub(crate) fn write_step(spaces: &Spaces, episode: &Episode, step: usize, rows: &mut Vec<f32>) {
     let mut action = episode.actions[step * spaces.action_size()..][..spaces.action_size()].to_vec();
     deliver(spaces, &mut action);
-    let observation = |step: usize| {
-        episode
-            .observations
-            .chunks_exact(spaces.observation_size)
-            .nth(step)
-            .unwrap_or(&episode.last_observation)
-    };
     let transition = Transition {
-        observation: observation(step),
+        observation: episode.observation(step),
         action: &action,
         reward: episode.rewards[step],
-        next_observation: observation(step + 1),
+        next_observation: episode.observation(step + 1),
         outcome: if step + 1 == episode.rewards.len() { episode.outcome } else { Outcome::Continues },
     };
     write_transition(spaces, Some(transition), rows);

@@ -1,16 +1,13 @@
 //! Every pass of a backend on the same inputs, so that backends can be compared.
 
 use quickpaw_bayes::{Device, Niaf};
-use quickpaw_envs::{Settings, Spaces, Stream};
+use quickpaw_envs::Stream;
 use quickpaw_nn::Activation;
 
-use super::{Inputs, normals};
+use super::{Inputs, losses, normals};
 use crate::backend::batched::Batched;
 use crate::backend::fused::Fused;
 use crate::backend::{Backend, Draws, Objective};
-use crate::methods::dams::DamsSettings;
-use crate::methods::dams::learned::model::Model;
-use crate::optim::{Descent, Loss, ValueNetwork, ValueSettings};
 use crate::policy::{ActionKind, Network, TaskParams};
 use crate::vector::{add_scaled, dot, widen};
 
@@ -69,42 +66,6 @@ pub(crate) fn gated_cases() -> [[Inputs; 2]; 2] {
             [&[131, 8][..], &[40]].map(|lengths| Inputs::random(network.clone(), lengths, false))
         },
     )
-}
-
-/// The value and each block of the gradient of every loss, by name: by hand, or on `device`.
-pub(crate) fn losses(device: Option<&Device>) -> Vec<(&'static str, Vec<f64>)> {
-    let spaces = Spaces::new(3, vec![(-1.0, 1.0); 2], 10);
-    let table = |text: &str| Settings::new("", text.parse().expect("it is TOML"));
-    let mut all = Vec::new();
-    let mut record = |name, descent: &Descent, loss: &mut dyn Loss| {
-        // Away from the start, where the flow is nearly the identity. Masked weights stay at 0.
-        let start = descent.params.to_vec();
-        let shaken = start.iter().zip(normals(1, start.len(), 0.1));
-        let shaken: Vec<_> = shaken
-            .map(|(&value, shift)| if value == 0.0 { value } else { value + f64::from(shift) })
-            .collect();
-        let (value, gradient) = Descent::new(descent.layout.clone(), &shaken).gradient(loss, device);
-        let gradient = gradient.to_vec();
-        all.push((name, vec![value]));
-        all.extend(
-            (0..descent.params.blocks().len())
-                .map(|block| (name, gradient[descent.layout.range(block)].to_vec())),
-        );
-    };
-    let settings = ValueSettings::read(&mut table("hidden = [20, 9]")).expect("they are valid");
-    let value = ValueNetwork::new(&settings, &spaces, 5, Stream::new(0)).expect("it has layers");
-    record("value gradient", &value.descent, &mut value.loss(normals(2, 150 * 6, 1.0), normals(3, 150, 1.0)));
-    for keys in ["latents = 3\nkl_weight = 0.5", "sampler = 'affine'\ndynamics_weight = 0"] {
-        let settings = DamsSettings::read(&mut table(keys)).expect("they are valid");
-        let model = Model::new(settings, &spaces, Stream::new(0));
-        let mut seeds = 4..;
-        record(
-            "ELBO gradient",
-            &model.descent,
-            &mut model.loss(|count| normals(seeds.next().unwrap_or(0), count, 1.0)),
-        );
-    }
-    all
 }
 
 /// The NIAF's passes on `backend`, by name.

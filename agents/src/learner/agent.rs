@@ -2,6 +2,7 @@
 
 use quickpaw_envs::Error;
 
+use crate::data::ReplayBuffer;
 use crate::optim::Diagnostics;
 use crate::rollout::{Actor, Collector};
 use crate::tensors::Tensors;
@@ -36,4 +37,10 @@ pub trait Agent: Send + Sync {
     /// # Errors
     /// If a tensor is missing or does not fit.
     fn restore(&mut self, state: &Tensors) -> Result<(), Error>;
+
+    /// The past trials that training goes on learning from, which are no part of the [`Self::state`].
+    #[doc(hidden)]
+    fn replay_buffer(&mut self) -> Option<&mut ReplayBuffer> {
+        None
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quickpaw_envs::{Error, Spaces, Stream};
 
-use super::Common;
+use super::{Common, Lesson};
 use crate::acting::{SharedPolicy, TaskPolicies};
 use crate::backend::{Executor, TaskBatch};
 use crate::data::Samples;
@@ -164,6 +164,20 @@ impl Learner {
     /// The share of each rate that `schedule` leaves in this iteration.
     pub(crate) fn rate_share(&self, collector: &Collector) -> f64 {
         self.settings.schedule.share(collector.progress)
+    }
+
+    /// What a part of the agent learns with in this iteration, from the stream of its `name`.
+    pub(crate) fn lesson(&self, collector: &Collector, name: &str) -> Lesson<'_> {
+        let stream = collector.stream(0).named(name);
+        Lesson { device: self.executor.twin.as_ref(), share: self.rate_share(collector), stream }
+    }
+
+    /// With `policy.final_std`, the log-std after this iteration: the std falls in a straight line over the
+    /// budget, whatever was learned.
+    pub(crate) fn scheduled_log_std(&self, collector: &Collector) -> Option<f32> {
+        let policy = &self.settings.policy;
+        let std = policy.initial_std + collector.progress * (policy.final_std? - policy.initial_std);
+        Some(std.ln() as f32)
     }
 
     fn require_fit(&self, weights: &[f64]) {

@@ -1,10 +1,11 @@
 //! The settings that are no one method's own.
 
 use quickpaw_envs::{Error, Settings};
-use toml::Value;
 
 use super::Shared;
 use crate::backend::BackendKind;
+use crate::keys::number_or;
+use crate::optim::sac::SacSettings;
 use crate::optim::{Ppo, Schedule, Trpo, ValueSettings};
 use crate::rollout::MAX_EPISODES;
 
@@ -13,6 +14,15 @@ use crate::rollout::MAX_EPISODES;
 pub(crate) enum OptimizerKind {
     Trpo,
     Ppo,
+    Sac,
+}
+
+impl OptimizerKind {
+    pub const NAMES: [(&str, Self); 3] = [("trpo", Self::Trpo), ("ppo", Self::Ppo), ("sac", Self::Sac)];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +38,7 @@ pub(crate) struct Common {
     pub policy: PolicySettings,
     pub trpo: Trpo,
     pub ppo: Ppo,
+    pub sac: SacSettings,
     pub value: ValueSettings,
 }
 
@@ -41,19 +52,26 @@ pub(crate) struct PolicySettings {
     pub weight_scale: f64,
     /// Times Xavier's weights, in the last layer.
     pub output_scale: f64,
+    /// The weight of the entropy beside standardised advantages.
+    pub entropy_bonus: f64,
 }
 
 impl Common {
-    /// Reads all but `[agent]`, from which `shared` and `backend` come.
-    pub fn read(config: &mut Settings, shared: Shared, backend: BackendKind) -> Result<Self, Error> {
-        let optimizers = [("trpo", OptimizerKind::Trpo), ("ppo", OptimizerKind::Ppo)];
+    /// Reads all but `[agent]`, from which `shared`, `backend` and the `usual` optimiser come.
+    pub fn read(
+        config: &mut Settings,
+        shared: Shared,
+        backend: BackendKind,
+        usual: OptimizerKind,
+    ) -> Result<Self, Error> {
         let (tasks, episodes) = config.section("batch", |batch| {
             Ok((batch.count("tasks", 40, 1..=100_000)?, batch.count("episodes", 20, 1..=MAX_EPISODES)?))
         })?;
+        let optimizer = config.choice("optimizer", Some(usual), &OptimizerKind::NAMES)?;
         Ok(Self {
             shared,
             backend,
-            optimizer: config.choice("optimizer", Some(OptimizerKind::Trpo), &optimizers)?,
+            optimizer,
             schedule: config.choice("schedule", Some(Schedule::Constant), &Schedule::NAMES)?,
             tasks,
             episodes,
@@ -61,6 +79,10 @@ impl Common {
             trpo: config.section("trpo", Trpo::read)?,
             ppo: config.section("ppo", Ppo::read)?,
             value: config.section("value", ValueSettings::read)?,
+            sac: match optimizer == OptimizerKind::Sac || config.has("sac") {
+                true => config.section("sac", SacSettings::read)?,
+                false => SacSettings::read(&mut Settings::new("sac", toml::Table::new()))?,
+            },
         })
     }
 }
@@ -68,16 +90,12 @@ impl Common {
 impl PolicySettings {
     fn read(policy: &mut Settings) -> Result<Self, Error> {
         let stds = 1e-4..=100.0;
-        let number = |value: &Value| value.as_float().or(value.as_integer().map(|whole| whole as f64));
-        let is_std = |value: &Value| {
-            number(value).map_or(value.as_str() == Some("learned"), |std| stds.contains(&std))
-        };
-        let expected = "\"learned\", or a number from 0.0001 to 100";
         Ok(Self {
             initial_std: policy.number("initial_std", 1.0, stds.clone())?,
-            final_std: number(&policy.checked("final_std", "learned".into(), expected, is_std)?),
+            final_std: number_or(policy, "final_std", "learned", None, stds)?,
             weight_scale: policy.number("weight_scale", 1.0, 1e-4..=100.0)?,
             output_scale: policy.number("output_scale", 1.0, 0.0..=100.0)?,
+            entropy_bonus: policy.number("entropy_bonus", 0.0, 0.0..=10.0)?,
         })
     }
 }

@@ -7,7 +7,8 @@ use super::{Common, OptimizerKind};
 use crate::backend::BackendKind;
 use crate::backend::batched::CPU_TASKS;
 use crate::backend::fused::CACHE_BUDGET;
-use crate::data::baseline_memory;
+use crate::data::{ReplayBuffer, baseline_memory};
+use crate::optim::sac;
 use crate::policy::Network;
 
 /// The bytes of a run's config, environments and files.
@@ -25,6 +26,7 @@ const TAPE_NUMBERS: f64 = 40.0;
 
 /// What an iteration or an evaluation works on.
 pub(crate) struct Workload<'a> {
+    pub settings: &'a Common,
     pub spaces: &'a Spaces,
     pub network: &'a Network,
     /// Batches of each task.
@@ -37,7 +39,16 @@ pub(crate) struct Workload<'a> {
 
 impl Workload<'_> {
     /// The bytes that every method needs. One that `adapts_weights` has a network for each task.
-    pub fn memory(&self, settings: &Common, adapts_weights: bool) -> f64 {
+    pub fn memory(&self, adapts_weights: bool) -> f64 {
+        let settings = self.settings;
+        if settings.optimizer == OptimizerKind::Sac {
+            let (parameters, units) = sac::Networks::new(&settings.sac, self.network, self.spaces).size();
+            return OVERHEAD
+                + self.batches(settings, false)
+                + PARAMETER * parameters as f64
+                + 16.0 * units as f64 * settings.sac.rows() as f64
+                + ReplayBuffer::memory(self.spaces, settings.sac.capacity);
+        }
         let value = settings.value.hidden.as_deref().filter(|_| !adapts_weights);
         OVERHEAD
             + self.batches(settings, value.is_some())
@@ -47,7 +58,7 @@ impl Workload<'_> {
     }
 
     /// The steps of one round.
-    fn steps(&self) -> f64 {
+    pub fn steps(&self) -> f64 {
         self.tasks * self.episodes * self.spaces.horizon as f64
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quickpaw_envs::{Error, Registry, Settings};
 
-use super::{Agent, Learner, Shared, Workload};
+use super::{Agent, Learner, OptimizerKind, Shared, Workload};
 use crate::policy::Network;
 
 type Read = dyn Fn(&mut Settings) -> Result<Arc<dyn Recipe>, Error> + Send + Sync;
@@ -59,9 +59,19 @@ pub(crate) trait Recipe: Send + Sync {
         plain
     }
 
+    /// The optimisers that it can use, of which the first is the default.
+    fn optimizers(&self) -> &'static [OptimizerKind] {
+        &[OptimizerKind::Trpo, OptimizerKind::Ppo]
+    }
+
     /// The adaptation steps in training.
     fn inner_steps(&self, _shared: &Shared) -> usize {
         1
+    }
+
+    /// Whether its policy follows every step, so that a trial may have just one episode.
+    fn adapts_within_episode(&self) -> bool {
+        false
     }
 
     /// Whether it adapts by a policy gradient in training, which needs noisy actions and which a value

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use quickpaw_envs::Error;
 
 use super::Agent;
+use crate::data::ReplayBuffer;
 use crate::optim::Diagnostics;
 use crate::rollout::{Actor, Collector, ColumnSums, Normaliser, Standardiser};
 use crate::tensors::{Loader, Saver, Tensors};
@@ -60,5 +61,9 @@ impl Agent for Normalised {
         let mut loader = Loader::new(state);
         Arc::make_mut(&mut self.standardiser).load(PREFIX, &mut loader)?;
         self.agent.restore(&loader.rest())
+    }
+
+    fn replay_buffer(&mut self) -> Option<&mut ReplayBuffer> {
+        self.agent.replay_buffer()
     }
 }

@@ -8,7 +8,6 @@ use crate::data::Samples;
 use crate::optim::{Ascent, Diagnostics, MetaObjective, ValueNetwork, load_adam, save_adam};
 use crate::rollout::{Collector, Episode};
 use crate::tensors::{Loader, Saver};
-use crate::vector::storable;
 use crate::workers::Phase;
 
 /// The most rows that one thread takes at a time in a TRPO step on a batch of all tasks.
@@ -58,10 +57,14 @@ impl Optimizer {
             Some(value) => workers.during(Phase::Adaptation, || {
                 let normaliser = collector.normaliser.as_ref().map(|normaliser| &*normaliser.standardiser);
                 let episodes: Vec<_> = batches.into_iter().flatten().collect();
-                let (samples, targets) = value.samples(&episodes, normaliser, discount, lambda);
+                let (samples, targets) =
+                    value.critic.samples(&value.descent.params, &episodes, normaliser, discount, lambda);
                 (if self.adam.is_some() { vec![samples] } else { samples.shards(SHARD) }, Some(targets))
             }),
         };
+        if settings.policy.entropy_bonus > 0.0 {
+            samples.iter_mut().for_each(|own| own.reward_entropy(settings.policy.entropy_bonus as f32));
+        }
         let share = learner.rate_share(collector);
         let stream = collector.stream(0);
         let fit_value = || {
@@ -128,11 +131,8 @@ impl Optimizer {
     }
 }
 
-/// With `policy.final_std`, the std falls in a straight line over the budget, whatever was learned.
 fn follow_std_schedule(learner: &Learner, collector: &Collector, weights: &mut [f64]) {
-    let policy = &learner.settings.policy;
-    if let Some(last) = policy.final_std {
-        let std = policy.initial_std + collector.progress * (last - policy.initial_std);
-        weights[learner.network.log_std()].fill(storable(&[std.ln()])[0]);
+    if let Some(log_std) = learner.scheduled_log_std(collector) {
+        weights[learner.network.log_std()].fill(log_std.into());
     }
 }

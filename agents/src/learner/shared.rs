@@ -2,9 +2,9 @@
 
 use quickpaw_envs::{Error, Settings};
 use quickpaw_nn::Activation;
-use toml::Value;
 
 use crate::backend::Objective;
+use crate::keys::number_or;
 use crate::optim::InnerStep;
 use crate::policy::read_widths;
 
@@ -47,10 +47,6 @@ impl Default for Shared {
 impl Shared {
     /// These settings, overridden by what `table` gives.
     pub fn overridden(self, table: &mut Settings) -> Result<Self, Error> {
-        let rate = |value: &Value| value.as_float().or(value.as_integer().map(|whole| whole as f64));
-        let is_rate = |value: &Value| {
-            rate(value).map_or(value.as_str() == Some("auto"), |rate| (0.0..=100.0).contains(&rate))
-        };
         Ok(Self {
             hidden: read_widths(table, self.hidden, 1)?,
             activation: table.choice("activation", Some(self.activation), &Activation::NAMES)?,
@@ -60,13 +56,8 @@ impl Shared {
                 objective: table.choice("inner_objective", Some(self.step.objective), &OBJECTIVES)?,
                 first_order: table.flag("first_order", self.step.first_order)?,
             },
-            inner_steps: table.count("inner_steps", self.inner_steps, 1..=100)?,
-            eval_lr: rate(&table.checked(
-                "eval_lr",
-                self.eval_lr.map_or("auto".into(), Value::from),
-                "\"auto\", or a number from 0 to 100",
-                is_rate,
-            )?),
+            inner_steps: table.count("inner_steps", self.inner_steps, 0..=100)?,
+            eval_lr: number_or(table, "eval_lr", "auto", self.eval_lr, 0.0..=100.0)?,
             inner_gae_lambda: table.number("inner_gae_lambda", self.inner_gae_lambda, 0.0..=1.0)?,
             gae_lambda: table.number("gae_lambda", self.gae_lambda, 0.0..=1.0)?,
             discount: table.number("discount", self.discount, 0.0..=1.0)?,

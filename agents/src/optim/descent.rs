@@ -7,6 +7,7 @@ use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use crate::tensors::{Loader, Saver, TRAINING};
+use crate::vector::widen;
 
 /// The norm that every gradient is shortened to.
 pub(super) const MAX_NORM: f32 = 1.0;
@@ -26,11 +27,13 @@ pub(crate) struct Descent {
     pub layout: Layout,
     pub params: Params,
     adam: Adam,
+    /// The norm of the last step's gradient.
+    pub norm: f32,
 }
 
 impl Descent {
     pub fn new(layout: Layout, values: &[f64]) -> Self {
-        Self { params: Params::new(&layout, values), adam: Adam::new(&layout), layout }
+        Self { params: Params::new(&layout, values), adam: Adam::new(&layout), layout, norm: 0.0 }
     }
 
     /// The loss and its gradient: by hand, or on `device` if there is one.
@@ -50,8 +53,13 @@ impl Descent {
     /// Takes one step at `rate`, and returns the loss before it.
     pub fn step(&mut self, loss: &mut dyn Loss, device: Option<&Device>, rate: f64) -> f64 {
         let (value, gradient) = self.gradient(loss, device);
-        self.adam.descend(&mut self.params, &gradient, rate as f32, MAX_NORM);
+        self.follow(&gradient, rate);
         value
+    }
+
+    /// Takes one step at `rate` down `gradient`.
+    pub fn follow(&mut self, gradient: &Params, rate: f64) {
+        self.norm = self.adam.descend(&mut self.params, gradient, rate as f32, MAX_NORM);
     }
 
     pub fn save(&self, name: &str, saver: &mut Saver) {
@@ -120,8 +128,32 @@ pub(crate) fn forward_on_graph<'a>(
     x
 }
 
+/// `values` as a constant of `rows` rows.
+pub(crate) fn rows_on_graph<'a>(graph: &'a Graph, values: &[f32], rows: usize) -> Var<'a> {
+    graph.constant(&widen(values), [rows, values.len() / rows])
+}
+
+/// The columns of all `parts` in turn.
+pub(crate) fn side_by_side<'a>(graph: &'a Graph, parts: &[Var<'a>]) -> Var<'a> {
+    let width: usize = parts.iter().map(|part| part.shape()[1]).sum();
+    let mut start = 0;
+    let place = |part: &Var<'a>| {
+        let columns = part.shape()[1];
+        let shifted: Vec<_> =
+            (0..columns * width).map(|at| f64::from(at % width == start + at / width)).collect();
+        start += columns;
+        part.matmul(graph.constant(&shifted, [columns, width]))
+    };
+    parts.iter().map(place).reduce(|sum, part| sum + part).expect("there are parts")
+}
+
+/// The lesser of the two in each place.
+pub(crate) fn lesser<'a>(a: Var<'a>, b: Var<'a>) -> Var<'a> {
+    a - (a - b).relu()
+}
+
 /// The indices below `rows` in a random order, cut into the fewest even minibatches of at most `size`.
-pub(super) fn minibatches(rows: usize, size: usize, rng: &mut impl Rng) -> Vec<Vec<usize>> {
+pub(crate) fn minibatches(rows: usize, size: usize, rng: &mut impl Rng) -> Vec<Vec<usize>> {
     let order = rand::seq::index::sample(rng, rows, rows).into_vec();
     let count = rows.div_ceil(size);
     (0..count).map(|index| order[index * rows / count..(index + 1) * rows / count].to_vec()).collect()

@@ -15,12 +15,12 @@ const MEASURED_ROWS: usize = 512;
 /// `[ppo]`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Ppo {
-    epochs: usize,
-    minibatch: usize,
-    lr: f64,
-    clip: f32,
+    pub epochs: usize,
+    pub minibatch: usize,
+    pub lr: f64,
+    pub clip: f32,
     /// No epoch follows one that ends beyond this KL.
-    max_kl: f64,
+    pub max_kl: f64,
 }
 
 /// The parameters that a step moves, and its optimiser.

@@ -13,7 +13,12 @@ pub struct Policy {
     network: Network,
     weights: Vec<f64>,
     action_bounds: Vec<(f32, f32)>,
+    /// Whether tanh takes its outputs to within the bounds. Its log-std then means nothing.
+    is_squashed: bool,
 }
+
+/// The tensors that a squashed policy has in place of `log_std`.
+const STRETCH: [&str; 2] = ["action_offset", "action_scale"];
 
 impl Policy {
     /// The plain part of `network`, with no bounds yet, and with its last inputs held at `memory`.
@@ -32,7 +37,21 @@ impl Policy {
         for (row, &value) in held.chunks_exact(width).zip(memory) {
             add_scaled(&mut weights[observation_size * width..], value, row);
         }
-        Self { network: network.with_inputs(observation_size), weights, action_bounds: vec![] }
+        Self {
+            network: network.with_inputs(observation_size),
+            weights,
+            action_bounds: vec![],
+            is_squashed: false,
+        }
+    }
+
+    pub(crate) fn squashed(self) -> Self {
+        Self { is_squashed: true, ..self }
+    }
+
+    /// For each dimension, the middle of the bounds and half their distance.
+    fn stretches(&self) -> impl Iterator<Item = [f32; 2]> {
+        self.action_bounds.iter().map(|(low, high)| [low / 2.0 + high / 2.0, high / 2.0 - low / 2.0])
     }
 
     /// The spaces that it was trained in, given their bounds.
@@ -54,7 +73,7 @@ impl Policy {
         let last = self.network.layer(self.network.layers() - 1);
         let size = self.network.output_size();
         for ((action, log_std), (offset, factor)) in
-            self.network.log_std().enumerate().zip(spaces.action_scales())
+            self.network.log_std().enumerate().zip(spaces.action_scales()).filter(|_| !self.is_squashed)
         {
             let column = self.weights[last.clone()][action..].iter_mut().step_by(size);
             column.for_each(|weight| *weight *= f64::from(factor));
@@ -89,8 +108,12 @@ impl Policy {
         if *actions == ActionKind::Discrete {
             return Ok(vec![categorical::mode(outputs)]);
         }
-        let clip = |(action, &(low, high)): (&f32, &(f32, f32))| action.max(low).min(high);
-        Ok(outputs.iter().zip(&self.action_bounds).map(clip).collect())
+        let squash = |(output, [offset, scale]): (&f32, [f32; 2])| match self.is_squashed {
+            true => offset + scale * output.tanh(),
+            false => *output,
+        };
+        let clip = |(action, &(low, high)): (f32, &(f32, f32))| action.max(low).min(high);
+        Ok(outputs.iter().zip(self.stretches()).map(squash).zip(&self.action_bounds).map(clip).collect())
     }
 
     /// The nonlinearity after every layer but the last.
@@ -99,12 +122,19 @@ impl Policy {
     }
 
     /// The policy as `layerN.weight`, `layerN.bias`, `log_std`, `action_low` and `action_high`. With
-    /// discrete actions there is no `log_std`.
+    /// discrete actions there is no `log_std`. A policy of SAC has `action_offset` and `action_scale` in its
+    /// place, and its action is `offset + scale · tanh(output)`.
     pub fn tensors(&self) -> Tensors {
         let (low, high): (Vec<_>, Vec<_>) =
             self.action_bounds.iter().map(|&(low, high)| (f64::from(low), f64::from(high))).unzip();
         let mut saver = Saver::default();
         saver.blocks("", &layout(&self.network), &[&self.weights[..], &low, &high].concat());
+        if self.is_squashed {
+            saver.0.remove("log_std");
+            for (part, name) in STRETCH.into_iter().enumerate() {
+                saver.matrix(name, low.len(), &Vec::from_iter(self.stretches().map(|stretch| stretch[part])));
+            }
+        }
         saver.0
     }
 
@@ -113,6 +143,15 @@ impl Policy {
     /// # Errors
     /// If a tensor is missing, is not finite, has the wrong shape or has no place in a policy.
     pub fn from_tensors(tensors: &Tensors, activation: Activation) -> Result<Self, Error> {
+        if !tensors.contains_key("log_std")
+            && let Some(scale) = tensors.get(STRETCH[1])
+        {
+            // The stretches follow from the bounds.
+            let mut plain = tensors.clone();
+            plain.retain(|name, _| !STRETCH.contains(&&**name));
+            plain.insert("log_std".into(), Tensor { values: vec![0.0; scale.values.len()], ..*scale });
+            return Self::from_tensors(&plain, activation).map(Self::squashed);
+        }
         let layers: Vec<&Tensor> =
             (0..).map_while(|layer| tensors.get(&format!("layer{layer}.weight"))).collect();
         if layers.len() < 2 || layers.iter().any(|layer| layer.values.is_empty() || layer.shape.contains(&0))
@@ -129,7 +168,8 @@ impl Policy {
         loader.finish()?;
         let bounds = narrow(&weights.split_off(network.parameter_count()));
         let (low, high) = bounds.split_at(bounds.len() / 2);
-        Ok(Self { network, weights, action_bounds: low.iter().copied().zip(high.iter().copied()).collect() })
+        let action_bounds = low.iter().copied().zip(high.iter().copied()).collect();
+        Ok(Self { network, weights, action_bounds, is_squashed: false })
     }
 }
 

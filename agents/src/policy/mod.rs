@@ -5,6 +5,7 @@ mod export;
 mod gaussian;
 mod multiplicative;
 mod network;
+pub(crate) mod squashed;
 
 pub use self::export::Policy;
 pub(crate) use self::gaussian::{Gaussian, MIN_LOG_STD};

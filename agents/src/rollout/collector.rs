@@ -119,6 +119,14 @@ impl Collector {
         self.streams[task].named("agent")
     }
 
+    /// A number that equal tasks share, and that says nothing else of them.
+    pub(crate) fn task_id(&self, task: usize) -> u64 {
+        let Task { seed, values, .. } = &self.tasks[task];
+        let named =
+            |stream: Stream, (name, value): (&String, &f64)| stream.named(name).named(&value.to_string());
+        values.iter().fold(Stream::new(*seed), named).seed()
+    }
+
     /// Runs a fresh batch of every task, which counts as a collection. The first of an iteration
     /// gives `return_pre`, and the last `return_post`.
     ///
@@ -178,6 +186,15 @@ impl Collector {
     /// As [`Self::run`].
     pub fn test(&self, actor: &Actor, episodes: usize) -> Result<Vec<Vec<Episode>>, Error> {
         self.roll_out(actor, episodes, |stream| stream.named("test"))
+    }
+
+    /// The first episode of each task in collection `round`, again, if `actor` is the one that ran it.
+    ///
+    /// # Errors
+    /// As [`Self::run`].
+    #[doc(hidden)]
+    pub fn repeat(&self, actor: &Actor, round: usize) -> Result<Vec<Episode>, Error> {
+        Ok(self.roll_out(actor, 1, |stream| Self::batch_stream(stream, round))?.concat())
     }
 
     /// Pictures of every step of the first episode of [`Self::test`], if the family has any.

@@ -60,6 +60,28 @@ impl Episode {
         self.inputs().len() / self.rewards.len()
     }
 
+    /// What the environment showed before `step`, or after the last one.
+    #[doc(hidden)]
+    pub fn observation(&self, step: usize) -> &[f32] {
+        let size = self.last_observation.len();
+        self.observations.get(step * size..(step + 1) * size).unwrap_or(&self.last_observation)
+    }
+
+    /// The episodes of a `trial` as one, for returns that span them all.
+    pub(crate) fn joined(trial: &[&Self]) -> Self {
+        let join = |field: fn(&Self) -> &[f32]| trial.iter().flat_map(|one| field(one)).copied().collect();
+        Self {
+            observations: join(|one| &one.observations),
+            actions: join(|one| &one.actions),
+            rewards: join(|one| &one.rewards),
+            inputs: Some(join(Self::inputs)),
+            outputs: join(|one| &one.outputs),
+            log_std: trial[0].log_std.clone(),
+            outcome: Outcome::Terminated,
+            ..Self::default()
+        }
+    }
+
     /// An empty episode that can reach the horizon without growing.
     pub(super) fn with_room(spaces: &Spaces) -> Self {
         let room = |width| Vec::with_capacity(spaces.horizon * width);

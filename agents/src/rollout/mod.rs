@@ -7,6 +7,7 @@ mod collector;
 mod episode;
 mod follower;
 mod standardiser;
+mod trials;
 
 pub use self::actor::Actor;
 pub use self::behaviour::{Acting, Behaviour, Slot, Transition, Transitions};
@@ -16,3 +17,4 @@ pub(crate) use self::collector::{MAX_EPISODES, Normaliser, Recorded};
 pub use self::episode::{Episode, is_success, mean_info};
 pub(crate) use self::follower::Follower;
 pub(crate) use self::standardiser::{ColumnSums, Standardiser};
+pub(crate) use self::trials::{Pooling, Trials};

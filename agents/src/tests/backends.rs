@@ -33,9 +33,9 @@ fn passes_match_dfdx() {
 
 #[test]
 fn losses_match_dfdx() {
-    let expected = checks::losses(Some(&quickpaw_bayes::Device::exact()));
+    let expected = crate::kernels::losses(Some(&quickpaw_bayes::Device::exact()));
     on_each_instruction_set(|| {
-        for (found, expected) in checks::losses(None).iter().zip(&expected) {
+        for (found, expected) in crate::kernels::losses(None).iter().zip(&expected) {
             assert_close(&found.1, &expected.1, 2e-4);
         }
     });

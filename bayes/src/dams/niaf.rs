@@ -116,7 +116,8 @@ impl Niaf {
     /// Parameters of a flow that is close to the identity, from steep sigmoids that stand at the
     /// quantiles of the logistic distribution. Each then shapes its own stretch of the noise, so separate
     /// modes form quickly.
-    pub(crate) fn initial_for_modes(&self, rng: &mut impl Rng) -> Vec<f64> {
+    #[doc(hidden)]
+    pub fn initial_for_modes(&self, rng: &mut impl Rng) -> Vec<f64> {
         const SLOPE: f64 = 3.0;
         let mut values = self.initial(rng);
         // Without biases every hidden unit is odd in the noise, and a symmetric target is a saddle.

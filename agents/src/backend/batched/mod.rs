@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use quickpaw_bayes::{Device, Graph, Niaf, Var};
 
 use self::policy::Policies;
+pub(crate) use self::policy::clipped_gain;
 use self::resident::Resident;
 use super::{Backend, Draws, Objective, Sampler, Surrogate, TaskBatch};
 use crate::policy::{Network, TaskParams};

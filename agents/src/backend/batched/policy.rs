@@ -5,7 +5,9 @@ use quickpaw_nn::Activation;
 
 use super::resident::Resident;
 use crate::backend::{Objective, TaskBatch};
+use crate::data::Samples;
 use crate::policy::{ActionKind, MIN_LOG_STD, MULTIPLICATIVE, Network, TaskParams};
+use crate::vector::widen;
 
 /// The distribution over the action at every row.
 #[derive(Clone, Copy)]
@@ -61,6 +63,32 @@ impl<'a> Distribution<'a> {
             }
         }
     }
+}
+
+/// Each of `gains`, but no more than a ratio of `1 ± clip` would give.
+fn clipped<'a>(gains: Var<'a>, advantages: Var<'a>, clip: f32) -> Var<'a> {
+    let most = (advantages.relu() + (advantages * -1.0).relu()) * f64::from(clip);
+    gains - (gains - most).relu()
+}
+
+/// The sum of PPO's objective over `samples`, for a method that runs the network itself.
+pub(crate) fn clipped_gain<'a>(
+    graph: &'a Graph,
+    outputs: Var<'a>,
+    log_std: Option<Var<'a>>,
+    samples: &Samples,
+    clip: f32,
+) -> Var<'a> {
+    let shape @ [rows, size] = outputs.shape();
+    let old_log_std = log_std.map(|_| graph.constant(&samples.log_std, [1, size]));
+    let old = Distribution::new(graph.constant(&widen(&samples.outputs), shape), old_log_std);
+    let one_hot =
+        || (0..rows * size).map(|at| f64::from(samples.actions[at / size] as usize == at % size)).collect();
+    let actions = graph.constant(&log_std.map_or_else(one_hot, |_| widen(&samples.actions)), shape);
+    let advantages = graph.constant(&widen(&samples.advantages), [rows, 1]);
+    let log_ratios =
+        Distribution::new(outputs, log_std).log_likelihood(actions) - old.log_likelihood(actions);
+    clipped((log_ratios.exp() + -1.0) * advantages, advantages, clip).sum()
 }
 
 /// Each figure is a stack of one number for each task.
@@ -167,8 +195,7 @@ impl<'a> Policies<'a> {
         let gains =
             (((log_likelihood - self.old().log_likelihood(actions)) * is_real).exp() + -1.0) * advantages;
         let Objective::Clipped(clip) = objective else { return gains.sum() };
-        let most = (advantages.relu() + (advantages * -1.0).relu()) * f64::from(clip);
-        (gains - (gains - most).relu()).sum()
+        clipped(gains, advantages, clip).sum()
     }
 
     pub fn divergence(&self) -> Var<'a> {

@@ -17,6 +17,7 @@ use quickpaw_bayes::Niaf;
 use self::cache::Pool;
 pub(crate) use self::cache::{ActivationCache, CACHE_BUDGET};
 pub(crate) use self::flow::Linearised;
+pub(crate) use self::head::Distribution;
 use self::head::{Head, head};
 use self::workspace::{Passes, Workspace};
 use super::{Backend, Objective, Sampler, Surrogate, TaskBatch};
@@ -36,7 +37,8 @@ impl Fused {
     }
 
     fn run<'a>(&self, batch: TaskBatch<'a>, passes: Passes) -> (TaskParams, Box<dyn Head + 'a>) {
-        let mut head = head(&self.network, batch, passes.tangent().map(|tangent| &tangent.weights[..]));
+        let tangent = passes.tangent().map(|tangent| &tangent.weights[self.network.log_std()]);
+        let mut head = head(&self.network, &batch.weights[self.network.log_std()], batch.samples, tangent);
         if self.network.mlp.gate.is_some() {
             return (gated::run(&self.network, batch, passes, &mut *head), head);
         }

@@ -4,6 +4,7 @@
 
 mod belief;
 mod coupling;
+pub(crate) mod kernel;
 mod model;
 mod settings;
 
@@ -14,8 +15,8 @@ use quickpaw_envs::Error;
 
 use self::belief::{BeliefPolicy, pool_evidence};
 use self::model::{Model, pool};
-use self::settings::BrunoSettings;
-use crate::learner::{Agent, Learner, Method, Optimizer, Recipe, Workload};
+pub(crate) use self::settings::BrunoSettings;
+use crate::learner::{Agent, Learner, Method, OnPolicy, Optimizer, Recipe, Returns, Shared, Workload};
 use crate::optim::Diagnostics;
 use crate::policy::Network;
 use crate::rollout::{Actor, Collector, Episode};
@@ -27,6 +28,11 @@ pub(super) fn method() -> Method {
 
 impl Recipe for BrunoSettings {
     fn agent(&self, learner: Learner) -> Box<dyn Agent> {
+        if let Some(features) = self.kernel_features {
+            let model = kernel::Model::new(self, features, &learner.spaces, learner.stream.named("model"));
+            let weights = learner.initial_weights();
+            return Box::new(OnPolicy::new(learner, weights, model, Returns::Trial));
+        }
         let device = learner.workers().device().cloned().unwrap_or_else(Device::cpu);
         let model = Model::new(*self, &learner.spaces, &device, learner.stream.named("model"));
         let optimizer = Optimizer::new(&learner);
@@ -37,8 +43,19 @@ impl Recipe for BrunoSettings {
         plain.with_inputs(plain.input_size() + self.belief_size())
     }
 
+    fn inner_steps(&self, shared: &Shared) -> usize {
+        self.kernel_features.map_or(1, |_| shared.inner_steps)
+    }
+
+    fn adapts_within_episode(&self) -> bool {
+        true
+    }
+
     fn memory(&self, workload: &Workload) -> f64 {
-        Model::memory(*self, workload.spaces, workload.tasks)
+        match self.kernel_features {
+            Some(features) => kernel::memory(self, features, workload),
+            None => Model::memory(*self, workload.spaces, workload.tasks),
+        }
     }
 
     /// Both batches train the policy.

@@ -3,7 +3,7 @@
 use quickpaw_envs::{Error, Settings};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct BrunoSettings {
+pub(crate) struct BrunoSettings {
     pub noise_dimensions: usize,
     pub couplings: usize,
     pub width: usize,
@@ -11,6 +11,8 @@ pub(super) struct BrunoSettings {
     pub model_lr: f64,
     pub misled_share: f64,
     pub step_decay: f64,
+    /// The features of a covariance that depends on the labels, if it is to have one.
+    pub kernel_features: Option<usize>,
 }
 
 impl BrunoSettings {
@@ -23,6 +25,8 @@ impl BrunoSettings {
             model_lr: table.number("model_lr", 2e-3, 0.0..=0.1)?,
             misled_share: table.number("misled_share", 0.1, 0.0..=0.5)?,
             step_decay: table.number("step_decay", 1.0, 0.5..=1.0)?,
+            kernel_features: Some(table.count("kernel_features", 0, 0..=64)?)
+                .filter(|&features| features > 0),
         })
     }
 
@@ -32,6 +36,6 @@ impl BrunoSettings {
 
     /// The numbers that follow the observation in the policy's input.
     pub fn belief_size(&self) -> usize {
-        2 * self.latents()
+        2 * self.kernel_features.unwrap_or(self.latents())
     }
 }

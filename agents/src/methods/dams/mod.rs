@@ -8,11 +8,10 @@ pub(crate) mod learned;
 pub(crate) mod score;
 mod settings;
 
-use self::learned::LearnedDams;
 use self::score::ScoreDams;
 use self::settings::Context;
 pub(crate) use self::settings::DamsSettings;
-use crate::learner::{Agent, Learner, Method, Recipe, Shared, Workload};
+use crate::learner::{Agent, Learner, Method, OptimizerKind, Recipe, Shared, Workload};
 use crate::policy::Network;
 
 pub(super) fn method() -> Method {
@@ -27,7 +26,7 @@ impl Recipe for DamsSettings {
     fn agent(&self, learner: Learner) -> Box<dyn Agent> {
         match self.context {
             Context::Score => Box::new(ScoreDams::new(learner, *self)),
-            Context::Learned => Box::new(LearnedDams::new(learner, *self)),
+            Context::Learned => learned::agent(learner, *self),
         }
     }
 
@@ -39,6 +38,13 @@ impl Recipe for DamsSettings {
         }
     }
 
+    fn optimizers(&self) -> &'static [OptimizerKind] {
+        match self.context {
+            Context::Score => &[OptimizerKind::Trpo, OptimizerKind::Ppo],
+            Context::Learned => &[OptimizerKind::Trpo, OptimizerKind::Ppo, OptimizerKind::Sac],
+        }
+    }
+
     fn inner_steps(&self, shared: &Shared) -> usize {
         shared.inner_steps
     }
@@ -47,10 +53,14 @@ impl Recipe for DamsSettings {
         self.context == Context::Score
     }
 
+    fn adapts_within_episode(&self) -> bool {
+        self.context == Context::Learned && self.within_episode
+    }
+
     fn memory(&self, workload: &Workload) -> f64 {
         match self.context {
             Context::Score => score::memory(*self, workload),
-            Context::Learned => learned::memory(self, workload.spaces, workload.tasks * workload.episodes),
+            Context::Learned => learned::memory(self, workload),
         }
     }
 

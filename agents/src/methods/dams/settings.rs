@@ -2,6 +2,8 @@
 
 use quickpaw_envs::{Error, Settings};
 
+use crate::keys::number_or;
+use crate::models::Fit;
 use crate::rollout::MAX_EPISODES;
 
 /// Where Γ comes from.
@@ -44,14 +46,13 @@ pub(crate) struct DamsSettings {
     // These serve the learned Γ.
     /// Numbers in Γ.
     pub(super) latents: usize,
+    /// Further numbers that the encoder sums, and only the flow reads.
+    pub(super) features: usize,
     /// Whether the particle follows the belief at every step, or only between episodes.
     pub(super) within_episode: bool,
     /// Units in each hidden layer of the encoder and the decoders.
     pub(super) width: usize,
-    pub(super) model_steps: usize,
-    pub(super) model_lr: f64,
-    /// How many times `model_steps` the first iterations take.
-    pub(super) warm_up: usize,
+    pub(super) fit: Fit,
     /// The earlier trials that the model goes on learning from.
     pub(super) archive: usize,
     /// Whether the model reads rewards less their mean, so that a constant bonus does not drown the rest.
@@ -60,6 +61,8 @@ pub(crate) struct DamsSettings {
     pub(super) kl_weight: f64,
     /// The weight in the ELBO of the change of the observation, beside the reward's.
     pub(super) dynamics_weight: f64,
+    /// The noise of a reward, if `q` is to be the posterior of the very transitions that it has seen.
+    pub(super) likelihood_std: Option<f64>,
 }
 
 impl DamsSettings {
@@ -87,13 +90,13 @@ impl DamsSettings {
             latents: table.count("latents", 4, 1..=64)?,
             within_episode: table.flag("within_episode", true)?,
             width: table.count("width", 64, 1..=1024)?,
-            model_steps: table.count("model_steps", 8, 1..=100_000)?,
-            model_lr: table.number("model_lr", 1e-3, 0.0..=0.1)?,
-            warm_up: table.count("warm_up", 30, 1..=1000)?,
+            fit: Fit { steps: 8, lr: 1e-3, warm_up: 30 }.overridden(table)?,
             archive: table.count("archive", 256, 2..=65_536)?,
             centre_rewards: table.flag("centre_rewards", false)?,
             kl_weight: table.number("kl_weight", 0.01, 0.0..=10.0)?,
             dynamics_weight: table.number("dynamics_weight", 1.0, 0.0..=1000.0)?,
+            features: table.count("features", 0, 0..=256)?,
+            likelihood_std: number_or(table, "likelihood_std", "auto", None, 1e-6..=1e6)?,
         })
     }
 

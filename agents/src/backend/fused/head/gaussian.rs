@@ -7,9 +7,9 @@ use quickpaw_nn::{Matrix, Register, with_simd};
 
 use super::super::tile::{Tile, Trace};
 use super::Head;
-use crate::backend::{Objective, Surrogate, TaskBatch};
+use crate::backend::{Objective, Surrogate};
 use crate::data::Samples;
-use crate::policy::{Gaussian, Network};
+use crate::policy::Gaussian;
 use crate::vector::{add_scaled, widen};
 
 pub(super) struct GaussianHead<'a> {
@@ -26,17 +26,15 @@ pub(super) struct GaussianHead<'a> {
 }
 
 impl<'a> GaussianHead<'a> {
-    pub fn new(network: &Network, batch: TaskBatch<'a>, tangent: Option<&[f64]>) -> Self {
-        let log_std = &batch.weights[network.log_std()];
-        let size = network.output_size();
+    pub fn new(log_std: &'a [f64], samples: &'a Samples, tangent: Option<&[f64]>) -> Self {
+        let size = log_std.len();
         let new = Gaussian::new(log_std);
         let zeros = vec![0.0; size];
-        let spread =
-            Gaussian::where_free(log_std, tangent.map_or(&zeros, |tangent| &tangent[network.log_std()]));
+        let spread = Gaussian::where_free(log_std, tangent.unwrap_or(&zeros));
         Self {
-            samples: batch.samples,
+            samples,
             log_std,
-            old: Gaussian::new(&batch.samples.log_std),
+            old: Gaussian::new(&samples.log_std),
             scale: Matrix::from_rows(&widen(&new.inverse_std), size),
             spread: Matrix::from_rows(&spread, size),
             partial: Matrix::zeros(1, size),

@@ -1,145 +1,136 @@
 //! Acting with a particle that follows the belief.
 
-use std::sync::Arc;
-
-use quickpaw_envs::Stream;
-use quickpaw_nn::{MlpTrace, View};
+use quickpaw_envs::{Spaces, Stream};
+use quickpaw_nn::{MlpTrace, Params, View};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::super::settings::SamplerKind;
-use super::encoder::{Evidence, Vote, belief, row_size};
+use super::encoder::{Vote, belief, sums};
 use super::flow::FlowTrace;
-use super::model::Posterior;
-use crate::data::write_transition;
-use crate::policy::Policy;
-use crate::rollout::{Acting, Behaviour, Episode, Slot, Transitions};
+use super::model::Networks;
+use crate::acting::{Filter, Tracking};
+use crate::data::{Digest, write_transition};
+use crate::models::Scales;
+use crate::rollout::{Pooling, Slot, Transitions};
 use crate::vector::mean;
 
 /// The particles that stand for a belief: those that a user sees, and whose mean an exported policy has.
 const CLOUD_SIZE: usize = 256;
 
-/// A policy that sees `y` after each observation, and turns it into its particle.
-pub(super) struct ParticlePolicy {
-    pub policy: Arc<dyn Behaviour>,
-    pub posterior: Posterior,
+/// The model at fixed parameters. The policy sees `y`, and turns it into its particle.
+pub(crate) struct Posterior {
+    pub(super) networks: Networks,
+    pub(super) params: Params,
+    pub(super) spaces: Spaces,
+    pub(super) scales: Scales,
     /// Whether `y` follows the belief at every step, or stays as the episode began.
-    pub within_episode: bool,
+    pub(super) within_episode: bool,
 }
 
 /// The latents of episodes that run side by side.
-struct Particles<'a> {
-    posterior: &'a Posterior,
-    /// For each slot, each latent's sums.
+pub(super) struct Particles<'a> {
+    networks: &'a Networks,
+    params: &'a Params,
+    /// For each slot, each channel's sums.
     sums: Vec<Vec<[f64; 2]>>,
     flow: FlowTrace,
 }
 
 impl<'a> Particles<'a> {
-    fn new(posterior: &'a Posterior, slots: &[Slot]) -> Self {
-        let latents = posterior.networks.latents();
-        let mut flow = posterior.networks.flow.trace(slots.len());
-        if posterior.networks.sampler != SamplerKind::None {
+    pub fn new(networks: &'a Networks, params: &'a Params, slots: &[Slot]) -> Self {
+        let mut flow = networks.flow.trace(slots.len());
+        if networks.sampler != SamplerKind::None {
             for (row, slot) in slots.iter().enumerate() {
                 let mut rng = slot.stream.named("particle").rng();
-                flow.inputs.row_mut(row)[..latents].fill_with(|| rng.sample(StandardNormal));
+                flow.inputs.row_mut(row)[..networks.latents()].fill_with(|| rng.sample(StandardNormal));
             }
         }
-        let sums = slots.iter().map(|slot| Evidence(slot.memory).sums(latents)).collect();
-        let mut particles = Self { posterior, sums, flow };
+        let sums = slots.iter().map(|slot| sums(slot.memory, networks.channels())).collect();
+        let mut particles = Self { networks, params, sums, flow };
         particles.follow_belief();
         particles
     }
 
     fn follow_belief(&mut self) {
         for (slot, sums) in self.sums.iter().enumerate() {
-            let inputs = self.flow.inputs.row_mut(slot);
-            for (latent, &own) in sums.iter().enumerate() {
-                [inputs[sums.len() + latent], inputs[2 * sums.len() + latent]] = belief(own);
+            let inputs = &mut self.flow.inputs.row_mut(slot)[self.networks.latents()..];
+            for (channel, &own) in sums.iter().enumerate() {
+                [inputs[channel], inputs[sums.len() + channel]] = belief(own);
             }
         }
-        self.posterior.networks.draw(&self.posterior.params, &mut self.flow);
+        self.networks.draw(self.params, &mut self.flow);
     }
 
     /// The `Γ` and the `σ` that a slot's particle was drawn with.
-    fn belief(&self, slot: usize) -> (&[f32], &[f32]) {
-        let latents = self.sums[slot].len();
-        self.flow.inputs.row(slot)[latents..].split_at(latents)
+    fn belief(&self, slot: usize) -> [&[f32]; 2] {
+        let latents = self.networks.latents();
+        [0, self.networks.channels()].map(|first| &self.flow.inputs.row(slot)[latents + first..][..latents])
     }
 
     /// A slot's `y`.
-    fn latents(&self, slot: usize) -> impl Iterator<Item = f32> {
-        let (means, deviations) = self.belief(slot);
+    pub fn latents(&self, slot: usize) -> impl Iterator<Item = f32> {
+        let [means, deviations] = self.belief(slot);
         let shaped = &self.flow.outputs[slot * means.len()..];
         means.iter().zip(deviations).zip(shaped).map(|((mean, deviation), shaped)| mean + deviation * shaped)
     }
 }
 
-impl ParticlePolicy {
+impl Posterior {
     /// Each `y` that the belief of `memory` gives, from noise that is always the same.
     fn cloud(&self, memory: &[f64]) -> Vec<Vec<f32>> {
         let slots: Vec<_> =
             (0..CLOUD_SIZE).map(|at| Slot::new(0, at, Stream::new(0).at(at), memory)).collect();
-        let particles = Particles::new(&self.posterior, &slots);
+        let particles = Particles::new(&self.networks, &self.params, &slots);
         (0..slots.len()).map(|slot| particles.latents(slot).collect()).collect()
     }
 }
 
-impl Behaviour for ParticlePolicy {
-    fn start(&self, slots: &[Slot]) -> Box<dyn Acting + '_> {
-        Box::new(Episodes {
-            behaviour: self,
-            policy: self.policy.start(slots),
-            particles: Particles::new(&self.posterior, slots),
-            encoder: self.posterior.networks.encoder.trace(slots.len()),
-            beliefs: vec![vec![]; slots.len()],
+impl Filter for Posterior {
+    const POOLING: Pooling = Pooling::Sum;
+
+    fn start(&self, slots: &[Slot]) -> Box<dyn Tracking + '_> {
+        Box::new(Beliefs {
+            posterior: self,
+            particles: Particles::new(&self.networks, &self.params, slots),
+            encoder: self.networks.encoder.trace(slots.len()),
             last_rewards: vec![None; slots.len()],
             rows: vec![],
         })
     }
 
-    fn weights(&self, task: usize) -> &[f64] {
-        self.policy.weights(task)
+    fn held(&self, memory: &[f64]) -> Vec<f64> {
+        let all = self.cloud(memory);
+        (0..all[0].len()).map(|latent| mean(all.iter().map(|y| y[latent].into()))).collect()
     }
 
-    fn export(&self, task: usize, memory: &[f64]) -> Option<Policy> {
-        let all = self.cloud(memory);
-        let centre: Vec<_> =
-            (0..all[0].len()).map(|latent| mean(all.iter().map(|y| y[latent].into()))).collect();
-        self.policy.export(task, &centre)
+    fn spread(&self, memory: &[f64]) -> Option<f64> {
+        Some(mean(sums(memory, self.networks.latents()).into_iter().map(|sums| belief(sums)[1].into())))
     }
 }
 
-struct Episodes<'a> {
-    behaviour: &'a ParticlePolicy,
-    policy: Box<dyn Acting + 'a>,
+struct Beliefs<'a> {
+    posterior: &'a Posterior,
     particles: Particles<'a>,
     encoder: MlpTrace,
-    /// For each slot, `Γ` and `σ²` at every step.
-    beliefs: Vec<Vec<f32>>,
     /// For each slot, the reward of the step before.
     last_rewards: Vec<Option<f32>>,
-    /// Room for the policy's inputs, or for the encoder's.
+    /// Room for the encoder's inputs.
     rows: Vec<f32>,
 }
 
-impl Acting for Episodes<'_> {
-    fn act(&mut self, observations: &[f32], actions: &mut [f32]) {
-        self.rows.clear();
-        let observations = observations.chunks_exact(self.behaviour.posterior.spaces.observation_size);
-        for (slot, (observation, beliefs)) in observations.zip(&mut self.beliefs).enumerate() {
-            self.rows.extend_from_slice(observation);
-            self.rows.extend(self.particles.latents(slot));
-            let (means, deviations) = self.particles.belief(slot);
-            beliefs.extend(
-                means.iter().copied().chain(deviations.iter().map(|deviation| deviation * deviation)),
-            );
-        }
-        self.policy.act(&self.rows, actions);
+impl Tracking for Beliefs<'_> {
+    fn write_input(&self, slot: usize, row: &mut Vec<f32>) {
+        row.extend(self.particles.latents(slot));
+    }
+
+    fn write_belief(&self, slot: usize, row: &mut Vec<f32>) {
+        let [means, deviations] = self.particles.belief(slot);
+        row.extend(means.iter().copied().chain(deviations.iter().map(|deviation| deviation * deviation)));
     }
 
     fn observe(&mut self, transitions: &Transitions) {
-        let Posterior { networks, params, spaces, scales } = &self.behaviour.posterior;
+        let Posterior { networks, params, spaces, scales, within_episode } = self.posterior;
         self.rows.clear();
         for (transition, last) in transitions.iter().zip(&mut self.last_rewards) {
             let reward = transition.as_ref().map_or(0.0, |transition| transition.reward);
@@ -147,33 +138,30 @@ impl Acting for Episodes<'_> {
             self.rows.push(reward - last.replace(reward).unwrap_or(reward));
         }
         scales.apply(&mut self.rows);
-        let rows = View::dense(&self.rows, row_size(spaces));
+        let rows = View::dense(&self.rows, Digest::row_size(spaces));
         let outputs = networks.encoder.forward(params, rows, &mut self.encoder);
         for (slot, _) in transitions.iter().enumerate().filter(|(_, transition)| transition.is_some()) {
-            for (latent, sums) in self.particles.sums[slot].iter_mut().enumerate() {
-                Vote::new(outputs.row(slot), latent, rows.row(slot)).add_to(sums);
+            for (channel, sums) in self.particles.sums[slot].iter_mut().enumerate() {
+                Vote::new(outputs.row(slot), channel, rows.row(slot)).add_to(sums);
             }
         }
-        if self.behaviour.within_episode {
+        if *within_episode {
             self.particles.follow_belief();
         }
     }
 
-    fn finish(&mut self, slot: usize, episode: &mut Episode) {
-        self.policy.finish(slot, episode);
-        episode.memory = self.particles.sums[slot].concat();
-        let mut beliefs = std::mem::take(&mut self.beliefs[slot]);
-        beliefs.truncate(episode.rewards.len() * episode.memory.len());
-        episode.beliefs = Some(beliefs);
+    fn memory(&self, slot: usize) -> Vec<f64> {
+        self.particles.sums[slot].concat()
     }
 
     fn belief(&self, slot: usize) -> Option<Vec<f32>> {
-        let latents = self.particles.sums[slot].iter().map(|&sums| belief(sums));
+        let sums = &self.particles.sums[slot][..self.posterior.networks.latents()];
+        let latents = sums.iter().map(|&sums| belief(sums));
         let variances = latents.clone().map(|[_, deviation]| deviation * deviation);
         Some(latents.map(|[mean, _]| mean).chain(variances).collect())
     }
 
     fn particles(&self, slot: usize) -> Option<Vec<Vec<f32>>> {
-        Some(self.behaviour.cloud(self.particles.sums[slot].as_flattened()))
+        Some(self.posterior.cloud(self.particles.sums[slot].as_flattened()))
     }
 }

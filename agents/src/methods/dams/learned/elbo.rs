@@ -6,18 +6,18 @@
 //! ```
 //!
 //! `q` is the posterior after each prefix of a sequence of the trial's transitions, and it predicts
-//! another one of them.
+//! another one of them. For an exact posterior it explains the prefix itself, by one transition of it that
+//! counts for all.
 
 use quickpaw_bayes::{Graph, Var};
 use quickpaw_nn::{MlpTrace, Params, View};
 
-use super::decoder::{DecoderTrace, side_by_side};
 use super::encoder::{MAX_LOG_WEIGHT, Vote, belief};
 use super::flow::FlowTrace;
+use super::minibatch::Minibatch;
 use super::model::Networks;
-use super::trials::{Minibatch, SEQUENCE};
-use crate::optim::{Loss, forward_on_graph};
-use crate::vector::widen;
+use crate::models::{DecoderTrace, Predicted};
+use crate::optim::{Loss, forward_on_graph, rows_on_graph, side_by_side};
 
 pub(super) struct Elbo<'a> {
     networks: &'a Networks,
@@ -44,21 +44,23 @@ impl<'a> Elbo<'a> {
     /// Encodes the context, and writes `[ε, Γ, σ]` after each prefix as the flow's inputs.
     fn encode(&mut self, params: &Params, context: View) -> Vec<Vote> {
         let latents = self.networks.latents();
+        let channels = self.networks.channels();
+        let [_, length] = self.networks.goal.shape();
         let outputs = self.networks.encoder.forward(params, context, &mut self.encoder);
-        let mut votes = Vec::with_capacity(self.batch.noise.len());
-        let mut sums = vec![[0.0; 2]; latents];
+        let mut votes = Vec::with_capacity(self.batch.counts.len() * channels);
+        let mut sums = vec![[0.0; 2]; channels];
         for (row, count) in self.batch.counts.iter().enumerate() {
-            if row % SEQUENCE == 0 {
+            if row % length == 0 {
                 sums.fill([0.0; 2]);
             }
             let inputs = self.flow.inputs.row_mut(row);
-            for (latent, sums) in sums.iter_mut().enumerate() {
-                let mut vote = Vote::new(outputs.row(row), latent, context.row(row));
+            inputs[..latents].copy_from_slice(&self.batch.noise[row * latents..][..latents]);
+            for (channel, sums) in sums.iter_mut().enumerate() {
+                let mut vote = Vote::new(outputs.row(row), channel, context.row(row));
                 vote.weight *= count;
                 vote.add_to(sums);
                 votes.push(vote);
-                inputs[latent] = self.batch.noise[row * latents + latent];
-                [inputs[latents + latent], inputs[2 * latents + latent]] = belief(*sums);
+                [inputs[latents + channel], inputs[latents + channels + channel]] = belief(*sums);
             }
         }
         votes
@@ -69,6 +71,8 @@ impl Loss for Elbo<'_> {
     fn gradient(&mut self, params: &Params, gradient: &mut Params) -> f64 {
         let networks = self.networks;
         let latents = networks.latents();
+        let channels = networks.channels();
+        let [_, length] = networks.goal.shape();
         let size = networks.encoder.widths[0];
         let rows = self.batch.counts.len();
         let kl_share = networks.kl_weight as f32 / rows as f32;
@@ -79,7 +83,7 @@ impl Loss for Elbo<'_> {
 
         // The KL, but for the flow's slope. Each index is one latent of one row.
         let input = |flow: &FlowTrace, at: usize| {
-            [0, 1, 2].map(|part| flow.inputs.row(at / latents)[part * latents + at % latents])
+            [0, latents, latents + channels].map(|first| flow.inputs.row(at / latents)[first + at % latents])
         };
         let mut particles = Vec::with_capacity(votes.len());
         let mut loss = 0.0;
@@ -91,7 +95,11 @@ impl Loss for Elbo<'_> {
         let mut by_particles: Vec<_> = particles.iter().map(|y| kl_share * y).collect();
 
         // The likelihood.
-        let predicted = [View::dense(&self.batch.targets, size), View::dense(&particles, latents)];
+        let predicted = Predicted {
+            transitions: View::dense(&self.batch.targets, size),
+            latents: View::dense(&particles, latents),
+            precisions: self.batch.precisions.as_deref(),
+        };
         for (decoder, trace) in networks.decoders.iter().zip(&mut self.decoders) {
             loss += decoder.gradient(params, predicted, trace, gradient, &mut by_particles);
         }
@@ -109,28 +117,31 @@ impl Loss for Elbo<'_> {
 
         // Back through the running sums: a vote counts in every later prefix of its sequence.
         let (outputs, _, pulled) = self.encoder.head();
-        let mut later = vec![[0.0f64; 2]; latents];
-        for at in (0..votes.len()).rev() {
-            let row = at / latents;
-            let latent = at % latents;
-            let [_, mean, deviation] = input(&self.flow, at);
-            let through_flow =
-                |part: usize| by_inputs.as_ref().map_or(0.0, |by| by.row(row)[part * latents + latent]);
-            let by_mean = by_particles[at] + through_flow(1);
-            let by_deviation =
-                by_particles[at] * self.flow.outputs[at] - kl_share / deviation + through_flow(2);
-            if row % SEQUENCE == SEQUENCE - 1 {
-                later[latent] = [0.0; 2];
+        let mut later = vec![[0.0f64; 2]; channels];
+        for (at, vote) in votes.iter().enumerate().rev() {
+            let row = at / channels;
+            let channel = at % channels;
+            let columns = [latents + channel, latents + channels + channel];
+            let [mean, deviation] = columns.map(|column| self.flow.inputs.row(row)[column]);
+            let [mut by_mean, mut by_deviation] =
+                columns.map(|column| by_inputs.as_ref().map_or(0.0, |by| by.row(row)[column]));
+            if channel < latents {
+                let at = row * latents + channel;
+                by_mean += by_particles[at];
+                by_deviation += by_particles[at] * self.flow.outputs[at] - kl_share / deviation;
             }
-            let [by_weights, by_weighted_means] = &mut later[latent];
+            if row % length == length - 1 {
+                later[channel] = [0.0; 2];
+            }
+            let [by_weights, by_weighted_means] = &mut later[channel];
             let variance = f64::from(deviation).powi(2);
             *by_weights -=
                 variance * (f64::from(by_mean) * f64::from(mean) + f64::from(0.5 * by_deviation * deviation));
             *by_weighted_means += variance * f64::from(by_mean);
-            let Vote { mean, weight } = votes[at];
+            let Vote { mean, weight } = *vote;
             let by_vote = [*by_weighted_means, *by_weights + *by_weighted_means * f64::from(mean)];
             let by_vote = by_vote.map(|by| weight * by as f32);
-            votes[at].pull_back(outputs.row(row), latent, view.row(row), by_vote, pulled.row_mut(row));
+            vote.pull_back(outputs.row(row), channel, view.row(row), by_vote, pulled.row_mut(row));
         }
         networks.encoder.backward(params, view, &mut self.encoder, gradient);
         self.batch.context = context;
@@ -141,15 +152,17 @@ impl Loss for Elbo<'_> {
         let Networks { layout, encoder, flow, decoders, kl_weight, .. } = self.networks;
         let latents = self.networks.latents();
         let rows = self.batch.counts.len();
-        let constant = |values: &[f32]| graph.constant(&widen(values), [rows, values.len() / rows]);
+        let channels = self.networks.channels();
+        let [_, length] = self.networks.goal.shape();
+        let constant = |values: &[f32]| rows_on_graph(graph, values, rows);
         let context = constant(&self.batch.context);
         let outputs = forward_on_graph(encoder, layout, leaves, context);
-        let [u, k, m, l] = [0, 1, 2, 3].map(|part| outputs.columns(part * latents..(part + 1) * latents));
+        let [u, k, m, l] = [0, 1, 2, 3].map(|part| outputs.columns(part * channels..(part + 1) * channels));
         let reward_change = context.columns(encoder.widths[0] - 1..encoder.widths[0]);
         let means = ((u + k * context.columns(0..1) + m * reward_change) * 0.5).tanh() * 2.0;
         let weights = (l - (l + -f64::from(MAX_LOG_WEIGHT)).relu()).exp() * constant(&self.batch.counts);
 
-        let is_in_prefix = |at: usize| at % rows <= at / rows && at % rows / SEQUENCE == at / rows / SEQUENCE;
+        let is_in_prefix = |at: usize| at % rows <= at / rows && at % rows / length == at / rows / length;
         let prefixes = graph
             .constant(&Vec::from_iter((0..rows * rows).map(|at| f64::from(is_in_prefix(at)))), [rows, rows]);
         let log_deviation = (prefixes.matmul(weights) + 1.0).ln() * -0.5;
@@ -164,10 +177,14 @@ impl Loss for Elbo<'_> {
         } else {
             (noise, log_normal(noise))
         };
+        let [mean, deviation, log_deviation] =
+            [mean, deviation, log_deviation].map(|all| all.columns(0..latents));
         let particles = mean + deviation * shaped;
         let kl = (log_density - log_deviation.row_sums() - log_normal(particles)).sum()
             * (kl_weight / rows as f64);
-        let predicted = [constant(&self.batch.targets), particles];
+        let precisions = self.batch.precisions.as_deref();
+        let predicted =
+            Predicted { transitions: constant(&self.batch.targets), latents: particles, precisions };
         decoders.iter().fold(kl, |loss, decoder| loss + decoder.on_graph(graph, layout, leaves, predicted))
     }
 }

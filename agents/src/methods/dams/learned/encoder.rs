@@ -5,25 +5,17 @@
 //! `w = eˡ`. With the products it need not learn to multiply by the reward, as a goal direction asks.
 //! `Δr` is the reward's change since the step before. Where the reward is a distance, `r` says how far
 //! the goal is and only `Δr` says which way.
+//!
+//! It has a channel for each latent, and one for each of the features that only the flow reads.
 
-use quickpaw_envs::Spaces;
 use quickpaw_nn::{Activation, Layout, Mlp};
-
-use crate::data::transition_size;
-use crate::rollout::Episode;
-use crate::vector::{add_scaled, mean};
 
 /// The largest `l`.
 pub(super) const MAX_LOG_WEIGHT: f32 = 8.0;
 
-/// The numbers that the encoder reads: a transition, which starts with `r`, and then `Δr`.
-pub(super) fn row_size(spaces: &Spaces) -> usize {
-    transition_size(spaces) + 1
-}
-
 /// Adds an encoder of rows of `size` numbers to `layout`.
-pub(super) fn encoder(layout: &mut Layout, size: usize, width: usize, latents: usize) -> Mlp {
-    Mlp::new(layout, "encoder.", vec![size, width, width, 4 * latents], Activation::Relu)
+pub(super) fn encoder(layout: &mut Layout, size: usize, width: usize, channels: usize) -> Mlp {
+    Mlp::new(layout, "encoder.", vec![size, width, width, 4 * channels], Activation::Relu)
 }
 
 /// What one transition says of one latent.
@@ -72,31 +64,11 @@ pub(super) fn belief([weight, weighted_mean]: [f64; 2]) -> [f32; 2] {
     [(weighted_mean * variance) as f32, variance.sqrt() as f32]
 }
 
-/// An episode's memory: the two sums of each latent over the trial so far, or nothing at its start.
-#[derive(Clone, Copy)]
-pub(super) struct Evidence<'a>(pub &'a [f64]);
-
-impl Evidence<'_> {
-    pub fn sums(self, latents: usize) -> Vec<[f64; 2]> {
-        let mut sums = self.0.as_chunks().0.to_vec();
-        sums.resize(latents, [0.0; 2]);
-        sums
-    }
-
-    /// This evidence, and all that was added to it by `episodes` that started from it.
-    pub fn pooled(self, episodes: &[Episode]) -> Vec<f64> {
-        let mut pooled = episodes[0].memory.clone();
-        for episode in &episodes[1..] {
-            add_scaled(&mut pooled, 1.0, &episode.memory);
-            add_scaled(&mut pooled, -1.0, self.0);
-        }
-        pooled
-    }
-
-    /// The mean of `σ` over the latents.
-    pub fn spread(self) -> f64 {
-        mean(self.0.as_chunks().0.iter().map(|&sums| belief(sums)[1].into()))
-    }
+/// An episode's memory as the two sums of each of its `channels`. It is empty at the start of a trial.
+pub(super) fn sums(memory: &[f64], channels: usize) -> Vec<[f64; 2]> {
+    let mut sums = memory.as_chunks().0.to_vec();
+    sums.resize(channels, [0.0; 2]);
+    sums
 }
 
 #[cfg(test)]
@@ -104,12 +76,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn episodes_that_share_a_start_count_it_once() {
-        let episodes =
-            [[3.0, 1.0], [6.0, 7.5]].map(|memory| Episode { memory: memory.into(), ..Episode::default() });
-        let pooled = Evidence(&[1.0, 0.5]).pooled(&episodes);
-        assert_eq!(pooled, [8.0, 8.0]);
-        assert_eq!(belief(Evidence(&pooled).sums(1)[0]), [8.0 / 9.0, 1.0 / 3.0]);
-        assert_eq!(belief(Evidence(&[]).sums(1)[0]), [0.0, 1.0]);
+    fn the_belief_is_the_product_of_the_votes_and_the_prior() {
+        assert_eq!(belief(sums(&[8.0, 8.0], 1)[0]), [8.0 / 9.0, 1.0 / 3.0]);
+        assert_eq!(belief(sums(&[], 1)[0]), [0.0, 1.0]);
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Flow {
 
 /// Room for a fixed number of samples.
 pub(super) struct FlowTrace {
-    /// A row `[ε, Γ, σ]` for each sample, which the caller writes.
+    /// A row `[ε, Γ, σ]` for each sample, which the caller writes. The last two have every channel.
     pub inputs: Matrix,
     /// `ξ`, sample after sample.
     pub outputs: Vec<f32>,
@@ -37,9 +37,9 @@ pub(super) struct FlowTrace {
 }
 
 impl Flow {
-    pub fn new(layout: &mut Layout, latents: usize) -> Self {
-        let niaf = Niaf::new(latents, 2 * latents).rounding_up();
-        let widths = vec![3 * latents, Niaf::HIDDEN, Niaf::FEATURES * latents];
+    pub fn new(layout: &mut Layout, latents: usize, channels: usize) -> Self {
+        let niaf = Niaf::new(latents, 2 * channels).rounding_up();
+        let widths = vec![latents + 2 * channels, Niaf::HIDDEN, Niaf::FEATURES * latents];
         let made = Mlp::new(layout, "flow.", widths, Activation::Tanh);
         let last = layout.affine("flow.sigmoids", [Niaf::FEATURES, Niaf::FLOW_PARAMETERS]);
         let start = layout.range(made.layers.start).start;
@@ -62,7 +62,7 @@ impl Flow {
         let mut features = lanes(Niaf::FEATURES + 1);
         features.row_mut(Niaf::FEATURES).fill(1.0);
         FlowTrace {
-            inputs: Matrix::zeros(samples, 3 * latents),
+            inputs: Matrix::zeros(samples, self.made.widths[0]),
             outputs: vec![0.0; samples * latents],
             made: self.made.trace(samples),
             features,
@@ -125,7 +125,7 @@ impl Flow {
         for (block, mask) in self.made.layers.clone().zip(&self.masks) {
             gradient[block].scale_cells(mask, mask.rows);
         }
-        let mut by_inputs = Matrix::zeros(rows, 3 * latents);
+        let mut by_inputs = Matrix::zeros(rows, self.made.widths[0]);
         self.made.input_gradient(params, &trace.made, rows, &mut by_inputs);
         (log_slope, by_inputs)
     }

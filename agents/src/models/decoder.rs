@@ -1,21 +1,23 @@
 //! The likelihood of some numbers of a transition, given others and the latents `y`.
 //!
 //! A network gives `c₀` and `c` for each number, and the prediction is `c₀ + c·y`. Each number is
-//! Gaussian around that, with the variance that is likeliest on the minibatch, so its negative
-//! log-likelihood is `½ ln(mean squared error)`. What `y` explains well then counts most.
+//! Gaussian around that. Unless it is given, the variance is the likeliest on the minibatch, so that the
+//! negative log-likelihood is `½ ln(mean squared error)`. What `y` explains well then counts most.
 
 use std::ops::Range;
 
 use quickpaw_bayes::{Graph, Var};
+use quickpaw_envs::Spaces;
 use quickpaw_nn::{Activation, Layout, Matrix, Mlp, MlpTrace, Params, View};
 
-use crate::optim::forward_on_graph;
+use crate::data::transition_size;
+use crate::optim::{forward_on_graph, rows_on_graph, side_by_side};
 
 /// The least variance of a standardised number.
 const MIN_VARIANCE: f32 = 1e-4;
 
 #[derive(Clone)]
-pub(super) struct Decoder {
+pub(crate) struct Decoder {
     pub mlp: Mlp,
     /// The columns of a transition that it reads, and those that it predicts.
     given: Range<usize>,
@@ -24,16 +26,37 @@ pub(super) struct Decoder {
     weight: f32,
 }
 
+/// Rows to predict.
+#[derive(Clone, Copy)]
+pub(crate) struct Predicted<'a, Rows> {
+    /// Standardised transitions, and any further columns, which are not read.
+    pub transitions: Rows,
+    pub latents: Rows,
+    /// For each row, one over its variance, if that is given.
+    pub precisions: Option<&'a [f32]>,
+}
+
 /// Room for a fixed number of rows.
-pub(super) struct DecoderTrace {
+pub(crate) struct DecoderTrace {
     inputs: Matrix,
     by_inputs: Matrix,
     mlp: MlpTrace,
 }
 
 impl Decoder {
-    /// Adds a decoder to `layout`. Its predicted numbers together count `weight`.
-    pub fn new(
+    /// Adds to `layout` the decoder of the reward, and that of the observation's change unless it has no weight.
+    pub fn all(layout: &mut Layout, spaces: &Spaces, sizes: [usize; 2], dynamics_weight: f64) -> Vec<Self> {
+        let end = transition_size(spaces);
+        let change = end - spaces.observation_size;
+        let mut decoders = vec![Self::new(layout, "reward", [1..end, 0..1], sizes, 1.0)];
+        if dynamics_weight > 0.0 {
+            decoders.push(Self::new(layout, "dynamics", [1..change, change..end], sizes, dynamics_weight));
+        }
+        decoders
+    }
+
+    /// Its predicted numbers together count `weight`.
+    fn new(
         layout: &mut Layout,
         name: &str,
         [given, predicted]: [Range<usize>; 2],
@@ -50,12 +73,11 @@ impl Decoder {
         DecoderTrace { by_inputs: inputs.clone(), inputs, mlp: self.mlp.trace(rows) }
     }
 
-    /// The loss on `transitions`, each with its row of `latents`. Adds to the gradients of both the
-    /// parameters and the latents.
+    /// The loss. Adds to the gradients of both the parameters and the latents.
     pub fn gradient(
         &self,
         params: &Params,
-        [transitions, latents]: [View; 2],
+        Predicted { transitions, latents, precisions }: Predicted<View>,
         trace: &mut DecoderTrace,
         gradient: &mut Params,
         by_latents: &mut [f32],
@@ -90,9 +112,17 @@ impl Decoder {
         }
         let factors: Vec<_> =
             variances.iter().map(|variance| self.weight / (variance * rows as f32)).collect();
+        let mut squares = 0.0;
         for (row, by_latents) in by_latents.chunks_exact_mut(latents.shape[1]).enumerate() {
             let (by_offsets, by_slopes) = pulled.row_mut(row).split_at_mut(size);
-            by_offsets.iter_mut().zip(&factors).for_each(|(error, factor)| *error *= factor);
+            match precisions {
+                None => by_offsets.iter_mut().zip(&factors).for_each(|(error, factor)| *error *= factor),
+                Some(precisions) => by_offsets.iter_mut().for_each(|error| {
+                    let factor = self.weight * precisions[row] / rows as f32;
+                    squares += f64::from(factor * *error * *error);
+                    *error *= factor;
+                }),
+            }
             let slopes = outputs.row(row)[size..].chunks_exact(size).zip(by_slopes.chunks_exact_mut(size));
             for ((slopes, by_slopes), (y, by_latent)) in slopes.zip(latents.row(row).iter().zip(by_latents)) {
                 for ((slope, by_slope), by_offset) in slopes.iter().zip(by_slopes).zip(&*by_offsets) {
@@ -107,6 +137,9 @@ impl Decoder {
             let through_network = &trace.by_inputs.row(row)[self.given.len()..];
             by_latents.iter_mut().zip(through_network).for_each(|(sum, part)| *sum += part);
         }
+        if precisions.is_some() {
+            return 0.5 * squares;
+        }
         variances.iter().map(|variance| f64::from(0.5 * self.weight * variance.ln())).sum()
     }
 
@@ -116,7 +149,7 @@ impl Decoder {
         graph: &'a Graph,
         layout: &Layout,
         leaves: &[Var<'a>],
-        [transitions, latents]: [Var<'a>; 2],
+        Predicted { transitions, latents, precisions }: Predicted<Var<'a>>,
     ) -> Var<'a> {
         let size = self.predicted.len();
         let [rows, count] = latents.shape();
@@ -127,22 +160,12 @@ impl Decoder {
             let slopes = outputs.columns((latent + 1) * size..(latent + 2) * size);
             errors = errors + slopes * latents.columns(latent..latent + 1);
         }
+        if let Some(precisions) = precisions {
+            let squares = (errors.square() * rows_on_graph(graph, precisions, rows)).sum();
+            return squares * (0.5 * f64::from(self.weight) / rows as f64);
+        }
         let variances =
             errors.square().transpose().row_sums() * (1.0 / rows as f64) + f64::from(MIN_VARIANCE);
         variances.ln().sum() * (0.5 * f64::from(self.weight))
     }
-}
-
-/// The columns of all `parts` in turn.
-pub(super) fn side_by_side<'a>(graph: &'a Graph, parts: &[Var<'a>]) -> Var<'a> {
-    let width: usize = parts.iter().map(|part| part.shape()[1]).sum();
-    let mut start = 0;
-    let place = |part: &Var<'a>| {
-        let columns = part.shape()[1];
-        let shifted: Vec<_> =
-            (0..columns * width).map(|at| f64::from(at % width == start + at / width)).collect();
-        start += columns;
-        part.matmul(graph.constant(&shifted, [columns, width]))
-    };
-    parts.iter().map(place).reduce(|sum, part| sum + part).expect("there are parts")
 }

@@ -1,0 +1,190 @@
+//! The replay buffer: the latest trials, with a list of them for each task.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use quickpaw_envs::{Error, Outcome, Spaces};
+use rand::{Rng, RngExt};
+
+use crate::rollout::Episode;
+
+/// The bytes of an episode with no steps.
+const EPISODE: f64 = 400.0;
+/// Two `f32` hold a task's id, with this many bits in each.
+const ID_BITS: u32 = 24;
+
+/// A trial as the environment saw it. Its observations are raw, since their statistics move.
+pub(crate) struct StoredTrial {
+    task: u64,
+    pub episodes: Vec<Episode>,
+}
+
+impl StoredTrial {
+    /// `task` is a [`crate::Collector::task_id`].
+    pub fn new(task: u64, trial: &[&Episode]) -> Self {
+        let bare = |episode: &&Episode| Episode {
+            observations: episode.observations.clone(),
+            actions: episode.actions.clone(),
+            rewards: episode.rewards.clone(),
+            outcome: episode.outcome,
+            last_observation: episode.last_observation.clone(),
+            ..Episode::default()
+        };
+        Self { task: task % (1 << (2 * ID_BITS)), episodes: trial.iter().map(bare).collect() }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.episodes.iter().map(|episode| episode.rewards.len()).sum()
+    }
+
+    fn record(&self) -> Vec<f32> {
+        let mut record = vec![(self.task >> ID_BITS) as f32, (self.task % (1 << ID_BITS)) as f32];
+        for Episode { observations, last_observation, actions, rewards, outcome, .. } in &self.episodes {
+            record.extend([rewards.len() as f32, f32::from(*outcome == Outcome::Terminated)]);
+            [observations, last_observation, actions, rewards]
+                .into_iter()
+                .for_each(|part| record.extend(part));
+        }
+        record
+    }
+
+    fn of_record(mut record: &[f32], spaces: &Spaces) -> Option<Self> {
+        let [high, low] = <[f32; 2]>::try_from(record.split_off(..2)?).ok()?;
+        let mut episodes = Vec::new();
+        while let Some(&[steps, is_terminated]) = record.split_off(..2) {
+            let steps = Some(steps as usize).filter(|steps| (1..=spaces.horizon).contains(steps))?;
+            let mut take = |count: usize| record.split_off(..count).map(Vec::from);
+            episodes.push(Episode {
+                observations: take(steps * spaces.observation_size)?,
+                last_observation: take(spaces.observation_size)?,
+                actions: take(steps * spaces.action_size())?,
+                rewards: take(steps)?,
+                outcome: if is_terminated == 0.0 { Outcome::Truncated } else { Outcome::Terminated },
+                ..Episode::default()
+            });
+        }
+        let task = (high as u64) << ID_BITS | low as u64;
+        (record.is_empty() && !episodes.is_empty()).then_some(Self { task, episodes })
+    }
+}
+
+/// An agent's past trials. They are too many for its state, so a run keeps a record of each in a file.
+pub struct ReplayBuffer {
+    spaces: Spaces,
+    /// The oldest trials go when the steps are more than this.
+    capacity: usize,
+    steps: usize,
+    trials: VecDeque<Arc<StoredTrial>>,
+    by_task: BTreeMap<u64, VecDeque<Arc<StoredTrial>>>,
+    /// How many of the latest trials [`Self::new_records`] has not given yet.
+    unrecorded: usize,
+}
+
+impl ReplayBuffer {
+    pub(crate) fn new(spaces: &Spaces, capacity: usize) -> Self {
+        Self {
+            spaces: spaces.clone(),
+            capacity,
+            steps: 0,
+            trials: VecDeque::new(),
+            by_task: BTreeMap::new(),
+            unrecorded: 0,
+        }
+    }
+
+    /// An estimate of its bytes when it is full.
+    pub(crate) fn memory(spaces: &Spaces, capacity: usize) -> f64 {
+        let step = 4.0 * (spaces.observation_size + spaces.action_size() + 1) as f64;
+        capacity as f64 * (step + EPISODE / spaces.horizon as f64)
+    }
+
+    pub(crate) fn steps(&self) -> usize {
+        self.steps
+    }
+
+    pub(crate) fn push(&mut self, trial: StoredTrial) {
+        let trial = Arc::new(trial);
+        self.steps += trial.steps();
+        self.by_task.entry(trial.task).or_default().push_back(trial.clone());
+        self.trials.push_back(trial);
+        self.unrecorded += 1;
+        while self.steps > self.capacity
+            && self.trials.len() > 1
+            && let Some(oldest) = self.trials.pop_front()
+        {
+            self.steps -= oldest.steps();
+            if let Some(own) = self.by_task.get_mut(&oldest.task)
+                && own.pop_front().is_some()
+                && own.is_empty()
+            {
+                self.by_task.remove(&oldest.task);
+            }
+        }
+    }
+
+    /// Any trial.
+    pub(crate) fn draw(&self, rng: &mut impl Rng) -> &StoredTrial {
+        &self.trials[rng.random_range(0..self.trials.len())]
+    }
+
+    /// The trials of any trial's task, from the oldest to the latest.
+    pub(crate) fn draw_task(&self, rng: &mut impl Rng) -> &VecDeque<Arc<StoredTrial>> {
+        &self.by_task[&self.draw(rng).task]
+    }
+
+    /// A record of each trial that has come since the last call, and is still there.
+    pub fn new_records(&mut self) -> impl Iterator<Item = Vec<f32>> {
+        let first = self.trials.len().saturating_sub(std::mem::take(&mut self.unrecorded));
+        self.trials.range(first..).map(|trial| trial.record())
+    }
+
+    /// Takes back the next of the [`Self::new_records`].
+    ///
+    /// # Errors
+    /// If it is not one of a trial in these spaces.
+    pub fn restore(&mut self, record: &[f32]) -> Result<(), Error> {
+        let trial = StoredTrial::of_record(record, &self.spaces);
+        self.push(trial.ok_or_else(|| Error::Input("a record is not a trial of this environment".into()))?);
+        self.unrecorded = 0;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quickpaw_envs::Stream;
+
+    use super::*;
+
+    fn trial(task: u64, steps: usize) -> StoredTrial {
+        let numbers = |count: usize| Vec::from_iter((0..count).map(|at| (at + steps) as f32));
+        let episode = |outcome| Episode {
+            observations: numbers(2 * steps),
+            last_observation: numbers(2),
+            actions: numbers(steps),
+            rewards: numbers(steps),
+            outcome,
+            ..Episode::default()
+        };
+        StoredTrial::new(task, &[&episode(Outcome::Truncated), &episode(Outcome::Terminated)])
+    }
+
+    #[test]
+    fn the_oldest_trials_go_and_records_bring_back_the_rest() {
+        let spaces = Spaces::new(2, vec![(-1.0, 1.0)], 5);
+        let [mut buffer, mut copy] = [(); 2].map(|()| ReplayBuffer::new(&spaces, 20));
+        for (task, steps) in [(1, 5), (u64::MAX, 2), (7, 3), (u64::MAX, 4)] {
+            buffer.push(trial(task, steps));
+            buffer.new_records().for_each(|record| copy.restore(&record).unwrap());
+        }
+        for own in [&buffer, &copy] {
+            assert_eq!((own.steps(), own.by_task.len()), (18, 2));
+            let mut rng = Stream::new(0).rng();
+            let twice = (0..20).map(|_| own.draw_task(&mut rng)).find(|trials| trials.len() == 2).unwrap();
+            assert_eq!(twice[1].episodes, trial(0, 4).episodes);
+        }
+        assert_eq!(copy.new_records().count(), 0);
+        let record = trial(0, 3).record();
+        assert!(copy.restore(&record[..record.len() - 1]).is_err() && copy.restore(&[]).is_err());
+    }
+}
