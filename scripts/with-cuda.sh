@@ -18,6 +18,9 @@ mkdir -p "$prefix/stand-in"
 printf '#!/bin/sh\necho compute_cap\necho "${CUDA_ARCH:-8.0}"\n' >"$prefix/stand-in/nvidia-smi"
 chmod +x "$prefix/stand-in/nvidia-smi"
 
+# It builds again only if this variable changes.
+arch=${CUDA_ARCH:-8.0}
+export CUDA_COMPUTE_CAP=${arch/./}
 export CUDA_ROOT=$prefix/targets/x86_64-linux
 export PATH=$prefix/stand-in:$PATH:$prefix/bin
 export LIBRARY_PATH=$CUDA_ROOT/lib:$CUDA_ROOT/lib/stubs${LIBRARY_PATH:+:$LIBRARY_PATH}

@@ -1,6 +1,7 @@
 //! One process's hold on a folder that it writes to.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -27,8 +28,15 @@ impl Claim {
         let handle =
             File::open(folder).ok().filter(|handle| path_through(handle).is_some_and(|path| path.is_dir()));
         let path = folder.join(LOCK);
-        let open =
-            || File::options().create(true).append(true).open(&path).map_err(files::cannot_write(&path));
+        // Windows locks no file that is open only for appending.
+        let open = || {
+            File::options()
+                .create(true)
+                .truncate(false)
+                .write(true)
+                .open(&path)
+                .map_err(files::cannot_write(&path))
+        };
         let mut claim = Self { path: folder.to_owned(), note: None, lock: open()?, handle };
         match try_lock(&claim.lock) {
             Ok(()) => {}
@@ -44,6 +52,24 @@ impl Claim {
             }
         }
         Ok(claim)
+    }
+
+    /// Renames the folder, and keeps hold of it. `refused` makes the error if it cannot be renamed.
+    pub fn rename(self, to: &Path, refused: impl FnOnce(io::Error) -> Error) -> Result<Self, Error> {
+        // Windows renames no folder that has an open file.
+        self.rename_by(to, refused, cfg!(windows))
+    }
+
+    fn rename_by(
+        self,
+        to: &Path,
+        refused: impl FnOnce(io::Error) -> Error,
+        lets_go: bool,
+    ) -> Result<Self, Error> {
+        let from = self.path.clone();
+        let held = (!lets_go).then_some(self);
+        fs::rename(from, to).map_err(refused)?;
+        held.map_or_else(|| Self::take(to), |held| Ok(Self { path: to.to_owned(), ..held }))
     }
 
     /// Gives `work` the folder to write in, unless it is no longer this process's own. If the folder is
@@ -111,6 +137,19 @@ mod tests {
             [path, moved].map(|folder| fs::read_to_string(folder.join("owner")).unwrap()),
             ["new", "old"]
         );
+    }
+
+    #[test]
+    fn a_renamed_folder_is_held_whether_or_not_it_was_let_go_meanwhile() {
+        for lets_go in [false, true] {
+            let desk = tempfile::TempDir::new().unwrap();
+            let [path, moved] = ["new", "run"].map(|name| desk.path().join(name));
+            fs::create_dir(&path).unwrap();
+            let claim =
+                Claim::take(&path).unwrap().rename_by(&moved, files::cannot_write(&moved), lets_go).unwrap();
+            sign(&claim, "first").unwrap();
+            assert!(Claim::take(&moved).is_err() && moved.join("owner").exists());
+        }
     }
 
     #[test]

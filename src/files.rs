@@ -111,7 +111,7 @@ pub(crate) fn append(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Error> 
 
 /// Waits until the file is on the disk.
 pub(crate) fn sync(path: &Path) -> Result<(), Error> {
-    File::options().append(true).open(path).and_then(|file| file.sync_data()).map_err(cannot_write(path))
+    File::options().write(true).open(path).and_then(|file| file.sync_data()).map_err(cannot_write(path))
 }
 
 /// Whether `name` is that of a lock, or of a [`Pending`] file that a killed process left.

@@ -74,10 +74,24 @@ pub(crate) fn require_memory(bytes: f64, remedy: &str) -> Result<(), Error> {
     )))
 }
 
+fn is_out_of_gpu_memory(message: &str) -> bool {
+    ["OUT_OF_MEMORY", "ALLOC_FAILED"].iter().any(|code| message.contains(code))
+}
+
+/// Stops the panics that [`explain_panic`] has words for from being printed too.
+pub(crate) fn hide_explained_panics() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.payload_as_str().is_some_and(is_out_of_gpu_memory) {
+            print(panic);
+        }
+    }));
+}
+
 /// The error that a panic stands for. dfdx has no other way to report a GPU's failure.
 pub(crate) fn explain_panic(payload: &(dyn std::any::Any + Send)) -> Error {
     let error = Error::from_panic(payload);
-    if ["OUT_OF_MEMORY", "ALLOC_FAILED"].iter().any(|code| error.to_string().contains(code)) {
+    if is_out_of_gpu_memory(&error.to_string()) {
         return Error::Failed("the GPU ran out of memory: free some, make the batch or the network smaller, or use --device cpu".into());
     }
     error

@@ -93,6 +93,10 @@ fn every_methods_estimate_is_within_a_factor_of_two_of_its_peak() {
         "agent.kind = 'bruno'",
         "agent.dams.context = 'learned'\nvalue.hidden = [64, 64]",
         "agent.dams.context = 'learned'\nvalue.hidden = [64, 64]\noptimizer = 'ppo'",
+        "agent.kind = 'bruno'\nagent.bruno.kernel_features = 8",
+        "agent.kind = 'rl2'",
+        "agent.kind = 'varibad'\nagent.varibad = { model_steps = 1, warm_up = 8, capacity = 1000 }",
+        "agent.kind = 'pearl'\nsac = { update_ratio = 0.001, capacity = 1000 }",
     ];
     // In turn: long episodes, many tasks, many episodes, a wide first layer, and many weights.
     let shapes = [

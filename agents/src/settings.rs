@@ -71,6 +71,9 @@ impl LearnerSettings {
     /// # Errors
     /// If a key is unknown or has a wrong value, or the registry has two methods of one name.
     pub fn read_with(config: &mut Settings, protocol: Table, registry: &Registry) -> Result<Self, Error> {
+        if let Some(fault) = quickpaw_nn::simd::cap_fault() {
+            return Err(Error::Failed(fault.into()));
+        }
         let (method, shared, backend) =
             config.section("agent", |agent| read_agent(agent, &protocol, registry))?;
         let usable = if method.is_built_in { method.recipe.optimizers() } else { &[OptimizerKind::Trpo] };

@@ -9,10 +9,14 @@ use pulp::Simd;
 use crate::activation::Finish;
 use crate::matrix::{Matrix, View};
 use crate::prefetch;
+use crate::simd::vectorize;
 use crate::with_simd;
 
 /// Rows that are finished together, in the first-level cache: a multiple of every block's height.
 const PANEL: usize = 24;
+
+/// A deeper product is taken in slices of this depth, so that the factors of a strip stay in cache.
+const DEPTH: usize = 128;
 
 /// Lines asked for before each block: about what a core can have on their way at once.
 const PREFETCH: usize = 12;
@@ -61,10 +65,20 @@ impl Matrix {
             );
             FLOPS.set(FLOPS.get() + 2 * (rows * shape[1] * self.columns) as u64);
         }
+        if let [(left, right)] = terms
+            && left.shape[1] > DEPTH
+            && matches!(finish, Finish::Nothing)
+        {
+            return with_simd!(|simd| for first in (0..left.shape[1]).step_by(DEPTH) {
+                let terms = &[(left.columns(first..left.shape[1].min(first + DEPTH)), *right)];
+                let start = if first == 0 { start } else { Start::Keep };
+                Kernel { simd, result: self, start, terms, first_step: first }.run(&(0..rows));
+            });
+        }
         let panel = if matches!(finish, Finish::Nothing) { rows } else { PANEL };
         with_simd!(|simd| for first in (0..rows).step_by(panel) {
             let rows = first..rows.min(first + panel);
-            Kernel { simd, result: self, start, terms }.run(&rows);
+            Kernel { simd, result: self, start, terms, first_step: 0 }.run(&rows);
             finish.run(simd, self, rows);
         });
     }
@@ -75,6 +89,8 @@ struct Kernel<'a, S> {
     result: &'a mut Matrix,
     start: Start<'a>,
     terms: &'a [Term<'a>],
+    /// The row of each right factor that meets the left one's first column.
+    first_step: usize,
 }
 
 impl<S: Simd> Kernel<'_, S> {
@@ -95,19 +111,26 @@ impl<S: Simd> Kernel<'_, S> {
         }
     }
 
-    #[inline(always)]
+    /// A function of its own for each shape: within one for all, the compiler shuffles the sums among registers.
+    #[inline(never)]
     fn strip<const ROWS: usize, const WIDTH: usize>(&mut self, rows: &Range<usize>, first: usize) -> usize {
-        let mut row = rows.start;
-        while row < rows.end {
-            row += match rows.end - row {
-                left if left >= ROWS && (left != ROWS + 2 || ROWS != 6) => {
-                    self.block::<ROWS, WIDTH>(row, first)
+        vectorize(
+            self.simd,
+            #[inline(always)]
+            || {
+                let mut row = rows.start;
+                while row < rows.end {
+                    row += match rows.end - row {
+                        left if left >= ROWS && (left != ROWS + 2 || ROWS != 6) => {
+                            self.block::<ROWS, WIDTH>(row, first)
+                        }
+                        4.. => self.block::<4, WIDTH>(row, first),
+                        2.. => self.block::<2, WIDTH>(row, first),
+                        _ => self.block::<1, WIDTH>(row, first),
+                    };
                 }
-                4.. => self.block::<4, WIDTH>(row, first),
-                2.. => self.block::<2, WIDTH>(row, first),
-                _ => self.block::<1, WIDTH>(row, first),
-            };
-        }
+            },
+        );
         WIDTH
     }
 
@@ -137,16 +160,14 @@ impl<S: Simd> Kernel<'_, S> {
             }
             for (View { values, shape, strides }, right) in self.terms {
                 let left = values.as_ptr().add(row * strides[0]);
-                let right = right.cells(simd, 0..shape[1]).as_ptr().add(first);
+                let right =
+                    right.cells(simd, self.first_step..self.first_step + shape[1]).as_ptr().add(first);
                 prefetch::advance(PREFETCH);
-                for k in 0..shape[1] {
-                    let right: [S::f32s; WIDTH] = *right.add(k * width).cast();
-                    for i in 0..ROWS {
-                        let left = simd.splat_f32s(*left.add(k * strides[1] + i * strides[0]));
-                        for j in 0..WIDTH {
-                            sums[i][j] = simd.mul_add_e_f32s(left, right[j], sums[i][j]);
-                        }
-                    }
+                // With a stride that the compiler knows, a step needs no arithmetic for the left addresses.
+                match *strides {
+                    [1, across] => accumulate(simd, &mut sums, left, [1, across], right, width, shape[1]),
+                    [down, 1] => accumulate(simd, &mut sums, left, [down, 1], right, width, shape[1]),
+                    _ => unreachable!("a view has adjacent rows or adjacent columns"),
                 }
             }
             for i in 0..ROWS {
@@ -154,5 +175,33 @@ impl<S: Simd> Kernel<'_, S> {
             }
         }
         ROWS
+    }
+}
+
+/// Adds the products of `depth` steps to `sums`. Rows of `right` are `width` registers apart.
+///
+/// # Safety
+/// Both factors must hold that much.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
+unsafe fn accumulate<S: Simd, const ROWS: usize, const WIDTH: usize>(
+    simd: S,
+    sums: &mut [[S::f32s; WIDTH]; ROWS],
+    left: *const f32,
+    strides: [usize; 2],
+    right: *const S::f32s,
+    width: usize,
+    depth: usize,
+) {
+    for k in 0..depth {
+        // SAFETY: the caller's promise.
+        let right: [S::f32s; WIDTH] = unsafe { *right.add(k * width).cast() };
+        for i in 0..ROWS {
+            // SAFETY: the same.
+            let left = simd.splat_f32s(unsafe { *left.add(k * strides[1] + i * strides[0]) });
+            for j in 0..WIDTH {
+                sums[i][j] = simd.mul_add_e_f32s(left, right[j], sums[i][j]);
+            }
+        }
     }
 }

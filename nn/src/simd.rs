@@ -5,15 +5,40 @@
 
 use std::cell::Cell;
 use std::f32::consts::{LN_2, LOG2_E, SQRT_2};
+use std::sync::LazyLock;
 
 use pulp::{Arch, Simd};
 
 thread_local!(static FORCED: Cell<Option<Arch>> = const { Cell::new(None) });
 
+/// The variable that caps the instruction set.
+const CAP: &str = "QUICKPAW_ISA";
+
+static CHOSEN: LazyLock<Result<Arch, String>> =
+    LazyLock::new(|| capped(&std::env::var_os(CAP).unwrap_or_default().to_string_lossy()));
+
+/// The processor's best instruction set that is no wider than `cap`.
+fn capped(cap: &str) -> Result<Arch, String> {
+    match &*cap.trim().to_lowercase() {
+        "scalar" => Ok(Arch::Scalar),
+        #[cfg(target_arch = "x86_64")]
+        "avx2" => Ok(pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3)),
+        #[cfg(not(target_arch = "x86_64"))]
+        "avx2" => Ok(Arch::new()),
+        "" | "avx512" | "neon" => Ok(Arch::new()),
+        _ => Err(format!("{CAP} is {cap:?}: expected scalar, neon, avx2 or avx512")),
+    }
+}
+
+/// Says what is wrong with `QUICKPAW_ISA`, which then caps nothing.
+pub fn cap_fault() -> Option<&'static str> {
+    CHOSEN.as_ref().err().map(String::as_str)
+}
+
 /// The instruction set that [`with_simd`](crate::with_simd) uses on this thread.
 #[inline]
 pub fn arch() -> Arch {
-    FORCED.get().unwrap_or_default()
+    FORCED.get().or(CHOSEN.as_ref().ok().copied()).unwrap_or_default()
 }
 
 /// Calls `check` once for each instruction set of this processor, which this thread then uses.

@@ -62,6 +62,7 @@ pub fn command_line(registry: &Registry) -> ExitCode {
 }
 
 fn exit_status(registry: &Registry) -> u8 {
+    machine::hide_explained_panics();
     let outcome = match Command::parse_from(machine::arguments()) {
         Command::Train(command) => command.run(registry),
         Command::Eval(command) => command.run(registry),

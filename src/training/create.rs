@@ -56,8 +56,7 @@ impl Training {
         let made = Self::fill(claim, trainer).and_then(|mut training| {
             let taken =
                 |cause| require_vacant(folder, config).err().unwrap_or(files::cannot_write(folder)(cause));
-            fs::rename(&hidden, folder).map_err(taken)?;
-            training.claim.path = folder.to_owned();
+            training.claim = training.claim.rename(folder, taken)?;
             Ok(training)
         });
         made.inspect_err(|_| drop(fs::remove_dir_all(&hidden)))

@@ -10,6 +10,9 @@ use super::fused::Fused;
 use crate::policy::Network;
 use crate::workers::Workers;
 
+/// Each shard holds a gradient.
+const MAX_SHARDS: usize = 16;
+
 /// `agent.backend`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum BackendKind {
@@ -35,6 +38,12 @@ impl Executor {
         };
         let twin = workers.device().cloned().or_else(|| (kind == BackendKind::Dfdx).then(Device::exact));
         Self { backend, workers, twin }
+    }
+
+    /// Into how many shards of at least `least` rows a minibatch is cut, for threads to share. That never
+    /// depends on the threads, so neither does any sum. A device takes it whole.
+    pub fn shards(&self, rows: usize, least: usize) -> usize {
+        if self.workers.device().is_some() { 1 } else { (rows / least).clamp(1, MAX_SHARDS) }
     }
 
     /// Hands `work` the tasks in the groups that the backend takes at once, and `take` what it

@@ -79,13 +79,9 @@ pub(crate) fn losses(device: Option<&Device>) -> Vec<(&'static str, Vec<f64>)> {
         bruno::kernel::Model::new(&read("width = 20", bruno::BrunoSettings::read), 3, &spaces, stream);
     record.add("BRUNO kernel gradient", &model.fitted.descent, &mut model.loss(numbers()));
 
-    let model = pearl::Model::new(
-        read("context = 7\nkl_weight = 0.3", pearl::PearlSettings::read),
-        &spaces,
-        3,
-        stream,
-    );
-    record.add("PEARL gradient", &model.fitted.descent.clone(), &mut model.loss(3, numbers()));
+    let model =
+        pearl::Model::new(read("context = 7\nkl_weight = 0.3", pearl::PearlSettings::read), &spaces, stream);
+    record.add("PEARL gradient", &model.fitted.descent, &mut model.loss(3, numbers()));
 
     let mut fresh = numbers();
     let trials = [[4, 3], [1, 2], [5, 6]].map(|lengths| {

@@ -169,7 +169,12 @@ impl Learner {
     /// What a part of the agent learns with in this iteration, from the stream of its `name`.
     pub(crate) fn lesson(&self, collector: &Collector, name: &str) -> Lesson<'_> {
         let stream = collector.stream(0).named(name);
-        Lesson { device: self.executor.twin.as_ref(), share: self.rate_share(collector), stream }
+        Lesson {
+            workers: self.workers(),
+            device: self.executor.twin.as_ref(),
+            share: self.rate_share(collector),
+            stream,
+        }
     }
 
     /// With `policy.final_std`, the log-std after this iteration: the std falls in a straight line over the

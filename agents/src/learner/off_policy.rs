@@ -6,8 +6,8 @@ use rand::RngExt;
 use super::{Agent, Learner, Lesson, ReplayModel};
 use crate::acting::Filter;
 use crate::data::{ReplayBuffer, StoredTrial};
-use crate::optim::Diagnostics;
-use crate::optim::sac::{Minibatch, Sac, SacSettings, Traces, Updates};
+use crate::optim::sac::{Minibatch, Sac, SacSettings, Shard};
+use crate::optim::{Diagnostics, mean_of_shards};
 use crate::rollout::{Actor, Collector, ColumnSums};
 use crate::tensors::{Loader, Saver, Tensors};
 use crate::vector::mean;
@@ -36,43 +36,61 @@ impl<M: ReplayModel> OffPolicy<M> {
     }
 }
 
-/// Takes `count` updates, each on some tasks of `buffer`.
+/// Takes `count` updates, each on some tasks of `buffer`, which are cut into `shards`.
 fn replay<M: ReplayModel>(
     sac: &mut Sac,
     model: &mut M,
     buffer: &ReplayBuffer,
     batch: Minibatch,
-    count: usize,
-    lesson: Lesson,
+    [count, shards]: [usize; 2],
+    Lesson { workers, device, share, stream }: Lesson,
 ) -> Diagnostics {
-    let SacSettings { tasks, transitions, actor_every, .. } = sac.settings;
-    let Lesson { device, share, stream } = lesson;
-    let traces = Traces::new(&sac.networks, sac.settings.rows());
-    let mut updates = Updates { batch, traces, device, share, rng: stream.rng() };
+    let SacSettings { transitions, actor_every, .. } = sac.settings;
+    let tasks = sac.settings.tasks / shards;
+    let room =
+        |_| (Shard::new(batch.clone(), &sac.networks, tasks * transitions), model.inference(shards, tasks));
+    let mut shards = Vec::from_iter((0..shards).map(room));
     let mut losses = Vec::new();
     let mut entropies = Vec::new();
     for update in 0..count {
-        let rng = &mut updates.rng;
-        let drawn: Vec<_> = (0..tasks).map(|_| buffer.draw_task(rng)).collect();
-        let contexts = drawn.iter().map(|own| {
-            let trial = &own[rng.random_range(own.len().saturating_sub(RECENT_TRIALS)..own.len())].episodes;
-            &trial[..rng.random_range(1..=trial.len())]
-        });
-        let latents = model.infer(&contexts.collect::<Vec<_>>(), stream.at(update));
-        let size = latents.len() / tasks;
-        updates.batch.clear();
-        for (trials, latents) in drawn.into_iter().zip(latents.chunks_exact(size)) {
-            (0..transitions).for_each(|_| updates.batch.draw(trials, latents, rng));
-        }
+        let gradients = workers.map_mut(&mut shards, |index, (shard, inference)| {
+            let stream = stream.at(update).at(index);
+            let rng = &mut stream.rng();
+            let drawn: Vec<_> = (0..tasks).map(|_| buffer.draw_task(rng)).collect();
+            let contexts = drawn.iter().map(|own| {
+                let trial =
+                    &own[rng.random_range(own.len().saturating_sub(RECENT_TRIALS)..own.len())].episodes;
+                &trial[..rng.random_range(1..=trial.len())]
+            });
+            let latents = model.infer(inference, &contexts.collect::<Vec<_>>(), stream.named("context"));
+            let size = latents.len() / tasks;
+            shard.batch.clear();
+            for (trials, latents) in drawn.into_iter().zip(latents.chunks_exact(size)) {
+                (0..transitions).for_each(|_| shard.batch.draw(trials, latents, rng));
+            }
 
-        let mut by_rows = Vec::new();
-        losses.push(sac.update_critics(&mut updates, M::FOLLOWS_CRITICS.then_some(&mut by_rows)));
-        let of_task =
-            |rows: &[f32]| Vec::from_iter((0..size).map(|at| rows[at..].iter().step_by(size).sum::<f32>()));
-        model.follow_critics(by_rows.chunks_exact(transitions * size).flat_map(of_task).collect(), lesson);
-        if update % actor_every == 0 {
-            entropies.push(sac.update_actor(&mut updates));
+            let mut bellman = sac.bellman(shard, rng);
+            let of_critics = sac.critics.gradient(&mut bellman, device);
+            let by_latents = || {
+                let of_task = |rows: &[f32]| {
+                    Vec::from_iter((0..size).map(|at| rows[at..].iter().step_by(size).sum::<f32>()))
+                };
+                bellman
+                    .by_latents(&sac.critics.params, device)
+                    .chunks_exact(transitions * size)
+                    .flat_map(of_task)
+                    .collect()
+            };
+            let of_model = model.gradient(inference, by_latents, device);
+            let of_actor = (update % actor_every == 0).then(|| sac.actor_gradient(shard, device, rng));
+            (of_critics, of_model, of_actor)
+        });
+        let (of_critics, of_model, of_actor): (Vec<_>, Vec<_>, Vec<_>) = gradients.into_iter().collect();
+        losses.push(sac.update_critics(of_critics, share));
+        if let Some((_, gradient)) = mean_of_shards(of_model.into_iter().flatten()) {
+            model.follow(&gradient, share);
         }
+        entropies.extend(Option::from_iter(of_actor).map(|shards| sac.update_actor(shards, share)));
     }
     vec![
         ("gradient_norm", sac.critics.norm.into()),
@@ -108,8 +126,12 @@ impl<M: ReplayModel> Agent for OffPolicy<M> {
             let discount = learner.settings.shared.discount;
             let batch = Minibatch::new(&learner.spaces, normaliser, discount, sac.settings.n_step);
             let lesson = learner.lesson(collector, "sac");
-            diagnostics
-                .extend(workers.during(Phase::Gradient, || replay(sac, model, buffer, batch, count, lesson)));
+            let most = learner.executor.shards(sac.settings.rows(), 128);
+            let shards = (1..=most).rfind(|&shards| sac.settings.tasks.is_multiple_of(shards)).unwrap_or(1);
+            diagnostics.extend(
+                workers
+                    .during(Phase::Gradient, || replay(sac, model, buffer, batch, [count, shards], lesson)),
+            );
         }
         Ok(diagnostics)
     }

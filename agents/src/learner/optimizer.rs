@@ -57,8 +57,13 @@ impl Optimizer {
             Some(value) => workers.during(Phase::Adaptation, || {
                 let normaliser = collector.normaliser.as_ref().map(|normaliser| &*normaliser.standardiser);
                 let episodes: Vec<_> = batches.into_iter().flatten().collect();
-                let (samples, targets) =
-                    value.critic.samples(&value.descent.params, &episodes, normaliser, discount, lambda);
+                let (samples, targets) = value.critic.samples(
+                    &value.descent.params,
+                    &episodes,
+                    normaliser,
+                    [discount, lambda],
+                    workers,
+                );
                 (if self.adam.is_some() { vec![samples] } else { samples.shards(SHARD) }, Some(targets))
             }),
         };
@@ -69,7 +74,7 @@ impl Optimizer {
         let stream = collector.stream(0);
         let fit_value = || {
             let Some((value, targets)) = self.value.as_mut().zip(targets) else { return vec![] };
-            let loss = value.fit(&targets, executor.twin.as_ref(), share, stream.named("value"));
+            let loss = value.fit(&targets, executor, share, stream.named("value"));
             vec![("value_loss", loss), ("value_explained", targets.explained)]
         };
         let parts = match &mut self.adam {
@@ -82,8 +87,7 @@ impl Optimizer {
                 let entropy = learner.entropy(&samples);
                 let samples = Samples::joined(std::mem::take(&mut samples));
                 let ascent = Ascent { layout: &self.layout, adam, parameters: weights };
-                let step =
-                    || settings.ppo.at(share).step(&*executor.backend, &samples, ascent, stream.named("ppo"));
+                let step = || settings.ppo.at(share).step(executor, &samples, ascent, stream.named("ppo"));
                 let (step, rest) =
                     workers.join((Phase::Gradient, step), (Phase::Model, || [fit_value(), model()].concat()));
                 [step, vec![("entropy", entropy)], rest]

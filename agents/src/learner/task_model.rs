@@ -3,16 +3,20 @@
 use quickpaw_bayes::Device;
 use quickpaw_envs::{Error, Stream};
 
+use quickpaw_nn::Params;
+
 use crate::acting::Filter;
 use crate::data::ReplayBuffer;
 use crate::optim::Diagnostics;
 use crate::rollout::{Collector, Episode, Trials};
 use crate::tensors::{Loader, Saver};
 use crate::vector::mean;
+use crate::workers::Workers;
 
 /// What a model learns with in one iteration.
 #[derive(Clone, Copy)]
 pub(crate) struct Lesson<'a> {
+    pub workers: &'a Workers,
     pub device: Option<&'a Device>,
     /// The share of each rate that the schedule leaves.
     pub share: f64,
@@ -59,12 +63,26 @@ pub(crate) trait TaskModel: Send + Sync + 'static {
 
 /// A model that can infer the task of a replayed trial, for SAC.
 pub(crate) trait ReplayModel: TaskModel {
-    /// Whether it learns from the Q networks' loss.
-    const FOLLOWS_CRITICS: bool = false;
+    /// What it keeps of one shard of an update.
+    type Inference: Send;
+
+    /// Room for one of `shards`, which each have so many `tasks`.
+    fn inference(&self, shards: usize, tasks: usize) -> Self::Inference;
 
     /// A row of latents for each of `contexts`, which are the first episodes of trials.
-    fn infer(&mut self, contexts: &[&[Episode]], stream: Stream) -> Vec<f32>;
+    fn infer(&self, inference: &mut Self::Inference, contexts: &[&[Episode]], stream: Stream) -> Vec<f32>;
 
-    /// Takes a step on that loss, given its gradient by the latents that it has just inferred.
-    fn follow_critics(&mut self, _by_latents: Vec<f32>, _lesson: Lesson) {}
+    /// If it learns from the Q networks, its loss and gradient. `by_latents` gives the gradient of their loss by
+    /// the latents that it has just inferred.
+    fn gradient(
+        &self,
+        _inference: &mut Self::Inference,
+        _by_latents: impl FnOnce() -> Vec<f32>,
+        _device: Option<&Device>,
+    ) -> Option<(f64, Params)> {
+        None
+    }
+
+    /// Takes a step down that gradient, at `share` of its rate.
+    fn follow(&mut self, _gradient: &Params, _share: f64) {}
 }

@@ -7,9 +7,13 @@ use crate::data::{Samples, gae, standardised};
 use crate::policy::read_widths;
 use crate::rollout::{ColumnSums, Episode, Standardiser};
 use crate::vector::widen;
+use crate::workers::Workers;
 
 /// Rows that go through the network together, and stay in cache.
 pub(super) const TILE: usize = 128;
+
+/// About the steps that a thread values at a time.
+const GROUP_ROWS: usize = 800;
 
 /// `[value]`.
 #[derive(Debug, Clone, PartialEq)]
@@ -78,33 +82,39 @@ impl Critic {
         params: &Params,
         episodes: &[Episode],
         normaliser: Option<&Standardiser>,
-        discount: f64,
-        lambda: f64,
+        [discount, lambda]: [f64; 2],
+        workers: &Workers,
     ) -> (Samples, Targets) {
         let scale = self.reward_scale(episodes, discount);
         let width = self.mlp.widths[0];
-        let mut trace = self.mlp.trace(TILE);
-        let mut inputs = Vec::new();
-        let mut returns = Vec::new();
-        let mut advantages = Vec::new();
-        for episode in episodes {
-            let rows = self.inputs(
-                episode,
-                normaliser,
-                scale / (1.0 - discount as f32).max(1.0 / self.spaces.horizon as f32),
-            );
-            let mut values = Vec::new();
-            for tile in rows.chunks(TILE * width) {
-                let outputs = self.mlp.forward(params, View::dense(tile, width), &mut trace);
-                values.extend((0..tile.len() / width).map(|row| f64::from(outputs.row(row)[0])));
+        let lasting = scale / (1.0 - discount as f32).max(1.0 / self.spaces.horizon as f32);
+        let groups: Vec<_> = episodes.chunks((GROUP_ROWS / self.spaces.horizon).max(1)).collect();
+        let of_group = |group: usize| {
+            let mut trace = self.mlp.trace(TILE);
+            let of_episode = |episode: &Episode| {
+                let rows = self.inputs(episode, normaliser, lasting);
+                let mut values = Vec::new();
+                for tile in rows.chunks(TILE * width) {
+                    let outputs = self.mlp.forward(params, View::dense(tile, width), &mut trace);
+                    values.extend((0..tile.len() / width).map(|row| f64::from(outputs.row(row)[0])));
+                }
+                let bootstrap = values.drain(episode.rewards.len()..).next().unwrap_or(0.0);
+                let rewards: Vec<_> = episode.rewards.iter().map(|reward| scale * reward).collect();
+                (rows, gae(&rewards, &values, bootstrap, discount, lambda), values)
+            };
+            groups[group].iter().map(of_episode).collect::<Vec<_>>()
+        };
+        let steps: usize = episodes.iter().map(|episode| episode.rewards.len()).sum();
+        let mut inputs = Vec::with_capacity(steps * width);
+        let mut returns = Vec::with_capacity(steps);
+        let mut advantages = Vec::with_capacity(steps);
+        workers.run(groups.len(), of_group, |group| {
+            for (rows, own, values) in group {
+                returns.extend(own.iter().zip(&values).map(|(advantage, value)| (advantage + value) as f32));
+                inputs.extend_from_slice(&rows[..values.len() * width]);
+                advantages.extend(own);
             }
-            let bootstrap = values.drain(episode.rewards.len()..).next().unwrap_or(0.0);
-            let rewards: Vec<_> = episode.rewards.iter().map(|reward| scale * reward).collect();
-            let own = gae(&rewards, &values, bootstrap, discount, lambda);
-            returns.extend(own.iter().zip(&values).map(|(advantage, value)| (advantage + value) as f32));
-            inputs.extend_from_slice(&rows[..values.len() * width]);
-            advantages.extend(own);
-        }
+        });
         let samples = Samples::new(episodes, standardised(&advantages));
         let spread = standardised(&widen(&returns)).1;
         let explained = 1.0 - (samples.advantage_scale / (spread + 1e-8)).powi(2);

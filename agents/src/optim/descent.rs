@@ -57,6 +57,13 @@ impl Descent {
         value
     }
 
+    /// Takes one step at `rate` down the mean gradient of some `shards`, and returns their mean figure.
+    pub fn follow_shards(&mut self, shards: impl IntoIterator<Item = (f64, Params)>, rate: f64) -> f64 {
+        let (figure, gradient) = mean_of_shards(shards).expect("a minibatch has a shard");
+        self.follow(&gradient, rate);
+        figure
+    }
+
     /// Takes one step at `rate` down `gradient`.
     pub fn follow(&mut self, gradient: &Params, rate: f64) {
         self.norm = self.adam.descend(&mut self.params, gradient, rate as f32, MAX_NORM);
@@ -72,6 +79,21 @@ impl Descent {
         self.adam = load_adam(&self.layout, name, loader)?;
         Ok(())
     }
+}
+
+/// The mean of the figures and of the gradients of a minibatch's shards.
+pub(crate) fn mean_of_shards(shards: impl IntoIterator<Item = (f64, Params)>) -> Option<(f64, Params)> {
+    let mut count = 1.0;
+    shards.into_iter().reduce(|(figure, mut gradient), (other_figure, other)| {
+        count += 1.0;
+        gradient.approach(&other, 1.0 / count);
+        (figure + (other_figure - figure) / f64::from(count), gradient)
+    })
+}
+
+/// Shard `index` of `count` even ones.
+pub(crate) fn shard<T>(all: &[T], index: usize, count: usize) -> &[T] {
+    &all[index * all.len() / count..(index + 1) * all.len() / count]
 }
 
 pub(crate) fn save_adam(adam: &Adam, name: &str, saver: &mut Saver) {
@@ -156,7 +178,7 @@ pub(crate) fn lesser<'a>(a: Var<'a>, b: Var<'a>) -> Var<'a> {
 pub(crate) fn minibatches(rows: usize, size: usize, rng: &mut impl Rng) -> Vec<Vec<usize>> {
     let order = rand::seq::index::sample(rng, rows, rows).into_vec();
     let count = rows.div_ceil(size);
-    (0..count).map(|index| order[index * rows / count..(index + 1) * rows / count].to_vec()).collect()
+    (0..count).map(|index| shard(&order, index, count).to_vec()).collect()
 }
 
 #[cfg(test)]

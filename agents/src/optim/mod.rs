@@ -11,8 +11,8 @@ mod value;
 
 pub(crate) use self::critic::{Critic, Targets, ValueSettings};
 pub(crate) use self::descent::{
-    Descent, Loss, draw_weights, forward_on_graph, lesser, load_adam, minibatches, rows_on_graph, save_adam,
-    side_by_side,
+    Descent, Loss, draw_weights, forward_on_graph, lesser, load_adam, mean_of_shards, minibatches,
+    rows_on_graph, save_adam, shard, side_by_side,
 };
 pub(crate) use self::meta::{
     Adaptation, InnerStep, MetaObjective, MetaProblem, ParticleMap, Particles, Round,

@@ -3,11 +3,11 @@
 use quickpaw_envs::{Error, Settings, Stream};
 use quickpaw_nn::{Adam, Layout, Params};
 
-use super::descent::{MAX_NORM, minibatches};
+use super::descent::{MAX_NORM, minibatches, shard};
 use super::{Diagnostics, MetaObjective};
-use crate::backend::{Backend, Objective, Surrogate, TaskBatch};
+use crate::backend::{Executor, Objective, Surrogate, TaskBatch};
 use crate::data::Samples;
-use crate::vector::scaled;
+use crate::vector::{add_scaled, scaled};
 
 /// About this many rows measure the KL after each epoch.
 const MEASURED_ROWS: usize = 512;
@@ -49,7 +49,7 @@ impl Ppo {
     /// Improves the one policy that collected all `samples`, on minibatches drawn from `stream`.
     pub fn step(
         &self,
-        backend: &dyn Backend,
+        executor: &Executor,
         samples: &Samples,
         ascent: Ascent,
         stream: Stream,
@@ -59,11 +59,16 @@ impl Ppo {
         }
         let mut rng = stream.rng();
         let measured = samples.pick(&minibatches(samples.rows(), MEASURED_ROWS, &mut rng)[0]);
+        let Executor { backend, workers, .. } = executor;
+        let count = executor.shards(self.minibatch.min(samples.rows()), 512);
         let gradient = |weights: &[f64], rows: Vec<usize>| {
-            backend
-                .gradients(&batch(weights, &samples.pick(&rows)), Objective::Clipped(self.clip))
-                .remove(0)
-                .weights
+            let of_shard = |index: usize| {
+                let own = samples.pick(shard(&rows, index, count));
+                backend.gradients(&batch(weights, &own), Objective::Clipped(self.clip)).remove(0).weights
+            };
+            let mut mean = vec![0.0; weights.len()];
+            workers.run(count, of_shard, |gradient| add_scaled(&mut mean, 1.0 / count as f64, &gradient));
+            mean
         };
         let epoch = || minibatches(samples.rows(), self.minibatch, &mut rng);
         self.ascend(ascent, epoch, gradient, |weights| backend.surrogates(&batch(weights, &measured))[0])

@@ -1,11 +1,12 @@
 //! The value network: a baseline for all tasks, with an optimiser of its own.
 
-use quickpaw_bayes::{Device, Graph, Var};
+use quickpaw_bayes::{Graph, Var};
 use quickpaw_envs::{Error, Spaces, Stream};
 use quickpaw_nn::{Layout, Mlp, MlpTrace, Params, View};
 
 use super::critic::{Critic, TILE, Targets, ValueSettings};
-use super::descent::{Descent, Loss, draw_weights, forward_on_graph, minibatches, rows_on_graph};
+use super::descent::{Descent, Loss, draw_weights, forward_on_graph, minibatches, rows_on_graph, shard};
+use crate::backend::Executor;
 use crate::tensors::{Loader, Saver, VALUE};
 use crate::vector::mean;
 
@@ -30,20 +31,28 @@ impl ValueNetwork {
     }
 
     /// Lowers the squared error on `targets`, at `share` of the rate. Returns its mean in the last epoch.
-    pub fn fit(&mut self, targets: &Targets, device: Option<&Device>, share: f64, stream: Stream) -> f64 {
+    pub fn fit(&mut self, targets: &Targets, executor: &Executor, share: f64, stream: Stream) -> f64 {
+        let ValueSettings { epochs, minibatch, lr, .. } = self.critic.settings;
         let width = self.critic.mlp.widths[0];
         let mut rng = stream.rng();
         let layout = self.descent.layout.clone();
-        let mut loss = SquaredError::new(&self.critic.mlp, &layout, vec![], vec![]);
+        let count = executor.shards(minibatch.min(targets.returns.len()), 256);
+        let mut shards =
+            Vec::from_iter((0..count).map(|_| SquaredError::new(&self.critic.mlp, &layout, vec![], vec![])));
         let mut errors = Vec::new();
-        for _ in 0..self.critic.settings.epochs {
+        for _ in 0..epochs {
             errors.clear();
-            for rows in minibatches(targets.returns.len(), self.critic.settings.minibatch, &mut rng) {
-                loss.inputs.clear();
-                rows.iter()
-                    .for_each(|row| loss.inputs.extend_from_slice(&targets.inputs[row * width..][..width]));
-                loss.returns = rows.iter().map(|&row| targets.returns[row]).collect();
-                errors.push(self.descent.step(&mut loss, device, share * self.critic.settings.lr));
+            for rows in minibatches(targets.returns.len(), minibatch, &mut rng) {
+                let gradients = executor.workers.map_mut(&mut shards, |index, loss| {
+                    let own = shard(&rows, index, count);
+                    loss.inputs.clear();
+                    own.iter().for_each(|row| {
+                        loss.inputs.extend_from_slice(&targets.inputs[row * width..][..width])
+                    });
+                    loss.returns = own.iter().map(|&row| targets.returns[row]).collect();
+                    self.descent.gradient(loss, executor.twin.as_ref())
+                });
+                errors.push(self.descent.follow_shards(gradients, share * lr));
             }
         }
         mean(errors.into_iter())

@@ -4,7 +4,7 @@ use super::Toy;
 use crate::Episode;
 use crate::vector::mean;
 
-pub(super) const KINDS: [&str; 9] = [
+pub(super) const KINDS: [&str; 14] = [
     "agent.kind = 'maml'",
     "agent.kind = 'dams'",
     "agent = { kind = 'bruno', bruno.model_steps = 3 }",
@@ -16,6 +16,13 @@ pub(super) const KINDS: [&str; 9] = [
     "optimizer = 'ppo'\nppo.minibatch = 64\nvalue = { hidden = [8], bootstrap = true }
      agent.normalize_observations = true
      agent.dams = { context = 'learned', width = 8, model_steps = 1, within_episode = false }",
+    "ppo.minibatch = 1100\nvalue.minibatch = 600\nagent.kind = 'varibad'
+     value.hidden = [8]\nagent.varibad = { memory = 16, width = 8, span = 5, model_steps = 2, warm_up = 1 }",
+    "ppo.minibatch = 600\npolicy.entropy_bonus = 0.1\nagent = { kind = 'rl2', rl2 = { memory = 16, span = 7 } }",
+    "agent = { kind = 'bruno', bruno = { kernel_features = 3, width = 8, model_steps = 1 } }",
+    "sac = { hidden = [8], update_ratio = 0.01, capacity = 300 }\nagent = { kind = 'pearl', pearl.width = 8 }",
+    "optimizer = 'sac'\nsac = { hidden = [8], update_ratio = 0.01 }\nagent.normalize_observations = true
+     agent.dams = { context = 'learned', width = 8, model_steps = 1, features = 2, likelihood_std = 1 }",
 ];
 
 #[test]
@@ -153,9 +160,12 @@ fn the_state_is_all_that_training_changes() {
     for kind in KINDS {
         let toy = Toy::ragged();
         let config = format!("{kind}\nbatch = {{ tasks = 4, episodes = 5 }}");
-        let [early, mut restored, unbroken] =
+        let [mut early, mut restored, unbroken] =
             [2, 0, 3].map(|iterations| toy.train(&config, 1, iterations).unwrap().0);
         restored.restore(&early.state()).unwrap();
+        for record in early.replay_buffer().into_iter().flat_map(|buffer| buffer.new_records()) {
+            restored.replay_buffer().unwrap().restore(&record).unwrap();
+        }
         let mut collector = toy.collector(1, 5);
         collector.set_tasks(toy.tasks(2, 4));
         restored.train(&mut collector).unwrap();

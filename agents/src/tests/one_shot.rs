@@ -46,6 +46,40 @@ fn each_optimiser_teaches_an_agent_to_adapt_within_its_first_episode() {
 }
 
 #[test]
+fn the_recurrent_methods_and_brunos_kernel_adapt_within_their_first_episode() {
+    for choice in [
+        "agent = { kind = 'rl2', gae_lambda = 0.5, rl2 = { memory = 16, embedding = 16 } }",
+        "agent = { kind = 'varibad', gae_lambda = 0.5, varibad = { memory = 16, width = 16, warm_up = 8 } }",
+        "agent = { kind = 'bruno', gae_lambda = 0.5, bruno = { kernel_features = 2, width = 16, model_steps = 3 } }",
+    ] {
+        let shared = "optimizer = 'ppo'\nbatch = { tasks = 16, episodes = 1 }\nvalue.hidden = [16]";
+        for toy in [Toy::signs(), Toy::levers()] {
+            let config = format!("{shared}\nppo = {{ minibatch = 80, lr = 0.005 }}\n{choice}");
+            let [first, second] = rewards(&toy, &*toy.train(&config, 1, 100).unwrap().0);
+            assert!(
+                first[0].abs() < 0.3 && first[6] > 0.8 && second[0] > 0.8,
+                "{choice}: {first:?} {second:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn sac_teaches_pearl_and_dams_to_use_their_first_episode() {
+    let toy = Toy::signs();
+    for choice in
+        ["kind = 'pearl', pearl.width = 16", "dams = { context = 'learned', width = 16, model_steps = 2 }"]
+    {
+        let config = format!(
+            "optimizer = 'sac'\nbatch = {{ tasks = 8, episodes = 1 }}\nagent = {{ discount = 0.5, {choice} }}
+             sac = {{ hidden = [32, 32], transitions = 8, update_ratio = 0.3, actor_lr = 0.005, critic_lr = 0.003 }}"
+        );
+        let [first, second] = rewards(&toy, &*toy.train(&config, 1, 40).unwrap().0);
+        assert!(first[0].abs() < 0.4 && second[0] > 0.8, "{choice}: {first:?} {second:?}");
+    }
+}
+
+#[test]
 fn a_particle_that_is_held_adapts_in_the_second_episode() {
     let toy = Toy::signs();
     let agent = toy.train(&format!("optimizer = 'ppo'\n{SMALL}\nwithin_episode = false"), 1, 60).unwrap().0;

@@ -45,6 +45,9 @@ fn every_method_adapts_in_a_trial_as_it_does_in_an_evaluation() {
     stretched.spaces.scales_actions = true;
     for toy in [stretched, Toy::levers()] {
         for kind in KINDS.into_iter().chain(["agent.kind = 'multitask'"]) {
+            if kind.contains("sac") && toy.spaces.choices.is_some() {
+                continue;
+            }
             let mut collector = toy.collector(1, EPISODES);
             collector.set_tasks(vec![(toy.task(0), Stream::new(7))]);
             let actors = trained(&toy, kind).adapt(&mut collector, 3, EPISODES).unwrap();

@@ -2,8 +2,8 @@
 //! threads never changes a sum.
 
 mod costs;
+mod pool;
 
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,6 +15,7 @@ use quickpaw_nn::flops_on_this_thread;
 
 use self::costs::Ledger;
 pub use self::costs::{Cost, Phase};
+use self::pool::Pool;
 
 /// A budget of threads, the calling one included, and the record of what they spent.
 #[derive(Clone)]
@@ -22,12 +23,18 @@ pub struct Workers {
     threads: usize,
     device: Option<Device>,
     ledger: Arc<Mutex<Ledger>>,
+    pool: Arc<Pool>,
 }
 
 impl Workers {
     /// Workers that use up to `threads` at a time.
     pub fn new(threads: NonZeroUsize) -> Self {
-        Self { threads: threads.get(), device: None, ledger: Arc::default() }
+        Self {
+            threads: threads.get(),
+            device: None,
+            ledger: Arc::default(),
+            pool: Arc::new(Pool::new(threads.get())),
+        }
     }
 
     /// These workers, with the learner on one of dfdx's devices. The threads still run the episodes.
@@ -92,6 +99,16 @@ impl Workers {
         results
     }
 
+    /// [`Self::map`] over `items`, which `work` gets with their index, and may change.
+    pub(crate) fn map_mut<I: Send, T: Send>(
+        &self,
+        items: &mut [I],
+        work: impl Fn(usize, &mut I) -> T + Sync,
+    ) -> Vec<T> {
+        let items: Vec<_> = items.iter_mut().map(Mutex::new).collect();
+        self.map(items.len(), |job| work(job, &mut lock(&items[job])))
+    }
+
     /// Hands `work(0)`, `work(1)`, … to `take` in that order, each as soon as it can be, so that few
     /// results are alive at once. A panic in a job reaches the caller when the others have ended.
     pub(crate) fn run<T: Send>(
@@ -101,6 +118,7 @@ impl Workers {
         take: impl FnMut(T) + Send,
     ) {
         let start = Instant::now();
+        let parallel = lock(&self.ledger).parallel_seconds;
         let next = AtomicUsize::new(0);
         let queue = Mutex::new(InOrder { take, next_job: 0, finished: BTreeMap::new() });
         let worker = || {
@@ -111,19 +129,9 @@ impl Workers {
                 lock(&queue).hand_over(job, result);
             }
         };
-        let outcome = crossbeam::scope(|scope| {
-            for _ in 1..self.threads.min(jobs) {
-                // Where the system refuses a thread, the others do its share.
-                drop(scope.builder().spawn(|_| worker()));
-            }
-            worker();
-        });
-        if let Err(panics) = outcome {
-            // The scope wraps its threads' panics in a list, in which nobody would find the message.
-            let first = panics.downcast::<Vec<Box<dyn Any + Send>>>().map(|mut all| all.swap_remove(0));
-            std::panic::resume_unwind(first.unwrap_or_else(|other| other));
-        }
-        lock(&self.ledger).parallel_seconds += start.elapsed().as_secs_f64();
+        self.pool.share(self.threads.min(jobs).saturating_sub(1), &worker);
+        // Jobs may have run jobs, whose time is a part of this.
+        lock(&self.ledger).parallel_seconds = parallel + start.elapsed().as_secs_f64();
     }
 }
 
@@ -162,6 +170,21 @@ mod tests {
             job * job
         });
         assert_eq!(squares, (0..200).map(|job| job * job).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_same_threads_serve_every_call_and_calls_within_calls() {
+        let workers = Workers::new(NonZeroUsize::new(3).unwrap());
+        let mut threads = std::collections::HashSet::new();
+        for _ in 0..20 {
+            let all_started = std::sync::Barrier::new(3);
+            threads.extend(workers.map(3, |job| {
+                all_started.wait();
+                assert_eq!(workers.map(9, |inner| job * inner)[8], 8 * job);
+                std::thread::current().id()
+            }));
+        }
+        assert_eq!(threads.len(), 3);
     }
 
     #[test]

@@ -4,7 +4,7 @@
 //! and on the CPU dfdx spreads large products over the current rayon pool: a pool of one leaves the
 //! number of threads, and with it the order of sums, to the caller.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,7 +14,7 @@ use dfdx::tensor::Cpu;
 use super::tape::{Dfdx, Recorder, Shape};
 use super::{Graph, Var};
 
-thread_local!(static RECORDER: OnceCell<Rc<RefCell<dyn Recorder>>> = const { OnceCell::new() });
+thread_local!(static RECORDER: RefCell<Option<Rc<RefCell<dyn Recorder>>>> = const { RefCell::new(None) });
 
 /// One of dfdx's devices, with a number type. Its clones share it, and run one graph at a time.
 #[derive(Clone)]
@@ -26,6 +26,13 @@ struct Shared {
     keys: AtomicUsize,
     /// The keys of what has been dropped, and is yet to be freed on the device's thread.
     released: Mutex<Vec<usize>>,
+}
+
+impl Drop for Shared {
+    /// Nothing waits for the thread to end, and a driver must not be called while the process exits.
+    fn drop(&mut self) {
+        self.thread.get_mut().unwrap_or_else(PoisonError::into_inner).install(|| drop(RECORDER.take()));
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -78,9 +85,7 @@ impl Device {
     ) -> Result<Self, String> {
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|cause| cause.to_string())?;
-        pool.install(|| {
-            make().map(|recorder| RECORDER.with(|own| drop(own.set(Rc::new(RefCell::new(recorder))))))
-        })?;
+        pool.install(|| make().map(|recorder| RECORDER.set(Some(Rc::new(RefCell::new(recorder))))))?;
         Ok(Self(Arc::new(Shared { kind, thread: pool.into(), keys: 0.into(), released: Mutex::default() })))
     }
 
@@ -110,7 +115,14 @@ impl Device {
             // cudarc panics if these two fail, as they do where the driver sees no GPU.
             let found = cudarc::driver::result::init().and_then(|()| cudarc::driver::result::device::get(0));
             let opened = found.map_err(Into::into).and_then(|_| dfdx::tensor::Cuda::try_build(0, 0));
-            opened.map(Dfdx::<f32, _>::new).map_err(|cause| {
+            // A driver that is too old opens the device, and refuses only a kernel.
+            let tried = opened.and_then(|device| {
+                use dfdx::prelude::{Rank1, Tensor, ZerosTensor};
+                let zero: Tensor<Rank1<1>, f32, _> = device.try_zeros()?;
+                zero.try_exp()?;
+                device.try_synchronize().map(|()| device)
+            });
+            tried.map(Dfdx::<f32, _>::new).map_err(|cause| {
                 // cudarc's own text asks the driver for a description, and panics if that fails too.
                 let cause = match cause {
                     dfdx::tensor::CudaError::Driver(error) => format!("{:?}", error.0),
@@ -118,7 +130,7 @@ impl Device {
                 };
                 format!(
                     "cannot open a GPU ({cause}): see that `nvidia-smi` lists one with free memory, that \
-                     CUDA_VISIBLE_DEVICES does not hide it, and that the driver is as new as the toolkit; or use the CPU"
+                     CUDA_VISIBLE_DEVICES does not hide it, and that the driver is as new as the toolkit (580 for CUDA 13); or use the CPU"
                 )
             })
         });
@@ -161,7 +173,7 @@ impl Device {
         let thread = self.0.thread.lock().unwrap_or_else(PoisonError::into_inner);
         let released = std::mem::take(&mut *self.0.released.lock().unwrap_or_else(PoisonError::into_inner));
         thread.install(|| {
-            let graph = Graph { tape: RECORDER.with(|own| own.get().cloned()).expect("`start` made it") };
+            let graph = Graph { tape: RECORDER.with_borrow(Option::clone).expect("`start` made it") };
             graph.tape.borrow_mut().release(&released);
             work(&graph)
         })

@@ -66,11 +66,15 @@ impl Graph {
         shapes.iter().map(next).collect()
     }
 
+    /// A stack of `[matrices, rows, columns]`, whose `tangent` needs no gradient.
+    #[doc(hidden)]
+    pub fn stack(&self, values: &[f64], tangent: Option<&[f64]>, shape: [usize; 3]) -> Var<'_> {
+        let leaf = |values, is_constant| self.tape.borrow_mut().leaf(values, shape, is_constant);
+        Var { tangent: tangent.map(|tangent| leaf(tangent, true)), ..self.var(leaf(values, false)) }
+    }
+
     /// The gradients of the sum of `objective` with respect to `leaves`, one after another. This
-    /// uses up what the graph has recorded.
-    ///
-    /// # Panics
-    /// If a gradient has already been taken on this graph, or one of `leaves` is an unused constant.
+    /// uses up what the graph has recorded, so take only one.
     pub fn gradient(&self, objective: Var, leaves: &[Var]) -> Vec<f64> {
         let leaves: Vec<_> = leaves.iter().map(|leaf| leaf.value).collect();
         self.tape.borrow_mut().gradients(objective.value, &leaves)

@@ -7,12 +7,8 @@
 use std::collections::HashMap;
 
 use dfdx::dtypes::Dtype;
-use dfdx::prelude::{
-    Axes2, Axes3, Axis, Backward, BroadcastTo, ChooseFrom, GatherTo, HasShape, MaxTo, NoneTape,
-};
-use dfdx::prelude::{
-    OwnedTape, PermuteTo, PutTape, ReshapeTo, SplitTape, SumTo, Tape, Tensor, TryGt, TryMatMul,
-};
+use dfdx::prelude::{Axes2, Axes3, Axis, Backward, BroadcastTo, GatherTo, HasShape, MaxTo, Merge, NoneTape};
+use dfdx::prelude::{OwnedTape, PermuteTo, PutTape, ReshapeTo, SplitTape, SumTo, Tape, Tensor, TryMatMul};
 
 /// A stack of matrices on a tape.
 pub(super) type Id = usize;
@@ -75,11 +71,10 @@ pub(super) trait Recorder {
 
 type Stack<E, D, T = NoneTape> = Tensor<(usize, usize, usize), E, D, T>;
 
-/// One tape that every operation borrows, in place of dfdx's tape per tensor: a value can then be
-/// used twice without losing a gradient.
+/// Each operation keeps its own tape, and a gradient joins those that lead to its objective. Unlike with dfdx's
+/// tape per tensor, a value can be used twice, and nothing is pulled back through what was only read.
 pub(super) struct Dfdx<E: Dtype, D: dfdx::prelude::Device<E>> {
     device: D,
-    tape: OwnedTape<E, D>,
     /// What each [`Id`] stands for.
     nodes: Vec<Node<E, D>>,
     stored: HashMap<usize, Stack<E, D>>,
@@ -92,6 +87,9 @@ struct Node<E: Dtype, D: dfdx::prelude::Device<E>> {
     is_constant: bool,
     /// The first of the nodes that dfdx takes for the same tensor: it and its views.
     origin: Id,
+    /// Takes its gradient to its operands.
+    tape: OwnedTape<E, D>,
+    operands: [Id; 2],
 }
 
 /// The cache keeps a buffer of every size that was ever used, so it would grow with ragged batches.
@@ -100,7 +98,7 @@ const GRAPHS_PER_CACHE: usize = 16;
 impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
     pub fn new(device: D) -> Self {
         device.enable_cache();
-        Self { device, tape: OwnedTape::default(), nodes: vec![], stored: HashMap::new(), graphs: 0 }
+        Self { device, nodes: vec![], stored: HashMap::new(), graphs: 0 }
     }
 
     fn upload(&self, values: &[f64], shape: Shape) -> Stack<E, D> {
@@ -108,24 +106,32 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
         self.device.tensor_from_vec(values, shape.into())
     }
 
-    /// The result of an operation on constants is constant, and goes on a tape that is thrown away.
+    /// Applies `operation` to the first of `operands`. The tape of a constant is thrown away.
     fn record(
         &mut self,
-        x: Id,
+        operands: [Id; 2],
         is_constant: bool,
         operation: impl FnOnce(Stack<E, D, OwnedTape<E, D>>) -> Stack<E, D, OwnedTape<E, D>>,
     ) -> Id {
-        let tape = if is_constant { OwnedTape::default() } else { std::mem::take(&mut self.tape) };
-        let (result, tape) = operation(self.nodes[x].stack.clone().put_tape(tape)).split_tape();
+        let first = self.nodes[operands[0]].stack.clone();
+        let (result, tape) = operation(first.put_tape(OwnedTape::default())).split_tape();
+        let id = self.keep(result, is_constant);
         if !is_constant {
-            self.tape = tape;
+            self.nodes[id].tape = tape;
+            self.nodes[id].operands = operands;
         }
-        self.keep(result, is_constant)
+        id
     }
 
     fn keep(&mut self, stack: Stack<E, D>, is_constant: bool) -> Id {
         let id = self.nodes.len();
-        self.nodes.push(Node { stack, is_constant, origin: id });
+        self.nodes.push(Node {
+            stack,
+            is_constant,
+            origin: id,
+            tape: OwnedTape::default(),
+            operands: [id; 2],
+        });
         id
     }
 
@@ -155,21 +161,19 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
 impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for Dfdx<E, D> {
     fn leaf(&mut self, values: &[f64], shape: Shape, is_constant: bool) -> Id {
         let stack = self.upload(values, shape);
-        if !is_constant {
-            // An operation gives the leaf a gradient even if nothing else uses it.
-            let stack = stack.clone();
-            self.tape.add_backward_op(move |gradients| gradients.get_or_alloc_mut(&stack).map(|_| ()));
-        }
         self.keep(stack, is_constant)
     }
 
     fn unary(&mut self, operation: Unary, x: Id) -> Id {
+        if self.nodes[x].is_constant && matches!(operation, Unary::Detach) {
+            return x;
+        }
         let number = |value| E::from_f64(value).unwrap_or_default();
         let [count, rows, columns] = self.shape(x);
         let device = self.device.clone();
         let is_constant =
             self.nodes[x].is_constant || matches!(operation, Unary::Detach | Unary::Step | Unary::RowMaxima);
-        let result = self.record(x, is_constant, |x| match operation {
+        let result = self.record([x; 2], is_constant, |x| match operation {
             Unary::Scale(factor) => x * number(factor),
             Unary::Shift(term) => x + number(term),
             Unary::Exp => x.exp(),
@@ -179,12 +183,8 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
             Unary::Square => x.square(),
             Unary::Tanh => x.tanh(),
             Unary::Detach => x * number(1.0),
-            Unary::Step => {
-                let (x, tape) = x.split_tape();
-                x.gt(number(0.0))
-                    .choose(device.ones_like(x.shape()), device.zeros_like(x.shape()))
-                    .put_tape(tape)
-            }
+            // A comparison would fill its ones on the host. This is exact for every normal `f32`.
+            Unary::Step => (x * number(1e38)).clamp(0.0, 1.0),
             Unary::RowSums => x.sum::<(usize, usize), Axis<2>>().reshape_like(&(count, rows, 1)),
             Unary::RowMaxima => x.max::<(usize, usize), Axis<2>>().reshape_like(&(count, rows, 1)),
             Unary::Reshape(shape) => x.reshape_like(&(shape[0], shape[1], shape[2])),
@@ -210,19 +210,21 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
         result
     }
 
-    fn binary(&mut self, operation: Binary, mut a: Id, mut b: Id) -> Id {
+    fn binary(&mut self, operation: Binary, a: Id, mut b: Id) -> Id {
         // dfdx refuses one tensor on both sides.
         if self.nodes[a].origin == self.nodes[b].origin {
             b = self.unary(Unary::Scale(1.0), b);
         }
         let is_constant = self.nodes[a].is_constant && self.nodes[b].is_constant;
         let mut right = self.nodes[b].stack.clone();
+        let mut left = a;
         if !matches!(operation, Binary::Matmul) {
             let shape = [0, 1, 2].map(|axis| self.shape(a)[axis].max(self.shape(b)[axis]));
-            a = self.keep(self.repeated(a, shape), is_constant);
+            left = self.keep(self.repeated(a, shape), is_constant);
+            self.nodes[left].operands = [a; 2];
             right = self.repeated(b, shape);
         }
-        self.record(a, is_constant, |left| match operation {
+        self.record([left, b], is_constant, |left| match operation {
             Binary::Add => left + right,
             Binary::Sub => left - right,
             Binary::Mul => left * right,
@@ -240,14 +242,27 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
     }
 
     fn gradients(&mut self, x: Id, leaves: &[Id]) -> Vec<f64> {
-        let objective = self.nodes[x].stack.clone().put_tape(std::mem::take(&mut self.tape));
+        let mut tape = OwnedTape::default();
+        let mut is_needed = vec![false; x + 1];
+        is_needed[x] = true;
+        for id in (0..=x).rev() {
+            if is_needed[id] {
+                self.nodes[id].operands.iter().for_each(|&operand| is_needed[operand] = true);
+                tape = tape.merge(std::mem::take(&mut self.nodes[id].tape));
+            }
+        }
+        for &leaf in leaves {
+            // It has a gradient even if nothing uses it.
+            let stack = self.nodes[leaf].stack.clone();
+            tape.add_backward_op(move |gradients| gradients.get_or_alloc_mut(&stack).map(|_| ()));
+        }
+        let objective = self.nodes[x].stack.clone().put_tape(tape);
         let gradients = objective.sum::<(), Axes3<0, 1, 2>>().backward();
         let values = leaves.iter().flat_map(|&leaf| gradients.get(&self.nodes[leaf].stack).as_vec());
         values.map(|value| value.to_f64().unwrap_or(f64::NAN)).collect()
     }
 
     fn clear(&mut self) {
-        self.tape = OwnedTape::default();
         self.nodes = vec![];
         self.graphs += 1;
         if self.graphs.is_multiple_of(GRAPHS_PER_CACHE) {

@@ -80,8 +80,17 @@ impl Batched {
             self.run(batches, tangents, |graph, policies| graph.gradient(figure(policies), &policies.leaves));
         let size = self.network.parameter_count();
         let (weights, particles) = all.split_at(batches.len() * size);
+        let of_task = |task: usize| {
+            let mut rest = weights;
+            let tensor = |[rows, columns]: [usize; 2]| {
+                let stack;
+                (stack, rest) = rest.split_at(batches.len() * rows * columns);
+                &stack[task * rows * columns..][..rows * columns]
+            };
+            self.network.layout.shapes().into_iter().map(tensor).collect::<Vec<_>>().concat()
+        };
         let point = |(task, batch): (usize, &TaskBatch)| TaskParams {
-            weights: weights[task * size..][..size].to_vec(),
+            weights: of_task(task),
             particles: particles[task * particles.len() / batches.len()..][..batch.particles.len()].to_vec(),
         };
         batches.iter().enumerate().map(point).collect()

@@ -1,5 +1,7 @@
 //! The policies of several tasks on a graph, each layer as one batched product.
 
+use std::iter::repeat;
+
 use quickpaw_bayes::{Graph, Var};
 use quickpaw_nn::Activation;
 
@@ -95,7 +97,7 @@ pub(crate) fn clipped_gain<'a>(
 pub(super) struct Policies<'a> {
     graph: &'a Graph,
     resident: &'a Resident,
-    /// Every task's weights, and then every task's particles if there are any.
+    /// Each tensor of the network for all tasks, and then their particles if there are any.
     pub leaves: Vec<Var<'a>>,
     distribution: Distribution<'a>,
 }
@@ -110,30 +112,27 @@ impl<'a> Policies<'a> {
     ) -> Self {
         let tasks = batches.len();
         let size = network.particle_size();
-        let leaf = |width: usize, rows: Vec<&[f64]>, of_tangent: fn(&TaskParams) -> &[f64]| {
-            let padded = |rows: Vec<&[f64]>| {
-                let mut values = vec![0.0; tasks * width];
-                values
-                    .chunks_exact_mut(width)
-                    .zip(rows)
-                    .for_each(|(values, row)| values[..row.len()].copy_from_slice(row));
-                values
+        // Each task's numbers from `start` on, padded with zeros.
+        let leaf =
+            |start: usize, [rows, columns]: [usize; 2], values: &[&[f64]], tangents: Option<Vec<&[f64]>>| {
+                let cut = |all: &[&[f64]]| {
+                    let of_task = |own: &&[f64]| {
+                        Vec::from_iter(own[start..].iter().copied().chain(repeat(0.0)).take(rows * columns))
+                    };
+                    all.iter().map(of_task).collect::<Vec<_>>().concat()
+                };
+                graph.stack(&cut(values), tangents.map(|all| cut(&all)).as_deref(), [tasks, rows, columns])
             };
-            let tangent = tangents.map(|tangents| padded(tangents.iter().map(of_tangent).collect()));
-            graph.matrices(&padded(rows), tangent.as_deref(), &[[tasks, width]])[0]
-        };
-        let mut leaves = vec![leaf(
-            network.parameter_count(),
-            batches.iter().map(|batch| batch.weights).collect(),
-            |point| &point.weights,
-        )];
-        let weights = leaves[0];
-        let mut start = 0;
-        let block = |[rows, columns]: [usize; 2]| {
-            start += rows * columns;
-            weights.columns(start - rows * columns..start).restack([tasks, rows, columns])
+        let of_tangents =
+            |part: fn(&TaskParams) -> &[f64]| tangents.map(|all| all.iter().map(part).collect());
+        let weights: Vec<_> = batches.iter().map(|batch| batch.weights).collect();
+        let mut end = 0;
+        let block = |shape: [usize; 2]| {
+            end += shape[0] * shape[1];
+            leaf(end - shape[0] * shape[1], shape, &weights, of_tangents(|point| &point.weights))
         };
         let blocks: Vec<_> = network.layout.shapes().into_iter().map(block).collect();
+        let mut leaves = blocks.clone();
 
         let rows = graph.stored(&resident.observations);
         let mut x = if network.mlp.gate.is_some() { rows.columns(0..network.mlp.widths[0]) } else { rows };
@@ -150,13 +149,12 @@ impl<'a> Policies<'a> {
                         graph.constant(&noise, [tasks, rows * columns]).restack([tasks, rows, columns]);
                     bias = bias + x.matmul(log_sigma.exp() * noise);
                 }
-                leaves.push(leaf(
-                    resident.episodes * size,
-                    batches.iter().map(|batch| batch.particles).collect(),
-                    |point| &point.particles,
-                ));
+                let particles: Vec<_> = batches.iter().map(|batch| batch.particles).collect();
+                let particles =
+                    leaf(0, [resident.episodes, size], &particles, of_tangents(|point| &point.particles));
+                leaves.push(particles);
                 let scaled = x.restack([tasks * resident.episodes, resident.steps, size])
-                    * leaves[1].restack([tasks * resident.episodes, 1, size]);
+                    * particles.restack([tasks * resident.episodes, 1, size]);
                 inputs = scaled.restack([tasks, resident.episodes * resident.steps, size]);
             }
             if let (MULTIPLICATIVE, Some((block, columns))) = (layer, &network.mlp.gate) {

@@ -18,8 +18,8 @@ pub(super) fn precision(l: f32) -> f32 {
 }
 
 /// The contexts of some tasks, one after another.
-pub(super) struct Encoding {
-    pub encoder: Mlp,
+pub(crate) struct Encoding {
+    encoder: Mlp,
     layout: Layout,
     tasks: usize,
     /// The transitions of each task.

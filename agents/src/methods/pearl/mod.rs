@@ -5,8 +5,9 @@
 mod acting;
 mod encoder;
 
+use quickpaw_bayes::Device;
 use quickpaw_envs::{Error, Settings, Spaces, Stream};
-use quickpaw_nn::{Activation, Layout, Mlp};
+use quickpaw_nn::{Activation, Layout, Mlp, Params};
 
 use self::acting::Posterior;
 use self::encoder::Encoding;
@@ -63,8 +64,7 @@ impl PearlSettings {
 
 impl Recipe for PearlSettings {
     fn agent(&self, learner: Learner) -> Box<dyn Agent> {
-        let model =
-            Model::new(*self, &learner.spaces, learner.settings.sac.tasks, learner.stream.named("model"));
+        let model = Model::new(*self, &learner.spaces, learner.stream.named("model"));
         Box::new(OffPolicy::new(learner, model))
     }
 
@@ -91,13 +91,11 @@ pub(crate) struct Model {
     settings: PearlSettings,
     spaces: Spaces,
     pub fitted: Fitted,
-    /// The contexts of the latest update.
-    encoding: Encoding,
+    encoder: Mlp,
 }
 
 impl Model {
-    /// The model for updates on so many `tasks`.
-    pub fn new(settings: PearlSettings, spaces: &Spaces, tasks: usize, stream: Stream) -> Self {
+    pub fn new(settings: PearlSettings, spaces: &Spaces, stream: Stream) -> Self {
         let mut layout = Layout::default();
         let encoder = settings.encoder(&mut layout, spaces);
         let mut values = vec![0.0; layout.size()];
@@ -106,16 +104,17 @@ impl Model {
             settings,
             spaces: spaces.clone(),
             fitted: Fitted::new(&layout, &values, spaces, Digest::row_size(spaces)),
-            encoding: Encoding::new(encoder, layout, [tasks, settings.context], settings.kl_weight),
+            encoder,
         }
     }
 
     /// The loss on `numbers`, which gives as many as it is asked for, for checks.
-    pub fn loss(mut self, tasks: usize, mut numbers: impl FnMut(usize) -> Vec<f32>) -> impl Loss {
-        self.encoding.rows = numbers(tasks * self.settings.context * Digest::row_size(&self.spaces));
-        self.encoding.noise = numbers(tasks * self.settings.latents);
-        self.encoding.by_latents = numbers(tasks * self.settings.latents);
-        self.encoding
+    pub fn loss(&self, tasks: usize, mut numbers: impl FnMut(usize) -> Vec<f32>) -> impl Loss {
+        let mut encoding = self.inference(1, tasks);
+        encoding.rows = numbers(tasks * self.settings.context * Digest::row_size(&self.spaces));
+        encoding.noise = numbers(tasks * self.settings.latents);
+        encoding.by_latents = numbers(tasks * self.settings.latents);
+        encoding
     }
 }
 
@@ -125,7 +124,7 @@ impl TaskModel for Model {
 
     fn filter(&self) -> Posterior {
         Posterior {
-            encoder: self.encoding.encoder.clone(),
+            encoder: self.encoder.clone(),
             params: self.fitted.descent.params.clone(),
             scales: self.fitted.scales(false),
             spaces: self.spaces.clone(),
@@ -152,21 +151,36 @@ impl TaskModel for Model {
 }
 
 impl ReplayModel for Model {
-    const FOLLOWS_CRITICS: bool = true;
+    type Inference = Encoding;
 
-    fn infer(&mut self, contexts: &[&[Episode]], stream: Stream) -> Vec<f32> {
-        self.encoding.rows.clear();
-        for (task, context) in contexts.iter().enumerate() {
-            let digest = self.digest(&Vec::from_iter(*context), stream.at(task));
-            self.encoding.rows.extend(digest.rows);
-        }
-        self.fitted.scales(false).apply(&mut self.encoding.rows);
-        self.encoding.noise = standard_normals(contexts.len() * self.settings.latents, &mut stream.rng());
-        self.encoding.draw(&self.fitted.descent.params)
+    /// The KL is a sum over all tasks of an update, whose loss is the mean of its shards'.
+    fn inference(&self, shards: usize, tasks: usize) -> Encoding {
+        let PearlSettings { context, kl_weight, .. } = self.settings;
+        let layout = self.fitted.descent.layout.clone();
+        Encoding::new(self.encoder.clone(), layout, [tasks, context], shards as f64 * kl_weight)
     }
 
-    fn follow_critics(&mut self, by_latents: Vec<f32>, lesson: Lesson) {
-        self.encoding.by_latents = by_latents;
-        self.fitted.descent.step(&mut self.encoding, lesson.device, lesson.share * self.settings.model_lr);
+    fn infer(&self, encoding: &mut Encoding, contexts: &[&[Episode]], stream: Stream) -> Vec<f32> {
+        encoding.rows.clear();
+        for (task, context) in contexts.iter().enumerate() {
+            encoding.rows.extend(self.digest(&Vec::from_iter(*context), stream.at(task)).rows);
+        }
+        self.fitted.scales(false).apply(&mut encoding.rows);
+        encoding.noise = standard_normals(contexts.len() * self.settings.latents, &mut stream.rng());
+        encoding.draw(&self.fitted.descent.params)
+    }
+
+    fn gradient(
+        &self,
+        encoding: &mut Encoding,
+        by_latents: impl FnOnce() -> Vec<f32>,
+        device: Option<&Device>,
+    ) -> Option<(f64, Params)> {
+        encoding.by_latents = by_latents();
+        Some(self.fitted.descent.gradient(encoding, device))
+    }
+
+    fn follow(&mut self, gradient: &Params, share: f64) {
+        self.fitted.descent.follow(gradient, share * self.settings.model_lr);
     }
 }

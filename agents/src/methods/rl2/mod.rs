@@ -13,7 +13,7 @@ use crate::backend::Surrogate;
 use crate::learner::{Agent, Learner, Lesson, Method, OptimizerKind, PARAMETER, Recipe, Shared, Workload};
 use crate::models::Fitted;
 use crate::models::recurrence::{Recurrence, Sizes, draw_gru, row_size, rows_of};
-use crate::optim::{Critic, Diagnostics, Loss, ValueSettings, draw_weights, minibatches};
+use crate::optim::{Critic, Diagnostics, Loss, ValueSettings, draw_weights, minibatches, shard};
 use crate::policy::Network;
 use crate::rollout::{Actor, Collector, Episode, Trials};
 use crate::tensors::{Loader, Saver, Tensors};
@@ -136,8 +136,13 @@ impl Rl2 {
         };
         let normaliser = collector.normaliser.as_ref().map(|normaliser| &*normaliser.standardiser);
         let Shared { discount, gae_lambda, .. } = settings.shared;
-        let (mut samples, targets) =
-            self.critic.samples(&self.fitted.descent.params, &episodes, normaliser, discount, gae_lambda);
+        let (mut samples, targets) = self.critic.samples(
+            &self.fitted.descent.params,
+            &episodes,
+            normaliser,
+            [discount, gae_lambda],
+            &collector.workers,
+        );
         if settings.policy.entropy_bonus > 0.0 {
             samples.reward_entropy(settings.policy.entropy_bonus as f32);
         }
@@ -150,12 +155,15 @@ impl Rl2 {
     }
 
     fn improve(&mut self, rollouts: &Rollouts, collector: &Collector) -> Diagnostics {
-        let Lesson { device, share, stream } = self.learner.lesson(collector, "ppo");
+        let Lesson { workers, device, share, stream } = self.learner.lesson(collector, "ppo");
         let ppo = self.learner.settings.ppo.at(share);
         let count = rollouts.pieces.len();
         let sequences = count.div_ceil(count.div_ceil(ppo.minibatch.div_ceil(self.span)));
+        // Fewer than four pieces side by side would leave the GRU's products too thin.
+        let shards = self.learner.executor.shards(sequences, 256usize.div_ceil(self.span).max(4));
+        let room = sequences.div_ceil(shards);
+        let mut updates = Vec::from_iter((0..shards).map(|_| Update::new(&self.networks, room, self.span)));
         let descent = &mut self.fitted.descent;
-        let mut update = Update::new(&self.networks, sequences, self.span);
         let mut rng = stream.rng();
         let mut surrogate = Surrogate::default();
         let mut losses = Vec::new();
@@ -163,10 +171,15 @@ impl Rl2 {
         while epochs < ppo.epochs && surrogate.kl <= ppo.max_kl {
             losses.clear();
             for chosen in minibatches(count, sequences, &mut rng) {
-                update.batch = rollouts.minibatch(&chosen, sequences, self.span);
-                losses.push(descent.step(&mut update, device, ppo.lr));
+                let gradients = workers.map_mut(&mut updates, |index, update| {
+                    update.batch = rollouts.minibatch(shard(&chosen, index, shards), room, self.span);
+                    descent.gradient(update, device)
+                });
+                losses.push(descent.follow_shards(gradients, ppo.lr));
             }
-            surrogate = update.surrogate(&descent.params);
+            let changes = workers.map_mut(&mut updates, |_, update| update.surrogate(&descent.params));
+            surrogate.gain = mean(changes.iter().map(|change| change.gain));
+            surrogate.kl = mean(changes.iter().map(|change| change.kl));
             epochs += 1;
         }
         if let Some((block, log_std)) = self.networks.log_std().zip(self.learner.scheduled_log_std(collector))

@@ -178,7 +178,7 @@ impl TaskModel for Model {
     fn train(
         &mut self,
         mut latest: Vec<StoredTrial>,
-        Lesson { device, share, stream }: Lesson,
+        Lesson { device, share, stream, .. }: Lesson,
     ) -> Diagnostics {
         let VaribadSettings { fit, trials, span, short_share, keep_share, .. } = self.settings;
         let measured = latest.iter().step_by(latest.len().div_ceil(MEASURED_TRIALS));

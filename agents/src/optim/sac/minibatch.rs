@@ -11,6 +11,7 @@ use crate::policy::squashed::stretches;
 use crate::rollout::Standardiser;
 
 /// Tasks one after another, each with equally many transitions.
+#[derive(Clone)]
 pub(crate) struct Minibatch {
     /// The `(mean, factor)` of each number of an observation.
     maps: Vec<(f32, f32)>,

@@ -86,14 +86,17 @@ pub(crate) struct Sac {
     rewards: Standardiser,
 }
 
-/// What updates work with.
-pub(crate) struct Updates<'a, R> {
+/// Some tasks of an update.
+pub(crate) struct Shard {
     pub batch: Minibatch,
     pub traces: Traces,
-    pub device: Option<&'a Device>,
-    /// The share of each rate that the schedule leaves.
-    pub share: f64,
-    pub rng: R,
+    targets: Vec<f32>,
+}
+
+impl Shard {
+    pub fn new(batch: Minibatch, networks: &Networks, rows: usize) -> Self {
+        Self { batch, traces: Traces::new(networks, rows), targets: vec![] }
+    }
 }
 
 impl Sac {
@@ -140,14 +143,9 @@ impl Sac {
         self.rewards.update(rewards, 0.0);
     }
 
-    /// Takes a step of the Q networks on the minibatch. Returns their loss, and with `by_latents` writes the
-    /// gradient of each row's latents there.
-    pub fn update_critics(
-        &mut self,
-        updates: &mut Updates<impl Rng>,
-        by_latents: Option<&mut Vec<f32>>,
-    ) -> f64 {
-        let Updates { batch, traces, device, share, rng } = updates;
+    /// The Q networks' loss on a shard, with its targets.
+    pub fn bellman<'a>(&'a self, shard: &'a mut Shard, rng: &mut impl Rng) -> Bellman<'a> {
+        let Shard { batch, traces, targets } = shard;
         let networks = &self.networks;
         let noise = standard_normals(batch.rewards.len() * networks.actions.len(), rng);
         traces.act_and_value(networks, [&self.actor.params, &self.targets], &mut batch.next_rows, &noise);
@@ -155,35 +153,42 @@ impl Sac {
         let scale = self.settings.reward_scale.map_or(measured, |scale| scale as f32);
         let values = traces.soft_values(networks.actions.len(), self.temperature());
         let steps = batch.rewards.iter().zip(&batch.discounts);
-        let targets: Vec<_> =
+        *targets =
             values.zip(steps).map(|(value, (reward, discount))| scale * reward + discount * value).collect();
-
-        let mut bellman = Bellman { networks, traces, rows: &batch.rows, targets: &targets };
-        let (loss, gradient) = self.critics.gradient(&mut bellman, *device);
-        if let Some(by_latents) = by_latents {
-            *by_latents = bellman.by_latents(&self.critics.params, *device);
-        }
-        self.critics.follow(&gradient, *share * self.settings.critic_lr);
-        self.targets.approach(&self.critics.params, self.settings.target_rate as f32);
-        loss
+        Bellman { networks, traces, rows: &batch.rows, targets }
     }
 
-    /// Takes a step of the policy and of the temperature, which uses the minibatch up. Returns the entropy.
-    pub fn update_actor(&mut self, updates: &mut Updates<impl Rng>) -> f64 {
-        let Updates { batch, traces, device, share, rng } = updates;
-        let size = self.networks.actions.len();
+    /// The policy's entropy on a shard and the gradient of its loss, which uses the shard up.
+    pub fn actor_gradient(
+        &self,
+        shard: &mut Shard,
+        device: Option<&Device>,
+        rng: &mut impl Rng,
+    ) -> (f64, Params) {
+        let Shard { batch, traces, .. } = shard;
         let mut loss = SoftValue {
             networks: &self.networks,
             traces,
             critics: &self.critics.params,
-            noise: &standard_normals(batch.rewards.len() * size, rng),
+            noise: &standard_normals(batch.rewards.len() * self.networks.actions.len(), rng),
             rows: &mut batch.rows,
             temperature: self.temperature(),
         };
-        let (_, gradient) = self.actor.gradient(&mut loss, *device);
-        let entropy = f64::from(loss.entropy(&self.actor.params, device.is_none()));
-        self.actor.follow(&gradient, *share * self.settings.actor_lr);
-        let excess = entropy / size as f64 - self.settings.target_entropy;
+        let (_, gradient) = self.actor.gradient(&mut loss, device);
+        (loss.entropy(&self.actor.params, device.is_none()).into(), gradient)
+    }
+
+    /// Moves the Q networks down their `shards`' gradients at `share` of the rate, and returns their loss.
+    pub fn update_critics(&mut self, shards: Vec<(f64, Params)>, share: f64) -> f64 {
+        let loss = self.critics.follow_shards(shards, share * self.settings.critic_lr);
+        self.targets.approach(&self.critics.params, self.settings.target_rate as f32);
+        loss
+    }
+
+    /// Moves the policy and the temperature likewise, and returns the entropy.
+    pub fn update_actor(&mut self, shards: Vec<(f64, Params)>, share: f64) -> f64 {
+        let entropy = self.actor.follow_shards(shards, share * self.settings.actor_lr);
+        let excess = entropy / self.networks.actions.len() as f64 - self.settings.target_entropy;
         self.temperature
             .follow(&Params::new(&self.temperature.layout, &[excess]), self.settings.temperature_lr);
         // Where the entropy cannot reach its target, `α` would move without end.

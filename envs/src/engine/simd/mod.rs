@@ -53,7 +53,7 @@ impl Mode {
     }
 }
 
-/// The engine on the widest registers that this processor has.
+/// The engine on the widest registers that this processor has, and `QUICKPAW_ISA` allows.
 pub(super) fn build(robot: &Robot, slots: usize, mode: Mode) -> Box<dyn Engine> {
     struct Build<'a> {
         robot: &'a Robot,
@@ -69,7 +69,7 @@ pub(super) fn build(robot: &Robot, slots: usize, mode: Mode) -> Box<dyn Engine> 
         }
     }
 
-    pulp::Arch::new().dispatch(Build { robot, slots, mode })
+    quickpaw_nn::simd::arch().dispatch(Build { robot, slots, mode })
 }
 
 fn build_on<L: Lanes>(zero: L, robot: &Robot, slots: usize, mode: Mode) -> Box<dyn Engine> {

@@ -102,7 +102,7 @@ impl TaskModel for Model {
         Digest::new(&self.spaces, trial, Kept::FEW, stream)
     }
 
-    fn train(&mut self, digests: Vec<Digest>, Lesson { device, share, stream }: Lesson) -> Diagnostics {
+    fn train(&mut self, digests: Vec<Digest>, Lesson { device, share, stream, .. }: Lesson) -> Diagnostics {
         let mut rng = stream.rng();
         digests.iter().for_each(|digest| self.archive.offer(digest, &mut rng));
         self.fitted.measure(digests.iter().map(|digest| &digest.rows[..]));

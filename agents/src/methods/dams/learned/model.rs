@@ -156,7 +156,7 @@ impl TaskModel for Model {
         Digest::new(&self.spaces, trial, self.networks.goal.kept(), stream)
     }
 
-    fn train(&mut self, digests: Vec<Digest>, Lesson { device, share, stream }: Lesson) -> Diagnostics {
+    fn train(&mut self, digests: Vec<Digest>, Lesson { device, share, stream, .. }: Lesson) -> Diagnostics {
         let mut rng = stream.rng();
         digests.iter().for_each(|digest| self.archive.offer(digest, &mut rng));
         self.fitted.measure(digests.iter().map(|digest| &digest.rows[..]));
@@ -206,7 +206,11 @@ impl TaskModel for Model {
 }
 
 impl ReplayModel for Model {
-    fn infer(&mut self, contexts: &[&[Episode]], stream: Stream) -> Vec<f32> {
+    type Inference = ();
+
+    fn inference(&self, _shards: usize, _tasks: usize) {}
+
+    fn infer(&self, (): &mut (), contexts: &[&[Episode]], stream: Stream) -> Vec<f32> {
         const KEPT: Kept = Kept { early: 4, later: 12 };
         let Networks { encoder, .. } = &self.networks;
         let params = &self.fitted.descent.params;
