@@ -23,7 +23,14 @@ METHODS = {
     "maml": ({"agent.kind": "maml"}, False, False),
     "bruno": ({"agent.kind": "bruno", "agent.bruno.model_steps": 2}, False, True),
     "multitask": ({"agent.kind": "multitask"}, False, False),
+    "rl2": ({"agent.kind": "rl2", "optimizer": "ppo"}, False, False),
+    "varibad": ({"agent.kind": "varibad", "agent.varibad.model_steps": 1}, False, True),
+    "pearl": ({"agent.kind": "pearl", "optimizer": "sac"}, False, True),
 }
+# PEARL has no discrete actions.
+CASES = [(method, "navigation") for method in METHODS] + [
+    (method, CORRIDOR) for method in METHODS if method != "pearl"
+]
 pytestmark = pytest.mark.usefixtures("quickpaw")
 
 
@@ -42,8 +49,7 @@ def episode(trial, env, seed=0, horizon=200):
             return total
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("config", ["navigation", CORRIDOR])
+@pytest.mark.parametrize(("method", "config"), CASES)
 def test_every_method_acts_adapts_and_repeats(method, config):
     settings, has_particles, has_belief = METHODS[method]
     run = qp.train(config, set=SMALL | settings, progress=False)
@@ -135,8 +141,7 @@ def test_wrong_steps_are_refused_and_leave_no_trace():
     assert (trial.belief == run.start().belief).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("config", ["navigation", CORRIDOR])
+@pytest.mark.parametrize(("method", "config"), CASES)
 def test_onnxruntime_acts_as_the_exported_tensors_do(method, config):
     activation = "relu" if method == "maml" else "tanh"
     run = qp.train(config, set=SMALL | METHODS[method][0] | {"agent.activation": activation}, progress=False)
@@ -152,6 +157,8 @@ def test_onnxruntime_acts_as_the_exported_tensors_do(method, config):
     for layer in range(3):
         outputs = hidden @ tensors[f"layer{layer}.weight"] + tensors[f"layer{layer}.bias"]
         hidden = np.tanh(outputs) if activation == "tanh" else outputs.clip(0)
+    if method == "pearl":
+        outputs = tensors["action_offset"] + tensors["action_scale"] * np.tanh(outputs)
     is_discrete = config == CORRIDOR
     expected = (
         outputs.argmax(1) if is_discrete else outputs.clip(tensors["action_low"], tensors["action_high"])

@@ -8,9 +8,10 @@ use super::budget::BUDGET_KEYS;
 use super::keys::WHEN;
 use crate::Error;
 
-const PRESETS: [(&str, &str); 2] = [
+const PRESETS: [(&str, &str); 3] = [
     ("oneshot", include_str!("../../configs/presets/oneshot.toml")),
     ("locomotion", include_str!("../../configs/presets/locomotion.toml")),
+    ("exploration", include_str!("../../configs/presets/exploration.toml")),
 ];
 
 /// For a Python environment, whose steps are too slow for the usual batch of 1,600 episodes. With the

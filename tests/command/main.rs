@@ -2,6 +2,7 @@
 
 mod bayes;
 mod budget;
+mod configs;
 mod devices;
 mod errors;
 mod evaluation;

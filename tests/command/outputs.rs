@@ -91,6 +91,20 @@ fn pictures_decode_and_the_robot_moves() {
 }
 
 #[test]
+fn a_trial_is_drawn_with_the_returns_of_its_episodes() {
+    let desk = Desk::new();
+    desk.run("train gridworld --out run --set iterations=1 --set agent.kind=rl2");
+    desk.run("render run --out trial.svg --task goal=2 --mean-actions");
+    let picture = desk.read("trial.svg");
+    assert_eq!(picture.matches("<polyline").count(), 4);
+    let returns = desk.means("run --task goal=2 --tasks 1 --episodes 1 --mean-actions");
+    for (episode, total) in (1..).zip(returns) {
+        assert!(picture.contains(&format!(">Episode {episode}: {total:.1}<").replace('-', "−")), "{picture}");
+    }
+    desk.refuses("render run --out trial.gif", ".png, .svg or .pdf");
+}
+
+#[test]
 fn an_exported_policy_acts_as_the_evaluated_one() {
     for kind in ["maml", "dams --set agent.dams.particle_std=1e-6"] {
         let desk = Desk::new();

@@ -51,13 +51,11 @@ fn assert_converges(desk: &Desk) {
     desk.assert_same_run("run", "unbroken");
 }
 
-#[test]
-fn kills_at_random_moments_converge_on_the_unbroken_run() {
-    let desk = Desk::new();
+fn assert_survives_kills(desk: &Desk, rounds: usize) {
     let mut rng = Stream::new(0).rng();
-    for round in 0..40 {
+    for round in 0..rounds {
         let mut child =
-            start(&desk, if rows(&desk) == 0 { ENDLESS } else { "train --resume run --threads 1" }, &[]);
+            start(desk, if rows(desk) == 0 { ENDLESS } else { "train --resume run --threads 1" }, &[]);
         // Some come while it starts, some among the rows, and some near a checkpoint, after a second.
         let milliseconds = [0..15, 0..15, 15..120, 15..120, 1000..1030][round % 5].clone();
         sleep(Duration::from_millis(rng.random_range(milliseconds)));
@@ -66,7 +64,41 @@ fn kills_at_random_moments_converge_on_the_unbroken_run() {
         kill_process(Pid::from_child(&child), signal).unwrap();
         assert!(!matches!(child.wait().unwrap().code(), Some(0 | 2 | 101)), "round {round}");
     }
-    assert_converges(&desk);
+    assert_converges(desk);
+}
+
+#[test]
+fn kills_at_random_moments_converge_on_the_unbroken_run() {
+    assert_survives_kills(&Desk::new(), 40);
+}
+
+/// A desk whose `tiny.toml` has PEARL, with a replay buffer that is full after three iterations.
+fn with_replay_buffer() -> Desk {
+    let desk = Desk::new();
+    let pearl = "agent.kind = 'pearl'\noptimizer = 'sac'\nsac = { hidden = [8], capacity = 2000 }";
+    desk.write("tiny.toml", desk.read("tiny.toml") + pearl);
+    desk
+}
+
+#[test]
+fn so_do_those_of_a_run_with_a_replay_buffer() {
+    assert_survives_kills(&with_replay_buffer(), 10);
+}
+
+#[test]
+fn a_run_needs_its_whole_replay_buffer_only_to_resume() {
+    let desk = with_replay_buffer();
+    desk.run("train tiny.toml --out run");
+    let whole = std::fs::read(desk.path("run/replay.bin")).unwrap();
+    let changed = [&whole[..99], &[whole[99] ^ 8], &whole[100..]].concat();
+    for bytes in [&[], &whole[..whole.len() - 4], &changed] {
+        desk.write("run/replay.bin", bytes);
+        desk.refuses("train --resume run --set iterations=9", "replay.bin: damaged");
+    }
+    std::fs::remove_file(desk.path("run/replay.bin")).unwrap();
+    desk.refuses("train --resume run --set iterations=9", "--init starts a new one");
+    assert_eq!(desk.means("run --tasks 2").len(), 4);
+    desk.run("train tiny.toml --out next --init run");
 }
 
 #[test]
