@@ -79,6 +79,27 @@ general() {
   sweep "$2" "general/$1/oracle" 0 "${blind[@]}" env.oracle=true
 }
 
+# suite CONFIG TASKS: the references get twice the config's tasks, as above.
+suite() {
+  local blind=(agent.kind=multitask "batch.tasks=$2")
+  sweep "../configs/$1" "suite/$1/dams" 0,1,2
+  sweep "../configs/$1" "suite/$1/blind" 0 "${blind[@]}"
+  sweep "../configs/$1" "suite/$1/oracle" 0 "${blind[@]}" env.oracle=true
+}
+
+# methods CONFIG KINDS [KEY=VALUE]...
+methods() {
+  local config=$1 kinds=$2
+  shift 2
+  for kind in $kinds; do sweep "../configs/$config" "methods/$config/$kind" 1,2,3 agent.kind="$kind" "$@"; done
+}
+
+flow() {
+  for sampler in niaf affine none; do
+    sweep "../configs/$1" "flow/$1/$sampler" 1,2,3,4,5 agent.dams.sampler=$sampler
+  done
+}
+
 ablate() {
   local name settings
   while read -r name settings; do
@@ -104,6 +125,23 @@ case $stage in
     general hopper ../examples/python/hopper
     general pendulum ../examples/python/pendulum
     ;;
+  suite)
+    for config in ant-dir-{varibad,pearl,maml} ant-goal-pearl ant-vel-maml {walker,hopper}-params-pearl; do
+      suite "$config" 64
+    done
+    suite humanoid-dir-pearl 128
+    ;;
+  methods)
+    on_policy="dams bruno rl2 varibad"
+    methods cheetah-dir-oneshot "$on_policy" env.engine=simd optimizer=ppo env_steps=10000000
+    methods cheetah-vel-oneshot "$on_policy" env.engine=simd optimizer=ppo env_steps=5000000
+    for task in dir vel; do
+      methods cheetah-$task-oneshot pearl env.engine=simd
+      sweep ../configs/cheetah-$task-sac methods/cheetah-$task-oneshot/dams-sac 1
+    done
+    for config in sparse-point gridworld bandit; do methods $config "$on_policy"; done
+    ;;
+  flow) for config in sparse-point gridworld bandit; do flow $config; done ;;
   reproduce) for task in dir navigation vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2; done ;;
   converged)
     sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50

@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from fnmatch import fnmatch
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
@@ -13,6 +14,18 @@ TASKS = ("dir", "vel")
 # The factor of a 95% interval, by the number of seeds.
 STUDENT = {3: 4.303, 5: 2.776}
 ABLATED = (("dir", 60), ("vel", 120))
+# The flags of `eval` for a trial, by the first pattern that a config's name matches.
+TRIALS = {
+    "bandit": "--steps 0 --tasks 4000 --episodes 1",
+    "gridworld": "--steps 3 --tasks 1000 --episodes 1",
+    "sparse-point": "--steps 9 --split test --tasks 200 --episodes 1",
+    "cheetah-dir-*": "--steps 2 --split test --tasks 2 --episodes 50",
+    "cheetah-vel-*": "--steps 2 --split test --tasks 30 --episodes 5",
+    "*-maml": "--steps 1 --tasks 40 --episodes 10",
+    "ant-dir-*": "--steps 1 --split test --tasks 2 --episodes 100",
+    "*-params-*": "--steps 1 --split test --tasks 10 --episodes 20",
+    "*": "--steps 1 --split test --tasks 30 --episodes 10",
+}
 
 
 def evaluate(folders: list[Path], flags: str = "") -> Any:
@@ -83,6 +96,42 @@ def general() -> None:
         first, second = (step["mean"] for step in steps["dams"])
         share = (second - blind) / (oracle - blind)
         row(folder.name, *(f"{value:.1f}" for value in (blind, oracle, first, second)), f"{share:.0%}")
+
+
+def whole_trial(folder: Path) -> Any:
+    """Each episode of a trial of the config that `folder` is a variant of, with mean actions."""
+    flags = next(flags for pattern, flags in TRIALS.items() if fnmatch(folder.parent.name, pattern))
+    return evaluate([folder], f"--mean-actions {flags}")
+
+
+def suite() -> None:
+    for folder in sorted((RESULTS / "suite").iterdir()):
+        blind, oracle, found = (whole_trial(folder / name) for name in ("blind", "oracle", "dams"))
+        seeds = ", ".join(f"{run['means'][1]:.0f}" for run in found["runs"])
+        lines = (f"{line['steps'][0]['mean']:.0f}" for line in (blind, oracle))
+        row(folder.name, *lines, cell(found, 0), cell(found, 1), seeds)
+
+
+def scores(folder: Path) -> list[float]:
+    """By seed, the return that the task's papers report."""
+    trials = [run["means"] for run in whole_trial(folder)["runs"]]
+    if folder.parent.name == "gridworld":
+        return [sum(means) for means in trials]
+    is_second = folder.parent.name.startswith("cheetah") and folder.name != "pearl"
+    return [means[1 if is_second else -1] for means in trials]
+
+
+def methods() -> None:
+    for folder in sorted(RESULTS.glob("methods/*/*")):
+        found = scores(folder)
+        row(folder.parent.name, folder.name, f"{mean(found):.1f}", ", ".join(f"{one:.1f}" for one in found))
+
+
+def flow() -> None:
+    for folder in sorted((RESULTS / "flow").iterdir()):
+        niaf, *others = (scores(folder / name) for name in ("niaf", "affine", "none"))
+        differences = (paired([a - b for a, b in zip(niaf, other, strict=True)]) for other in others)
+        row(folder.name, *(f"{mean(found):.1f}" for found in (niaf, *others)), *differences)
 
 
 def cheetahs(stage: str) -> None:
@@ -185,7 +234,7 @@ def fisher() -> None:
 
 
 if __name__ == "__main__":
-    one_shot = (oneshot, record, general)
+    one_shot = (oneshot, record, general, suite, methods, flow)
     others = (reproduce, converged, tune, compare, bruno, pearl, references, ablate, engines, fisher)
     stages = {stage.__name__: stage for stage in one_shot + others}
     stages[sys.argv[1]]()
