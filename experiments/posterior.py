@@ -6,6 +6,7 @@ A particle stands for the goal that leaves the nearest belief once it is found. 
 """
 
 import argparse
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -42,8 +43,7 @@ def particles(run: quickpaw.Run, episodes: list[tuple[float, Numbers]]) -> Numbe
     """After episodes toward these angles, with these rewards."""
     trial = run.start()
     for angle, paid in episodes:
-        places = path(angle)
-        for step, (here, there) in enumerate(zip(places[:-1], places[1:], strict=True)):
+        for step, (here, there) in enumerate(pairwise(path(angle))):
             trial.observe(here, (there - here) / STRIDE, paid[step], there, step == STEPS - 1)
         trial.adapt()
     return np.array(trial.particles, np.float64)

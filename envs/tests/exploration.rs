@@ -53,7 +53,7 @@ fn the_grids_oracle_and_its_best_sweep_earn_their_yardsticks() {
         };
         let known = play(&*family, &task, straight);
         totals[0] += known;
-        let mut sweeps = ["RRRRULLURRUULDL", "UURULURRSSSSSSS"].into_iter();
+        let mut sweeps = ["RRRRULLURRULLLD", "UUUURRRRSSSSSSS"].into_iter();
         let mut is_found = false;
         for _ in 0..4 {
             if is_found {

@@ -13,7 +13,7 @@ use crate::{Error, Registry, files};
 const SHAPE: [&str; 4] = ["agent.kind", "agent.hidden", "agent.activation", CONTEXT];
 const CONTEXT: &str = "agent.dams.context";
 /// The others that decide which tensors an agent has, or what it computes from them.
-const NETWORK: [&str; 32] = [
+const NETWORK: [&str; 33] = [
     "agent.normalize_observations",
     "agent.dams.sampler",
     "agent.dams.latents",
@@ -30,6 +30,7 @@ const NETWORK: [&str; 32] = [
     "agent.bruno.width",
     "agent.bruno.kernel_features",
     "agent.dams.features",
+    "agent.dams.flow_loss",
     "agent.dams.centre_rewards",
     "agent.rl2.memory",
     "agent.rl2.embedding",

@@ -34,7 +34,7 @@ fn a_method_has_one_colour_and_a_robot_a_short_title() {
         let picture = roxmltree::Document::parse(&text).unwrap();
         let first = |tag: &str| picture.descendants().find(|node| node.has_tag_name(tag)).unwrap();
         assert_eq!(first("polyline").attribute("stroke"), Some("#d55e00"), "{name}");
-        assert_eq!(first("text").text(), Some("pogo.xml, planar engine"));
+        assert_eq!(first("text").text(), Some("pogo.xml, simd engine"));
     }
     assert!(points(&desk, "all --plot returns")[0]["setting"].contains("env.reward="));
 }

@@ -59,3 +59,21 @@ fn a_run_with_a_learned_context_a_value_network_and_ppo_opens_whole() {
     desk.run("train --resume run --set env_steps=120");
     assert_eq!(desk.column("run", "env_steps"), [40.0, 80.0, 120.0]);
 }
+
+#[test]
+fn runs_with_a_gru_or_a_replay_buffer_and_a_squashed_policy_of_format_2_open_whole() {
+    let desk = Desk::new();
+    desk.copy(&in_repository("tests/fixtures/format-2"), ".");
+    let action = quickpaw::load_policy(desk.path("policy.safetensors")).unwrap().act(&[0.3, -0.2]).unwrap();
+    assert!((action[0] - 0.002_613).abs() < 1e-6 && (action[1] + 0.000_925).abs() < 1e-6, "{action:?}");
+    for (run, expected) in [
+        ("pearl", [-1.2948, -1.2982, -1.2972, -1.2974]),
+        ("rl2", [-1.2265, -1.2869, -1.1805, -1.192]),
+        ("varibad", [-1.3354, -1.3251, -1.3186, -1.3199]),
+    ] {
+        let means = desk.means(&format!("{run} --tasks 2"));
+        assert!(expected.iter().zip(&means).all(|(a, b)| (a - b).abs() < 1e-3), "{run}: {means:?}");
+        desk.run(&format!("train --resume {run} --set iterations=3"));
+        assert_eq!(desk.column(run, "env_steps"), [20.0, 40.0, 60.0]);
+    }
+}

@@ -48,8 +48,12 @@ fn every_built_in_config_trains_with_either_agent() {
     for path in paths.filter(|path| path.is_file()) {
         let name = path.file_stem().unwrap().display().to_string();
         assert!(listed.contains(&name), "{name}");
+        // These are for one method, and have a test of their own.
+        if name.ends_with("-reference") || name.ends_with("-sac") {
+            continue;
+        }
         for kind in ["dams", "maml"] {
-            let small = "--set iterations=1 --set batch.tasks=2 --set batch.episodes=2 --set env.horizon=5";
+            let small = "--set iterations=1 --set batch.tasks=2 --set batch.episodes=2 --set env.horizon=5 --set agent.inner_steps=1";
             desk.run(&format!("train {name} --out {name}-{kind} --set agent.kind={kind} {small}"));
             assert_eq!(desk.column(&format!("{name}-{kind}"), "env_steps"), [40.0]);
         }

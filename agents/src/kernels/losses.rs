@@ -68,7 +68,7 @@ pub(crate) fn losses(device: Option<&Device>) -> Vec<(&'static str, Vec<f64>)> {
     for keys in [
         "latents = 3\nkl_weight = 0.5",
         "sampler = 'affine'\ndynamics_weight = 0",
-        "latents = 1\nfeatures = 3\nkl_weight = 1\nlikelihood_std = 1",
+        "latents = 2\nfeatures = 3\nflow_loss = 'energy'",
     ] {
         let model =
             dams::learned::model::Model::new(read(keys, dams::DamsSettings::read), &spaces, 2, stream);

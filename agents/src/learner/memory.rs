@@ -76,7 +76,8 @@ impl Workload<'_> {
             OptimizerKind::Trpo if adapts_weights => self.rounds + 1.0,
             // Each epoch adapts anew, beside the policies that collected the batches.
             OptimizerKind::Ppo if adapts_weights => 3.0 * self.rounds + 1.0,
-            _ => f64::from(value.is_none()),
+            OptimizerKind::Trpo => f64::from(value.is_none()),
+            _ => 0.0,
         };
         let widths = [&[self.network.input_size()], value.unwrap_or_default()].concat();
         let of_value: usize = widths.windows(2).map(|pair| pair[0] * pair[1]).sum();

@@ -28,12 +28,12 @@ pub(crate) struct Decoder {
 
 /// Rows to predict.
 #[derive(Clone, Copy)]
-pub(crate) struct Predicted<'a, Rows> {
+pub(crate) struct Predicted<Rows> {
     /// Standardised transitions, and any further columns, which are not read.
     pub transitions: Rows,
     pub latents: Rows,
-    /// For each row, one over its variance, if that is given.
-    pub precisions: Option<&'a [f32]>,
+    /// One over the variance, if that is given.
+    pub precision: Option<f32>,
 }
 
 /// Room for a fixed number of rows.
@@ -77,7 +77,7 @@ impl Decoder {
     pub fn gradient(
         &self,
         params: &Params,
-        Predicted { transitions, latents, precisions }: Predicted<View>,
+        Predicted { transitions, latents, precision }: Predicted<View>,
         trace: &mut DecoderTrace,
         gradient: &mut Params,
         by_latents: &mut [f32],
@@ -110,19 +110,11 @@ impl Decoder {
                 .zip(errors)
                 .for_each(|(variance, error)| *variance += *error * *error / rows as f32);
         }
-        let factors: Vec<_> =
-            variances.iter().map(|variance| self.weight / (variance * rows as f32)).collect();
-        let mut squares = 0.0;
+        let factor = |variance: &f32| self.weight / (precision.map_or(*variance, f32::recip) * rows as f32);
+        let factors: Vec<_> = variances.iter().map(factor).collect();
         for (row, by_latents) in by_latents.chunks_exact_mut(latents.shape[1]).enumerate() {
             let (by_offsets, by_slopes) = pulled.row_mut(row).split_at_mut(size);
-            match precisions {
-                None => by_offsets.iter_mut().zip(&factors).for_each(|(error, factor)| *error *= factor),
-                Some(precisions) => by_offsets.iter_mut().for_each(|error| {
-                    let factor = self.weight * precisions[row] / rows as f32;
-                    squares += f64::from(factor * *error * *error);
-                    *error *= factor;
-                }),
-            }
+            by_offsets.iter_mut().zip(&factors).for_each(|(error, factor)| *error *= factor);
             let slopes = outputs.row(row)[size..].chunks_exact(size).zip(by_slopes.chunks_exact_mut(size));
             for ((slopes, by_slopes), (y, by_latent)) in slopes.zip(latents.row(row).iter().zip(by_latents)) {
                 for ((slope, by_slope), by_offset) in slopes.iter().zip(by_slopes).zip(&*by_offsets) {
@@ -137,10 +129,8 @@ impl Decoder {
             let through_network = &trace.by_inputs.row(row)[self.given.len()..];
             by_latents.iter_mut().zip(through_network).for_each(|(sum, part)| *sum += part);
         }
-        if precisions.is_some() {
-            return 0.5 * squares;
-        }
-        variances.iter().map(|variance| f64::from(0.5 * self.weight * variance.ln())).sum()
+        let term = |variance: &f32| precision.map_or(variance.ln(), |precision| precision * variance);
+        variances.iter().map(|variance| f64::from(0.5 * self.weight * term(variance))).sum()
     }
 
     /// The same loss on a graph, whose `leaves` are the tensors of `layout`.
@@ -149,7 +139,7 @@ impl Decoder {
         graph: &'a Graph,
         layout: &Layout,
         leaves: &[Var<'a>],
-        Predicted { transitions, latents, precisions }: Predicted<Var<'a>>,
+        Predicted { transitions, latents, precision }: Predicted<Var<'a>>,
     ) -> Var<'a> {
         let size = self.predicted.len();
         let [rows, count] = latents.shape();
@@ -160,12 +150,9 @@ impl Decoder {
             let slopes = outputs.columns((latent + 1) * size..(latent + 2) * size);
             errors = errors + slopes * latents.columns(latent..latent + 1);
         }
-        if let Some(precisions) = precisions {
-            let squares = (errors.square() * rows_on_graph(graph, precisions, rows)).sum();
-            return squares * (0.5 * f64::from(self.weight) / rows as f64);
-        }
         let variances =
             errors.square().transpose().row_sums() * (1.0 / rows as f64) + f64::from(MIN_VARIANCE);
-        variances.ln().sum() * (0.5 * f64::from(self.weight))
+        precision.map_or(variances.ln(), |precision| variances * f64::from(precision)).sum()
+            * (0.5 * f64::from(self.weight))
     }
 }

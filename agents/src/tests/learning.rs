@@ -22,7 +22,7 @@ pub(super) const KINDS: [&str; 14] = [
     "agent = { kind = 'bruno', bruno = { kernel_features = 3, width = 8, model_steps = 1 } }",
     "sac = { hidden = [8], update_ratio = 0.01, capacity = 300 }\nagent = { kind = 'pearl', pearl.width = 8 }",
     "optimizer = 'sac'\nsac = { hidden = [8], update_ratio = 0.01 }\nagent.normalize_observations = true
-     agent.dams = { context = 'learned', width = 8, model_steps = 1, features = 2, likelihood_std = 1 }",
+     agent.dams = { context = 'learned', width = 8, model_steps = 1, features = 2, flow_loss = 'energy' }",
 ];
 
 #[test]

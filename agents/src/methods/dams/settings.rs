@@ -2,7 +2,6 @@
 
 use quickpaw_envs::{Error, Settings};
 
-use crate::keys::number_or;
 use crate::models::Fit;
 use crate::rollout::MAX_EPISODES;
 
@@ -18,6 +17,13 @@ pub(super) enum SamplerKind {
     Niaf,
     Affine,
     None,
+}
+
+/// What trains the flow.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum FlowLoss {
+    Elbo,
+    Energy,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,8 +67,7 @@ pub(crate) struct DamsSettings {
     pub(super) kl_weight: f64,
     /// The weight in the ELBO of the change of the observation, beside the reward's.
     pub(super) dynamics_weight: f64,
-    /// The noise of a reward, if `q` is to be the posterior of the very transitions that it has seen.
-    pub(super) likelihood_std: Option<f64>,
+    pub(super) flow_loss: FlowLoss,
 }
 
 impl DamsSettings {
@@ -96,7 +101,11 @@ impl DamsSettings {
             kl_weight: table.number("kl_weight", 0.01, 0.0..=10.0)?,
             dynamics_weight: table.number("dynamics_weight", 1.0, 0.0..=1000.0)?,
             features: table.count("features", 0, 0..=256)?,
-            likelihood_std: number_or(table, "likelihood_std", "auto", None, 1e-6..=1e6)?,
+            flow_loss: table.choice(
+                "flow_loss",
+                Some(FlowLoss::Elbo),
+                &[("elbo", FlowLoss::Elbo), ("energy", FlowLoss::Energy)],
+            )?,
         })
     }
 

@@ -37,8 +37,8 @@ pub(super) struct Minibatch {
     pub beliefs: Vec<usize>,
     pub targets: Vec<f32>,
     pub noise: Vec<f32>,
-    /// For each pair, one over its variance, if that is given.
-    pub precisions: Option<Vec<f32>>,
+    /// One over the variance of what is predicted, if that is given.
+    pub precision: Option<f32>,
 }
 
 impl Minibatch {
@@ -67,7 +67,7 @@ impl Minibatch {
             }
         }
         let noise = standard_normals(beliefs.len() * latents, rng);
-        Self { rows, lengths, beliefs, targets, noise, precisions: None }
+        Self { rows, lengths, beliefs, targets, noise, precision: None }
     }
 
     /// What a belief's KL counts in the mean: nothing after its trial's end.
@@ -92,7 +92,7 @@ impl<'a> Elbo<'a> {
 impl Loss for Elbo<'_> {
     fn gradient(&mut self, params: &Params, gradient: &mut Params) -> f64 {
         let Networks { gru, belief, decoders, span, kl_weight, .. } = self.networks;
-        let Minibatch { rows, lengths, beliefs, targets, noise, precisions } = &self.batch;
+        let Minibatch { rows, lengths, beliefs, targets, noise, precision } = &self.batch;
         let trials = lengths.len();
         let latents = belief.widths[1] / 2;
         let rows = View::dense(rows, gru.input.widths[0]);
@@ -116,7 +116,7 @@ impl Loss for Elbo<'_> {
         let predicted = Predicted {
             transitions: View::dense(targets, rows.shape[1]),
             latents: View::dense(&drawn, latents),
-            precisions: precisions.as_deref(),
+            precision: *precision,
         };
         let mut by_drawn = vec![0.0; drawn.len()];
         let mut loss = 0.0;
@@ -161,7 +161,7 @@ impl Loss for Elbo<'_> {
 
     fn on_graph<'a>(&self, graph: &'a Graph, leaves: &[Var<'a>]) -> Var<'a> {
         let Networks { layout, gru, belief, decoders, span, kl_weight } = self.networks;
-        let Minibatch { rows, lengths, beliefs, targets, noise, precisions } = &self.batch;
+        let Minibatch { rows, lengths, beliefs, targets, noise, precision } = &self.batch;
         let trials = lengths.len();
         let pairs = beliefs.len();
         let latents = belief.widths[1] / 2;
@@ -191,7 +191,7 @@ impl Loss for Elbo<'_> {
         let predicted = Predicted {
             transitions: rows_on_graph(graph, targets, pairs),
             latents: mean + (log_variance * 0.5).exp() * rows_on_graph(graph, noise, pairs),
-            precisions: precisions.as_deref(),
+            precision: *precision,
         };
         let likelihoods = decoders.iter().map(|decoder| decoder.on_graph(graph, layout, leaves, predicted));
         likelihoods.fold(kl * (0.5 * kl_weight), |loss, part| loss + part)

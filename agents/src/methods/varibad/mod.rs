@@ -151,8 +151,10 @@ impl Model {
         let scales = self.fitted.scales(false);
         scales.apply(&mut batch.rows);
         scales.apply(&mut batch.targets);
-        let precisions = |std: f64| vec![(std as f32 * scales.of_rewards()).powi(-2); pairs * trials.len()];
-        Minibatch { precisions: likelihood_std.map(precisions), ..batch }
+        Minibatch {
+            precision: likelihood_std.map(|std| (std as f32 * scales.of_rewards()).powi(-2)),
+            ..batch
+        }
     }
 }
 

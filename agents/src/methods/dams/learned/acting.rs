@@ -72,7 +72,9 @@ impl<'a> Particles<'a> {
     pub fn latents(&self, slot: usize) -> impl Iterator<Item = f32> {
         let [means, deviations] = self.belief(slot);
         let shaped = &self.flow.outputs[slot * means.len()..];
-        means.iter().zip(deviations).zip(shaped).map(|((mean, deviation), shaped)| mean + deviation * shaped)
+        let scales =
+            deviations.iter().map(|&deviation| if self.networks.is_scored() { 1.0 } else { deviation });
+        means.iter().zip(scales).zip(shaped).map(|((mean, scale), shaped)| mean + scale * shaped)
     }
 }
 

@@ -6,13 +6,13 @@
 //! ```
 //!
 //! `q` is the posterior after each prefix of a sequence of the trial's transitions, and it predicts
-//! another one of them. For an exact posterior it explains the prefix itself, by one transition of it that
-//! counts for all.
+//! another one of them. Where the energy score trains the flow, `q` is the Gaussian, and that score is added.
 
 use quickpaw_bayes::{Graph, Var};
 use quickpaw_nn::{MlpTrace, Params, View};
 
 use super::encoder::{MAX_LOG_WEIGHT, Vote, belief};
+use super::energy::EnergyScore;
 use super::flow::FlowTrace;
 use super::minibatch::Minibatch;
 use super::model::Networks;
@@ -39,6 +39,10 @@ impl<'a> Elbo<'a> {
             flow: networks.flow.trace(rows),
             decoders,
         }
+    }
+
+    fn score(&self) -> EnergyScore<'_> {
+        EnergyScore { weights: &self.batch.scored, length: self.networks.goal.shape()[1] }
     }
 
     /// Encodes the context, and writes `[ε, Γ, σ]` after each prefix as the flow's inputs.
@@ -80,6 +84,7 @@ impl Loss for Elbo<'_> {
         let view = View::dense(&context, size);
         let votes = self.encode(params, view);
         networks.draw(params, &mut self.flow);
+        let shaped = if networks.is_scored() { &self.batch.noise } else { &self.flow.outputs }.clone();
 
         // The KL, but for the flow's slope. Each index is one latent of one row.
         let input = |flow: &FlowTrace, at: usize| {
@@ -87,7 +92,7 @@ impl Loss for Elbo<'_> {
         };
         let mut particles = Vec::with_capacity(votes.len());
         let mut loss = 0.0;
-        for (at, shaped) in self.flow.outputs.iter().enumerate() {
+        for (at, shaped) in shaped.iter().enumerate() {
             let [noise, mean, deviation] = input(&self.flow, at);
             particles.push(mean + deviation * shaped);
             loss += f64::from(kl_share * (0.5 * (particles[at].powi(2) - noise * noise) - deviation.ln()));
@@ -98,7 +103,7 @@ impl Loss for Elbo<'_> {
         let predicted = Predicted {
             transitions: View::dense(&self.batch.targets, size),
             latents: View::dense(&particles, latents),
-            precisions: self.batch.precisions.as_deref(),
+            precision: None,
         };
         for (decoder, trace) in networks.decoders.iter().zip(&mut self.decoders) {
             loss += decoder.gradient(params, predicted, trace, gradient, &mut by_particles);
@@ -106,7 +111,12 @@ impl Loss for Elbo<'_> {
 
         // Back through the flow.
         let mut by_inputs = None;
-        if networks.has_flow() {
+        if networks.is_scored() {
+            let means = Vec::from_iter((0..shaped.len()).map(|at| input(&self.flow, at)[1]));
+            let (score, by_shifts) = self.score().gradient(&means, &self.flow.outputs);
+            loss += score;
+            by_inputs = Some(networks.flow.backward(params, &mut self.flow, &by_shifts, 0.0, gradient).1);
+        } else if networks.has_flow() {
             let by_shaped: Vec<_> =
                 by_particles.iter().enumerate().map(|(at, by)| by * input(&self.flow, at)[2]).collect();
             let (log_slope, pulled) =
@@ -128,7 +138,7 @@ impl Loss for Elbo<'_> {
             if channel < latents {
                 let at = row * latents + channel;
                 by_mean += by_particles[at];
-                by_deviation += by_particles[at] * self.flow.outputs[at] - kl_share / deviation;
+                by_deviation += by_particles[at] * shaped[at] - kl_share / deviation;
             }
             if row % length == length - 1 {
                 later[channel] = [0.0; 2];
@@ -171,20 +181,22 @@ impl Loss for Elbo<'_> {
 
         let noise = constant(&self.batch.noise);
         let log_normal = |x: Var<'a>| (x.square() * -0.5 + -0.5 * std::f64::consts::TAU.ln()).row_sums();
-        let (shaped, log_density) = if self.networks.has_flow() {
-            let parameters = &leaves[layout.tensor_index(flow.made.layers.start)..];
-            flow.niaf.sample(graph, parameters, side_by_side(graph, &[noise, mean, deviation]))
-        } else {
-            (noise, log_normal(noise))
+        let parameters = &leaves[layout.tensor_index(flow.made.layers.start)..];
+        let inputs = side_by_side(graph, &[noise, mean, deviation]);
+        let (shaped, log_density) = match self.networks.has_flow() && !self.networks.is_scored() {
+            true => flow.niaf.sample(graph, parameters, inputs),
+            false => (noise, log_normal(noise)),
         };
         let [mean, deviation, log_deviation] =
             [mean, deviation, log_deviation].map(|all| all.columns(0..latents));
         let particles = mean + deviation * shaped;
-        let kl = (log_density - log_deviation.row_sums() - log_normal(particles)).sum()
+        let mut loss = (log_density - log_deviation.row_sums() - log_normal(particles)).sum()
             * (kl_weight / rows as f64);
-        let precisions = self.batch.precisions.as_deref();
+        if self.networks.is_scored() {
+            loss = loss + self.score().on_graph(graph, mean, flow.niaf.transform(graph, parameters, inputs));
+        }
         let predicted =
-            Predicted { transitions: constant(&self.batch.targets), latents: particles, precisions };
-        decoders.iter().fold(kl, |loss, decoder| loss + decoder.on_graph(graph, layout, leaves, predicted))
+            Predicted { transitions: constant(&self.batch.targets), latents: particles, precision: None };
+        decoders.iter().fold(loss, |loss, decoder| loss + decoder.on_graph(graph, layout, leaves, predicted))
     }
 }

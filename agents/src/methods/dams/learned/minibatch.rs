@@ -3,7 +3,7 @@
 use quickpaw_envs::Spaces;
 use rand::{Rng, RngExt};
 
-use super::DamsSettings;
+use super::super::settings::{DamsSettings, FlowLoss};
 use crate::data::{Digest, Kept};
 use crate::vector::standard_normals;
 
@@ -14,29 +14,31 @@ const EARLY_TARGETS: f64 = 0.25;
 /// A sequence counts up to this many times, so that the flow and the decoders meet beliefs as sharp as
 /// those of longer trials. With one strength alone, they may agree on a shift that depends on it.
 const MAX_REPEATS: f32 = 6.0;
-/// The most steps of a trial that an exact posterior is trained on.
-const MAX_EXACT_STEPS: usize = 400;
+/// The most steps of a trial that a posterior is trained on.
+const MAX_STEPS: usize = 400;
 
 /// What `q` is trained to be.
 #[derive(Clone, Copy)]
 pub(super) enum Goal {
     /// What predicts any transition of the trial best, from a sample of them.
     Predictive,
-    /// The posterior of the transitions so far, in a trial of `steps`, whose rewards have noise of `std`.
-    Exact { steps: usize, std: f32 },
+    /// The posterior of the transitions so far, in a trial of `steps`.
+    Posterior { steps: usize },
 }
 
 impl Goal {
     /// The goal for trials of so many `episodes`.
     pub fn new(settings: &DamsSettings, spaces: &Spaces, episodes: usize) -> Self {
-        let steps = MAX_EXACT_STEPS.min(episodes * spaces.horizon);
-        settings.likelihood_std.map_or(Self::Predictive, |std| Self::Exact { steps, std: std as f32 })
+        match settings.flow_loss {
+            FlowLoss::Elbo => Self::Predictive,
+            FlowLoss::Energy => Self::Posterior { steps: MAX_STEPS.min(episodes * spaces.horizon) },
+        }
     }
 
     pub fn kept(self) -> Kept {
         match self {
             Self::Predictive => Kept::FEW,
-            Self::Exact { steps, .. } => Kept { early: steps, later: 0 },
+            Self::Posterior { steps } => Kept { early: steps, later: 0 },
         }
     }
 
@@ -44,7 +46,7 @@ impl Goal {
     pub fn shape(self) -> [usize; 2] {
         match self {
             Self::Predictive => [16, SEQUENCE],
-            Self::Exact { steps, .. } => [8, steps],
+            Self::Posterior { steps } => [8, 1 + steps],
         }
     }
 }
@@ -58,8 +60,8 @@ pub(super) struct Minibatch {
     pub counts: Vec<f32>,
     /// The transitions to predict.
     pub targets: Vec<f32>,
-    /// For an exact posterior, the transitions that each of those stands for, over its variance.
-    pub precisions: Option<Vec<f32>>,
+    /// For a posterior, what each prefix counts in the energy score.
+    pub scored: Vec<f32>,
     /// `ε`.
     pub noise: Vec<f32>,
 }
@@ -69,15 +71,18 @@ impl Minibatch {
     pub fn push(&mut self, goal: Goal, digest: &Digest, latents: usize, rng: &mut impl Rng) {
         let kept = goal.kept();
         let Kept { early, later } = kept;
-        if let Goal::Exact { steps, std } = goal {
-            self.context.extend_from_slice(&digest.rows);
-            for row in 0..steps {
-                let seen = (row + 1).min(digest.steps as usize);
-                self.counts.push(f32::from(row < seen));
+        if let Goal::Posterior { steps } = goal {
+            let seen = steps.min(digest.steps as usize);
+            // A trial whose reward never changed has not found its task, so its last belief is no target.
+            let is_found = (1..seen).any(|row| digest.row(kept, row)[0] != digest.rows[0]);
+            // The first prefix is empty.
+            self.context.extend([digest.row(kept, 0), &digest.rows].concat());
+            for prefix in 0..=steps {
+                self.counts.push(f32::from((1..=seen).contains(&prefix)));
+                self.scored.push(f32::from(is_found && prefix < seen));
                 self.targets.extend_from_slice(digest.row(kept, rng.random_range(0..seen)));
-                self.precisions.get_or_insert_default().push(seen as f32 / (std * std));
             }
-            return self.noise.extend(standard_normals(steps * latents, rng));
+            return self.noise.extend(standard_normals((1 + steps) * latents, rng));
         }
         let drawn = rand::seq::index::sample(rng, later, SEQUENCE - early);
         let repeats = MAX_REPEATS.powf(rng.random());
@@ -130,13 +135,21 @@ mod tests {
                     .all(|(&reward, step)| reward == step as f32)
             );
 
-            let goal = Goal::Exact { steps: 7, std: 0.5 };
+            let goal = Goal::Posterior { steps: 7 };
             let mut batch = Minibatch::default();
             let digest = Digest::new(&spaces, &trial.each_ref(), goal.kept(), Stream::new(0));
             batch.push(goal, &digest, 1, &mut Stream::new(1).rng());
             assert_eq!(batch.counts.iter().sum::<f32>(), steps.min(7) as f32);
-            assert_eq!(batch.precisions.unwrap()[6], 4.0 * steps.min(7) as f32);
-            assert!(batch.targets.iter().step_by(5).zip(0..).all(|(&reward, step)| reward <= step as f32));
+            assert_eq!([batch.counts[0], batch.scored[0], batch.scored[7]], [0.0, 1.0, 0.0]);
+            assert!(
+                batch
+                    .context
+                    .iter()
+                    .step_by(5)
+                    .skip(1)
+                    .zip(0..steps)
+                    .all(|(&reward, step)| reward == step as f32)
+            );
         }
     }
 }

@@ -12,6 +12,7 @@
 mod acting;
 mod elbo;
 mod encoder;
+mod energy;
 mod flow;
 mod minibatch;
 pub(crate) mod model;

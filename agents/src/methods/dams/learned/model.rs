@@ -54,7 +54,7 @@ impl Networks {
         draw_weights(&self.encoder, &self.layout, 0.1, rng, &mut values);
         values[self.flow.range(&self.layout)].copy_from_slice(&match self.goal {
             Goal::Predictive => self.flow.niaf.initial(rng),
-            Goal::Exact { .. } => self.flow.niaf.initial_for_modes(rng),
+            Goal::Posterior { .. } => self.flow.niaf.initial_for_modes(rng),
         });
         self.decoders
             .iter()
@@ -73,6 +73,11 @@ impl Networks {
 
     pub fn has_flow(&self) -> bool {
         self.sampler == SamplerKind::Niaf
+    }
+
+    /// Whether the energy score trains the flow. Its particles are then `Γ + G(ε)`, whatever `σ` is.
+    pub fn is_scored(&self) -> bool {
+        self.has_flow() && matches!(self.goal, Goal::Posterior { .. })
     }
 
     /// Shapes the noise of the trace's inputs: by the flow, or not at all for a Gaussian posterior.
@@ -132,7 +137,7 @@ impl Model {
             counts: positive(numbers(rows)),
             targets: numbers(rows * size),
             noise: numbers(rows * self.settings.latents),
-            precisions: self.settings.likelihood_std.map(|_| positive(numbers(rows))),
+            scored: positive(numbers(rows)),
         };
         Elbo::new(&self.networks, batch)
     }
@@ -175,11 +180,6 @@ impl TaskModel for Model {
             }
             scales.apply(&mut batch.context);
             scales.apply(&mut batch.targets);
-            batch
-                .precisions
-                .iter_mut()
-                .flatten()
-                .for_each(|precision| *precision /= scales.of_rewards().powi(2));
             batch
         };
         let mut elbo = Elbo::new(&self.networks, minibatch());
