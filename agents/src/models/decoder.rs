@@ -11,7 +11,7 @@ use quickpaw_envs::Spaces;
 use quickpaw_nn::{Activation, Layout, Matrix, Mlp, MlpTrace, Params, View};
 
 use crate::data::transition_size;
-use crate::optim::{forward_on_graph, rows_on_graph, side_by_side};
+use crate::optim::{forward_on_graph, side_by_side};
 
 /// The least variance of a standardised number.
 const MIN_VARIANCE: f32 = 1e-4;
