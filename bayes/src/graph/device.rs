@@ -117,7 +117,7 @@ impl Device {
             let opened = found.map_err(Into::into).and_then(|_| dfdx::tensor::Cuda::try_build(0, 0));
             // A driver that is too old opens the device, and refuses only a kernel.
             let tried = opened.and_then(|device| {
-                use dfdx::prelude::{Rank1, Tensor, ZerosTensor};
+                use dfdx::prelude::{Rank1, Synchronize, Tensor, ZerosTensor};
                 let zero: Tensor<Rank1<1>, f32, _> = device.try_zeros()?;
                 zero.try_exp()?;
                 device.try_synchronize().map(|()| device)
