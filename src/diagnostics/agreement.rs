@@ -17,6 +17,8 @@ const PASS: f64 = 1e-3;
 /// The relative error allowed in the change that a few iterations make, through which rounding grows.
 const TRAINING: f64 = 2e-2;
 const ITERATIONS: usize = 3;
+/// How the names of a policy's tensors start: in most methods, with SAC, and in RL².
+const POLICIES: [&str; 3] = ["layer", "actor.layer", "model.layer"];
 /// Settings for a small and smooth problem, with episodes of unequal length.
 const TASK: [&str; 7] = [
     "batch={tasks=6,episodes=5}",
@@ -83,8 +85,9 @@ pub(crate) fn measure(device: &Device, registry: &Registry) -> Result<Vec<Check>
 
 /// How training moves the policy's weights.
 fn learned(config: &Config, device: Option<Device>) -> Result<Vec<f64>, Error> {
+    let is_policy = |name: &str| POLICIES.iter().any(|start| name.starts_with(start));
     let weights = |state: Tensors| {
-        state.into_iter().filter(|(name, _)| name.starts_with("layer")).flat_map(|(_, tensor)| tensor.values)
+        state.into_iter().filter(move |(name, _)| is_policy(name)).flat_map(|(_, tensor)| tensor.values)
     };
     let mut trainer = Trainer::new(config, Workers::new(NonZeroUsize::MIN).on(device));
     let before = weights(trainer.agent.state());

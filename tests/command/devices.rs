@@ -9,6 +9,8 @@ fn the_device_agrees_with_the_fused_backend() {
         ["Fisher product", "gradient", "iterations of DAMS"].iter().all(|check| table.contains(check)),
         "{table}"
     );
+    // Two ways to compute never agree to the last bit, unless nothing was compared.
+    assert!(!table.contains("0.0e0"), "{table}");
 }
 
 #[test]
