@@ -45,7 +45,8 @@ const METHODS: [(&str, &[&str]); 7] = [
     ),
     ("", &["agent.kind=rl2", "agent.rl2={memory=16,embedding=8,span=5}"]),
     ("", &["agent.kind=varibad", "agent.varibad={memory=16,span=5,model_steps=1,warm_up=2,model_lr=1e-4}"]),
-    ("", &["agent.kind=pearl", "sac={hidden=[16,16],update_ratio=0.01}"]),
+    // Few enough rows for one shard. A device takes more as one too, and so draws other transitions.
+    ("", &["agent.kind=pearl", "sac={hidden=[16,16],update_ratio=0.01,tasks=2}"]),
 ];
 
 pub(crate) struct Check {
