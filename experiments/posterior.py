@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("runs", nargs="+", metavar="LABEL=RUN")
     parser.add_argument("--out", required=True)
     arguments = parser.parse_args()
-    plt.rcParams.update({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": ""})
+    plt.rcParams.update({"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": ""})
     rows = len(arguments.runs)
     size = (8, 0.6 + 1.3 * rows)
     figure, axes = plt.subplots(rows, 3, figsize=size, sharex=True, squeeze=False, layout="constrained")
@@ -85,9 +85,9 @@ def main() -> None:
             axis.set(
                 xticks=[0, 90, 180],
                 yticks=[],
-                title=f"{count} misses: {1 - is_left[goals].mean():.0%} ruled out",
+                title=f"{count} misses: {1 - is_left[goals].mean():.0%} on goals ruled out",
             )
-    figure.supxlabel("goal angle, in degrees", fontsize=9)
+    figure.supxlabel("goal angle, in degrees", fontsize=8)
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(arguments.out, metadata={"Date": None})
 
