@@ -137,7 +137,7 @@ case $stage in
     methods cheetah-vel-oneshot "$on_policy" env.engine=simd optimizer=ppo env_steps=5000000
     for task in dir vel; do
       methods cheetah-$task-oneshot pearl env.engine=simd
-      sweep ../configs/cheetah-$task-sac methods/cheetah-$task-oneshot/dams-sac 1
+      sweep ../configs/cheetah-$task-sac methods/cheetah-$task-oneshot/dams-sac 2
     done
     for config in sparse-point gridworld bandit; do methods $config "$on_policy"; done
     ;;
