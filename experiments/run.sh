@@ -71,21 +71,18 @@ oneshot() {
   done
 }
 
-# The references collect one batch in an iteration, so they get twice the tasks.
-general() {
-  local blind=(agent.kind=multitask batch.tasks=32)
-  sweep "$2" "general/$1/dams" 0
-  sweep "$2" "general/$1/blind" 0 "${blind[@]}"
-  sweep "$2" "general/$1/oracle" 0 "${blind[@]}" env.oracle=true
+# with_references CONFIG FOLDER SEEDS TASKS: DAMS, and one seed each of the task-blind policy and the oracle.
+# Those collect one batch in an iteration, so TASKS is twice the config's.
+with_references() {
+  local blind=(agent.kind=multitask "batch.tasks=$4")
+  sweep "$1" "$2/dams" "$3"
+  sweep "$1" "$2/blind" 0 "${blind[@]}"
+  sweep "$1" "$2/oracle" 0 "${blind[@]}" env.oracle=true
 }
 
-# suite CONFIG TASKS: the references get twice the config's tasks, as above.
-suite() {
-  local blind=(agent.kind=multitask "batch.tasks=$2")
-  sweep "../configs/$1" "suite/$1/dams" 0,1,2
-  sweep "../configs/$1" "suite/$1/blind" 0 "${blind[@]}"
-  sweep "../configs/$1" "suite/$1/oracle" 0 "${blind[@]}" env.oracle=true
-}
+general() { with_references "$2" "general/$1" 0 32; }
+
+suite() { with_references "../configs/$1" "suite/$1" 0,1,2 "$2"; }
 
 # methods CONFIG KINDS [KEY=VALUE]...
 methods() {

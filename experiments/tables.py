@@ -60,10 +60,14 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def by_seed(evaluation: Any, digits: int = 1) -> str:
+    """Each seed's return after one step."""
+    return ", ".join(f"{run['means'][1]:.{digits}f}" for run in evaluation["runs"])
+
+
 def by_step(folder: str, flags: str = "") -> None:
     found = evaluate([RESULTS / folder], flags)
-    seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
-    row(folder, flags, *(f"{step['mean']:.1f}" for step in found["steps"]), seeds)
+    row(folder, flags, *(f"{step['mean']:.1f}" for step in found["steps"]), by_seed(found))
 
 
 def trial(folder: Path) -> Any:
@@ -75,8 +79,7 @@ def trial(folder: Path) -> Any:
 def trials(stage: str) -> None:
     for folder in sorted((RESULTS / stage).iterdir()):
         found = trial(folder)
-        seeds = ", ".join(f"{run['means'][1]:.1f}" for run in found["runs"])
-        row(folder.name, cell(found, 0), cell(found, 1), seeds)
+        row(folder.name, cell(found, 0), cell(found, 1), by_seed(found))
 
 
 def oneshot() -> None:
@@ -107,9 +110,8 @@ def whole_trial(folder: Path) -> Any:
 def suite() -> None:
     for folder in sorted((RESULTS / "suite").iterdir()):
         blind, oracle, found = (whole_trial(folder / name) for name in ("blind", "oracle", "dams"))
-        seeds = ", ".join(f"{run['means'][1]:.0f}" for run in found["runs"])
         lines = (f"{line['steps'][0]['mean']:.0f}" for line in (blind, oracle))
-        row(folder.name, *lines, cell(found, 0), cell(found, 1), seeds)
+        row(folder.name, *lines, cell(found, 0), cell(found, 1), by_seed(found, 0))
 
 
 def scores(folder: Path) -> list[float]:
@@ -155,8 +157,7 @@ def bruno() -> None:
             folder = RESULTS / (f"bruno-{task}" if kind == "bruno" else f"compare-{task}/{kind}-tanh")
             seeds = [folder / f"seed={seed}" for seed in range(3)]
             few, many = (evaluate(seeds, f"--checkpoint 200 --steps 1 --adapt-episodes {n}") for n in (2, 20))
-            by_seed = ", ".join(f"{run['means'][1]:.1f}" for run in few["runs"])
-            row(task, kind, cell(few, 0), cell(few, 1), by_seed, cell(many, 1))
+            row(task, kind, cell(few, 0), cell(few, 1), by_seed(few), cell(many, 1))
 
 
 def pearl() -> None:
