@@ -139,7 +139,10 @@ case $stage in
     for config in sparse-point gridworld bandit; do methods $config "$on_policy"; done
     ;;
   flow) for config in sparse-point gridworld bandit; do flow $config; done ;;
-  reproduce) for task in dir navigation vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2; done ;;
+  reproduce)
+    sweep reproduce-navigation reproduce-navigation 0,1,2
+    for task in dir vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2,3,4,5,6,7,8,9; done
+    ;;
   converged)
     sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50
     sweep reproduce-vel converged-vel 1 trpo.cg_steps=30
