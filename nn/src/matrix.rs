@@ -84,6 +84,13 @@ impl Matrix {
         matrix
     }
 
+    /// Takes another shape and keeps its memory. Its numbers are then arbitrary.
+    pub fn resize(&mut self, rows: usize, columns: usize) {
+        self.lines.resize(rows * columns.div_ceil(LINE), Line::zeroed());
+        self.rows = rows;
+        self.columns = columns;
+    }
+
     #[inline(always)]
     fn stride(&self) -> usize {
         self.columns.next_multiple_of(LINE)

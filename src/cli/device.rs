@@ -21,21 +21,21 @@ impl DeviceName {
     pub fn open(self) -> Result<Option<Device>, Error> {
         match self {
             Self::Cpu => Ok(None),
-            Self::CpuDfdx => Ok(Some(Device::cpu())),
+            Self::CpuDfdx => Ok(Some(Device::exact())),
             Self::Cuda => {
                 Device::cuda().map(Some).map_err(|cause| Error::Input(format!("--device cuda: {cause}")))
             }
         }
     }
 
-    pub fn open_for_dfdx(self) -> Result<Device, Error> {
+    pub fn open_for_graphs(self) -> Result<Device, Error> {
         Ok(self.open()?.unwrap_or_else(Device::cpu))
     }
 }
 
 /// Check that a GPU computes what the CPU does: gradients, Fisher products and a few iterations
 #[derive(Args)]
-#[command(after_help = "With --device cpu it checks the same code on dfdx's CPU device.")]
+#[command(after_help = "With --device cpu it checks the same code on the CPU.")]
 pub(super) struct CheckDevice {
     /// The device to check
     #[arg(long, default_value = "cuda")]
@@ -44,7 +44,7 @@ pub(super) struct CheckDevice {
 
 impl CheckDevice {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let checks = agreement::measure(&self.device.open_for_dfdx()?, registry)?;
+        let checks = agreement::measure(&self.device.open_for_graphs()?, registry)?;
         let mut rows = vec![["check", "relative error", "allowed", ""].map(String::from).to_vec()];
         for check in &checks {
             let verdict = if check.passes() { "ok" } else { "FAILED" };

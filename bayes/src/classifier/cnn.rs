@@ -53,20 +53,27 @@ impl Cnn {
         parameters
     }
 
-    /// What the last layer reads, a row for each of `images`.
-    pub(super) fn features<'a>(&self, graph: &'a Graph, parameters: &[Var<'a>], images: &[f64]) -> Var<'a> {
+    /// What the last layer reads, a row for each of `images`. Given a layer's number, `weigh` multiplies
+    /// by its weights the rows of its inputs, which for a convolution are each image's patches.
+    pub(super) fn features<'a>(
+        &self,
+        graph: &'a Graph,
+        parameters: &[Var<'a>],
+        images: &[f64],
+        weigh: impl Fn(usize, Var<'a>) -> Var<'a>,
+    ) -> Var<'a> {
         let [mut height, mut width, channels] = self.image;
         let count = images.len() / (height * width * channels);
-        let mut layers = parameters.chunks(2);
+        let mut layers = parameters.iter().skip(1).step_by(2).copied().enumerate();
         let mut x = graph.constant(images, [count * height * width, channels]);
-        for layer in layers.by_ref().take(self.filters.len()) {
+        for (layer, biases) in layers.by_ref().take(self.filters.len()) {
             let chosen = im2col_rows(count, height, width);
-            let product = x.rows(&chosen).reshape([chosen.len() / 9, 9 * x.shape()[1]]).matmul(layer[0]);
-            x = if self.normalises { batch_norm(product, layer[1]) } else { product + layer[1] }.relu();
+            let product = weigh(layer, x.rows(&chosen).reshape([chosen.len() / 9, 9 * x.shape()[1]]));
+            x = if self.normalises { batch_norm(product, biases) } else { product + biases }.relu();
             (height, width) = (height.div_ceil(2), width.div_ceil(2));
         }
         x = x.reshape([count, height * width * x.shape()[1]]);
-        layers.take(self.hidden.len()).fold(x, |x, layer| (x.matmul(layer[0]) + layer[1]).relu())
+        layers.take(self.hidden.len()).fold(x, |x, (layer, biases)| (weigh(layer, x) + biases).relu())
     }
 }
 
@@ -107,7 +114,9 @@ mod tests {
                 graph.matrix(&[0.0, 1.0, 0.0, 0.0, 10.0, 100.0, 0.0, 0.0, 0.0], [9, 1]),
                 graph.matrix(&[0.5], [1, 1]),
             ];
-            Cnn::new([3, 3, 1], vec![1], vec![], 2).features(graph, &kernel, &image).values()
+            Cnn::new([3, 3, 1], vec![1], vec![], 2)
+                .features(graph, &kernel, &image, |_, x| x.matmul(kernel[0]))
+                .values()
         });
         assert_eq!(features, [211.5, 333.5, 874.5, 996.5]);
     }

@@ -1,16 +1,19 @@
-//! DAMS in the multiplicative parameterisation (eq. 3): an image classifier whose last layer has
-//! the weights `W_ij ~ N(z_i μ_ij, σ_ij²)`, with particles `z` from the NIAF. The ELBO trains the
-//! network, and the adapter the NIAF (eq. 8).
+//! DAMS in the multiplicative parameterisation (eq. 3): an image classifier whose last layer, or every
+//! layer, has the weights `W_ij ~ N(z_i μ_ij, σ_ij²)`, with particles `z` from the NIAF. The ELBO trains the
+//! network, and together with the adapter (eq. 8) the NIAF.
 
 mod cnn;
+mod objective;
 #[cfg(test)]
 mod tests;
+
+use std::ops::Range;
 
 use rand::Rng;
 
 pub use self::cnn::Cnn;
-use crate::dams::{Adapter, MetaSampler, MultiplicativeLayer};
-use crate::graph::{Device, Graph, Var, parameter_count};
+use crate::dams::{Adapter, MetaSampler};
+use crate::graph::{Device, parameter_count};
 use crate::random::normals;
 
 /// Particles start as `1 + SPREAD · ε`.
@@ -32,12 +35,14 @@ pub struct Classifier {
     device: Device,
     cnn: Cnn,
     particles: usize,
+    /// The numbers of the multiplicative layers, which reach to the last. A plain network has none.
+    layers: Range<usize>,
     meta_sampler: MetaSampler,
     /// The weight of the ELBO's prior terms beside the mean log-likelihood.
     prior_weight: f64,
 }
 
-/// One draw of the last layer's particles and weight noise, and the scores that it leaves for the next
+/// One draw of the particles and weight noise, and the scores that it leaves for the next
 /// draw's Γ.
 #[derive(Debug, Clone, Default)]
 pub struct PosteriorDraw {
@@ -48,50 +53,45 @@ pub struct PosteriorDraw {
     scores: Vec<f64>,
 }
 
-/// The parameters of the last layer, on a graph.
-struct LastLayer<'a> {
-    means: Var<'a>,
-    biases: Var<'a>,
-    /// What follows them: nothing in a plain network.
-    posterior: Option<LayerPosterior<'a>>,
-}
-
-/// The parameters that make the last layer Bayesian.
-struct LayerPosterior<'a> {
-    log_sigma: Var<'a>,
-    auxiliary: [Var<'a>; 3],
-}
-
 impl Classifier {
     /// A classifier with `particles` particles, for a data set of `examples`, which sets the weight of
     /// the prior. With 0 particles it is the plain network, and its objective the log-likelihood alone.
     pub fn new(cnn: Cnn, particles: usize, examples: f64, device: &Device) -> Self {
-        let inputs = cnn.shapes().iter().rev().nth(1).map_or(1, |shape| shape[0]);
+        let count = cnn.shapes().len() / 2;
+        let inputs = cnn.shapes()[2 * count - 2][0];
         Self {
             device: device.clone(),
             cnn,
             particles,
+            layers: count - usize::from(particles > 0)..count,
             meta_sampler: MetaSampler::new(inputs, 1.0, SPREAD),
             prior_weight: 1.0 / examples,
         }
     }
 
-    /// The network's blocks; then `ln σ` and the three rows of the auxiliary posterior. The NIAF follows.
-    fn shapes(&self) -> Vec<[usize; 2]> {
-        let mut shapes = self.cnn.shapes();
-        let size = self.meta_sampler.niaf.dimensions();
+    /// The same classifier with every layer multiplicative, and one flow for all their `z`. Each particle
+    /// is then a network of its own, so in training the images of a batch are dealt among them.
+    pub fn on_every_layer(mut self) -> Self {
         if self.particles > 0 {
-            shapes.extend([[size, self.cnn.classes], [1, size], [1, size], [1, size]]);
+            self.layers.start = 0;
+            self.meta_sampler =
+                MetaSampler::new(self.weight_shapes().map(|[inputs, _]| inputs).sum(), 1.0, SPREAD);
         }
-        shapes
+        self
     }
 
-    /// Names the last layer's among `leaves`, which start with matrices of [`Self::shapes`].
-    fn last_layer<'a>(&self, leaves: &[Var<'a>]) -> LastLayer<'a> {
-        let own = &leaves[self.cnn.shapes().len() - 2..];
-        let posterior = (self.particles > 0)
-            .then(|| LayerPosterior { log_sigma: own[2], auxiliary: [own[3], own[4], own[5]] });
-        LastLayer { means: own[0], biases: own[1], posterior }
+    /// The shape of each multiplicative layer's weights.
+    fn weight_shapes(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.cnn.shapes().into_iter().step_by(2).skip(self.layers.start)
+    }
+
+    /// The network's blocks; then, for each multiplicative layer, `ln σ` and the three rows of the auxiliary
+    /// posterior. The NIAF follows.
+    fn shapes(&self) -> Vec<[usize; 2]> {
+        let own = self
+            .weight_shapes()
+            .flat_map(|shape @ [inputs, _]| [shape, [1, inputs], [1, inputs], [1, inputs]]);
+        self.cnn.shapes().into_iter().chain(own).collect()
     }
 
     /// Parts `parameters` into those of [`Self::shapes`] and the NIAF's.
@@ -102,13 +102,28 @@ impl Classifier {
     /// Parameters to start from. For one `rng`, the network's are the same with and without particles.
     pub fn initial(&self, mut rng: &mut dyn Rng) -> Vec<f64> {
         let mut parameters = self.cnn.initial(rng);
-        let size = self.meta_sampler.niaf.dimensions();
+        for [inputs, outputs] in self.weight_shapes() {
+            parameters.resize(parameters.len() + inputs * outputs, INITIAL_LOG_SIGMA);
+            parameters.extend(normals(rng, 3 * inputs).iter().map(|x| 0.05 * x));
+        }
         if self.particles > 0 {
-            parameters.resize(parameters.len() + size * self.cnn.classes, INITIAL_LOG_SIGMA);
-            parameters.extend(normals(rng, 3 * size).iter().map(|x| 0.05 * x));
             parameters.extend(self.meta_sampler.niaf.initial(&mut rng));
         }
         parameters
+    }
+
+    /// Starts the last layer anew, for other classes.
+    ///
+    /// # Panics
+    /// If `parameters` are another classifier's.
+    pub fn reset_last_layer(&self, parameters: &mut [f64], rng: &mut dyn Rng) {
+        let fresh = self.initial(rng);
+        let shapes = self.shapes();
+        let network = 2 * self.layers.end;
+        for blocks in [network - 2..network, shapes.len().saturating_sub(4).max(network)..shapes.len()] {
+            let range = parameter_count(&shapes[..blocks.start])..parameter_count(&shapes[..blocks.end]);
+            parameters[range.clone()].copy_from_slice(&fresh[range]);
+        }
     }
 
     /// Draws new particles and weight noise. The `last` draw on the same task gives Γ.
@@ -124,13 +139,14 @@ impl Classifier {
         let inputs = self.meta_sampler.inputs(self.particles, last, rng);
         PosteriorDraw {
             particles: self.meta_sampler.particles(&self.device, self.split(parameters).1, &inputs),
-            noise: normals(rng, self.meta_sampler.niaf.dimensions() * self.cnn.classes),
+            noise: normals(rng, parameter_count(&Vec::from_iter(self.weight_shapes()))),
             inputs,
             scores: vec![],
         }
     }
 
-    /// The direction in which the parameters fit `batch` better, and the objective.
+    /// The direction in which the parameters fit `batch` better, and the objective: the ELBO per
+    /// example. Only the direction includes its `−ln q(z)`.
     ///
     /// # Panics
     /// If `parameters` or `draw` are another classifier's, or if the images do not fit the network or
@@ -151,9 +167,12 @@ impl Classifier {
                 .iter()
                 .map(|slope| slope * count / self.prior_weight)
                 .collect();
-            let velocities = Adapter::new(1.0, 1e-4).velocities(&draw.particles, &draw.scores, size);
+            let mut velocities = Adapter::new(1.0, 1e-4).velocities(&draw.particles, &draw.scores, size);
+            // The ELBO's part, less each particle's pull on itself, as in `Dams::step`.
+            let weight = 1.0 - 1.0 / count;
+            velocities.iter_mut().zip(&draw.scores).for_each(|(velocity, score)| *velocity += weight * score);
             let pulled =
-                self.meta_sampler.vector_jacobian_product(&self.device, flow, &draw.inputs, &velocities, 0.0);
+                self.meta_sampler.vector_jacobian_product(&self.device, flow, &draw.inputs, &velocities, 1.0);
             gradient.extend(pulled.iter().map(|slope| slope * self.prior_weight / count));
         }
         (gradient, value)
@@ -184,67 +203,24 @@ impl Classifier {
     /// # Panics
     /// If `parameters` or `draw` are another classifier's, or if the images do not fit the network.
     pub fn predict(&self, parameters: &[f64], draw: &PosteriorDraw, images: &[f64]) -> Vec<f64> {
-        let all = self
-            .device
-            .run(|graph| self.record(graph, self.split(parameters).0, None, draw, images).1.exp().values());
-        let count = self.particles.max(1);
-        let size = all.len() / self.particles.max(1);
-        (0..size).map(|at| all[at..].iter().step_by(size).sum::<f64>() / count as f64).collect()
-    }
-
-    /// The leaves, of which the particles are the last, and each particle's log-probabilities.
-    fn record<'a>(
-        &self,
-        graph: &'a Graph,
-        weights: &[f64],
-        tangent: Option<&[f64]>,
-        draw: &PosteriorDraw,
-        images: &[f64],
-    ) -> (Vec<Var<'a>>, Var<'a>) {
-        let mut leaves = graph.matrices(weights, tangent, &self.shapes());
-        let features = self.cnn.features(graph, &leaves, images);
-        let LastLayer { means, biases, posterior } = self.last_layer(&leaves);
-        let Some(LayerPosterior { log_sigma, .. }) = posterior else {
-            return (leaves, (features.matmul(means) + biases).log_softmax_rows());
+        let weights = self.split(parameters).0;
+        let under = |draw: &PosteriorDraw| {
+            self.device
+                .run(|graph| self.record(graph, weights, None, draw, images).log_probabilities.exp().values())
         };
-        let [rows, size] = features.shape();
-        let count = self.particles;
-        let particles = graph.matrix(&draw.particles, [count, size]);
-        let noise = graph.constant(&draw.noise, means.shape());
-        let scaled = (features * particles.restack([count, 1, size])).restack([1, count * rows, size]);
-        let shared = features.matmul(log_sigma.exp() * noise) + biases;
-        leaves.push(particles);
-        (leaves, (scaled.matmul(means).restack([count, rows, self.cnn.classes]) + shared).log_softmax_rows())
-    }
-
-    /// The ELBO per example, but for `−ln q(z)`: the adapter's repulsion stands for that term.
-    fn objective<'a>(
-        &self,
-        graph: &'a Graph,
-        weights: &[f64],
-        tangent: Option<&[f64]>,
-        draw: &PosteriorDraw,
-        batch: &Batch,
-    ) -> (Vec<Var<'a>>, Var<'a>) {
-        let (leaves, log_probabilities) = self.record(graph, weights, tangent, draw, &batch.images);
+        let all = if self.layers.len() > 1 {
+            let alone = |(index, particle): (usize, &[f64])| {
+                // Turned noise is as good as a new draw of it.
+                let mut noise = draw.noise.clone();
+                noise.rotate_left(index % draw.noise.len());
+                under(&PosteriorDraw { particles: particle.to_vec(), noise, ..PosteriorDraw::default() })
+            };
+            draw.particles.chunks(self.meta_sampler.niaf.dimensions()).enumerate().flat_map(alone).collect()
+        } else {
+            under(draw)
+        };
         let count = self.particles.max(1);
-        let [rows, classes] = log_probabilities.shape();
-        let chosen: Vec<_> =
-            (0..rows * classes).map(|at| f64::from(batch.labels[at / classes] == at % classes)).collect();
-        let hits = (log_probabilities * graph.constant(&chosen, [rows, classes])).restack([
-            1,
-            count,
-            rows * classes,
-        ]);
-        let mut objective = hits.sum() * (1.0 / rows as f64);
-        let LastLayer { means, posterior, .. } = self.last_layer(&leaves);
-        if let Some(LayerPosterior { log_sigma, auxiliary }) = posterior {
-            let particles = leaves[leaves.len() - 1];
-            let noise = graph.constant(&draw.noise, means.shape());
-            let layer = MultiplicativeLayer { means, spread: Some([log_sigma, noise]), auxiliary };
-            objective = objective
-                + layer.elbo_terms(particles, graph.constant(&[0.0], [1, 1])).sum() * self.prior_weight;
-        }
-        (leaves, objective * (1.0 / count as f64))
+        let size = all.len() / count;
+        (0..size).map(|at| all[at..].iter().step_by(size).sum::<f64>() / count as f64).collect()
     }
 }

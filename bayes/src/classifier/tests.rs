@@ -20,8 +20,8 @@ fn classifier(particles: usize, device: &Device) -> Classifier {
 
 #[test]
 fn gradient_and_hessian_product_match_finite_differences() {
-    for particles in [0, 3] {
-        let model = classifier(particles, &Device::exact());
+    let [plain, last] = [0, 3].map(|particles| classifier(particles, &Device::exact()));
+    for model in [plain, last.clone(), last.on_every_layer()] {
         let mut rng = seeded(0);
         let parameters = model.initial(&mut rng);
         let batch = batch(&mut rng, 4);
@@ -47,7 +47,44 @@ fn gradient_and_hessian_product_match_finite_differences() {
 
 #[test]
 fn it_learns_and_the_adapter_trains_the_flow() {
-    let model = classifier(4, &Device::cpu());
+    learns(&classifier(4, &Device::cpu()));
+    learns(&classifier(4, &Device::cpu()).on_every_layer());
+}
+
+#[test]
+fn a_reset_changes_the_last_layer_alone() {
+    let model = classifier(2, &Device::cpu()).on_every_layer();
+    let mut parameters = vec![9.0; model.initial(&mut seeded(0)).len()];
+    model.reset_last_layer(&mut parameters, &mut seeded(0));
+    // Its means, biases, deviations and auxiliary rows.
+    assert_eq!(parameters.iter().filter(|&&value| value != 9.0).count(), 10 + 2 + 10 + 15);
+    let draw = model.draw(&model.initial(&mut seeded(0)), None, &mut seeded(1));
+    assert_eq!(draw.particles.len(), 2 * (18 + 27 + 16 + 5));
+}
+
+#[test]
+fn without_data_the_flows_entropy_spreads_the_particles() {
+    // One particle has no repulsion, and under the prior of one example it would collapse.
+    let model = Classifier::new(Cnn::new([1, 1, 1], vec![], vec![], 2), 1, 1.0, &Device::cpu());
+    let mut rng = seeded(2);
+    let mut parameters = model.initial(&mut rng);
+    let network = model.split(&parameters).0.len();
+    let mut adam = Adam::new(parameters.len());
+    let mut squares = Vec::new();
+    for _ in 0..1500 {
+        let mut draw = model.draw(&parameters, None, &mut rng);
+        let mut gradient =
+            model.gradient(&parameters, &mut draw, &Batch { images: vec![0.0], labels: vec![0] }).0;
+        gradient[..network].fill(0.0);
+        adam.ascend(&mut parameters, &gradient, 0.003);
+        squares.push((draw.particles[0] - 1.0).powi(2));
+    }
+    // The auxiliary posterior has the deviation 1/2.
+    let deviation = (squares[1000..].iter().sum::<f64>() / 500.0).sqrt();
+    assert!((deviation - 0.5).abs() < 0.07, "{deviation}");
+}
+
+fn learns(model: &Classifier) {
     let mut rng = seeded(1);
     let first = model.initial(&mut rng);
     let mut parameters = first.clone();

@@ -6,7 +6,7 @@ use super::niaf::Niaf;
 use crate::graph::{Device, Graph, Var};
 use crate::random::normals;
 
-/// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score.
+/// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score, or describes the target.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct MetaSampler {
     pub niaf: Niaf,
@@ -35,6 +35,12 @@ impl MetaSampler {
             }
         }
         inputs
+    }
+
+    /// A row `[ε, Γ]` for each of `count` particles, with the same Γ in all.
+    pub fn inputs_given(&self, count: usize, context: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
+        assert_eq!(context.len(), self.niaf.context(), "the target's context has another size");
+        (0..count).flat_map(|_| [&normals(rng, self.niaf.dimensions()), context].concat()).collect()
     }
 
     pub fn particles(&self, device: &Device, parameters: &[f64], inputs: &[f64]) -> Vec<f64> {
@@ -66,7 +72,7 @@ impl MetaSampler {
 
     /// The parameters and the inputs on `graph`.
     fn record<'a>(&self, graph: &'a Graph, parameters: &[f64], inputs: &[f64]) -> (Vec<Var<'a>>, Var<'a>) {
-        let width = 3 * self.niaf.dimensions();
+        let width = self.niaf.dimensions() + self.niaf.context();
         (
             graph.matrices(parameters, None, &self.niaf.shapes()),
             graph.constant(inputs, [inputs.len() / width, width]),

@@ -82,6 +82,15 @@ impl Niaf {
 
     /// For each parameter, 0 if it would let `ε_k` reach the flow of a dimension up to `k`, else 1.
     pub fn mask(&self) -> Vec<f64> {
+        let mut mask = vec![1.0; parameter_count(&self.shapes())];
+        for (block, part) in self.masks() {
+            mask[self.range(block)].copy_from_slice(&part);
+        }
+        mask
+    }
+
+    /// The two blocks that are masked, each with its mask.
+    fn masks(&self) -> [(usize, Vec<f64>); 2] {
         // A hidden unit sees this many leading dimensions. A quarter see only Γ, so that even the
         // first dimension is well conditioned on it.
         let blind = Self::HIDDEN / 4;
@@ -90,11 +99,14 @@ impl Niaf {
             let others = Self::HIDDEN - blind;
             if self.rounds_up { share.div_ceil(others) } else { share / others }
         };
-        self.each_parameter(|block, row, column| match block {
-            HIDDEN_WEIGHTS => f64::from(row >= self.dimensions || row < seen(column)),
-            FEATURE_WEIGHTS => f64::from(seen(row) <= column % self.dimensions),
-            _ => 1.0,
-        })
+        let mut inward = vec![1.0; (self.dimensions + self.context) * Self::HIDDEN];
+        let mut outward = vec![1.0; Self::HIDDEN * Self::FEATURES * self.dimensions];
+        for (unit, row) in outward.chunks_exact_mut(Self::FEATURES * self.dimensions).enumerate() {
+            let seen = seen(unit);
+            (seen..self.dimensions).for_each(|dimension| inward[dimension * Self::HIDDEN + unit] = 0.0);
+            row.chunks_exact_mut(self.dimensions).for_each(|feature| feature[..seen].fill(0.0));
+        }
+        [(HIDDEN_WEIGHTS, inward), (FEATURE_WEIGHTS, outward)]
     }
 
     /// Parameters of a flow that is close to the identity, with sigmoids that differ.
@@ -176,9 +188,7 @@ impl Niaf {
     ) -> (Var<'a>, Option<Var<'a>>) {
         let [count, _] = inputs.shape();
         let dimensions = self.dimensions;
-        let mask = self.mask();
-        let masks = [HIDDEN_WEIGHTS, FEATURE_WEIGHTS]
-            .map(|block| graph.constant(&mask[self.range(block)], self.shapes()[block]));
+        let masks = self.masks().map(|(block, mask)| graph.constant(&mask, self.shapes()[block]));
         let hidden =
             (inputs.matmul(parameters[HIDDEN_WEIGHTS] * masks[0]) + parameters[HIDDEN_BIASES]).tanh();
         let features = hidden.matmul(parameters[FEATURE_WEIGHTS] * masks[1]) + parameters[FEATURE_BIASES];

@@ -11,12 +11,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use dfdx::tensor::Cpu;
 
-use super::tape::{Dfdx, Recorder, Shape};
+use super::arena::Arena;
+use super::recorder::{Recorder, Shape};
+use super::tape::Dfdx;
 use super::{Graph, Var};
 
 thread_local!(static RECORDER: RefCell<Option<Rc<RefCell<dyn Recorder>>>> = const { RefCell::new(None) });
 
-/// One of dfdx's devices, with a number type. Its clones share it, and run one graph at a time.
+/// A core or a GPU, with a number type. Its clones share it, and run one graph at a time.
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
@@ -94,7 +96,7 @@ impl Device {
     /// # Panics
     /// If no thread can be started.
     pub fn cpu() -> Self {
-        Self::start(Kind::Cpu, || Ok(Dfdx::<f32, _>::new(Cpu::default()))).expect("a thread can be started")
+        Self::start(Kind::Cpu, || Ok(Arena::default())).expect("a thread can be started")
     }
 
     /// A device that computes on one core, in `f64`.

@@ -1,9 +1,12 @@
-//! Differentiable matrices on dfdx, with the forward mode that it lacks.
+//! Differentiable matrices, in reverse and in forward mode.
 //!
 //! A [`Var`] may carry a tangent. Tangents are computed by ordinary operations on the tape, so the
 //! gradient of a tangent is an exact Hessian-vector product.
 
+mod arena;
 mod device;
+mod passes;
+mod recorder;
 mod tape;
 mod var;
 
@@ -11,7 +14,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use self::device::{Device, Stored};
-use self::tape::Recorder;
+use self::recorder::{Id, Recorder};
 pub use self::var::Var;
 
 /// The numbers in matrices of these shapes, which [`Graph::matrices`] cuts from a flat vector.
@@ -31,7 +34,7 @@ impl Drop for Graph {
 }
 
 impl Graph {
-    fn var(&self, value: tape::Id) -> Var<'_> {
+    fn var(&self, value: Id) -> Var<'_> {
         Var { graph: self, value, tangent: None }
     }
 
@@ -127,6 +130,38 @@ mod tests {
         );
         for (index, product) in product.iter().enumerate() {
             assert!((product - (ahead.1[index] - behind.1[index]) / 2e-6).abs() < 1e-6);
+        }
+    }
+
+    #[test]
+    fn the_cpus_own_recorder_agrees_with_dfdx() {
+        let [found, expected] = [Device::cpu(), Device::exact()].map(|device| {
+            let of = |is_tangent: bool| {
+                device.run(|graph| {
+                    let leaves = graph.matrices(&direction(1.3), Some(&direction(2.1)), &SHAPES);
+                    let value = if is_tangent { function(&leaves).tangent() } else { function(&leaves) };
+                    [value.values(), graph.gradient(value, &leaves)].concat()
+                })
+            };
+            [of(false), of(true)].concat()
+        });
+        for (found, expected) in found.iter().zip(&expected) {
+            assert!((found - expected).abs() < 1e-4 * (1.0 + expected.abs()), "{found}, {expected}");
+        }
+    }
+
+    #[test]
+    fn the_cpus_functions_hold_beyond_the_range_of_their_series() {
+        let inputs = [-80.0, 0.0, 80.0, -1.0, f64::NAN, f64::INFINITY];
+        let found = Device::cpu().run(|graph| {
+            let x = graph.constant(&inputs, [1, inputs.len()]);
+            [x.exp(), x.ln(), x.tanh()].map(Var::values)
+        });
+        for (found, function) in found.iter().zip([f64::exp, f64::ln, f64::tanh]) {
+            for (&found, expected) in found.iter().zip(inputs.map(function)) {
+                let is_same = found == expected || (found.is_nan() && expected.is_nan());
+                assert!(is_same || (found / expected - 1.0).abs() < 1e-6, "{found}, {expected}");
+            }
         }
     }
 

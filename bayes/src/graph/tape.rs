@@ -1,5 +1,4 @@
-//! dfdx behind an object-safe interface, so that models are written once for every number type
-//! and device.
+//! The recorder on dfdx, for GPUs and for `f64`.
 //!
 //! It uses only kernels that dfdx compiles when it is built. Its kernels that are compiled at run
 //! time, such as the one behind `contiguous`, need the build's folders on the machine that runs them.
@@ -10,64 +9,7 @@ use dfdx::dtypes::Dtype;
 use dfdx::prelude::{Axes2, Axes3, Axis, Backward, BroadcastTo, GatherTo, HasShape, MaxTo, Merge, NoneTape};
 use dfdx::prelude::{OwnedTape, PermuteTo, PutTape, ReshapeTo, SplitTape, SumTo, Tape, Tensor, TryMatMul};
 
-/// A stack of matrices on a tape.
-pub(super) type Id = usize;
-/// Matrices, rows and columns.
-pub(super) type Shape = [usize; 3];
-
-#[derive(Clone, Copy)]
-pub(super) enum Unary<'a> {
-    Scale(f64),
-    Shift(f64),
-    Exp,
-    Ln,
-    Abs,
-    Relu,
-    Square,
-    Tanh,
-    /// The same values as a constant.
-    Detach,
-    /// 1 where positive and 0 elsewhere, as a constant.
-    Step,
-    /// Along each row, to one column.
-    RowSums,
-    /// The largest of each row, as a constant.
-    RowMaxima,
-    Reshape(Shape),
-    Transpose,
-    Columns {
-        start: usize,
-        end: usize,
-    },
-    /// Of a single matrix, in this order.
-    Rows(&'a [usize]),
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Binary {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Matmul,
-}
-
-pub(super) trait Recorder {
-    /// A constant has no gradient.
-    fn leaf(&mut self, values: &[f64], shape: Shape, is_constant: bool) -> Id;
-    fn unary(&mut self, operation: Unary, x: Id) -> Id;
-    /// Elementwise operations repeat an operand along an axis of length 1.
-    fn binary(&mut self, operation: Binary, a: Id, b: Id) -> Id;
-    fn shape(&self, x: Id) -> Shape;
-    fn values(&self, x: Id) -> Vec<f64>;
-    /// The gradients of the sum of `x`, one after another. Uses up the tape.
-    fn gradients(&mut self, x: Id, leaves: &[Id]) -> Vec<f64>;
-    /// Forgets every `Id`.
-    fn clear(&mut self);
-    fn store(&mut self, key: usize, values: &[f64], shape: Shape);
-    fn stored(&mut self, key: usize) -> Id;
-    fn release(&mut self, keys: &[usize]);
-}
+use super::recorder::{Binary, Id, Recorder, Shape, Unary, broadcast};
 
 type Stack<E, D, T = NoneTape> = Tensor<(usize, usize, usize), E, D, T>;
 
@@ -140,11 +82,6 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Dfdx<E, D> {
         let stack = self.nodes[x].stack.clone();
         let [count, rows, columns] = self.shape(x);
         let shape = (to[0], to[1], to[2]);
-        assert!(
-            (0..3).all(|axis| [1, to[axis]].contains(&self.shape(x)[axis])),
-            "{:?} does not fit {to:?}",
-            self.shape(x)
-        );
         match [count == to[0], rows == to[1], columns == to[2]] {
             [true, true, true] => stack,
             [false, true, true] => stack.reshape_like(&(rows, columns)).broadcast_like::<_, Axis<0>>(&shape),
@@ -170,7 +107,6 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
         }
         let number = |value| E::from_f64(value).unwrap_or_default();
         let [count, rows, columns] = self.shape(x);
-        let device = self.device.clone();
         let is_constant =
             self.nodes[x].is_constant || matches!(operation, Unary::Detach | Unary::Step | Unary::RowMaxima);
         let result = self.record([x; 2], is_constant, |x| match operation {
@@ -194,20 +130,21 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
                 (x * number(1.0)).permute::<_, Axes3<0, 2, 1>>().slice((0..count, 0..columns, 0..rows))
             }
             Unary::Columns { start, end } => (x * number(1.0)).slice((0..count, 0..rows, start..end)),
-            Unary::Rows(chosen) => {
-                assert!(chosen.iter().all(|&row| row < rows), "a row is out of range");
-                let indices = device.tensor_from_vec(chosen.to_vec(), (chosen.len(),));
-                x.reshape_like(&(rows, columns)).gather::<(usize, usize), _>(indices).reshape_like(&(
-                    1,
-                    chosen.len(),
-                    columns,
-                ))
-            }
         });
         if matches!(operation, Unary::Reshape(_)) {
             self.nodes[result].origin = self.nodes[x].origin;
         }
         result
+    }
+
+    fn rows(&mut self, x: Id, chosen: &[usize]) -> Id {
+        let [_, rows, columns] = self.shape(x);
+        assert!(chosen.iter().all(|&row| row < rows), "a row is out of range");
+        let indices = self.device.tensor_from_vec(chosen.to_vec(), (chosen.len(),));
+        self.record([x; 2], self.nodes[x].is_constant, |x| {
+            let gathered = x.reshape_like(&(rows, columns)).gather::<(usize, usize), _>(indices);
+            gathered.reshape_like(&(1, chosen.len(), columns))
+        })
     }
 
     fn binary(&mut self, operation: Binary, a: Id, mut b: Id) -> Id {
@@ -219,7 +156,7 @@ impl<E: Dtype, D: dfdx::prelude::Device<E> + dfdx::tensor::Cache> Recorder for D
         let mut right = self.nodes[b].stack.clone();
         let mut left = a;
         if !matches!(operation, Binary::Matmul) {
-            let shape = [0, 1, 2].map(|axis| self.shape(a)[axis].max(self.shape(b)[axis]));
+            let shape = broadcast(self.shape(a), self.shape(b));
             left = self.keep(self.repeated(a, shape), is_constant);
             self.nodes[left].operands = [a; 2];
             right = self.repeated(b, shape);

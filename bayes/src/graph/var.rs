@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul, Range, Sub};
 
 use super::Graph;
-use super::tape::{Binary, Id, Unary};
+use super::recorder::{Binary, Id, Unary};
 
 /// A matrix on a [`Graph`], or a stack of matrices on which every operation acts one by one. `+`, `-` and
 /// `*` are elementwise: they repeat an axis of length 1, and panic if the shapes differ otherwise.
@@ -120,7 +120,8 @@ impl Var<'_> {
 
     /// The `chosen` rows of a single matrix, which may repeat.
     pub(crate) fn rows(self, chosen: &[usize]) -> Self {
-        self.linear(Unary::Rows(chosen))
+        let gather = |x| self.graph.tape.borrow_mut().rows(x, chosen);
+        Self { value: gather(self.value), tangent: self.tangent.map(gather), ..self }
     }
 
     /// `x − ln Σ eˣ` along each row.

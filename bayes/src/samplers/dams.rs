@@ -9,7 +9,7 @@ use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
 use crate::adam::Adam;
-use crate::dams::{Adapter, MetaSampler};
+use crate::dams::{Adapter, MetaSampler, Niaf};
 use crate::graph::Device;
 
 /// The meta sampler with its adapter. To adapt it, step it, or a clone of it, on a new target.
@@ -27,6 +27,8 @@ pub struct Dams {
     samples: Vec<f64>,
     /// The scores of `samples`, once a step has been taken.
     scores: Option<Vec<f64>>,
+    /// Whether Γ is the target's context.
+    is_conditioned: bool,
 }
 
 impl Dams {
@@ -59,7 +61,17 @@ impl Dams {
             elbo_weight: 1.0,
             samples,
             scores: None,
+            is_conditioned: false,
         }
+    }
+
+    /// An untrained sampler like this one, whose Γ is [`Target::context`], of `size` numbers, and not the last
+    /// samples and their scores. Stepped on many targets of a family, it learns to start near a new one.
+    /// Its `step` panics if a context has another size.
+    pub fn conditioned(mut self, size: usize, mut rng: &mut dyn Rng) -> Self {
+        self.meta_sampler.niaf = Niaf::new(self.meta_sampler.niaf.dimensions(), size).rounding_up();
+        self.parameters = self.meta_sampler.niaf.initial_for_modes(&mut rng);
+        Self { adam: Adam::new(self.parameters.len()), is_conditioned: true, ..self }
     }
 }
 
@@ -68,7 +80,11 @@ impl Sampler for Dams {
         let Self { meta_sampler, parameters, .. } = &*self;
         let dimensions = target.dimensions();
         let last = self.scores.as_deref().map(|scores| [&self.samples[..], scores]);
-        let inputs = meta_sampler.inputs(self.samples.len() / dimensions, last, rng);
+        let count = self.samples.len() / dimensions;
+        let inputs = match self.is_conditioned {
+            true => meta_sampler.inputs_given(count, &target.context(), rng),
+            false => meta_sampler.inputs(count, last, rng),
+        };
         let samples = meta_sampler.particles(&self.device, parameters, &inputs);
         let scores = target.scores(&samples, rng);
         let mut velocities = self.adapter.velocities(&samples, &scores, dimensions);

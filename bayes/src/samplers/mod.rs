@@ -18,6 +18,12 @@ pub trait Target {
     /// `∇ ln p` at each row of `particles`, in the same layout. A target with much data may estimate
     /// it from a minibatch that it draws with `rng`.
     fn scores(&self, particles: &[f64], rng: &mut dyn Rng) -> Vec<f64>;
+
+    /// Numbers of about unit size that tell this target from others of its family, such as its data.
+    /// Only a [conditioned](Dams::conditioned) sampler reads them.
+    fn context(&self) -> Vec<f64> {
+        Vec::new()
+    }
 }
 
 /// Moves particles toward a target. The target may change between steps: that is adaptation.
