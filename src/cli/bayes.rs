@@ -13,7 +13,7 @@ use quickpaw_envs::Stream;
 use super::console;
 use super::device::DeviceName;
 use super::options::Threads;
-use crate::studies::{Context, Output, bnn, few_shot, logistic, mixture, sine, views};
+use crate::studies::{Context, Output, bnn, family, few_shot, logistic, mixture, sine, views};
 use crate::training::Training;
 use crate::{Error, VERSION, files, machine, picture};
 
@@ -50,6 +50,7 @@ pub(super) struct Bayes {
 enum Study {
     Mixture(mixture::Mixture),
     Sine(sine::Sine),
+    Family(family::Family),
     Logistic(logistic::Logistic),
     Bnn(bnn::Bnn),
     FewShot(few_shot::FewShot),
@@ -61,6 +62,7 @@ impl Study {
         match self {
             Self::Mixture(_) => "mixture",
             Self::Sine(_) => "sine",
+            Self::Family(_) => "family",
             Self::Logistic(_) => "logistic",
             Self::Bnn(_) => "bnn",
             Self::FewShot(_) => "few-shot",
@@ -99,13 +101,14 @@ impl Bayes {
             stream: Stream::new(self.seed),
             workers: Workers::new(self.threads.get()),
             threads: self.threads.get().get(),
-            device: self.device.open_for_dfdx()?,
+            device: self.device.open_for_graphs()?,
             begin: &|units| bar.set_length(units as u64),
             tick: &tick,
         };
         let run = || match &self.study {
             Study::Mixture(own) => own.run(&context),
             Study::Sine(own) => own.run(&context),
+            Study::Family(own) => own.run(&context),
             Study::Logistic(own) => own.run(&context),
             Study::Bnn(own) => own.run(&context),
             Study::FewShot(own) => own.run(&context),

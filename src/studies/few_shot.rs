@@ -24,9 +24,6 @@ use crate::{Error, machine};
 const META_BATCH: usize = 4;
 /// Images of each class that a task is tested on.
 const QUERIES: usize = 2;
-/// The ELBO's prior counts as if there were this many examples. With the handful that a task has,
-/// it would drown them.
-const EXAMPLES: f64 = 1e5;
 /// Groups of tasks that the intervals are over: a single task is too small to show its calibration.
 const GROUPS: usize = 10;
 
@@ -63,6 +60,18 @@ pub(crate) struct FewShot {
     /// The rate of adaptation, and Adam's in meta-training
     #[arg(long, num_args = 2, default_values = ["0.4", "0.01"], value_parser = parse_rate)]
     rates: Vec<f64>,
+    /// The same for MAML [default: as --rates]
+    #[arg(long, num_args = 2, value_parser = parse_rate)]
+    maml_rates: Option<Vec<f64>>,
+    /// Steps of adaptation in the test, where training takes one. Several give a row each
+    #[arg(long, value_delimiter = ',', default_value = "1", value_parser = up_to(100))]
+    steps: Vec<usize>,
+    /// The ELBO's prior counts as if a task had this many examples: with its true handful, it would drown them
+    #[arg(long, default_value_t = 100_000, value_parser = up_to(1_000_000_000))]
+    prior_examples: usize,
+    /// For tuning: leave the test classes alone, and test on as many of the training classes, which are then not trained on
+    #[arg(long)]
+    validate: bool,
     /// Leave the adaptation's Hessian out of the meta-gradient
     #[arg(long)]
     first_order: bool,
@@ -80,6 +89,35 @@ struct Pool<'a> {
     classes: Range<usize>,
     /// Whether each class of a task is turned by a random number of right angles.
     turns: bool,
+}
+
+/// A classifier, with its rates.
+struct Learner {
+    model: Classifier,
+    inner_rate: f64,
+    outer_rate: f64,
+}
+
+impl Learner {
+    /// The parameters after one step, and its draw.
+    fn adapt(
+        &self,
+        parameters: &[f64],
+        last: Option<&PosteriorDraw>,
+        support: &Batch,
+        rng: &mut dyn Rng,
+    ) -> (Vec<f64>, PosteriorDraw) {
+        let mut draw = self.model.draw(parameters, last, rng);
+        let gradient = self.model.gradient(parameters, &mut draw, support).0;
+        (
+            parameters
+                .iter()
+                .zip(gradient)
+                .map(|(parameter, slope)| parameter + self.inner_rate * slope)
+                .collect(),
+            draw,
+        )
+    }
 }
 
 impl FewShot {
@@ -103,25 +141,9 @@ impl FewShot {
         batches
     }
 
-    /// The parameters after one step, and its draw. Tests take no more than training does: the step
-    /// learns to be large, and further ones overshoot.
-    fn adapt(
-        &self,
-        model: &Classifier,
-        prior: &[f64],
-        support: &Batch,
-        rng: &mut dyn Rng,
-    ) -> (Vec<f64>, PosteriorDraw) {
-        let mut draw = model.draw(prior, None, rng);
-        let gradient = model.gradient(prior, &mut draw, support).0;
-        (
-            prior.iter().zip(gradient).map(|(parameter, slope)| parameter + self.rates[0] * slope).collect(),
-            draw,
-        )
-    }
-
     /// The meta-trained parameters, and the objective after adaptation in each iteration.
-    fn train(&self, model: &Classifier, pool: &Pool, context: &Context) -> (Vec<f64>, Vec<f64>) {
+    fn train(&self, learner: &Learner, pool: &Pool, context: &Context) -> (Vec<f64>, Vec<f64>) {
+        let model = &learner.model;
         let mut parameters = model.initial(&mut context.stream.named("weights").rng());
         // Both methods meet the same tasks.
         let [mut tasks, mut rng] = ["training", "noise"].map(|name| context.stream.named(name).rng());
@@ -132,35 +154,42 @@ impl FewShot {
             let mut objective = 0.0;
             for _ in 0..META_BATCH {
                 let [support, query] = self.task(pool, &mut tasks);
-                let (adapted, draw) = self.adapt(model, &parameters, &support, &mut rng);
+                let (adapted, draw) = learner.adapt(&parameters, None, &support, &mut rng);
                 let (gradient, value) =
                     model.gradient(&adapted, &mut model.draw(&adapted, Some(&draw), &mut rng), &query);
                 if !self.first_order {
                     let product = model.hessian_product(&parameters, &draw, &support, &gradient);
-                    sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += self.rates[0] * part);
+                    sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += learner.inner_rate * part);
                 }
                 sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
                 objective += value / META_BATCH as f64;
             }
-            adam.ascend(&mut parameters, &sum, self.rates[1] * cosine_decay(iteration, self.iterations));
+            adam.ascend(&mut parameters, &sum, learner.outer_rate * cosine_decay(iteration, self.iterations));
             objectives.push(objective);
             (context.tick)();
         }
         (parameters, objectives)
     }
 
-    /// The predicted probabilities and the labels of a group of test tasks.
-    fn test(&self, model: &Classifier, parameters: &[f64], pool: &Pool, stream: Stream) -> Predictions {
+    /// The predictions for a group of test tasks, after `steps` steps of adaptation.
+    fn test(
+        &self,
+        learner: &Learner,
+        parameters: &[f64],
+        steps: usize,
+        pool: &Pool,
+        stream: Stream,
+    ) -> Predictions {
         let [mut tasks, mut rng] = ["tasks", "noise"].map(|name| stream.named(name).rng());
         let mut found = Predictions::default();
         for _ in 0..self.tasks.div_ceil(GROUPS) {
             let [support, query] = self.task(pool, &mut tasks);
-            let (adapted, draw) = self.adapt(model, parameters, &support, &mut rng);
-            found.probabilities.extend(model.predict(
-                &adapted,
-                &model.draw(&adapted, Some(&draw), &mut rng),
-                &query.images,
-            ));
+            let (mut adapted, mut draw) = learner.adapt(parameters, None, &support, &mut rng);
+            for _ in 1..steps {
+                (adapted, draw) = learner.adapt(&adapted, Some(&draw), &support, &mut rng);
+            }
+            let draw = learner.model.draw(&adapted, Some(&draw), &mut rng);
+            found.probabilities.extend(learner.model.predict(&adapted, &draw, &query.images));
             found.labels.extend(query.labels);
         }
         found
@@ -181,7 +210,7 @@ impl FewShot {
                        or an IDX file of [classes, images, height, width]";
         let data = self.read(
             self.images.as_ref().ok_or_else(|| Error::Input(missing.into()))?,
-            if self.test.is_some() { 1 } else { 2 } * self.ways,
+            (1 + usize::from(self.test.is_none()) + usize::from(self.validate)) * self.ways,
         )?;
         let other = self.test.as_ref().map(|path| self.read(path, self.ways)).transpose()?;
         if let Some(other) = other.as_ref().filter(|other| other.shape != data.shape) {
@@ -192,36 +221,54 @@ impl FewShot {
         }
         let count = data.images.len();
         let [height, width, channels] = data.shape;
-        let first_tested = if other.is_some() { count } else { count - (count / 5).max(self.ways) };
+        let fifth = (count / 5).max(self.ways);
+        let held_out = usize::from(other.is_none()) + usize::from(self.validate);
+        let first_tested = count - held_out * fifth;
         let training =
             Pool { data: &data, classes: 0..first_tested, turns: height == width && channels == 1 };
-        let tested = match &other {
+        let tested = match other.as_ref().filter(|_| !self.validate) {
             Some(other) => Pool { data: other, classes: 0..other.images.len(), turns: false },
-            None => Pool { data: &data, classes: first_tested..count, turns: false },
+            None => Pool { data: &data, classes: first_tested..first_tested + fifth, turns: false },
         };
         let numbers = self.ways * (self.shots + QUERIES) * height * width * (self.filters + self.particles)
             + 100 * self.filters.pow(2);
         machine::require_memory(500.0 * numbers as f64, "--size, --filters, --ways or --shots")?;
 
-        (context.begin)(2 * (self.iterations + GROUPS));
-        let methods = [("DAMS", self.particles), ("MAML", 0)];
+        (context.begin)(2 * (self.iterations + GROUPS * self.steps.len()));
+        let methods = ["DAMS", "MAML"];
         let runs = context.workers.map(methods.len(), |method| {
             let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
             cnn.normalises = true;
-            let model = Classifier::new(cnn, methods[method].1, EXAMPLES, &context.device.another());
-            let (parameters, objectives) = self.train(&model, &training, context);
-            let groups = (0..GROUPS)
-                .map(|group| self.test(&model, &parameters, &tested, context.stream.named("test").at(group)));
-            (objectives, groups.inspect(|_| (context.tick)()).collect::<Vec<_>>())
+            let device = context.device.another();
+            let model =
+                Classifier::new(cnn, [self.particles, 0][method], self.prior_examples as f64, &device);
+            let rates = [&self.rates, self.maml_rates.as_ref().unwrap_or(&self.rates)][method];
+            let learner = Learner { model, inner_rate: rates[0], outer_rate: rates[1] };
+            let (parameters, objectives) = self.train(&learner, &training, context);
+            let after = |&steps: &usize| {
+                let streams = (0..GROUPS).map(|group| context.stream.named("test").at(group));
+                let groups = streams.map(|stream| self.test(&learner, &parameters, steps, &tested, stream));
+                groups.inspect(|_| (context.tick)()).collect::<Vec<_>>()
+            };
+            (objectives, self.steps.iter().map(after).collect::<Vec<_>>())
         });
 
-        let mut table = vec![[row!["method"], Metrics::HEADER.map(String::from).into()].concat()];
+        let mut table = vec![[row!["method", "steps"], Metrics::HEADER.map(String::from).into()].concat()];
         let mut results = Vec::new();
+        let mut leads = Vec::new();
+        for (index, steps) in self.steps.iter().enumerate() {
+            let groups = [0, 1].map(|method| &runs[method].1[index]);
+            for (name, groups) in methods.iter().zip(groups) {
+                let metrics = Metrics::of_repeats(groups, name)?;
+                table.push([row![name, steps], metrics.cells()].concat());
+                results.push(json!({ "method": name.to_lowercase(), "steps": steps, "quality": metrics }));
+            }
+            let lead = Metrics::paired(groups[0].iter().zip(groups[1]).map(Into::into));
+            table.push([row!["DAMS − MAML", steps], lead.cells()].concat());
+            leads.push(json!({ "steps": steps, "quality": lead }));
+        }
         let mut series = Vec::new();
-        for (index, ((name, _), (objectives, groups))) in methods.iter().zip(&runs).enumerate() {
-            let metrics = Metrics::of_repeats(groups, name)?;
-            table.push([row![name], metrics.cells()].concat());
-            results.push(json!({ "method": name.to_lowercase(), "quality": metrics }));
+        for (index, (name, (objectives, _))) in methods.iter().zip(&runs).enumerate() {
             let window = self.iterations.div_ceil(50);
             let points = objectives.chunks(window).enumerate().map(|(at, part)| {
                 ((at * window + part.len()) as f64, Estimate::alone(mean(part.iter().copied())))
@@ -236,13 +283,13 @@ impl FewShot {
         );
         let summary = json!({
             "ways": self.ways, "shots": self.shots, "training_classes": training.classes.len(), "test_classes": tested.classes.len(),
-            "test_tasks": GROUPS * self.tasks.div_ceil(GROUPS), "results": results,
+            "test_tasks": GROUPS * self.tasks.div_ceil(GROUPS), "results": results, "dams_minus_maml": leads,
         });
         Ok(Output {
             summary,
             table,
-            pictures: vec![("plot", chart(&[figure]))],
-            samples: runs[0].1[0].rows(),
+            pictures: vec![("plot".into(), chart(&[figure]))],
+            samples: runs[0].1[0][0].rows(),
             files: vec![],
         })
     }

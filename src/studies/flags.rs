@@ -11,3 +11,7 @@ pub(super) fn parse_rate(text: &str) -> Result<f64, String> {
         .filter(|rate| (1e-9..=10.0).contains(rate))
         .ok_or("expected a number from 1e-9 to 10".into())
 }
+
+pub(super) fn parse_share(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected 0 to 1".into())
+}

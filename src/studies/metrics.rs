@@ -65,6 +65,19 @@ impl Metrics<Estimate> {
         Ok(Metrics::pooled(&each))
     }
 
+    /// The mean lead of the first predictions over the second in each pair, with its interval.
+    pub fn paired<'a>(pairs: impl IntoIterator<Item = [&'a Predictions; 2]>) -> Self {
+        let lead = |pair: [&Predictions; 2]| {
+            let [ours, theirs] = pair.map(|one| Metrics::of(&one.probabilities, &one.labels));
+            Metrics {
+                accuracy: ours.accuracy - theirs.accuracy,
+                log_likelihood: ours.log_likelihood - theirs.log_likelihood,
+                calibration_error: ours.calibration_error - theirs.calibration_error,
+            }
+        };
+        Metrics::pooled(&pairs.into_iter().map(lead).collect::<Vec<_>>())
+    }
+
     pub fn cells(&self) -> Vec<String> {
         vec![
             with_margin(self.accuracy, 100.0, 1),

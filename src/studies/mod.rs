@@ -4,12 +4,17 @@ mod context;
 mod convergence;
 mod data;
 mod flags;
+mod gaussians;
 mod metrics;
+mod nnsghmc;
 mod numerics;
 mod output;
+mod snapshots;
 mod tempering;
+mod wave;
 
 pub(crate) mod bnn;
+pub(crate) mod family;
 pub(crate) mod few_shot;
 pub(crate) mod logistic;
 pub(crate) mod mixture;

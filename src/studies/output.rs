@@ -8,7 +8,7 @@ pub(crate) struct Output {
     /// The summary in short, as rows under a header.
     pub table: Vec<Vec<String>>,
     /// SVG pictures, each with its file's stem.
-    pub pictures: Vec<(&'static str, String)>,
+    pub pictures: Vec<(String, String)>,
     /// The rows of `samples.csv`, under a header.
     pub samples: Vec<Vec<String>>,
     /// Any other files, each with its name.

@@ -1,8 +1,9 @@
-//! DAMS on a target that goes from flattened to true, at a falling rate.
+//! Targets that go from flattened to true, and DAMS on them at a falling rate.
 
 use quickpaw_bayes::{Dams, Sampler, StepInfo, Target};
 use rand::Rng;
 
+use super::flags::parse_share;
 use super::numerics::cosine_decay;
 
 /// The power that a tempered density starts from.
@@ -12,8 +13,11 @@ const HOTTEST: f64 = 0.1;
 #[derive(Clone, Copy, clap::Args)]
 pub(super) struct Schedule {
     /// The share of the iterations over which DAMS's target goes from flattened to true, which lets it find new modes
-    #[arg(long, default_value_t = 0.4, value_parser = |text: &str| text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected 0 to 1"))]
+    #[arg(long, default_value_t = 0.4, value_parser = parse_share)]
     anneal: f64,
+    /// The same for a sampler that was meta-trained [default: as --anneal]
+    #[arg(long, value_parser = parse_share)]
+    adapted_anneal: Option<f64>,
     /// The weight of the ELBO's gradient beside the adapter's; 0 is the paper's eq. 8 alone
     #[arg(long, default_value_t = 1.0, value_parser = |text: &str| text.parse().ok().filter(|weight| (0.0..=1e3).contains(weight)).ok_or("expected 0 to 1000"))]
     elbo_weight: f64,
@@ -35,6 +39,11 @@ pub(super) struct Scheduled {
 }
 
 impl Schedule {
+    /// The schedule of a sampler that was meta-trained.
+    pub fn adapted(self) -> Self {
+        Self { anneal: self.adapted_anneal.unwrap_or(self.anneal), ..self }
+    }
+
     pub fn start(self, dams: &Dams, prior: Prior, rate: f64, iterations: usize) -> Scheduled {
         let mut dams = dams.clone();
         dams.elbo_weight = self.elbo_weight;
@@ -51,13 +60,24 @@ impl Schedule {
 
 /// A density whose likelihood is raised to some power. Flattening the prior too would send mass to
 /// the outer modes, where it would stay.
-struct Tempered<'a> {
+pub(super) struct Tempered<'a> {
     target: &'a dyn Target,
     prior: Prior,
     power: f64,
 }
 
+impl<'a> Tempered<'a> {
+    /// The target after `done` iterations, if it becomes the true one after `anneal`.
+    pub fn after(done: usize, anneal: usize, target: &'a dyn Target, prior: Prior) -> Self {
+        Self { target, prior, power: HOTTEST.powf(anneal.saturating_sub(done) as f64 / anneal.max(1) as f64) }
+    }
+}
+
 impl Target for Tempered<'_> {
+    fn context(&self) -> Vec<f64> {
+        self.target.context()
+    }
+
     fn dimensions(&self) -> usize {
         self.target.dimensions()
     }
@@ -71,10 +91,10 @@ impl Target for Tempered<'_> {
 
 impl Sampler for Scheduled {
     fn step(&mut self, target: &dyn Target, rng: &mut dyn Rng) -> StepInfo {
-        let power = HOTTEST.powf(self.anneal.saturating_sub(self.done) as f64 / self.anneal.max(1) as f64);
+        let tempered = Tempered::after(self.done, self.anneal, target, self.prior);
         self.dams.rate = self.rate * cosine_decay(self.done, self.total);
         self.done += 1;
-        self.dams.step(&Tempered { target, prior: self.prior, power }, rng)
+        self.dams.step(&tempered, rng)
     }
 
     fn samples(&self) -> &[f64] {

@@ -43,14 +43,24 @@ fn dams_finds_every_mode_and_leaves_its_files_whatever_the_threads() {
             .all(|one| one["modes_found"] == 4 && number(&one["mmd"]) < 0.13),
         "{summary}"
     );
-    roxmltree::Document::parse(&desk.read("out/plot.svg")).unwrap();
-    assert_eq!(desk.read("out/samples.csv").lines().count(), 1 + 8 * 200);
+    for picture in ["out/plot.svg", "out/samples-4.svg"] {
+        roxmltree::Document::parse(&desk.read(picture)).unwrap();
+    }
+    assert_eq!(desk.read("out/samples.csv").lines().count(), 1 + 10 * 200);
     assert_eq!(serde_json::from_str::<Value>(&desk.read("out/summary.json")).unwrap(), summary);
     desk.refuses(&format!("{line} --out out"), "not an empty folder");
     let [one, two] = [1, 2].map(|threads| {
         desk.run(&format!("bayes sine --particles 30 --iterations 5 --repeats 2 --threads {threads}"))
     });
     assert_eq!(one, two);
+}
+
+#[test]
+fn a_sampler_trained_on_a_family_starts_nearer_than_a_cold_one() {
+    let summary =
+        Desk::new().json("bayes family --meta-iterations 3000 --particles 60 --iterations 2 --posteriors 20");
+    let [meta, cold] = [0, 1].map(|row| number(&summary["results"][row]["first_mmd"]));
+    assert!(meta < 0.75 * cold, "{summary}");
 }
 
 #[test]
@@ -82,8 +92,9 @@ fn the_classifiers_learn_from_idx_files_and_folders() {
     let all = || (0..30).flat_map(|class| (0..10).map(move |index| (class, index)));
     desk.write("images", idx(&[300, 8, 8], all().flat_map(|(class, index)| image(class, index))));
     desk.write("labels", idx(&[300], all().map(|(class, _)| class as u8)));
-    let summary =
-        desk.json("bayes bnn --images images --labels labels --repeats 1 --iterations 20 --particles 3");
+    let summary = desk.json(
+        "bayes bnn --images images --labels labels --repeats 1 --iterations 20 --particles 3 --examples 100",
+    );
     assert!(
         [3, 7].iter().all(|&row| number(&summary["results"][row]["quality"]["accuracy"]) > 0.85),
         "{summary}"
@@ -99,6 +110,9 @@ fn the_classifiers_learn_from_idx_files_and_folders() {
         folder == file && [0, 1].iter().all(|&method| number(&file[method]["quality"]["accuracy"]) > 0.6),
         "{file}"
     );
+    let tuning =
+        desk.json("bayes few-shot --images folder --size 8 --iterations 1 --tasks 10 --validate --steps 1,2");
+    assert!(tuning["training_classes"] == 18 && tuning["results"][3]["steps"] == 2, "{tuning}");
     desk.refuses("bayes few-shot --images folder --shots 9", "classes of at least 11");
     desk.refuses("bayes bnn --images images --labels images", "expected a label for each");
 }
@@ -116,6 +130,7 @@ fn views_of_the_same_object_help_and_those_of_another_hurt() {
             && bits(1, "same_object") < bits(0, "same_object") - 0.3,
         "{summary}"
     );
+    assert!(bits(1, "same_object") < bits(1, "no_recurrence") - 0.3, "{summary}");
     assert!(bits(1, "other_object") > bits(0, "other_object") + 0.3, "{summary}");
     roxmltree::Document::parse(&desk.read("out/views.svg")).unwrap();
     let model = quickpaw::bayes::Bruno::load(

@@ -1,29 +1,36 @@
 //! A Bayesian CNN learns five classes and adapts to five others (the DAMS paper's table 2).
 
+mod task;
+
 use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, PosteriorDraw, Sampler, Sghmc, Target};
+use quickpaw_bayes::{Adam, Classifier, Cnn, PosteriorDraw, Sampler, Sghmc};
+use rand::Rng;
 use rand::seq::SliceRandom;
-use rand::{Rng, RngExt};
 use serde_json::json;
 
+use self::task::{MAX_TESTED, Task, WAYS, Weights};
 use super::context::Context;
 use super::data::Classes;
 use super::flags::{parse_rate, up_to};
 use super::metrics::{Metrics, Predictions};
+use super::nnsghmc::{Chains, FRICTION, Nnsghmc};
 use super::output::{Output, row};
 use crate::picture::{Figure, Marks, Series, chart};
 use crate::{Error, machine};
 
-const WAYS: usize = 5;
-const MINIBATCH: usize = 64;
 const CHECKS: [usize; 4] = [20, 50, 100, 200];
-const METHODS: [&str; 3] = ["DAMS, adapted", "DAMS, from scratch", "SGHMC, from scratch"];
-/// The most images of a class that are tested on, and that go through the network at once.
-const MAX_TESTED: usize = 200;
-/// SGHMC predicts with this many samples from the last third of its chain.
+const METHODS: [&str; 4] = ["DAMS, adapted", "DAMS, from scratch", "SGHMC, from scratch", "NNSGHMC"];
+/// A chain predicts with this many samples from its last third.
 const KEPT: usize = 5;
+/// The chains that NNSGHMC trains with. Together they see as many images as DAMS's meta-training does.
+const TRAINING_CHAINS: usize = 4;
+/// With fewer examples than this, the noise of a chain's steps would make it diverge.
+const FEWEST_EXAMPLES: f64 = 500.0;
+
+/// For each method, its predictions at each of the checks.
+type Race = [Vec<Predictions>; 4];
 
 /// Train a Bayesian CNN on five classes of images, and adapt it to five others
 #[derive(Args)]
@@ -35,137 +42,106 @@ pub(crate) struct Bnn {
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     /// Steps of meta-training
-    #[arg(long, default_value_t = 300, value_parser = up_to(1_000_000))]
+    #[arg(long, default_value_t = 4500, value_parser = up_to(1_000_000))]
     iterations: usize,
-    /// Of the multiplicative layer
-    #[arg(long, default_value_t = 20, value_parser = up_to(1000))]
+    /// Images of each new class to learn from, at most. Each number gives its own rows
+    #[arg(long, value_delimiter = ',', default_value = "100,20,5", value_parser = up_to(1_000_000_000))]
+    examples: Vec<usize>,
+    /// Of the multiplicative layers
+    #[arg(long, default_value_t = 8, value_parser = up_to(1000))]
     particles: usize,
     /// Random choices of the five classes
     #[arg(long, default_value_t = 5, value_parser = up_to(100))]
     repeats: usize,
-    /// Adam's rate, and SGHMC's per example
+    /// Adam's rate, and SGHMC's per example, from which NNSGHMC starts its training
     #[arg(long, num_args = 2, default_values = ["0.003", "0.03"], value_parser = parse_rate)]
     rates: Vec<f64>,
+    /// Adam's rate on the new classes: adapted, and from scratch [default: the first of --rates]
+    #[arg(long, num_args = 2, value_parser = parse_rate)]
+    new_rates: Option<Vec<f64>>,
 }
 
-/// Five classes, of which the last fifth of each is held out.
-struct Task<'a> {
-    data: &'a Classes,
-    classes: &'a [usize],
-}
-
-impl Task<'_> {
-    fn for_training(&self, class: usize) -> usize {
-        self.data.count(class) - self.data.count(class) / 5
-    }
-
-    fn examples(&self) -> f64 {
-        self.classes.iter().map(|&class| self.for_training(class) as f64).sum()
-    }
-
-    fn minibatch(&self, rng: &mut dyn Rng) -> Batch {
-        let labels: Vec<_> = (0..MINIBATCH).map(|_| rng.random_range(0..WAYS)).collect();
-        let image = |&label: &usize| {
-            self.data.image(self.classes[label], rng.random_range(0..self.for_training(self.classes[label])))
-        };
-        Batch { images: labels.iter().flat_map(image).collect(), labels }
-    }
-
-    /// The mean prediction of `members` on the held-out images, and their labels.
-    fn test(&self, model: &Classifier, members: &[(&[f64], &PosteriorDraw)]) -> Predictions {
-        let mut probabilities = Vec::new();
-        let mut labels = Vec::new();
-        for (label, &class) in self.classes.iter().enumerate() {
-            let held_out = (self.for_training(class)..self.data.count(class)).take(MAX_TESTED);
-            let images: Vec<_> = held_out.clone().flat_map(|index| self.data.image(class, index)).collect();
-            let each: Vec<_> =
-                members.iter().map(|(parameters, draw)| model.predict(parameters, draw, &images)).collect();
-            probabilities
-                .extend((0..each[0].len()).map(|at| crate::statistics::mean(each.iter().map(|one| one[at]))));
-            labels.extend(held_out.map(|_| label));
-        }
-        Predictions { probabilities, labels }
-    }
-}
-
-/// The posterior of a plain network's weights, under the prior N(0, 1).
-struct Weights<'a> {
-    task: &'a Task<'a>,
-    model: &'a Classifier,
-    dimensions: usize,
-}
-
-impl Target for Weights<'_> {
-    fn dimensions(&self) -> usize {
-        self.dimensions
-    }
-
-    fn scores(&self, weights: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
-        let gradient =
-            self.model.gradient(weights, &mut PosteriorDraw::default(), &self.task.minibatch(rng)).0;
-        let examples = self.task.examples();
-        gradient.iter().zip(weights).map(|(slope, weight)| examples * slope - weight).collect()
-    }
+/// A chain's predictions at each of the checks. `step` moves it, and gives its weights.
+fn chain_predictions(
+    task: &Task,
+    plain: &Classifier,
+    mut step: impl FnMut() -> Vec<f64>,
+) -> Vec<Predictions> {
+    let is_kept = |step: usize, check: usize| (0..KEPT).any(|back| step + back * (check / 3 / KEPT) == check);
+    let path = (1..=CHECKS[3]).map(|at| (at, step()));
+    let path: Vec<_> = path.filter(|(at, _)| CHECKS.iter().any(|&check| is_kept(*at, check))).collect();
+    let none = PosteriorDraw::default();
+    let at_check = |check| {
+        let kept = path.iter().filter(|(at, _)| is_kept(*at, check));
+        task.test(plain, &kept.map(|(_, weights)| (&weights[..], &none)).collect::<Vec<_>>())
+    };
+    CHECKS.map(at_check).into()
 }
 
 impl Bnn {
-    /// Runs one repeat, and gives each method's predictions at each of the checks.
-    fn repeat(&self, data: &Classes, repeat: usize, context: &Context) -> [Vec<Predictions>; 3] {
-        let mut rng = context.stream.at(repeat).rng();
+    /// Runs one repeat, and gives a race for each number of examples.
+    fn repeat(&self, data: &Classes, repeat: usize, context: &Context) -> Vec<Race> {
+        let stream = context.stream.at(repeat);
         let mut order = Vec::from_iter(0..data.images.len());
+        order.shuffle(&mut stream.rng());
+        let [old, new] =
+            [0, WAYS].map(|first| Task { data, classes: &order[first..first + WAYS], shots: usize::MAX });
         let device = context.device.another();
-        order.shuffle(&mut rng);
-        let [old, new] = [0, WAYS].map(|first| Task { data, classes: &order[first..first + WAYS] });
+        // The prior keeps the weight that it has in meta-training: at that of a few images, it would wipe out every layer.
         let [model, plain] = [self.particles, 0].map(|particles| {
-            Classifier::new(
-                Cnn::new(data.shape, vec![16, 16], vec![100], WAYS),
-                particles,
-                new.examples(),
-                &device,
-            )
+            let cnn = Cnn::new(data.shape, vec![16, 16], vec![100], WAYS);
+            Classifier::new(cnn, particles, old.examples(), &device).on_every_layer()
         });
-        let fresh = |model: &Classifier| model.initial(&mut context.stream.at(repeat).named("weights").rng());
-
-        let mut train = |mut parameters: Vec<f64>, task: &Task, steps: usize, checks: &[usize]| {
+        let fresh = |model: &Classifier| model.initial(&mut stream.named("weights").rng());
+        let train = |mut parameters: Vec<f64>, task: &Task, rate: f64, steps: usize, checks: &[usize]| {
+            // Adapted and from scratch meet the same minibatches.
+            let [mut batches, mut rng] = ["batches", "noise"].map(|name| stream.named(name).at(steps).rng());
             let mut adam = Adam::new(parameters.len());
-            let mut draw = PosteriorDraw::default();
+            let mut draw = model.draw(&parameters, None, &mut rng);
             let mut predictions = Vec::new();
             for step in 1..=steps {
+                let gradient = model.gradient(&parameters, &mut draw, &task.minibatch(&mut batches)).0;
+                adam.ascend(&mut parameters, &gradient, rate);
                 draw = model.draw(&parameters, Some(&draw), &mut rng);
-                let gradient = model.gradient(&parameters, &mut draw, &task.minibatch(&mut rng)).0;
-                adam.ascend(&mut parameters, &gradient, self.rates[0]);
-                if checks.contains(&step) {
-                    predictions.push(
-                        task.test(&model, &[(&parameters, &model.draw(&parameters, Some(&draw), &mut rng))]),
-                    );
-                }
+                predictions
+                    .extend(checks.contains(&step).then(|| task.test(&model, &[(&parameters, &draw)])));
                 (context.tick)();
             }
             (parameters, predictions)
         };
-        let meta = train(fresh(&model), &old, self.iterations, &[]).0;
-        let [adapted, scratch] = [meta, fresh(&model)].map(|start| train(start, &new, CHECKS[3], &CHECKS).1);
+        let mut meta = train(fresh(&model), &old, self.rates[0], self.iterations, &[]).0;
+        model.reset_last_layer(&mut meta, &mut stream.named("weights").rng());
 
-        // With few examples, the noise of a larger step would make it diverge.
-        let mut chain = Sghmc::new(fresh(&plain), self.rates[1] / new.examples().max(500.0), 0.1);
-        let mut path = Vec::new();
-        let is_kept =
-            |step: usize, check: usize| (0..KEPT).any(|back| step + back * (check / 3 / KEPT) == check);
-        for step in 1..=CHECKS[3] {
-            chain.step(&Weights { task: &new, model: &plain, dimensions: chain.samples().len() }, &mut rng);
-            path.extend(
-                CHECKS.iter().any(|&check| is_kept(step, check)).then(|| (step, chain.samples().to_vec())),
-            );
-            (context.tick)();
-        }
-        let none = PosteriorDraw::default();
-        let members = |check| {
-            path.iter()
-                .filter(|(step, _)| is_kept(*step, check))
-                .map(|(_, weights)| (&weights[..], &none))
-                .collect::<Vec<_>>()
+        let mut rng = stream.named("chains").rng();
+        let dimensions = fresh(&plain).len();
+        let weights = |task| Weights { task, model: &plain, dimensions };
+        let rate = |task: &Task| self.rates[1] / task.examples().max(FEWEST_EXAMPLES);
+        let mut learned = Nnsghmc::new(rate(&old), &device, &mut rng);
+        let mut start = |rng: &mut dyn Rng| (0..TRAINING_CHAINS).flat_map(|_| plain.initial(rng)).collect();
+        let steps = [self.iterations / TRAINING_CHAINS, CHECKS[3]];
+        learned.train(&weights(old), &mut start, steps, &mut rng, context.tick);
+
+        let race = |&shots: &usize| {
+            let task = Task { shots, ..new };
+            let rates = self.new_rates.as_deref().map_or([self.rates[0]; 2], |rates| [rates[0], rates[1]]);
+            let adapted = train(meta.clone(), &task, rates[0], CHECKS[3], &CHECKS).1;
+            let scratch = train(fresh(&model), &task, rates[1], CHECKS[3], &CHECKS).1;
+            let mut chain = Sghmc::new(fresh(&plain), rate(&task), FRICTION);
+            let sghmc = chain_predictions(&task, &plain, || {
+                chain.step(&weights(task), &mut rng);
+                (context.tick)();
+                chain.samples().to_vec()
+            });
+            learned.step = rate(&task).sqrt();
+            let mut chain = Chains::at_rest(fresh(&plain));
+            let nnsghmc = chain_predictions(&task, &plain, || {
+                learned.step(&mut chain, &weights(task), &mut rng);
+                (context.tick)();
+                chain.positions.clone()
+            });
+            [adapted, scratch, sghmc, nnsghmc]
         };
-        [adapted, scratch, CHECKS.map(|check| new.test(&plain, &members(check))).into()]
+        self.examples.iter().map(race).collect()
     }
 
     pub fn run(&self, context: &Context) -> Result<Output, Error> {
@@ -175,35 +151,57 @@ impl Bnn {
         let data = Classes::from_idx(images, Some(labels))?;
         data.require(labels, 2 * WAYS, 5)?;
         machine::require_memory(
-            (context.threads * MAX_TESTED * (1000 * data.size() + 8000 * self.particles)) as f64,
-            "--threads, or the size of the images",
+            (context.threads * data.size() * (1000 * MAX_TESTED + 20_000 * self.particles)) as f64,
+            "--threads, --particles, or the size of the images",
         )?;
-        (context.begin)(self.repeats * (self.iterations + 3 * CHECKS[3]));
+        let races = self.examples.len() * METHODS.len() * CHECKS[3];
+        (context.begin)(self.repeats * (self.iterations + self.iterations / TRAINING_CHAINS + races));
         let repeats = context.workers.map(self.repeats, |repeat| self.repeat(&data, repeat, context));
 
-        let mut table = vec![[row!["method", "steps"], Metrics::HEADER.map(String::from).into()].concat()];
+        let header = row!["method", "examples", "steps"];
+        let mut table = vec![[header, Metrics::HEADER.map(String::from).into()].concat()];
         let mut results = Vec::new();
-        let mut figures = ["test accuracy", "test log-likelihood"].map(|y_label| Figure {
-            marks: Marks::DottedLine,
-            ..Figure::new("Five new classes", "steps", y_label, vec![])
-        });
-        for (method, name) in METHODS.into_iter().enumerate() {
-            figures.iter_mut().for_each(|figure| figure.series.push(Series::new(method, name, vec![])));
-            for (check, steps) in CHECKS.into_iter().enumerate() {
-                let metrics = Metrics::of_repeats(repeats.iter().map(|repeat| &repeat[method][check]), name)?;
-                table.push([row![name, steps], metrics.cells()].concat());
-                results.push(json!({ "method": name, "steps": steps, "quality": metrics }));
-                for (figure, y) in figures.iter_mut().zip([metrics.accuracy, metrics.log_likelihood]) {
-                    figure.series[method].points.push((steps as f64, y));
+        let mut leads = Vec::new();
+        let mut figures = Vec::new();
+        for (size, examples) in self.examples.iter().enumerate() {
+            let races = || repeats.iter().map(|repeat| &repeat[size]);
+            let mut pair = ["test accuracy", "test log-likelihood"].map(|y_label| Figure {
+                marks: Marks::DottedLine,
+                ..Figure::new(
+                    &format!("Five new classes, {examples} images of each"),
+                    "steps",
+                    y_label,
+                    vec![],
+                )
+            });
+            for (method, name) in METHODS.into_iter().enumerate() {
+                pair.iter_mut().for_each(|figure| figure.series.push(Series::new(method, name, vec![])));
+                for (check, steps) in CHECKS.into_iter().enumerate() {
+                    let metrics = Metrics::of_repeats(races().map(|race| &race[method][check]), name)?;
+                    table.push([row![name, examples, steps], metrics.cells()].concat());
+                    results.push(
+                        json!({ "method": name, "examples": examples, "steps": steps, "quality": metrics }),
+                    );
+                    for (figure, y) in pair.iter_mut().zip([metrics.accuracy, metrics.log_likelihood]) {
+                        figure.series[method].points.push((steps as f64, y));
+                    }
                 }
             }
+            for (check, steps) in CHECKS.into_iter().enumerate() {
+                let lead = Metrics::paired(races().map(|race| [&race[0][check], &race[1][check]]));
+                table.push([row!["adapted − from scratch", examples, steps], lead.cells()].concat());
+                leads.push(json!({ "examples": examples, "steps": steps, "quality": lead }));
+            }
+            figures.extend(pair);
         }
-        let summary = json!({ "particles": self.particles, "repeats": self.repeats, "results": results });
+        let summary = json!({
+            "particles": self.particles, "repeats": self.repeats, "results": results, "adapted_minus_scratch": leads,
+        });
         Ok(Output {
             summary,
             table,
-            pictures: vec![("plot", chart(&figures))],
-            samples: repeats[0][0][3].rows(),
+            pictures: vec![("plot".into(), chart(&figures))],
+            samples: repeats[0][0][0][3].rows(),
             files: vec![],
         })
     }

@@ -162,6 +162,8 @@ impl Logistic {
         let curve: Vec<_> = (0..fits[0].metrics.len()).map(at).collect();
         let last = curve[curve.len() - 1].1;
         let plain = Estimate::student(&fits.iter().map(|fit| fit.plain_accuracy).collect::<Vec<_>>());
+        let best = |fit: &Fit| fit.metrics.iter().map(|check| check.1.accuracy).fold(0.0, f64::max);
+        let best = Estimate::student(&fits.iter().map(best).collect::<Vec<_>>());
         let figure = |y_label, field: fn(&Metrics<Estimate>) -> Estimate| {
             let series = Series::new(
                 0,
@@ -184,16 +186,17 @@ impl Logistic {
         Ok(Output {
             summary: json!({
                 "sampler": name.to_lowercase(), "accuracy": last.accuracy.value, "log_likelihood": last.log_likelihood.value,
-                "calibration_error": last.calibration_error.value, "intervals": last, "plain_accuracy": plain.value,
+                "calibration_error": last.calibration_error.value, "intervals": last, "plain_accuracy": plain.value, "best_accuracy": best.value,
                 "rows": rows, "features": data.names.len(), "classes": data.classes, "splits": splits,
             }),
             table: vec![
                 [row![""], Metrics::HEADER.map(String::from).into()].concat(),
                 [row![name], last.cells()].concat(),
+                row!["its best check, chosen on the test set", with_margin(best, 100.0, 1), "", ""],
                 row!["plain logistic regression", with_margin(plain, 100.0, 1), "", ""],
             ],
             pictures: vec![(
-                "plot",
+                "plot".into(),
                 chart(&[
                     figure("test accuracy", |one| one.accuracy),
                     figure("test log-likelihood", |one| one.log_likelihood),

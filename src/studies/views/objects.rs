@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rand::{Rng, RngExt};
 
-use super::chairs::Chair;
+use super::solids::Solid;
 use crate::studies::context::Context;
 use crate::studies::data::{Picture, image_folders};
 use crate::{Error, files};
@@ -16,10 +16,10 @@ pub(super) const LEVELS: usize = 16;
 pub(super) const LABEL_SIZE: usize = 4;
 /// The model's observations span this.
 const SPAN: f64 = 4.0;
-/// The number of built-in chairs.
-const CHAIRS: usize = 4000;
-/// The views of each built-in chair.
-const CHAIR_VIEWS: usize = 12;
+/// The number of built-in objects, which are chairs and airplanes in turn.
+const SOLIDS: usize = 4000;
+/// The views of each built-in object.
+const SOLID_VIEWS: usize = 12;
 
 pub(super) struct View {
     /// In radians.
@@ -30,11 +30,12 @@ pub(super) struct View {
 /// An object's views, in the order of their angles.
 pub(super) type Object = Vec<View>;
 
-pub(super) fn chairs(size: usize, context: &Context) -> Vec<Object> {
-    context.workers.map(CHAIRS, |index| {
-        let chair = Chair::random(&mut context.stream.named("chair").at(index).rng());
-        let angles = (0..CHAIR_VIEWS).map(|at| TAU * (at as f64 + 0.5) / CHAIR_VIEWS as f64);
-        angles.map(|angle| View { angle, pixels: chair.view(angle, size) }).collect()
+pub(super) fn built_in(size: usize, context: &Context) -> Vec<Object> {
+    context.workers.map(SOLIDS, |index| {
+        let mut rng = context.stream.named("chair").at(index).rng();
+        let solid = if index.is_multiple_of(2) { Solid::chair(&mut rng) } else { Solid::airplane(&mut rng) };
+        let angles = (0..SOLID_VIEWS).map(|at| TAU * (at as f64 + 0.5) / SOLID_VIEWS as f64);
+        angles.map(|angle| View { angle, pixels: solid.view(angle, size) }).collect()
     })
 }
 

@@ -1,4 +1,4 @@
-//! Chairs made of boxes, drawn from any side: the built-in data of `bayes views`.
+//! Chairs and airplanes made of boxes, drawn from any side: the built-in data of `bayes views`.
 
 use rand::{Rng, RngExt};
 
@@ -7,14 +7,14 @@ const ELEVATION: f64 = 0.35;
 /// Rays across a pixel.
 const RAYS: usize = 2;
 
-pub(super) struct Chair {
+pub(super) struct Solid {
     /// Each box's lowest and highest corner, with z up.
     boxes: Vec<[[f64; 3]; 2]>,
     brightness: f64,
 }
 
-impl Chair {
-    pub fn random(rng: &mut impl Rng) -> Self {
+impl Solid {
+    pub fn chair(rng: &mut impl Rng) -> Self {
         let mut draw = |low: f64, high: f64| rng.random_range(low..high);
         let x = draw(0.3, 0.55);
         let y = draw(0.3, 0.7);
@@ -32,6 +32,31 @@ impl Chair {
         }
         if draw(0.0, 1.0) < 0.4 {
             boxes.extend([-y, y - 0.14].map(|y| [[-x, y, seat], [x, y + 0.14, seat + 0.25]]));
+        }
+        Self { boxes, brightness: draw(0.5, 1.0) }
+    }
+
+    /// A fuselage along x, with wings, a tailplane and a fin, and perhaps engines.
+    pub fn airplane(rng: &mut impl Rng) -> Self {
+        let mut draw = |low: f64, high: f64| rng.random_range(low..high);
+        let length = draw(0.65, 0.95);
+        let girth = draw(0.08, 0.17);
+        let span = draw(0.55, 0.95);
+        let front = draw(0.1, 0.4);
+        let back = front - draw(0.25, 0.5);
+        let wing = draw(-girth, girth - 0.06);
+        let tail = 0.22 - length;
+        let mut boxes = vec![
+            [[-length, -girth, -girth], [length, girth, girth]],
+            [[back, -span, wing], [front, span, wing + 0.06]],
+            [[-length, -0.4 * span, 0.0], [tail, 0.4 * span, 0.06]],
+            [[-length, -0.04, 0.0], [tail, 0.04, girth + draw(0.2, 0.45)]],
+        ];
+        if draw(0.0, 1.0) < 0.5 {
+            boxes.extend(
+                [-0.5 * span, 0.5 * span]
+                    .map(|y| [[back, y - 0.07, wing - 0.15], [front + 0.1, y + 0.07, wing]]),
+            );
         }
         Self { boxes, brightness: draw(0.5, 1.0) }
     }

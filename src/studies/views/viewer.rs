@@ -3,10 +3,9 @@
 use quickpaw_bayes::{Belief, Bruno};
 use rand::Rng;
 
-use super::objects::{Dequantiser, Object, View};
+use super::objects::{Dequantiser, LABEL_SIZE, Object, View};
 use super::sheet::Strip;
 use crate::statistics::mean;
-use crate::studies::numerics::normals;
 
 /// Objects in the picture.
 const SHOWN_OBJECTS: usize = 4;
@@ -50,54 +49,55 @@ impl Viewer {
         all
     }
 
+    /// A sample of the joint distribution of views `like` these: each is drawn, and then observed.
+    fn sample(&self, mut belief: Belief, like: &[&View], rng: &mut dyn Rng) -> Vec<Vec<u8>> {
+        let mut observations = Vec::new();
+        for label in self.dequantiser.encode(like, rng)[1].chunks(LABEL_SIZE) {
+            let observation = self.model.sample(&belief, label, 1.0, rng);
+            self.model.observe(&mut belief, &observation, label);
+            observations.extend(observation);
+        }
+        self.dequantiser.decode(&observations)
+    }
+
+    /// Views `like` these, each drawn from `belief` alone.
     fn draw(&self, belief: &Belief, like: &[&View], temperature: f64, rng: &mut dyn Rng) -> Vec<Vec<u8>> {
         let labels = &self.dequantiser.encode(like, rng)[1];
         self.dequantiser.decode(&self.model.sample(belief, labels, temperature, rng))
     }
 
-    /// The picture's rows.
-    pub fn strips(&self, objects: &[Object], rng: &mut dyn Rng) -> Vec<Strip> {
-        let mut strips = Vec::new();
+    /// The picture's rows. The `baseline` has no recurrence.
+    pub fn strips(&self, baseline: &Self, objects: &[Object], rng: &mut dyn Rng) -> Vec<Strip> {
         let pixels = |views: &[&View]| views.iter().map(|view| view.pixels.clone()).collect::<Vec<_>>();
+        let strip = |name: &str, given: &[&View], views, starts_block| Strip {
+            name: name.into(),
+            given: pixels(given),
+            views,
+            starts_block,
+        };
+        let mut strips = Vec::new();
         let mut all = Vec::new();
         for object in objects.iter().take(SHOWN_OBJECTS) {
             all = object.iter().step_by(object.len().div_ceil(SHOWN_VIEWS)).collect();
-            strips.push(Strip {
-                name: "true views".into(),
-                given: vec![],
-                views: pixels(&all),
-                starts_block: true,
-            });
+            strips.push(strip("true views", &[], pixels(&all), true));
             for count in [1, 3].into_iter().filter(|&count| count < all.len()) {
                 let given: Vec<_> =
                     (0..count).map(|at| all[(1 + at * all.len() / count) % all.len()]).collect();
-                let views = self.draw(&self.after(&given, rng), &all, 0.0, rng);
-                strips.push(Strip {
-                    name: format!("from {count}"),
-                    given: pixels(&given),
-                    views,
-                    starts_block: false,
-                });
+                let belief = self.after(&given, rng);
+                let centre = self.draw(&belief, &all, 0.0, rng);
+                strips.push(strip(&format!("from {count}"), &given, self.sample(belief, &all, rng), false));
+                strips.extend((count == 1).then(|| strip("at its mean", &given, centre, false)));
             }
         }
-        // Views that are each drawn from the prior alone would show a different object each.
         for index in 0..SHOWN_OBJECTS {
-            let mut belief = self.model.process().prior();
-            let process = self.model.process();
-            let shared = normals(rng, belief.means.len(), 1.0);
-            belief
-                .means
-                .iter_mut()
-                .zip(shared)
-                .zip(&process.covariances)
-                .for_each(|((mean, noise), rho)| *mean += noise * rho.sqrt());
-            strips.push(Strip {
-                name: "prior sample".into(),
-                given: vec![],
-                views: self.draw(&belief, &all, 0.0, rng),
-                starts_block: index == 0,
-            });
+            strips.push(strip("prior sample", &[], self.sample(self.after(&[], rng), &all, rng), index == 0));
         }
+        strips.push(strip(
+            "no recurrence",
+            &[],
+            baseline.draw(&baseline.after(&[], rng), &all, 1.0, rng),
+            true,
+        ));
         strips
     }
 }
