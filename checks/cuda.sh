@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Lints and builds the CUDA feature with the real nvcc. Run it under scripts/with-cuda.sh. With a GPU it
-# then runs every GPU check, and without one it sees that the program says so.
+# then runs every GPU check, and without one it sees that the program says so, and runs on an emulated one.
 set -euo pipefail
 cargo clippy --locked --release --features cuda -- -D warnings
 cargo build --locked --release --features cuda
@@ -18,3 +18,20 @@ status=0
 message=$(target/release/quickpaw train navigation --device cuda --out "$driver/run" 2>&1) || status=$?
 echo "$message"
 [[ $status == 2 && $message == *"cannot open a GPU"* && ! -e $driver/run ]]
+
+emulator=../shared/tools/emulated-gpu/with-emulated-gpu
+if [[ ! -x $emulator ]]; then
+  echo "SKIPPED the emulated GPU: needs $emulator, which is not part of this repository"
+  exit
+fi
+# The emulator aborts if a thread calls the driver while the process exits.
+emulated() { EMULATED_GPU_SLOW_EXIT=1 "$emulator" target/release/quickpaw "$@"; }
+emulated check-device
+tiny=(--engine simd --device cuda --set=iterations=2 --set=batch.tasks=2 --set=env.horizon=10)
+emulated train cheetah-dir-oneshot "${tiny[@]}" --set=agent.dams.warm_up=1 --out "$driver/oneshot"
+emulated train cheetah-dir "${tiny[@]}" --set=agent.kind=maml --set=batch.episodes=2 --out "$driver/maml"
+
+status=0
+message=$(EMULATED_GPU_BYTES=2e6 emulated bayes sine --device cuda --out "$driver/sine" 2>&1) || status=$?
+echo "$message"
+[[ $status == 1 && $message == "error: the GPU ran out of memory"* ]]

@@ -84,9 +84,10 @@ impl Matrix {
         matrix
     }
 
-    /// Takes another shape and keeps its memory. Its numbers are then arbitrary.
+    /// Takes another shape as a factor or the result of a product, and keeps all its memory. Its numbers
+    /// are then arbitrary.
     pub fn resize(&mut self, rows: usize, columns: usize) {
-        self.lines.resize(rows * columns.div_ceil(LINE), Line::zeroed());
+        self.lines.resize(self.lines.len().max(rows * columns.div_ceil(LINE)), Line::zeroed());
         self.rows = rows;
         self.columns = columns;
     }

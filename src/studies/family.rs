@@ -96,7 +96,7 @@ impl Family {
         for done in 0..self.meta_iterations {
             let target = Posterior::random(&mut rng);
             dams.rate = self.rate * cosine_decay(done, self.meta_iterations);
-            dams.step(&Tempered::after(done, self.meta_iterations / 2, &target, wave::prior), &mut rng);
+            dams.step(&Tempered::after(done, self.meta_iterations, &target, wave::prior), &mut rng);
             (context.tick)();
         }
         dams
@@ -132,13 +132,14 @@ impl Family {
         trace
     }
 
-    /// The setting with the fewest steps to the goal, in the geometric mean. Never counts as ten times the run.
+    /// The setting with the fewest steps to the goal, in the geometric mean. Never counts as ten times the run,
+    /// and the last MMD breaks ties.
     fn tuned(&self, method: Method, meta: &Dams, context: &Context) -> Setting {
         let grid = method.grid();
         let costs = context.workers.map(grid.len(), |index| {
             mean((0..VALIDATION).map(|at| {
                 let trace = self.race(grid[index], meta, context.stream.named("validation").at(at), context);
-                (trace.arrival(GOAL).unwrap_or(10 * self.iterations) as f64).ln()
+                (trace.arrival(GOAL).unwrap_or(10 * self.iterations) as f64).ln() + trace.mmds[trace.mmds.len() - 1].1
             }))
         });
         grid[(0..grid.len()).min_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0)]

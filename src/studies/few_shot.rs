@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::data::Classes;
-use super::flags::{parse_rate, up_to};
+use super::flags::{parse_rate, parse_share, up_to};
 use super::metrics::{Metrics, Predictions};
 use super::numerics::cosine_decay;
 use super::output::{Output, row};
@@ -63,6 +63,10 @@ pub(crate) struct FewShot {
     /// The same for MAML [default: as --rates]
     #[arg(long, num_args = 2, value_parser = parse_rate)]
     maml_rates: Option<Vec<f64>>,
+    /// The share of the rate of adaptation that DAMS's flow and weight noise get. The meta-gradient has no
+    /// Hessian of the flow, so at the full rate its steps learn to overshoot
+    #[arg(long, default_value_t = 0.03, value_parser = parse_share)]
+    flow_share: f64,
     /// Steps of adaptation in the test, where training takes one. Several give a row each
     #[arg(long, value_delimiter = ',', default_value = "1", value_parser = up_to(100))]
     steps: Vec<usize>,
@@ -94,11 +98,16 @@ struct Pool<'a> {
 /// A classifier, with its rates.
 struct Learner {
     model: Classifier,
-    inner_rate: f64,
+    /// For each parameter.
+    inner_rates: Vec<f64>,
     outer_rate: f64,
 }
 
 impl Learner {
+    fn inner_step(&self, gradient: &[f64]) -> Vec<f64> {
+        gradient.iter().zip(&self.inner_rates).map(|(slope, rate)| rate * slope).collect()
+    }
+
     /// The parameters after one step, and its draw.
     fn adapt(
         &self,
@@ -108,15 +117,8 @@ impl Learner {
         rng: &mut dyn Rng,
     ) -> (Vec<f64>, PosteriorDraw) {
         let mut draw = self.model.draw(parameters, last, rng);
-        let gradient = self.model.gradient(parameters, &mut draw, support).0;
-        (
-            parameters
-                .iter()
-                .zip(gradient)
-                .map(|(parameter, slope)| parameter + self.inner_rate * slope)
-                .collect(),
-            draw,
-        )
+        let step = self.inner_step(&self.model.gradient(parameters, &mut draw, support).0);
+        (parameters.iter().zip(step).map(|(parameter, change)| parameter + change).collect(), draw)
     }
 }
 
@@ -158,8 +160,8 @@ impl FewShot {
                 let (gradient, value) =
                     model.gradient(&adapted, &mut model.draw(&adapted, Some(&draw), &mut rng), &query);
                 if !self.first_order {
-                    let product = model.hessian_product(&parameters, &draw, &support, &gradient);
-                    sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += learner.inner_rate * part);
+                    let product = model.hessian_product(&parameters, &draw, &support, &learner.inner_step(&gradient));
+                    sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += part);
                 }
                 sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
                 objective += value / META_BATCH as f64;
@@ -240,10 +242,13 @@ impl FewShot {
             let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
             cnn.normalises = true;
             let device = context.device.another();
-            let model =
-                Classifier::new(cnn, [self.particles, 0][method], self.prior_examples as f64, &device);
+            let [model, plain] = [[self.particles, 0][method], 0]
+                .map(|particles| Classifier::new(cnn.clone(), particles, self.prior_examples as f64, &device));
+            let size = |model: &Classifier| model.initial(&mut context.stream.rng()).len();
             let rates = [&self.rates, self.maml_rates.as_ref().unwrap_or(&self.rates)][method];
-            let learner = Learner { model, inner_rate: rates[0], outer_rate: rates[1] };
+            let mut inner_rates = vec![rates[0]; size(&plain)];
+            inner_rates.resize(size(&model), self.flow_share * rates[0]);
+            let learner = Learner { model, inner_rates, outer_rate: rates[1] };
             let (parameters, objectives) = self.train(&learner, &training, context);
             let after = |&steps: &usize| {
                 let streams = (0..GROUPS).map(|group| context.stream.named("test").at(group));

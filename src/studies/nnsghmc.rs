@@ -43,11 +43,10 @@ pub(super) trait Energy: Target {
 type Reading = [f64; 4];
 
 /// The networks, and the step size `η`.
-#[derive(Clone)]
 pub(super) struct Nnsghmc {
     device: Device,
     parameters: Vec<f64>,
-    pub step: f64,
+    step: f64,
 }
 
 /// A position and a momentum for each coordinate of each chain.

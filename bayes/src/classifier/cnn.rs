@@ -80,18 +80,14 @@ impl Cnn {
 /// The nine pixels under each position of the kernel. Beyond the border, the border repeats.
 fn im2col_rows(count: usize, height: usize, width: usize) -> Vec<usize> {
     let around = |centre: usize, size: usize| [centre.saturating_sub(1), centre, (centre + 1).min(size - 1)];
-    let mut chosen = Vec::new();
-    for image in 0..count {
-        for row in (0..height).step_by(2) {
-            for column in (0..width).step_by(2) {
-                chosen.extend(
-                    around(row, height)
-                        .map(|y| around(column, width).map(|x| (image * height + y) * width + x))
-                        .as_flattened(),
-                );
-            }
+    let mut first: Vec<usize> = Vec::new();
+    for row in (0..height).step_by(2) {
+        for column in (0..width).step_by(2) {
+            first.extend(around(row, height).map(|y| around(column, width).map(|x| y * width + x)).as_flattened());
         }
     }
+    let mut chosen = Vec::with_capacity(count * first.len());
+    (0..count).for_each(|image| chosen.extend(first.iter().map(|at| image * height * width + at)));
     chosen
 }
 

@@ -112,15 +112,17 @@ impl Classifier {
         parameters
     }
 
-    /// Starts the last layer anew, for other classes.
+    /// Starts the dense layers anew, for other classes, and keeps the convolutions and the flow.
     ///
     /// # Panics
     /// If `parameters` are another classifier's.
-    pub fn reset_last_layer(&self, parameters: &mut [f64], rng: &mut dyn Rng) {
+    pub fn reset_dense_layers(&self, parameters: &mut [f64], rng: &mut dyn Rng) {
         let fresh = self.initial(rng);
         let shapes = self.shapes();
         let network = 2 * self.layers.end;
-        for blocks in [network - 2..network, shapes.len().saturating_sub(4).max(network)..shapes.len()] {
+        let first = self.cnn.filters.len();
+        let posteriors = network + 4 * first.saturating_sub(self.layers.start);
+        for blocks in [2 * first..network, posteriors..shapes.len()] {
             let range = parameter_count(&shapes[..blocks.start])..parameter_count(&shapes[..blocks.end]);
             parameters[range.clone()].copy_from_slice(&fresh[range]);
         }

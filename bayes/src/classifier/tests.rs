@@ -52,12 +52,12 @@ fn it_learns_and_the_adapter_trains_the_flow() {
 }
 
 #[test]
-fn a_reset_changes_the_last_layer_alone() {
+fn a_reset_changes_the_dense_layers_alone() {
     let model = classifier(2, &Device::cpu()).on_every_layer();
     let mut parameters = vec![9.0; model.initial(&mut seeded(0)).len()];
-    model.reset_last_layer(&mut parameters, &mut seeded(0));
-    // Its means, biases, deviations and auxiliary rows.
-    assert_eq!(parameters.iter().filter(|&&value| value != 9.0).count(), 10 + 2 + 10 + 15);
+    model.reset_dense_layers(&mut parameters, &mut seeded(0));
+    // Their means, biases, deviations and auxiliary rows.
+    assert_eq!(parameters.iter().filter(|&&value| value != 9.0).count(), (80 + 5 + 80 + 48) + (10 + 2 + 10 + 15));
     let draw = model.draw(&model.initial(&mut seeded(0)), None, &mut seeded(1));
     assert_eq!(draw.particles.len(), 2 * (18 + 27 + 16 + 5));
 }

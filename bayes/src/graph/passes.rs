@@ -137,7 +137,7 @@ impl Axis {
         with_simd!(|_simd| for (block, part) in blocks {
             if let &[value] = part {
                 let (whole, rest) = block.as_chunks_mut::<8>();
-                whole.iter_mut().for_each(|lanes| *lanes = lanes.map(|y| y + value));
+                whole.iter_mut().for_each(|lanes| lanes.iter_mut().for_each(|y| *y += value));
                 rest.iter_mut().for_each(|y| *y += value);
             } else {
                 for place in block.chunks_exact_mut(self.inner) {

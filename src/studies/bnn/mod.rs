@@ -48,17 +48,14 @@ pub(crate) struct Bnn {
     #[arg(long, value_delimiter = ',', default_value = "100,20,5", value_parser = up_to(1_000_000_000))]
     examples: Vec<usize>,
     /// Of the multiplicative layers
-    #[arg(long, default_value_t = 8, value_parser = up_to(1000))]
+    #[arg(long, default_value_t = 4, value_parser = up_to(1000))]
     particles: usize,
     /// Random choices of the five classes
     #[arg(long, default_value_t = 5, value_parser = up_to(100))]
     repeats: usize,
-    /// Adam's rate, and SGHMC's per example, from which NNSGHMC starts its training
-    #[arg(long, num_args = 2, default_values = ["0.003", "0.03"], value_parser = parse_rate)]
+    /// Adam's rate, of which new classes get a quarter; and SGHMC's per example, from which NNSGHMC starts its training
+    #[arg(long, num_args = 2, default_values = ["0.002", "0.01"], value_parser = parse_rate)]
     rates: Vec<f64>,
-    /// Adam's rate on the new classes: adapted, and from scratch [default: the first of --rates]
-    #[arg(long, num_args = 2, value_parser = parse_rate)]
-    new_rates: Option<Vec<f64>>,
 }
 
 /// A chain's predictions at each of the checks. `step` moves it, and gives its weights.
@@ -87,10 +84,11 @@ impl Bnn {
         let [old, new] =
             [0, WAYS].map(|first| Task { data, classes: &order[first..first + WAYS], shots: usize::MAX });
         let device = context.device.another();
-        // The prior keeps the weight that it has in meta-training: at that of a few images, it would wipe out every layer.
+        // For every method the prior keeps its weight from meta-training: against a few images it would wipe out the layers.
+        let examples = old.examples();
         let [model, plain] = [self.particles, 0].map(|particles| {
             let cnn = Cnn::new(data.shape, vec![16, 16], vec![100], WAYS);
-            Classifier::new(cnn, particles, old.examples(), &device).on_every_layer()
+            Classifier::new(cnn, particles, examples, &device).on_every_layer()
         });
         let fresh = |model: &Classifier| model.initial(&mut stream.named("weights").rng());
         let train = |mut parameters: Vec<f64>, task: &Task, rate: f64, steps: usize, checks: &[usize]| {
@@ -110,29 +108,27 @@ impl Bnn {
             (parameters, predictions)
         };
         let mut meta = train(fresh(&model), &old, self.rates[0], self.iterations, &[]).0;
-        model.reset_last_layer(&mut meta, &mut stream.named("weights").rng());
+        model.reset_dense_layers(&mut meta, &mut stream.named("weights").rng());
 
         let mut rng = stream.named("chains").rng();
         let dimensions = fresh(&plain).len();
-        let weights = |task| Weights { task, model: &plain, dimensions };
-        let rate = |task: &Task| self.rates[1] / task.examples().max(FEWEST_EXAMPLES);
-        let mut learned = Nnsghmc::new(rate(&old), &device, &mut rng);
+        let weights = |task| Weights { task, model: &plain, dimensions, examples };
+        let rate = self.rates[1] / examples.max(FEWEST_EXAMPLES);
+        let mut learned = Nnsghmc::new(rate, &device, &mut rng);
         let mut start = |rng: &mut dyn Rng| (0..TRAINING_CHAINS).flat_map(|_| plain.initial(rng)).collect();
         let steps = [self.iterations / TRAINING_CHAINS, CHECKS[3]];
         learned.train(&weights(old), &mut start, steps, &mut rng, context.tick);
 
         let race = |&shots: &usize| {
             let task = Task { shots, ..new };
-            let rates = self.new_rates.as_deref().map_or([self.rates[0]; 2], |rates| [rates[0], rates[1]]);
-            let adapted = train(meta.clone(), &task, rates[0], CHECKS[3], &CHECKS).1;
-            let scratch = train(fresh(&model), &task, rates[1], CHECKS[3], &CHECKS).1;
-            let mut chain = Sghmc::new(fresh(&plain), rate(&task), FRICTION);
+            let [adapted, scratch] = [meta.clone(), fresh(&model)]
+                .map(|start| train(start, &task, self.rates[0] / 4.0, CHECKS[3], &CHECKS).1);
+            let mut chain = Sghmc::new(fresh(&plain), rate, FRICTION);
             let sghmc = chain_predictions(&task, &plain, || {
                 chain.step(&weights(task), &mut rng);
                 (context.tick)();
                 chain.samples().to_vec()
             });
-            learned.step = rate(&task).sqrt();
             let mut chain = Chains::at_rest(fresh(&plain));
             let nnsghmc = chain_predictions(&task, &plain, || {
                 learned.step(&mut chain, &weights(task), &mut rng);

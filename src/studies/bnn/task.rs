@@ -64,6 +64,8 @@ pub(super) struct Weights<'a> {
     pub task: Task<'a>,
     pub model: &'a Classifier,
     pub dimensions: usize,
+    /// The examples that the likelihood counts as.
+    pub examples: f64,
 }
 
 impl Target for Weights<'_> {
@@ -79,12 +81,12 @@ impl Target for Weights<'_> {
 
 impl Energy for Weights<'_> {
     fn unit(&self) -> f64 {
-        self.task.examples()
+        self.examples
     }
 
     fn energies_and_scores(&self, particles: &[f64], rng: &mut dyn Rng) -> [Vec<f64>; 2] {
         let batch = self.task.minibatch(rng);
-        let examples = self.unit();
+        let examples = self.examples;
         let mut energies = Vec::new();
         let mut scores = Vec::new();
         for weights in particles.chunks(self.dimensions) {

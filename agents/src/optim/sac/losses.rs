@@ -42,7 +42,9 @@ impl Traces {
             for (index, (action, &noise)) in
                 values[networks.actions.clone()].iter_mut().zip(noise).enumerate()
             {
-                *action = self.draws.push_mut(Draw::new(outputs.row(row), index, noise)).action;
+                let draw = Draw::new(outputs.row(row), index, noise);
+                *action = draw.action;
+                self.draws.push(draw);
             }
         }
         for (critic, trace) in networks.critics.iter().zip(&mut self.critics) {

@@ -1,0 +1,133 @@
+"""Times quickpaw beside other libraries, in turns, and prints the tables of docs/performance.md.
+
+Needs `quickpaw` and `cargo` on the PATH, peers/requirements.txt, and a Linux machine that is otherwise idle.
+With QUICKPAW_ISA=avx2, every peer that can be capped is capped alike: faer and rltools cannot.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+PEERS = Path(__file__).parent / "peers"
+IS_CAPPED = os.environ.get("QUICKPAW_ISA") == "avx2"
+AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+CHEETAH = "cheetah-dir-oneshot env.engine=simd"
+MAML = "cheetah-dir-gym env.engine=simd agent.kind=maml"
+ON_POLICY = f"""{CHEETAH} optimizer=ppo agent.hidden=[64,64] value.hidden=[64,64]
+    ppo.epochs=3 ppo.minibatch=800 ppo.max_kl=100 value.epochs=3 value.minibatch=800"""
+PPO = f"{ON_POLICY} agent.kind=multitask batch.tasks=32"
+RL2 = f"{ON_POLICY} agent.kind=rl2 agent.rl2.memory=64 agent.rl2.embedding=64 agent.rl2.span=50"
+UPDATE_RATIO = 0.25
+# Standardised observations would put off the updates until the second iteration.
+SAC = f"""cheetah-dir-sac agent.hidden=[256,256] sac.hidden=[256,256] sac.actor_every=1
+    sac.update_ratio={UPDATE_RATIO} agent.dams.model_steps=1 agent.dams.warm_up=1
+    agent.normalize_observations=false"""
+# Rows, depth and columns: hidden layers of three policies and of SAC, a first layer, and a last.
+SHAPES = ["256 64 64", "256 100 100", "256 128 128", "256 256 256", "256 20 64", "256 64 6"]
+METHODS = {
+    "MAML": (MAML, 2),
+    "DAMS, the score": ("cheetah-dir-gym env.engine=simd", 3),
+    "DAMS, TRPO": (CHEETAH, 20),
+    "DAMS, PPO": (f"{CHEETAH} optimizer=ppo", 20),
+    "DAMS, SAC": ("cheetah-dir-sac", 4),
+    **{kind: (f"{CHEETAH} agent.kind={kind}", 20) for kind in ("bruno", "rl2", "varibad", "pearl")},
+}
+
+
+def last_line(*command: object) -> str:
+    """Runs `command` on one core."""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | (AVX2 if IS_CAPPED else {})
+    pinned = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), *command]
+    return subprocess.check_output(list(map(str, pinned)), env=environment, text=True).splitlines()[-1]
+
+
+def library(*arguments: str) -> float:
+    return float(last_line(sys.executable, PEERS / "libraries.py", *arguments))
+
+
+def bench(case: str, iterations: int, threads: int = 1) -> Any:
+    config, *keys = case.split()
+    command = ["quickpaw", "bench", config, "--json", f"--iterations={iterations}", f"--threads={threads}"]
+    return json.loads(subprocess.check_output(command + [f"--set={key}" for key in keys]))["iterations"][0]
+
+
+def steps_per_second(case: str, iterations: int) -> float:
+    found = bench(case, iterations)
+    return float(found["env_steps"] / found["cpu_s"])
+
+
+def maml() -> dict[str, float]:
+    # Of the second iteration: the first also warms PyTorch up.
+    row = json.loads(last_line(sys.executable, PEERS / "maml.py", "--iterations=2"))
+    theirs = row["sample_cpu_s"] + row["update_cpu_s"]
+    figures = {"MAML on PyTorch, CPU-s": theirs}
+    for fraction in (1, 0.2):
+        ours = bench(f"{MAML} trpo.fisher_fraction={fraction}", 3)["cpu_s"]
+        figures[f"ours at fisher_fraction {fraction}, CPU-s"] = ours
+        figures[f"  times faster, at {fraction}"] = theirs / ours
+    return figures
+
+
+def learners() -> dict[str, float]:
+    figures = {}
+    for name, ours, peers in [
+        ("PPO, steps", lambda: steps_per_second(PPO, 50), ["ppo"]),
+        ("RL², steps", lambda: steps_per_second(RL2, 30), ["recurrent_ppo"]),
+        ("SAC, updates", lambda: UPDATE_RATIO * steps_per_second(SAC, 1), ["sac", "sbx", "rltools"]),
+    ]:
+        figures[f"{name} a second"] = rate = ours()
+        figures |= {f"  times {peer}": rate / library(peer) for peer in peers}
+    return figures
+
+
+def products() -> dict[str, float]:
+    target = PEERS.parent.parent / "target/peers"
+    build = ["cargo", "build", "--quiet", "--release", f"--target-dir={target}"]
+    subprocess.check_call(build + ([] if IS_CAPPED else ["--features=avx512"]), cwd=PEERS / "products")
+    figures = {}
+    for shape in SHAPES:
+        peak, ours, gemm, faer = map(float, last_line(target / "release/products", *shape.split()).split())
+        torch = library("product", *shape.split()) / 1e9
+        figures["peak GFLOP/s"] = peak
+        figures[f"{shape}: % of peak"] = 100 * ours / peak
+        for name, theirs in {"gemm": gemm, "faer": faer, "PyTorch": torch}.items():
+            figures[f"{shape}: times {name}"] = ours / theirs
+    return figures
+
+
+def threads() -> dict[str, float]:
+    figures = {}
+    for name, (case, iterations) in METHODS.items():
+        one, two = (bench(case, iterations, count) for count in (1, 2))
+        figures[f"{name}: two threads over one"] = one["wall_s"] / two["wall_s"]
+        figures[f"{name}: serial share, %"] = 100 * one["serial_share"]
+    return figures
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (maml, learners, products, threads)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    figures = defaultdict(list)
+    for _ in range(arguments.rounds):
+        for name, value in tables[arguments.table]().items():
+            figures[name].append(value)
+    for name, values in figures.items():
+        print(f"{name:45} {median(values):10.2f}   {min(values):.2f} to {max(values):.2f}")
+
+
+if __name__ == "__main__":
+    main()
