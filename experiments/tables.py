@@ -67,7 +67,9 @@ def by_seed(evaluation: Any, digits: int = 1) -> str:
 
 def by_step(folder: str, flags: str = "") -> None:
     found = evaluate([RESULTS / folder], flags)
-    row(folder, flags, *(f"{step['mean']:.1f}" for step in found["steps"]), by_seed(found))
+    row(folder, flags, *(cell(found, step) for step in range(len(found["steps"]))), by_seed(found))
+    best = max((run["means"] for run in found["runs"]), key=lambda means: means[1])
+    row("its best seed", "", *(f"{value:.1f}" for value in best))
 
 
 def trial(folder: Path) -> Any:

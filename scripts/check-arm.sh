@@ -6,13 +6,13 @@ cd "$(dirname "$0")/.."
 target=aarch64-unknown-linux-gnu prefix=$PWD/target/arm/toolchain
 
 if [[ ! -x $prefix/bin/cargo ]]; then
-  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge rust "rust-std-$target"
+  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge rust=1.94 "rust-std-$target=1.94"
 fi
 export PATH=$prefix/bin:$PATH CARGO_TARGET_DIR=target/arm
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu"
 
-# That toolchain may be a release behind ours. Tests that learn would take hours.
+# That toolchain, the latest with this target, is a release behind ours. Tests that learn would take hours.
 cargo test --locked --release --target "$target" --ignore-rust-version --no-fail-fast \
   --package=quickpaw-{nn,envs,bayes,agents} --lib --test layers -- \
   engine:: simd:: adam:: graph:: tests::backends:: matches_dfdx "$@"

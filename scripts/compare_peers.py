@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -35,19 +36,23 @@ SAC = f"""cheetah-dir-sac agent.hidden=[256,256] sac.hidden=[256,256] sac.actor_
     agent.normalize_observations=false"""
 # Rows, depth and columns: hidden layers of three policies and of SAC, a first layer, and a last.
 SHAPES = ["256 64 64", "256 100 100", "256 128 128", "256 256 256", "256 20 64", "256 64 6"]
+# With the iterations to time. The models' warm-up is left out, as it is a small part of a run.
 METHODS = {
     "MAML": (MAML, 2),
     "DAMS, the score": ("cheetah-dir-gym env.engine=simd", 3),
-    "DAMS, TRPO": (CHEETAH, 20),
-    "DAMS, PPO": (f"{CHEETAH} optimizer=ppo", 20),
-    "DAMS, SAC": ("cheetah-dir-sac", 4),
-    **{kind: (f"{CHEETAH} agent.kind={kind}", 20) for kind in ("bruno", "rl2", "varibad", "pearl")},
+    "DAMS, TRPO": (f"{CHEETAH} agent.dams.warm_up=1", 20),
+    "DAMS, PPO": (f"{CHEETAH} agent.dams.warm_up=1 optimizer=ppo", 20),
+    "DAMS, SAC": ("cheetah-dir-sac agent.dams.warm_up=1", 3),
+    "VariBAD": (f"{CHEETAH} agent.kind=varibad agent.varibad.warm_up=1", 20),
+    **{name: (f"{CHEETAH} agent.kind={name.lower()}", 20) for name in ("BRUNO", "RL2", "PEARL")},
 }
 
 
 def last_line(*command: object) -> str:
     """Runs `command` on one core."""
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | (AVX2 if IS_CAPPED else {})
+    environment = (
+        os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | (AVX2 if IS_CAPPED else {})
+    )
     pinned = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), *command]
     return subprocess.check_output(list(map(str, pinned)), env=environment, text=True).splitlines()[-1]
 
@@ -111,7 +116,10 @@ def threads() -> dict[str, float]:
     for name, (case, iterations) in METHODS.items():
         one, two = (bench(case, iterations, count) for count in (1, 2))
         figures[f"{name}: two threads over one"] = one["wall_s"] / two["wall_s"]
-        figures[f"{name}: serial share, %"] = 100 * one["serial_share"]
+        figures[f"{name}: serial share, %"] = 100 * two["serial_share"]
+        with ThreadPoolExecutor(2) as pool:
+            apart = max(run["wall_s"] for run in pool.map(bench, [case] * 2, [iterations] * 2))
+        figures[f"{name}: two processes over one"] = 2 * one["wall_s"] / apart
     return figures
 
 

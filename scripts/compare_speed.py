@@ -1,7 +1,5 @@
-"""Times quickpaw beside its baselines, in turns, and prints the table of docs/performance.md.
+"""Times the engines beside MuJoCo, and the methods beside each other, for docs/performance.md.
 
-BASELINE is a Python script that runs MAML on cheetah-dir-gym-v1 with PyTorch and MuJoCo, takes
-`--iterations N`, and prints a JSON line with `sample_cpu_s` and `update_cpu_s` for each iteration.
 Needs `quickpaw` on the PATH, mujoco, gymnasium, and a machine that is otherwise idle.
 """
 
@@ -9,7 +7,6 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -21,19 +18,11 @@ import mujoco
 import numpy as np
 
 FRAME_SKIP = 5
-MAML = "cheetah-dir-gym --engine planar --set agent.kind=maml"
 
 
 def bench(arguments: str) -> Any:
     command = ["quickpaw", "bench", "--json", *arguments.split()]
     return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
-
-
-def baseline_seconds(script: str) -> float:
-    """Of the second iteration: the first also warms PyTorch up."""
-    last = subprocess.check_output([sys.executable, script, "--iterations", "2"]).splitlines()[-1]
-    row = json.loads(last)
-    return float(row["sample_cpu_s"] + row["update_cpu_s"])
 
 
 def mujoco_steps_per_second(deviation: float) -> float:
@@ -63,28 +52,19 @@ def training_cost(arguments: str) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
-def speed_round(script: str) -> dict[str, float]:
-    torch, usual = baseline_seconds(script), bench("--iterations 2")
+def speed_round() -> dict[str, float]:
+    usual = bench("--iterations 2")
     exact, fifth, dams, dams_fifth, rapier = usual["iterations"]
     rates = {(row["engine"], row["control_deviation"] > 0.5): row["steps_per_s"] for row in usual["physics"]}
     steps = rapier["env_steps"] * FRAME_SKIP
     parts = steps / rates["rapier", False] + exact["cpu_s"] - steps / rates["planar", False]
-    one, two = (bench(f"{MAML} --iterations 3 --threads {threads}")["iterations"][0] for threads in (1, 2))
     return {
-        "baseline iteration, CPU-s": torch,
-        "MAML, planar, exact: CPU-s": exact["cpu_s"],
-        "  times faster": torch / exact["cpu_s"],
-        "MAML, planar, fisher_fraction 0.2: CPU-s": fifth["cpu_s"],
-        "  times faster, at 0.2": torch / fifth["cpu_s"],
         "MAML, rapier, exact: CPU-s": rapier["cpu_s"],
         "  over bare stepping plus the learner": rapier["cpu_s"] / parts,
         "DAMS over MAML, exact": dams["cpu_s"] / exact["cpu_s"],
         "DAMS over MAML, at 0.2": dams_fifth["cpu_s"] / fifth["cpu_s"],
         "planar over mj_step, weak controls": rates["planar", False] / mujoco_steps_per_second(0.1),
         "planar over mj_step, strong controls": rates["planar", True] / mujoco_steps_per_second(1.0),
-        "two threads over one": one["wall_s"] / two["wall_s"],
-        "serial share of MAML, %": 100 * exact["serial_share"],
-        "serial share of DAMS, %": 100 * dams["serial_share"],
     }
 
 
@@ -108,11 +88,10 @@ def growth_round() -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("baseline")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     figures = defaultdict(list)
-    for round_ in [*(speed_round(arguments.baseline) for _ in range(arguments.rounds)), growth_round()]:
+    for round_ in [*(speed_round() for _ in range(arguments.rounds)), growth_round()]:
         for name, value in round_.items():
             figures[name].append(value)
     for name, values in figures.items():

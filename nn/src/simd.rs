@@ -43,10 +43,13 @@ pub fn arch() -> Arch {
 
 /// Calls `check` once for each instruction set of this processor, which this thread then uses.
 pub fn on_each_instruction_set(check: impl Fn()) {
-    let mut all = vec![Arch::new(), Arch::Scalar];
-    #[cfg(target_arch = "x86_64")]
-    all.extend(pulp::x86::V3::try_new().map(Arch::V3));
-    for arch in all {
+    let all = [
+        Some(Arch::new()),
+        Some(Arch::Scalar),
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V3::try_new().map(Arch::V3),
+    ];
+    for arch in all.into_iter().flatten() {
         FORCED.set(Some(arch));
         check();
     }

@@ -46,10 +46,10 @@ pub(crate) struct FewShot {
     #[arg(long, default_value_t = 1, value_parser = up_to(100))]
     shots: usize,
     /// Steps of meta-training, of four tasks each
-    #[arg(long, default_value_t = 1000, value_parser = up_to(10_000_000))]
+    #[arg(long, default_value_t = 4000, value_parser = up_to(10_000_000))]
     iterations: usize,
     /// Tasks to test on, in ten groups
-    #[arg(long, default_value_t = 500, value_parser = up_to(1_000_000))]
+    #[arg(long, default_value_t = 1000, value_parser = up_to(1_000_000))]
     tasks: usize,
     /// Of DAMS
     #[arg(long, default_value_t = 5, value_parser = up_to(1000))]
@@ -58,17 +58,16 @@ pub(crate) struct FewShot {
     #[arg(long, default_value_t = 32, value_parser = up_to(512))]
     filters: usize,
     /// The rate of adaptation, and Adam's in meta-training
-    #[arg(long, num_args = 2, default_values = ["0.4", "0.01"], value_parser = parse_rate)]
+    #[arg(long, num_args = 2, default_values = ["0.8", "0.01"], value_parser = parse_rate)]
     rates: Vec<f64>,
     /// The same for MAML [default: as --rates]
     #[arg(long, num_args = 2, value_parser = parse_rate)]
     maml_rates: Option<Vec<f64>>,
-    /// The share of the rate of adaptation that DAMS's flow and weight noise get. The meta-gradient has no
-    /// Hessian of the flow, so at the full rate its steps learn to overshoot
-    #[arg(long, default_value_t = 0.03, value_parser = parse_share)]
+    /// The share of both rates that DAMS's flow and weight noise get. At the full rates the flow can diverge
+    #[arg(long, default_value_t = 0.1, value_parser = parse_share)]
     flow_share: f64,
     /// Steps of adaptation in the test, where training takes one. Several give a row each
-    #[arg(long, value_delimiter = ',', default_value = "1", value_parser = up_to(100))]
+    #[arg(long, value_delimiter = ',', default_value = "5", value_parser = up_to(100))]
     steps: Vec<usize>,
     /// The ELBO's prior counts as if a task had this many examples: with its true handful, it would drown them
     #[arg(long, default_value_t = 100_000, value_parser = up_to(1_000_000_000))]
@@ -98,14 +97,16 @@ struct Pool<'a> {
 /// A classifier, with its rates.
 struct Learner {
     model: Classifier,
-    /// For each parameter.
-    inner_rates: Vec<f64>,
+    /// The parameters in order, as some ranges, each with its share of the rates.
+    parts: [(Range<usize>, f64); 2],
+    inner_rate: f64,
     outer_rate: f64,
 }
 
 impl Learner {
     fn inner_step(&self, gradient: &[f64]) -> Vec<f64> {
-        gradient.iter().zip(&self.inner_rates).map(|(slope, rate)| rate * slope).collect()
+        let of_part = |(range, share): (Range<usize>, f64)| gradient[range].iter().map(move |slope| share * self.inner_rate * slope);
+        self.parts.clone().into_iter().flat_map(of_part).collect()
     }
 
     /// The parameters after one step, and its draw.
@@ -149,7 +150,7 @@ impl FewShot {
         let mut parameters = model.initial(&mut context.stream.named("weights").rng());
         // Both methods meet the same tasks.
         let [mut tasks, mut rng] = ["training", "noise"].map(|name| context.stream.named(name).rng());
-        let mut adam = Adam::new(parameters.len());
+        let mut adams = learner.parts.clone().map(|(range, _)| Adam::new(range.len()));
         let mut objectives = Vec::new();
         for iteration in 0..self.iterations {
             let mut sum = vec![0.0; parameters.len()];
@@ -166,7 +167,10 @@ impl FewShot {
                 sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
                 objective += value / META_BATCH as f64;
             }
-            adam.ascend(&mut parameters, &sum, learner.outer_rate * cosine_decay(iteration, self.iterations));
+            let rate = learner.outer_rate * cosine_decay(iteration, self.iterations);
+            for (adam, (range, share)) in adams.iter_mut().zip(&learner.parts) {
+                adam.ascend(&mut parameters[range.clone()], &sum[range.clone()], share * rate);
+            }
             objectives.push(objective);
             (context.tick)();
         }
@@ -246,9 +250,8 @@ impl FewShot {
                 .map(|particles| Classifier::new(cnn.clone(), particles, self.prior_examples as f64, &device));
             let size = |model: &Classifier| model.initial(&mut context.stream.rng()).len();
             let rates = [&self.rates, self.maml_rates.as_ref().unwrap_or(&self.rates)][method];
-            let mut inner_rates = vec![rates[0]; size(&plain)];
-            inner_rates.resize(size(&model), self.flow_share * rates[0]);
-            let learner = Learner { model, inner_rates, outer_rate: rates[1] };
+            let parts = [(0..size(&plain), 1.0), (size(&plain)..size(&model), self.flow_share)];
+            let learner = Learner { model, parts, inner_rate: rates[0], outer_rate: rates[1] };
             let (parameters, objectives) = self.train(&learner, &training, context);
             let after = |&steps: &usize| {
                 let streams = (0..GROUPS).map(|group| context.stream.named("test").at(group));

@@ -51,7 +51,7 @@ pub(crate) struct Bnn {
     #[arg(long, default_value_t = 4, value_parser = up_to(1000))]
     particles: usize,
     /// Random choices of the five classes
-    #[arg(long, default_value_t = 5, value_parser = up_to(100))]
+    #[arg(long, default_value_t = 6, value_parser = up_to(100))]
     repeats: usize,
     /// Adam's rate, of which new classes get a quarter; and SGHMC's per example, from which NNSGHMC starts its training
     #[arg(long, num_args = 2, default_values = ["0.002", "0.01"], value_parser = parse_rate)]

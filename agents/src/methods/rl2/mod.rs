@@ -160,7 +160,7 @@ impl Rl2 {
         let count = rollouts.pieces.len();
         let sequences = count.div_ceil(count.div_ceil(ppo.minibatch.div_ceil(self.span)));
         // Fewer than four pieces side by side would leave the GRU's products too thin.
-        let shards = self.learner.executor.shards(sequences, 256usize.div_ceil(self.span).max(4));
+        let shards = self.learner.executor.shards(sequences, (200 / self.span).max(8));
         let room = sequences.div_ceil(shards);
         let mut updates = Vec::from_iter((0..shards).map(|_| Update::new(&self.networks, room, self.span)));
         let descent = &mut self.fitted.descent;

@@ -57,12 +57,15 @@ fn main() {
         let to = result.padded_mut().as_mut_ptr();
         let [left, right] = [&left, &right].map(|matrix| matrix.padded().as_ptr());
         let alone = gemm::Parallelism::None;
-        gemm::gemm(rows, columns, depth, to, 1, x, false, left, 1, a, right, 1, b, 0.0, 1.0, false, false, false, alone);
+        gemm::gemm(
+            rows, columns, depth, to, 1, x, false, left, 1, a, right, 1, b, 0.0, 1.0, false, false, false,
+            alone,
+        );
     });
 
     // faer keeps columns together, so the same layout is the transposed product.
-    let [left, right, mut result] =
-        [[depth, rows], [columns, depth], [columns, rows]].map(|[rows, columns]| Mat::full(rows, columns, 0.5f32));
+    let [left, right, mut result] = [[depth, rows], [columns, depth], [columns, rows]]
+        .map(|[rows, columns]| Mat::full(rows, columns, 0.5f32));
     let faer = gflops(flops, || matmul(black_box(&mut result), Accum::Replace, &right, &left, 1.0, Par::Seq));
     println!("{peak} {ours} {gemm} {faer}");
 }
