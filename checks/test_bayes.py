@@ -16,5 +16,5 @@ def test_dams_predicts_as_well_as_plain_logistic_regression(quickpaw, name):
 
 def test_the_bayesian_cnn_adapts_to_new_digits(quickpaw):
     files = ["--images", DATA / "mnist5k-images.idx.gz", "--labels", DATA / "mnist5k-labels.idx.gz"]
-    found = json.loads(quickpaw("bayes bnn --repeats 1 --iterations 100 --json", *files))
+    found = json.loads(quickpaw("bayes bnn --repeats 1 --iterations 100 --examples 400 --json", *files))
     assert found["results"][3]["quality"]["accuracy"]["mean"] > 0.92

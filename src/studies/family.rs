@@ -139,7 +139,8 @@ impl Family {
         let costs = context.workers.map(grid.len(), |index| {
             mean((0..VALIDATION).map(|at| {
                 let trace = self.race(grid[index], meta, context.stream.named("validation").at(at), context);
-                (trace.arrival(GOAL).unwrap_or(10 * self.iterations) as f64).ln() + trace.mmds[trace.mmds.len() - 1].1
+                (trace.arrival(GOAL).unwrap_or(10 * self.iterations) as f64).ln()
+                    + trace.mmds[trace.mmds.len() - 1].1
             }))
         });
         grid[(0..grid.len()).min_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0)]

@@ -105,7 +105,9 @@ struct Learner {
 
 impl Learner {
     fn inner_step(&self, gradient: &[f64]) -> Vec<f64> {
-        let of_part = |(range, share): (Range<usize>, f64)| gradient[range].iter().map(move |slope| share * self.inner_rate * slope);
+        let of_part = |(range, share): (Range<usize>, f64)| {
+            gradient[range].iter().map(move |slope| share * self.inner_rate * slope)
+        };
         self.parts.clone().into_iter().flat_map(of_part).collect()
     }
 
@@ -161,7 +163,8 @@ impl FewShot {
                 let (gradient, value) =
                     model.gradient(&adapted, &mut model.draw(&adapted, Some(&draw), &mut rng), &query);
                 if !self.first_order {
-                    let product = model.hessian_product(&parameters, &draw, &support, &learner.inner_step(&gradient));
+                    let product =
+                        model.hessian_product(&parameters, &draw, &support, &learner.inner_step(&gradient));
                     sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += part);
                 }
                 sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
@@ -246,8 +249,9 @@ impl FewShot {
             let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
             cnn.normalises = true;
             let device = context.device.another();
-            let [model, plain] = [[self.particles, 0][method], 0]
-                .map(|particles| Classifier::new(cnn.clone(), particles, self.prior_examples as f64, &device));
+            let [model, plain] = [[self.particles, 0][method], 0].map(|particles| {
+                Classifier::new(cnn.clone(), particles, self.prior_examples as f64, &device)
+            });
             let size = |model: &Classifier| model.initial(&mut context.stream.rng()).len();
             let rates = [&self.rates, self.maml_rates.as_ref().unwrap_or(&self.rates)][method];
             let parts = [(0..size(&plain), 1.0), (size(&plain)..size(&model), self.flow_share)];

@@ -83,7 +83,9 @@ fn im2col_rows(count: usize, height: usize, width: usize) -> Vec<usize> {
     let mut first: Vec<usize> = Vec::new();
     for row in (0..height).step_by(2) {
         for column in (0..width).step_by(2) {
-            first.extend(around(row, height).map(|y| around(column, width).map(|x| y * width + x)).as_flattened());
+            first.extend(
+                around(row, height).map(|y| around(column, width).map(|x| y * width + x)).as_flattened(),
+            );
         }
     }
     let mut chosen = Vec::with_capacity(count * first.len());

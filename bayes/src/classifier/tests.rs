@@ -57,7 +57,10 @@ fn a_reset_changes_the_dense_layers_alone() {
     let mut parameters = vec![9.0; model.initial(&mut seeded(0)).len()];
     model.reset_dense_layers(&mut parameters, &mut seeded(0));
     // Their means, biases, deviations and auxiliary rows.
-    assert_eq!(parameters.iter().filter(|&&value| value != 9.0).count(), (80 + 5 + 80 + 48) + (10 + 2 + 10 + 15));
+    assert_eq!(
+        parameters.iter().filter(|&&value| value != 9.0).count(),
+        (80 + 5 + 80 + 48) + (10 + 2 + 10 + 15)
+    );
     let draw = model.draw(&model.initial(&mut seeded(0)), None, &mut seeded(1));
     assert_eq!(draw.particles.len(), 2 * (18 + 27 + 16 + 5));
 }
