@@ -26,23 +26,6 @@ pub(super) const KINDS: [&str; 14] = [
 ];
 
 #[test]
-fn bruno_adapts_within_its_first_episode() {
-    for toy in [Toy::signs(), Toy::levers()] {
-        let config = "agent.kind = 'bruno'\nagent.bruno = { width = 16, model_steps = 20, model_lr = 0.005 }\nbatch = { tasks = 8, episodes = 10 }";
-        let agent = toy.train(config, 2, 60).unwrap().0;
-        let mut collector = toy.collector(2, 1);
-        collector.set_tasks(toy.tasks(1000, 20));
-        let actors = agent.adapt(&mut collector, 1, 10).unwrap();
-        let [first, later] = [0, 1].map(|step| collector.test(&actors[step], 10).unwrap().concat());
-        let at = |episodes: &[Episode], time: usize| {
-            mean(episodes.iter().map(|episode| episode.rewards[time].into()))
-        };
-        let rewards = [at(&first, 0), at(&first, 6), at(&later, 0)];
-        assert!(rewards[0].abs() < 0.2 && rewards[1] > 0.7 && rewards[2] > 0.7, "{rewards:?}");
-    }
-}
-
-#[test]
 fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
     let taken = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
     let log = taken.clone();
