@@ -86,12 +86,12 @@ def maml() -> dict[str, float]:
 
 def learners() -> dict[str, float]:
     figures = {}
-    for name, ours, peers in [
-        ("PPO, steps", lambda: steps_per_second(PPO, 50), ["ppo"]),
-        ("RL², steps", lambda: steps_per_second(RL2, 30), ["recurrent_ppo"]),
-        ("SAC, updates", lambda: UPDATE_RATIO * steps_per_second(SAC, 1), ["sac", "sbx", "rltools"]),
+    for name, case, iterations, per_step, peers in [
+        ("PPO, steps", PPO, 50, 1, ["ppo"]),
+        ("RL², steps", RL2, 30, 1, ["recurrent_ppo"]),
+        ("SAC, updates", SAC, 1, UPDATE_RATIO, ["sac", "sbx", "rltools"]),
     ]:
-        figures[f"{name} a second"] = rate = ours()
+        figures[f"{name} a second"] = rate = per_step * steps_per_second(case, iterations)
         figures |= {f"  times {peer}": rate / library(peer) for peer in peers}
     return figures
 
