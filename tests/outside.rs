@@ -64,14 +64,11 @@ fn an_outside_crate_adds_an_environment_and_agents() {
             && run("my-slider env check slider.toml").contains("ok")
     );
     run(
-        "my-slider sweep slider.toml --out sliders --seeds 0 --vary agent.kind=dams,maml,bruno --set batch.tasks=10 --set agent.bruno.model_steps=10",
+        "my-slider sweep slider.toml --out sliders --seeds 0 --vary agent.kind=dams,maml,bruno --set batch.tasks=10 --set agent.bruno={model_steps=3,kernel_features=2}",
     );
     // On these tasks, a policy that does not adapt gets about −17. BRUNO adapts within its first episode.
-    for (kind, which, least) in [("dams", 1, -9.0), ("maml", 1, -9.0), ("bruno", 0, -15.0)] {
-        assert!(
-            returns(&format!("my-slider eval sliders/agent.kind={kind}_seed=0"))[which] > least,
-            "{kind}"
-        );
+    for (kind, which) in [("dams", 1), ("maml", 1), ("bruno", 0)] {
+        assert!(returns(&format!("my-slider eval sliders/agent.kind={kind}_seed=0"))[which] > -9.0, "{kind}");
     }
     run("my-slider report sliders --out sliders.html");
 
