@@ -30,6 +30,7 @@ fn a_perceptron_matches_dfdx_with_and_without_a_gate() {
         (vec![5, 40, 3], Activation::Relu, false),
         (vec![5, 17, 70, 19], Activation::Tanh, true),
         (vec![7, 33, 1], Activation::Relu, true),
+        (vec![5, 128, 100, 128], Activation::Relu, true),
     ] {
         let mut layout = Layout::default();
         let mut mlp = Mlp::new(&mut layout, "", widths.clone(), activation);
@@ -78,12 +79,12 @@ fn a_perceptron_matches_dfdx_with_and_without_a_gate() {
 
 #[test]
 fn a_gru_matches_dfdx_through_time() {
-    const WIDTH: usize = 32;
+    const WIDTH: usize = 128;
     const STEPS: usize = 5;
     const SPAN: usize = 3;
     let mut layout = Layout::default();
     let gru = Gru::new(&mut layout, "", 3, 7, WIDTH);
-    let weights = numbers(0.37, layout.size(), 0.4);
+    let weights = numbers(0.37, layout.size(), 0.2);
     let inputs = numbers(0.5, STEPS * ROWS * 3, 1.0);
     let first = numbers(1.1, ROWS * WIDTH, 0.5);
     let cotangent = numbers(2.1, (STEPS + 1) * ROWS * WIDTH, 1.0);

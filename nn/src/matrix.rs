@@ -71,10 +71,18 @@ impl<'a> View<'a> {
     }
 }
 
+/// The cache lines of a row. Rows that are a large power of two apart would share a few sets of the cache,
+/// and a product, which walks down them, would lose them before it came back.
+#[inline(always)]
+fn lines(columns: usize) -> usize {
+    let lines = columns.div_ceil(LINE);
+    lines + usize::from(lines > 0 && lines.is_multiple_of(8))
+}
+
 impl Matrix {
     /// A matrix of zeros.
     pub fn zeros(rows: usize, columns: usize) -> Self {
-        Self { lines: vec![Line::zeroed(); rows * columns.div_ceil(LINE)], rows, columns }
+        Self { lines: vec![Line::zeroed(); rows * lines(columns)], rows, columns }
     }
 
     /// A matrix of `values`, which are rows of `columns` numbers.
@@ -87,14 +95,14 @@ impl Matrix {
     /// Takes another shape as a factor or the result of a product, and keeps all its memory. Its numbers
     /// are then arbitrary.
     pub fn resize(&mut self, rows: usize, columns: usize) {
-        self.lines.resize(self.lines.len().max(rows * columns.div_ceil(LINE)), Line::zeroed());
+        self.lines.resize(self.lines.len().max(rows * lines(columns)), Line::zeroed());
         self.rows = rows;
         self.columns = columns;
     }
 
     #[inline(always)]
     fn stride(&self) -> usize {
-        self.columns.next_multiple_of(LINE)
+        lines(self.columns) * LINE
     }
 
     /// One row, without its padding.
@@ -123,33 +131,39 @@ impl Matrix {
     /// Registers in a row.
     #[inline(always)]
     pub fn width<S: Simd>(&self, _: S) -> usize {
+        self.columns.next_multiple_of(LINE) / S::F32_LANES
+    }
+
+    /// Registers from one row to the next.
+    #[inline(always)]
+    pub(crate) fn pitch<S: Simd>(&self, _: S) -> usize {
         self.stride() / S::F32_LANES
     }
 
     /// The registers of some rows, padding included.
     #[inline(always)]
     pub fn cells<S: Simd>(&self, simd: S, rows: Range<usize>) -> &[S::f32s] {
-        &bytemuck::cast_slice(&self.lines)[rows.start * self.width(simd)..rows.end * self.width(simd)]
+        &bytemuck::cast_slice(&self.lines)[rows.start * self.pitch(simd)..rows.end * self.pitch(simd)]
     }
 
     /// The registers of some rows, padding included.
     #[inline(always)]
     pub fn cells_mut<S: Simd>(&mut self, simd: S, rows: Range<usize>) -> &mut [S::f32s] {
-        let width = self.width(simd);
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[rows.start * width..rows.end * width]
+        let pitch = self.pitch(simd);
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[rows.start * pitch..rows.end * pitch]
     }
 
     /// One register of a row.
     #[inline(always)]
     pub fn get<S: Simd>(&self, simd: S, row: usize, register: usize) -> Register<S> {
-        Register(simd, bytemuck::cast_slice(&self.lines)[row * self.width(simd) + register])
+        Register(simd, bytemuck::cast_slice(&self.lines)[row * self.pitch(simd) + register])
     }
 
     /// Overwrites one register of a row.
     #[inline(always)]
     pub fn set<S: Simd>(&mut self, row: usize, register: usize, Register(simd, value): Register<S>) {
-        let width = self.width(simd);
-        bytemuck::cast_slice_mut(&mut self.lines)[row * width + register] = value;
+        let pitch = self.pitch(simd);
+        bytemuck::cast_slice_mut(&mut self.lines)[row * pitch + register] = value;
     }
 
     /// Every number, row after row, with the padding.
@@ -240,18 +254,18 @@ impl Matrix {
     /// Adds the sum of the first `rows` rows of `other` to the last row.
     pub fn add_to_last_row(&mut self, other: &Self, rows: usize) {
         with_simd!(|simd| {
-            let width = other.width(simd);
+            let pitch = other.pitch(simd);
             let cells = other.cells(simd, 0..rows);
-            for register in 0..width {
+            for register in 0..other.width(simd) {
                 // Four sums, so that an addition need not wait for the one before.
                 let mut sums = [Register::splat(simd, 0.0); 4];
-                let fours = cells.chunks_exact(4 * width);
-                for row in fours.remainder().chunks_exact(width) {
+                let fours = cells.chunks_exact(4 * pitch);
+                for row in fours.remainder().chunks_exact(pitch) {
                     sums[0] = sums[0] + Register(simd, row[register]);
                 }
                 for four in fours {
                     for (row, sum) in sums.iter_mut().enumerate() {
-                        *sum = *sum + Register(simd, four[row * width + register]);
+                        *sum = *sum + Register(simd, four[row * pitch + register]);
                     }
                 }
                 let old = self.get(simd, self.rows - 1, register);

@@ -105,7 +105,8 @@ impl<S: Simd> Kernel<'_, S> {
                 (2, true) => self.strip::<8, 2>(rows, first),
                 (3 | 5 | 6, true) => self.strip::<8, 3>(rows, first),
                 (_, true) => self.strip::<6, 4>(rows, first),
-                (3, false) => self.strip::<4, 3>(rows, first),
+                // A fourth row would leave one of the sums in memory.
+                (3, false) => self.strip::<3, 3>(rows, first),
                 (_, false) => self.strip::<6, 2>(rows, first),
             };
         }
@@ -139,16 +140,16 @@ impl<S: Simd> Kernel<'_, S> {
     #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     fn block<const ROWS: usize, const WIDTH: usize>(&mut self, row: usize, first: usize) -> usize {
         let simd = self.simd;
-        let width = self.result.width(self.simd);
+        let pitch = self.result.pitch(self.simd);
         let result =
-            self.result.cells_mut(simd, row..row + ROWS)[first..][..(ROWS - 1) * width + WIDTH].as_mut_ptr();
+            self.result.cells_mut(simd, row..row + ROWS)[first..][..(ROWS - 1) * pitch + WIDTH].as_mut_ptr();
         let mut sums = [[simd.splat_f32s(0.0); WIDTH]; ROWS];
         let start = match self.start {
             Start::Zero => None,
             Start::Bias(bias) => {
                 Some((bias.cells(simd, bias.rows - 1..bias.rows)[first..][..WIDTH].as_ptr(), 0))
             }
-            Start::Keep => Some((result.cast_const(), width)),
+            Start::Keep => Some((result.cast_const(), pitch)),
         };
         // SAFETY: `result` and `start` were just cut to size. `multiply` checked that every left
         // factor holds its shape, and that every right one is as wide as the result and deep enough.
@@ -165,20 +166,20 @@ impl<S: Simd> Kernel<'_, S> {
                 prefetch::advance(PREFETCH);
                 // With a stride that the compiler knows, a step needs no arithmetic for the left addresses.
                 match *strides {
-                    [1, across] => accumulate(simd, &mut sums, left, [1, across], right, width, shape[1]),
-                    [down, 1] => accumulate(simd, &mut sums, left, [down, 1], right, width, shape[1]),
+                    [1, across] => accumulate(simd, &mut sums, left, [1, across], right, pitch, shape[1]),
+                    [down, 1] => accumulate(simd, &mut sums, left, [down, 1], right, pitch, shape[1]),
                     _ => unreachable!("a view has adjacent rows or adjacent columns"),
                 }
             }
             for i in 0..ROWS {
-                *result.add(i * width).cast() = sums[i];
+                *result.add(i * pitch).cast() = sums[i];
             }
         }
         ROWS
     }
 }
 
-/// Adds the products of `depth` steps to `sums`. Rows of `right` are `width` registers apart.
+/// Adds the products of `depth` steps to `sums`. Rows of `right` are `pitch` registers apart.
 ///
 /// # Safety
 /// Both factors must hold that much.
@@ -190,12 +191,12 @@ unsafe fn accumulate<S: Simd, const ROWS: usize, const WIDTH: usize>(
     left: *const f32,
     strides: [usize; 2],
     right: *const S::f32s,
-    width: usize,
+    pitch: usize,
     depth: usize,
 ) {
     for k in 0..depth {
         // SAFETY: the caller's promise.
-        let right: [S::f32s; WIDTH] = unsafe { *right.add(k * width).cast() };
+        let right: [S::f32s; WIDTH] = unsafe { *right.add(k * pitch).cast() };
         for i in 0..ROWS {
             // SAFETY: the same.
             let left = simd.splat_f32s(unsafe { *left.add(k * strides[1] + i * strides[0]) });
