@@ -141,12 +141,10 @@ case $stage in
   flow) for config in sparse-point gridworld bandit; do flow $config; done ;;
   reproduce)
     sweep reproduce-navigation reproduce-navigation 0,1,2
-    for task in dir vel; do sweep "reproduce-$task" "reproduce-$task" 0,1,2,3,4,5,6,7,8,9; done
+    sweep reproduce-dir reproduce-dir 0,1,2,3,4,5,6,7,8,9
+    sweep reproduce-vel reproduce-vel 0,1
     ;;
-  converged)
-    sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50
-    sweep reproduce-vel converged-vel 1 trpo.cg_steps=30
-    ;;
+  converged) sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50 ;;
   bruno)
     sweep compare bruno-dir 0,1,2 agent.kind=bruno
     sweep compare bruno-vel 0,1,2 env.id=cheetah-vel-v1 agent.{kind=bruno,bruno.step_decay=0.85}

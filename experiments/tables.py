@@ -138,19 +138,15 @@ def flow() -> None:
         row(folder.name, *(f"{mean(found):.1f}" for found in (niaf, *others)), *differences)
 
 
-def cheetahs(stage: str) -> None:
-    by_step(f"{stage}-dir")
-    by_step(f"{stage}-vel")
-    by_step(f"{stage}-vel", "--split test --tasks 40 --episodes 20")
-
-
 def reproduce() -> None:
-    cheetahs("reproduce")
+    by_step("reproduce-dir")
+    by_step("reproduce-vel", "--adapt-episodes 20")
+    by_step("reproduce-vel", "--adapt-episodes 20 --split test --tasks 40 --episodes 20")
     by_step("reproduce-navigation", "--adapt-episodes 40")
 
 
 def converged() -> None:
-    cheetahs("converged")
+    by_step("converged-dir")
 
 
 def bruno() -> None:
