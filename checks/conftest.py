@@ -1,6 +1,7 @@
 """Checks against outside programs. They need `quickpaw` on the PATH."""
 
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ SHARED = ROOT.parent / "shared"
 def pytest_configure(config):
     # The summary then says why each skipped check was skipped.
     config.option.reportchars += "s"
+    # A shell starts a background job with Ctrl-C ignored, and the checks that send it would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
