@@ -117,10 +117,17 @@ impl Draft {
         self
     }
 
-    /// Applies each `KEY=VALUE`, in order.
+    /// Applies each `KEY=VALUE`, in order. The first to choose an environment goes ahead of the others,
+    /// since it would drop the keys that they gave that environment.
     pub fn with(mut self, assignments: &[impl AsRef<str>]) -> Result<Self, Error> {
-        for assignment in assignments {
-            let (key, value) = split_assignment(assignment.as_ref())?;
+        let pairs = assignments.iter().map(|assignment| split_assignment(assignment.as_ref()));
+        let mut pairs = pairs.collect::<Result<Vec<_>, _>>()?;
+        let is_selector = |key: &str| key.strip_prefix("env.").is_some_and(|key| SELECTORS.contains(&key));
+        let before_whole_table = pairs.iter().take_while(|(key, _)| *key != "env");
+        if let Some(first) = before_whole_table.map(|(key, _)| *key).position(is_selector) {
+            pairs[..=first].rotate_right(1);
+        }
+        for (key, value) in pairs {
             self.set(key, parse_value(value))?;
         }
         Ok(self)
@@ -184,4 +191,28 @@ pub(crate) fn split_assignment(assignment: &str) -> Result<(&str, &str), Error> 
 /// A TOML value, or else a word that needs no quotes.
 pub(crate) fn parse_value(text: &str) -> Value {
     text.parse().unwrap_or_else(|_| text.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn env(assignments: &[&str]) -> Value {
+        let draft = Draft::parse("env = { id = 'cheetah-vel-v1', engine = 'simd' }", "draft".as_ref());
+        draft.unwrap().with(assignments).unwrap().table["env"].clone()
+    }
+
+    #[test]
+    fn another_kind_of_environment_drops_the_configs_keys_and_keeps_assigned_ones() {
+        let expected = parse_value("{ python = 'mine:Env', kwargs = { size = 3 } }");
+        assert_eq!(env(&["env.python=mine:Env", "env.kwargs.size=3"]), expected);
+        assert_eq!(env(&["env.kwargs.size=3", "env.python=mine:Env"]), expected);
+    }
+
+    #[test]
+    fn the_last_choice_of_an_environment_wins() {
+        let expected = parse_value("{ python = 'mine:Env' }");
+        assert_eq!(env(&["env={ id = 'navigation-v1' }", "env.python=mine:Env"]), expected);
+        assert_eq!(env(&["env.id=navigation-v1", "env.engine=simd", "env.python=mine:Env"]), expected);
+    }
 }
