@@ -13,7 +13,7 @@ mod splits;
 mod task_sets;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use quickpaw_agents::LearnerSettings;
 use quickpaw_envs::{Entry, Family};
@@ -25,7 +25,9 @@ pub(crate) use self::flat::Flat;
 pub(crate) use self::keys::{BOOKKEEPING, CONFIG_FILE, MAX_SEED};
 pub use self::splits::Split;
 use self::splits::Splits;
+use self::task_sets::TaskSets;
 pub(crate) use self::task_sets::draw_task;
+use crate::Error;
 
 /// A checked experiment: an environment, an agent, and how to train it.
 #[derive(Clone)]
@@ -37,6 +39,9 @@ pub struct Config {
     /// Iterations between tests on held-out tasks, or 0 for none.
     pub(crate) eval_every: usize,
     pub(crate) splits: Splits,
+    /// The sets of `splits` are drawn when they are first needed, so that a run can be tested on other
+    /// tasks even if those are too few for its sets.
+    drawn_sets: Arc<OnceLock<Result<TaskSets, Error>>>,
     /// The run or checkpoint that the first parameters come from.
     pub(crate) init: Option<PathBuf>,
     pub(crate) entry: Entry,

@@ -88,6 +88,7 @@ impl Config {
             keep_every,
             eval_every,
             splits,
+            drawn_sets: Default::default(),
             init,
             entry,
             family: family.into(),

@@ -1,13 +1,11 @@
 //! The `[tasks]` table: fixed sets of tasks to train on and to test on.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
 
 use quickpaw_envs::{Family, Settings, Task};
 use toml::Value;
 
 use super::keys::MAX_SEED;
-use super::task_sets::TaskSets;
 use crate::Error;
 
 const MAX_TASKS: usize = 100_000;
@@ -39,9 +37,6 @@ pub(crate) struct Splits {
     pub(super) is_distinct: bool,
     train: Wanted,
     test: Wanted,
-    /// The sets are drawn when they are first needed, so that a run can be tested on other tasks even
-    /// if those are too few for its sets.
-    pub(super) drawn: Arc<OnceLock<Result<TaskSets, Error>>>,
 }
 
 /// One set, as a config gives it.
@@ -62,7 +57,6 @@ impl Splits {
             train: Wanted::read(table, "train", family)?,
             test: Wanted::read(table, "test", family)?,
             is_distinct: table.flag("distinct", true)?,
-            drawn: Arc::default(),
         })
     }
 

@@ -120,7 +120,7 @@ impl Config {
     /// The sets of `[tasks]`, or an error if the environment has too few tasks for them.
     pub(crate) fn task_sets(&self) -> Result<&TaskSets, Error> {
         let draw = || TaskSets::draw(&self.splits, &*self.family, self.splits.is_distinct);
-        self.splits.drawn.get_or_init(draw).as_ref().map_err(Error::clone)
+        self.drawn_sets.get_or_init(draw).as_ref().map_err(Error::clone)
     }
 
     fn has_counted_set(&self) -> bool {
