@@ -74,7 +74,9 @@ pub(crate) fn measure(device: &Device, registry: &Registry) -> Result<Vec<Check>
         errors.into_iter().map(|(name, error)| Check { name: name.into(), error, tolerance: PASS }).collect();
     for (suffix, method) in METHODS {
         let config = Config::load("navigation", &[&TASK[..], method].concat(), registry)?;
-        let error = relative_error(&learned(&config, Some(device.clone()))?, &learned(&config, None)?);
+        let expected = learned(&config, None)?;
+        assert!(expected.iter().any(|&change| change != 0.0), "no tensor of `POLICIES` has learned");
+        let error = relative_error(&learned(&config, Some(device.clone()))?, &expected);
         checks.push(Check {
             name: format!("{ITERATIONS} iterations of {}{suffix}", config.method()),
             error,
