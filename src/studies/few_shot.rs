@@ -57,9 +57,9 @@ pub(crate) struct FewShot {
     /// Of each of the four convolutions
     #[arg(long, default_value_t = 32, value_parser = up_to(512))]
     filters: usize,
-    /// The rate of adaptation, and Adam's in meta-training
-    #[arg(long, num_args = 2, default_values = ["0.8", "0.01"], value_parser = parse_rate)]
-    rates: Vec<f64>,
+    /// The rate of adaptation, and Adam's in meta-training [default: 0.8 0.01 with one shot, else 0.3 0.01]
+    #[arg(long, num_args = 2, value_parser = parse_rate)]
+    rates: Option<Vec<f64>>,
     /// The same for MAML [default: as --rates]
     #[arg(long, num_args = 2, value_parser = parse_rate)]
     maml_rates: Option<Vec<f64>>,
@@ -245,6 +245,8 @@ impl FewShot {
 
         (context.begin)(2 * (self.iterations + GROUPS * self.steps.len()));
         let methods = ["DAMS", "MAML"];
+        let tuned = [if self.shots == 1 { 0.8 } else { 0.3 }, 0.01];
+        let rates = self.rates.as_deref().unwrap_or(&tuned);
         let runs = context.workers.map(methods.len(), |method| {
             let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
             cnn.normalises = true;
@@ -253,7 +255,7 @@ impl FewShot {
                 Classifier::new(cnn.clone(), particles, self.prior_examples as f64, &device)
             });
             let size = |model: &Classifier| model.initial(&mut context.stream.rng()).len();
-            let rates = [&self.rates, self.maml_rates.as_ref().unwrap_or(&self.rates)][method];
+            let rates = [rates, self.maml_rates.as_deref().unwrap_or(rates)][method];
             let parts = [(0..size(&plain), 1.0), (size(&plain)..size(&model), self.flow_share)];
             let learner = Learner { model, parts, inner_rate: rates[0], outer_rate: rates[1] };
             let (parameters, objectives) = self.train(&learner, &training, context);
