@@ -142,7 +142,7 @@ case $stage in
   reproduce)
     sweep reproduce-navigation reproduce-navigation 0,1,2
     sweep reproduce-dir reproduce-dir 0,1,2,3,4,5,6,7,8,9
-    sweep reproduce-vel reproduce-vel 0,1
+    sweep reproduce-vel reproduce-vel 0,1,2,3,4,5,6,7,8,9
     ;;
   converged) sweep reproduce-dir converged-dir 0,1,2 trpo.cg_steps=50 ;;
   bruno)
