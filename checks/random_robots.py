@@ -2,13 +2,14 @@
 
 import json
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+ENGINES = ["rapier", "simd"]
 Array = NDArray[np.float64]
 SIZES = {"sphere": 1, "capsule": 2, "box": 3, "cylinder": 2, "ellipsoid": 3}
 
@@ -120,23 +121,52 @@ def replay(
     return [{key: np.array(rows) for key, rows in json.loads(line).items()} for line in output.splitlines()]
 
 
-def one_step_errors(xml: str, engine: str, folder: Path) -> Array:
-    """The velocity error of an action over its velocity change, at 100 states from MuJoCo episodes."""
+@dataclass
+class Steps:
+    """Actions that MuJoCo took, each from a state of its own."""
+
+    xml: str
+    frame_skip: int = 4
+    cases: list[dict[str, object]] = field(default_factory=list)
+    before: list[Array] = field(default_factory=list)
+    after: list[Array] = field(default_factory=list)
+    # Whether anything touched during the action.
+    touches: list[bool] = field(default_factory=list)
+
+    def take(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        """Takes an action with the controls of `data`."""
+        self.cases.append(
+            {"qpos": data.qpos.tolist(), "qvel": data.qvel.tolist(), "actions": [data.ctrl.tolist()]}
+        )
+        self.before.append(data.qvel.copy())
+        contacts = 0
+        for _ in range(self.frame_skip):
+            mujoco.mj_step(model, data)
+            contacts += data.ncon
+        self.after.append(data.qvel.copy())
+        self.touches.append(contacts > 0)
+
+    def errors(self, engine: str, folder: Path, dofs: slice = slice(None)) -> Array:
+        """The engine's velocity error of each action, over its velocity change."""
+        answers = replay(self.xml, engine, self.frame_skip, self.cases, folder)
+        misses = np.subtract([answer["qvel"][0] for answer in answers], self.after)[:, dofs]
+        changes = np.subtract(self.after, self.before)[:, dofs]
+        return np.array(np.linalg.norm(misses, axis=1) / np.linalg.norm(changes, axis=1))
+
+
+def random_steps(xml: str, speed: float = 0.1) -> Steps:
+    """100 actions from two episodes with random controls, whose first velocities have the deviation `speed`."""
     model = mujoco.MjModel.from_xml_string(xml)
     rng = np.random.default_rng(0)
-    cases: list[dict[str, object]] = []
-    before = []
-    after = []
+    steps = Steps(xml)
     for _ in range(2):
         data = mujoco.MjData(model)
-        data.qvel = rng.normal(0, 0.1, model.nv)
+        data.qvel = rng.normal(0, speed, model.nv)
         for _ in range(50):
             data.ctrl = rng.uniform(-1, 1, model.nu)
-            cases.append(
-                {"qpos": data.qpos.tolist(), "qvel": data.qvel.tolist(), "actions": [data.ctrl.tolist()]}
-            )
-            before.append(data.qvel.copy())
-            mujoco.mj_step(model, data, 4)
-            after.append(data.qvel.copy())
-    ours = np.array([answer["qvel"][0] for answer in replay(xml, engine, 4, cases, folder)])
-    return np.array(np.linalg.norm(ours - after, axis=1) / np.linalg.norm(np.subtract(after, before), axis=1))
+            steps.take(model, data)
+    return steps
+
+
+def one_step_errors(xml: str, engine: str, folder: Path) -> Array:
+    return random_steps(xml).errors(engine, folder)

@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from random_robots import one_step_errors
+from random_robots import ENGINES, one_step_errors, random_steps
 
 ROBOT = """<mujoco>{head}
   <worldbody>
@@ -60,6 +60,30 @@ READ = {
         "motor": '<position joint="hinge" kp="3"/>',
     },
     "inheritrange": {"joint": 'range="-9 20"', "motor": '<position joint="hinge" kp="3" inheritrange=".8"/>'},
+    "inheritrange with no limit": {
+        "joint": 'range="-9 20"',
+        "motor": '<position joint="hinge" kp="3" inheritrange="1" ctrllimited="false"/>',
+    },
+    "gap": {"geom": 'margin=".01" gap=".02"'},
+    "flag that is on again": {
+        "head": '<option><flag gravity="disable" contact="disable"/></option><option><flag contact="enable"/></option>'
+    },
+    "flag that stays off": {
+        "head": '<option><flag gravity="disable"/></option><option><flag contact="enable"/></option>'
+    },
+    "massless body": {"load": '<body pos=".1 0 -.06" euler="0 40 0"><geom size=".05" mass="0"/></body>'},
+    "massless body in a frame": {
+        "load": '<frame pos=".1 0 0"><body pos=".2 0 -.06"><geom size=".05" mass="0"/></body></frame>'
+    },
+    "massless inertial": {
+        "load": '<body pos=".1 0 -.06"><inertial pos=".3 0 0" mass="0" diaginertia="0 0 0"/><geom size=".05"/></body>'
+    },
+    "massless body with a least mass": {"head": '<compiler boundmass="1"/>', "load": '<body pos=".2 0 .1"/>'},
+    "fusestatic in a fluid": {"head": FUSE + '<option density="500" viscosity="1"/>'},
+    "fusestatic and a mocap body": {
+        "head": '<compiler fusestatic="true" settotalmass="5"/>',
+        "world": '<body mocap="true" pos="3 0 1"><geom size=".2"/></body>',
+    },
     "force range of a joint": {"joint": 'actuatorfrcrange="-.1 .3"'},
     "eulerdamp": {"head": '<option><flag eulerdamp="disable"/></option>', "joint": 'damping=".5"'},
     "frictionloss that is off": {
@@ -121,7 +145,39 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", READ)
 def test_it_is_read_as_mujoco_reads_it(name, tmp_path):
-    errors = one_step_errors(ROBOT.format(**PLAIN | READ[name]), "planar", tmp_path)
+    steps = random_steps(ROBOT.format(**PLAIN | READ[name]))
+    for engine in ENGINES:
+        assert np.quantile(steps.errors(engine, tmp_path), 0.9) < 2e-3
+
+
+SLIDER = """<mujoco>{head}<worldbody><geom type="plane" size="0 0 1"/>{above}
+    <body pos="0 0 .1" {body}><joint name="x" type="slide" axis="1 0 0" range="-.01 .01" armature="9" {joint}/>
+    <joint type="slide" axis="{axis}"/><geom size=".1" {geom}/>{more}</body>{below}
+    </worldbody><actuator><motor joint="x" gear="300"/></actuator></mujoco>"""
+SLIDERS = {
+    "plain": {},
+    "turned": {"body": 'euler="0 0 30"'},
+    "told not to be simple": {"body": 'simple="false"'},
+    "oblique axis": {"axis": "1 0 3"},
+    "joint off centre": {"joint": 'pos=".1 0 0"'},
+    "geom off centre": {"geom": 'pos=".001 0 0"'},
+    "geom turned": {"geom": 'euler="0 10 0"'},
+    "falling moments": {"more": '<geom type="box" size=".02 .04 .06"/>'},
+    "rising moments": {"more": '<geom type="box" size=".06 .04 .02"/>'},
+    "diaginertia": {"more": '<inertial pos="0 0 0" mass="2" diaginertia="2 3 4"/>'},
+    "fullinertia": {"more": '<inertial pos="0 0 0" mass="2" fullinertia="2 3 4 0 0 0"/>'},
+    "with a child": {"more": "<body/>"},
+    "with a fused child": {"head": FUSE, "more": '<body><geom size=".05"/></body>'},
+    "under a body": {"above": "<body>", "below": "</body>"},
+    "under two": {"above": "<body><body>", "below": "</body></body>"},
+    "under two that are fused": {"head": FUSE, "above": "<body><body>", "below": "</body></body>"},
+}
+
+
+@pytest.mark.parametrize("name", SLIDERS)
+def test_a_body_on_sliders_has_mujocos_weight(name, tmp_path):
+    plain = dict.fromkeys(["head", "above", "body", "joint", "geom", "more", "below"], "") | {"axis": "0 0 1"}
+    errors = one_step_errors(SLIDER.format(**plain | SLIDERS[name]), "rapier", tmp_path)
     assert np.quantile(errors, 0.9) < 2e-3
 
 
@@ -129,5 +185,5 @@ def test_it_is_read_as_mujoco_reads_it(name, tmp_path):
 def test_what_is_inherited_is_refused_by_name(name, tmp_path, capfd):
     cause, parts = REFUSED[name]
     with pytest.raises(subprocess.CalledProcessError):
-        one_step_errors(ROBOT.format(**PLAIN | parts), "planar", tmp_path)
+        one_step_errors(ROBOT.format(**PLAIN | parts), "rapier", tmp_path)
     assert cause in capfd.readouterr().err

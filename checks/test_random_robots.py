@@ -1,64 +1,42 @@
-"""Every engine against MuJoCo on seeded random robots."""
+"""Both engines against MuJoCo on seeded random robots."""
 
 import numpy as np
 import pytest
-from random_robots import Maker, one_step_errors
+from random_robots import ENGINES, Maker, random_steps
 
-ENGINES = pytest.mark.parametrize(
-    ("engine", "planar"), [("rapier", False), ("rapier", True), ("planar", True), ("simd", False)]
-)
-
-
-def errors(engine, planar, folder, **kind):
-    """A row of errors for each of eight robots."""
-    robots = (Maker(np.random.default_rng(seed), planar, **kind).robot() for seed in range(8))
-    rows = np.array([one_step_errors(robot, engine, folder) for robot in robots])
-    print(
-        engine,
-        kind,
-        f"median {np.median(rows):.1e}, worst robot's {np.median(rows, 1).max():.1e}, max {rows.max():.1e}",
-    )
-    return rows
-
-
-@ENGINES
-@pytest.mark.parametrize("length", [0.01, 0.3, 30])
-def test_free_flight_at_any_size(engine, planar, length, tmp_path):
-    assert errors(engine, planar, tmp_path, length=length).max() < (1e-3 if engine == "rapier" else 0.02)
-
-
-@ENGINES
-def test_joint_limits(engine, planar, tmp_path):
-    rows = errors(engine, planar, tmp_path, limits=True)
-    assert np.median(rows, axis=1).max() < (0.02 if engine == "rapier" else 1e-4)
-    assert np.quantile(rows, 0.95) < (0.1 if engine == "rapier" else 1e-3)
-
-
-@ENGINES
-def test_contacts(engine, planar, tmp_path):
-    rows = errors(engine, planar, tmp_path, limits=True, contacts=True)
-    assert np.quantile(rows, 0.75) < (0.2 if engine == "rapier" else 1e-4)
-
-
-# Each kind of robot, and the median error that rapier3d stays within, if it has the integrator.
 KINDS = {
-    "RK4": ({"integrator": "RK4", "limits": True, "contacts": True}, None),
-    "self-collision": ({"self_contacts": True, "contacts": True}, 0.1),
-    "cylinders and ellipsoids": ({"round_shapes": True, "contacts": True}, 0.1),
-    "servos": ({"servos": True}, 1e-4),
-    "implicit servos": ({"servos": True, "integrator": "implicitfast"}, 1e-4),
-    "servos under RK4": ({"servos": True, "integrator": "RK4", "limits": True}, None),
-    "dry friction": ({"dry_friction": True, "limits": True, "contacts": True}, 0.2),
-    "fluid": ({"fluid": True}, 1e-4),
+    "free flight": {},
+    "free flight of 1 cm": {"length": 0.01},
+    "free flight of 30 m": {"length": 30},
+    "limits": {"limits": True},
+    "contacts": {"limits": True, "contacts": True},
+    "RK4": {"integrator": "RK4", "limits": True, "contacts": True},
+    "self-collision": {"self_contacts": True, "contacts": True},
+    "cylinders and ellipsoids": {"round_shapes": True, "contacts": True},
+    "servos": {"servos": True},
+    "implicit servos": {"servos": True, "integrator": "implicitfast"},
+    "servos under RK4": {"servos": True, "integrator": "RK4", "limits": True},
+    "dry friction": {"dry_friction": True, "limits": True, "contacts": True},
+    "fluid": {"fluid": True},
 }
 
 
+@pytest.mark.parametrize("planar", [False, True])
 @pytest.mark.parametrize("name", KINDS)
-def test_each_feature(name, tmp_path):
-    kind, on_rapier = KINDS[name]
-    for planar in (False, True):
-        rows = errors("simd", planar, tmp_path, **kind)
-        assert np.median(rows, axis=1).max() < 1e-4
-        assert np.quantile(rows, 0.95, axis=1).max() < 1e-2
-    if on_rapier:
-        assert np.median(errors("rapier", False, tmp_path, **kind)) < on_rapier
+def test_random_robots_move_as_in_mujoco(name, planar, tmp_path):
+    kind = KINDS[name]
+    robots = [random_steps(Maker(np.random.default_rng(seed), planar, **kind).robot()) for seed in range(8)]
+    for engine in ENGINES:
+        rows = np.array([steps.errors(engine, tmp_path) for steps in robots])
+        medians, tails = np.quantile(rows, [0.5, 0.95], axis=1)
+        print(f"{name}, {engine}: the worst robot's median {medians.max():.0e}, 95th {tails.max():.0e}")
+        assert medians.max() < 1e-4
+        assert tails.max() < 1e-2
+        if kind.get("contacts"):
+            touching = rows[np.array([steps.touches for steps in robots])]
+            assert len(touching) > 100
+            assert np.median(touching) < 1e-4
+            assert np.quantile(touching, 0.95) < 1e-2
+        else:
+            assert np.quantile(rows, 0.95) < 1e-3
+            assert kind.get("limits") or rows.max() < 0.02

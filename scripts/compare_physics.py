@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Physics steps per CPU-second of the simd engine, beside `mujoco.rollout` and EnvPool.
+"""Physics steps per CPU-second of both engines, beside `mujoco.rollout` and EnvPool.
 
 All run Gymnasium's files with each file's own integrator, on one thread, under the same random controls. No
 episode ends early. Our time is that of `quickpaw env serve` and its client, observations and rewards included.
@@ -27,6 +27,7 @@ Controls = NDArray[np.float32]
 Client = runpy.run_path(str(Path(__file__).parent.parent / "python/quickpaw_env.py"))["QuickpawVectorEnv"]
 # Each robot's file, its physics steps in an action, and its name in EnvPool.
 ROBOTS = {
+    "cheetah": ("half_cheetah.xml", 5, "HalfCheetah-v4"),
     "ant": ("ant.xml", 5, "Ant-v4"),
     "humanoid": ("humanoid.xml", 5, "Humanoid-v4"),
     "walker": ("walker2d.xml", 4, "Walker2d-v4"),
@@ -56,13 +57,13 @@ def play(envs: Any, controls: Controls) -> None:
     envs.close()
 
 
-def in_quickpaw(file: str, frame_skip: int, controls: Controls) -> float:
+def in_quickpaw(engine: str, file: str, frame_skip: int, controls: Controls) -> float:
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "robot.toml")
         config.write_text(
             f"[env]\nrobot = '{file}'\nreward = 'vx'\nframe_skip = {frame_skip}\nreset_noise = 0"
         )
-        return cpu_seconds(lambda: play(Client(config, controls.shape[1], engine="simd"), controls))
+        return cpu_seconds(lambda: play(Client(config, controls.shape[1], engine=engine), controls))
 
 
 def in_mujoco(model: Any, frame_skip: int, controls: Controls) -> float:
@@ -75,7 +76,9 @@ def in_mujoco(model: Any, frame_skip: int, controls: Controls) -> float:
 def in_envpool(name: str, controls: Controls) -> float:
     import envpool
 
-    options = {"num_threads": 1, "terminate_when_unhealthy": False, "reset_noise_scale": 0.0}
+    options = {"num_threads": 1, "reset_noise_scale": 0.0}
+    if name != "HalfCheetah-v4":
+        options["terminate_when_unhealthy"] = False
     envs = envpool.make_gymnasium(name, num_envs=controls.shape[1], **options)
     return cpu_seconds(lambda: play(envs, controls))
 
@@ -95,7 +98,9 @@ def main() -> None:
         steps = ACTIONS * frame_skip
         speeds: dict[str, list[float]] = {}
         for _ in range(repeats):
-            speeds.setdefault("simd", []).append(EPISODES * steps / in_quickpaw(file, frame_skip, controls))
+            for engine in ("rapier", "simd"):
+                seconds = in_quickpaw(engine, file, frame_skip, controls)
+                speeds.setdefault(engine, []).append(EPISODES * steps / seconds)
             speeds.setdefault("mujoco", []).append(THEIR_EPISODES * steps / in_mujoco(model, frame_skip, few))
             if find_spec("envpool"):
                 speeds.setdefault("envpool", []).append(THEIR_EPISODES * steps / in_envpool(pooled, few))

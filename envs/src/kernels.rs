@@ -5,7 +5,6 @@ use rand_distr::StandardNormal;
 
 use crate::Stream;
 use crate::engine::EngineKind;
-use crate::locomotion::cheetah;
 use crate::robot::{Robot, Scales};
 
 const SLOTS: usize = 16;
@@ -23,7 +22,7 @@ pub fn each(mut measure: impl FnMut(&str, f32, &mut dyn FnMut())) {
     let robot = Robot::cheetah();
     let joints = robot.links.len();
     let row = SLOTS * robot.motors.len();
-    for (name, kind) in EngineKind::all(cheetah::RAPIER_TUNING) {
+    for (name, kind) in EngineKind::ALL {
         for deviation in [0.1, 1.0] {
             let mut engine = kind.build(&robot, SLOTS).expect("both engines take the cheetah");
             let mut rng = Stream::new(0).rng();

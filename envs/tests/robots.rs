@@ -84,31 +84,98 @@ fn a_limit_lets_go_of_a_joint_that_is_pulled_out_of_it() {
     }
 }
 
+fn warnings(xml: &str) -> Vec<String> {
+    family(xml, "reward = 'x'").unwrap().warnings()
+}
+
 #[test]
-fn rapier_warns_of_a_solimp_that_it_cannot_follow() {
-    for (first, second, count) in
-        [("0.5 0.5", "0.5 0.5", 0), ("0.5 0.5", "0.9 0.9", 1), ("0 0.8", "0 0.8", 1)]
-    {
-        let bodies = format!(
-            "<geom type='plane' size='0 0 1'/><body><joint name='j' type='slide'/>\
-             <geom size='0.1' solimp='{first}'/><geom size='0.2' solimp='{second}' solref='0.05 0.5'/></body>"
+fn a_body_on_sliders_alone_is_weighed_by_its_mass() {
+    for (offset, overshoot) in [(0.0, 0.008), (0.001, 0.000906)] {
+        let body = format!(
+            "<body><joint name='j' type='slide' axis='1 0 0' range='-0.1 0.1' armature='4'/>\
+             <geom size='0.05' mass='0.5' pos='{offset} 0 0'/></body>"
         );
-        let warnings = |engine| {
-            family(&robot("", &bodies), &format!("reward = 'z'\nengine = '{engine}'")).unwrap().warnings()
-        };
-        assert_eq!(ENGINES.map(|engine| warnings(engine).len()), [count, 0, 0]);
-        assert!(warnings("rapier").iter().all(|text| text.contains("`solimp`") && text.contains("simd")));
+        for engine in ENGINES {
+            let end = positions(&robot("", &body), engine, [&[0.1], &[0.0]], 200.0, 500)[499];
+            assert!((end - 0.1 - overshoot).abs() < 1e-5, "{engine}: {end}");
+        }
     }
 }
 
 #[test]
-fn rapier_warns_of_geoms_that_overlap_at_rest() {
-    for (x, count) in [(0.15, 1), (0.25, 0)] {
+fn a_capsule_that_lies_on_a_cap_or_along_another_rests_on_two_contacts() {
+    for below in ["type='cylinder' size='0.5 0.1'", "type='capsule' size='0.1 0.5' zaxis='1 0 0'"] {
         let bodies = format!(
-            "<geom size='0.1'/><body pos='{x} 0 0'><joint name='j'/><geom type='box' size='0.1 0.1 0.1'/></body>"
+            "<geom {below}/><body pos='0 0 0.15'><joint name='j' type='slide'/>\
+             <geom type='capsule' size='0.05 0.2' zaxis='1 0 0'/></body>"
         );
-        let warnings = family(&robot("", &bodies), "reward = 'x'").unwrap().warnings();
-        assert_eq!(warnings.iter().filter(|text| text.contains("overlap at rest")).count(), count);
+        for engine in ENGINES {
+            let end = positions(&robot("", &bodies), engine, [&[0.0], &[0.0]], 0.0, 500)[499];
+            assert!((end + 7.2402e-05).abs() < 1e-6, "{engine}, {below}: {end}");
+        }
+    }
+}
+
+#[test]
+fn implicitfast_lets_no_free_body_spin_up() {
+    let bodies = "<body><freejoint/><geom type='box' size='0.05 0.1 0.3'/></body>\
+        <body pos='5 0 0'><joint name='j'/><geom size='0.1'/></body>";
+    let xml = robot("<option integrator='implicitfast' timestep='0.005' gravity='0 0 0'/>", bodies);
+    for engine in ["rapier", "simd"] {
+        let keys = format!("reward = 'x'\nframe_skip = 200\nengine = '{engine}'");
+        let mut simulator = family(&xml, &keys).unwrap().replay().unwrap();
+        simulator
+            .place(&[0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0], &[0.0, 0.0, 0.0, 10.0, 10.0, 10.0, 0.0])
+            .unwrap();
+        let spin = &simulator.step(&[0.0]).unwrap().1[3..6];
+        assert!(
+            spin.iter().zip([9.542, -7.193, 10.004]).all(|(found, expected)| (found - expected).abs() < 1e-2),
+            "{engine}: {spin:?}"
+        );
+    }
+}
+
+#[test]
+fn the_later_flag_wins() {
+    let bodies = "<geom type='plane' size='0 0 1'/><body pos='0 0 0.1'><joint name='j' type='slide'/><geom size='0.1'/></body>";
+    for (first, second, falls) in [("disable", "enable", false), ("enable", "disable", true)] {
+        let head =
+            format!("<option><flag contact='{first}'/></option><option><flag contact='{second}'/></option>");
+        let end = positions(&robot(&head, bodies), "rapier", [&[0.0], &[0.0]], 0.0, 200)[199];
+        assert_eq!(end < -0.5, falls, "{end}");
+    }
+}
+
+#[test]
+fn where_we_leave_mujoco_on_purpose_the_reader_says_so() {
+    let bodies = "<geom type='plane' size='0 0 1'/><body pos='0 0 0.1'><joint name='j' type='slide'/><geom size='0.1'/></body>";
+    for (head, cause) in [
+        ("<option iterations='1'/>", Some("`iterations`")),
+        ("<option solver='PGS'/><option iterations='20'/>", Some("`iterations`")),
+        ("<option ls_iterations='5'/>", Some("`ls_iterations`")),
+        ("<option tolerance='1e-2'/>", Some("`tolerance`")),
+        ("<default><geom friction='0.01'/></default>", Some("`friction`")),
+        ("<option iterations='1'/><option iterations='50'/>", None),
+        ("<default><geom friction='0' condim='1'/></default>", None),
+    ] {
+        let found = warnings(&robot(head, bodies));
+        assert_eq!(found.len(), usize::from(cause.is_some()), "{head}: {found:?}");
+        assert!(cause.is_none_or(|cause| found[0].contains(cause)), "{found:?}");
+    }
+}
+
+#[test]
+fn only_a_slip_gets_a_hint_at_its_spelling() {
+    let body = "<body><joint name='j'/><geom size='0.1'/></body>";
+    for (head, hint) in [
+        ("<equality><weld/></equality>", None),
+        ("<actuator><position tendon='t'/></actuator>", None),
+        ("<defualt class='a'/>", Some("`default`")),
+        ("<option TimeSteps='1'/>", Some("`timestep`")),
+    ] {
+        let message = family(&robot(head, body), "reward = 'x'").err().unwrap().to_string();
+        assert_eq!(message.contains("did you mean"), hint.is_some(), "{message}");
+        assert!(hint.is_none_or(|hint| message.contains(hint)), "{message}");
     }
 }
 

@@ -136,9 +136,6 @@ impl Train {
         let usual = || Training::free_folder(Path::new("runs").join(name.file_stem().unwrap_or_default()));
         let folder = self.out.clone().unwrap_or_else(usual);
         let training = Training::create(&config, &folder, self.threads.get())?;
-        if config.engine() == Some("rapier") {
-            console::note("note: this robot trains several times faster with --engine simd");
-        }
         Ok((training, folder))
     }
 }

@@ -1,12 +1,16 @@
 //! Physics engines: a robot, its state and its controls give the next state.
 
+mod dynamics;
 mod kind;
+mod planar;
+mod probes;
 mod rapier;
 mod simd;
 mod simulator;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use self::kind::EngineKind;
-pub(crate) use self::rapier::{Oscillator, RapierTuning};
 pub use self::simulator::Simulator;
 use crate::robot::{Robot, Scales};
 
@@ -39,13 +43,11 @@ pub(crate) trait Engine: Send {
     fn step(&mut self, controls: &[f32], substeps: usize);
 
     /// Says that nobody reads `slot` before it is placed again.
-    fn retire(&mut self, _slot: usize) {}
+    fn retire(&mut self, slot: usize);
 
     /// Writes the state of `slot`, which must have been placed, into a `state` of the right sizes.
     fn read(&self, slot: usize, state: &mut State);
 
-    /// In how many solves, over all slots, the engine gave up before its answer was exact, if it can tell.
-    fn unconverged(&self) -> Option<u64> {
-        None
-    }
+    /// In how many solves, over all slots, the engine gave up before its answer was exact.
+    fn unconverged(&self) -> u64;
 }

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, Vector3};
 
-use super::{JointKind, Robot};
+use super::{Geom, JointKind, Robot};
 
 /// What a unit velocity of one degree of freedom does to a point of a link.
 struct Column {
@@ -59,15 +59,24 @@ fn pairs(columns: &[Column]) -> impl Iterator<Item = (&Column, &Column)> {
 }
 
 impl Mobility<'_> {
-    /// MuJoCo's `dof_invweight0`: the acceleration of a link's joint per unit of force on it.
+    /// The acceleration of a link's joint per unit of force on it.
     pub fn of_joint(&self, link: usize) -> f64 {
         let dof = self.robot.links[link].joint.velocity_index;
         self.inverse_mass[(dof, dof)]
     }
 
-    /// MuJoCo's `body_invweight0`: `trace(J M⁻¹ Jᵀ) / 3` at a `point` of `link`, or 0 in the world.
-    pub fn of_point(&self, link: Option<usize>, point: Vector3<f64>) -> f64 {
-        let columns = link.map_or(vec![], |link| self.robot.jacobian(link, point));
+    /// MuJoCo's `dof_invweight0` of a link's joint.
+    pub fn dof_invweight(&self, link: usize) -> f64 {
+        self.robot.links[link].joint.simple_mass.map_or_else(|| self.of_joint(link), f64::recip)
+    }
+
+    /// MuJoCo's `body_invweight0` of a geom's body: `trace(J M⁻¹ Jᵀ) / 3` at its centre, or 0 in the world.
+    pub fn body_invweight(&self, geom: &Geom) -> f64 {
+        let Some(link) = geom.link else { return 0.0 };
+        if let Some(mass) = self.robot.links[link].joint.simple_mass {
+            return mass.recip();
+        }
+        let columns = self.robot.jacobian(link, geom.body_centre);
         pairs(&columns).map(|(a, b)| self.inverse_mass[(a.dof, b.dof)] * a.linear.dot(&b.linear)).sum::<f64>()
             / 3.0
     }

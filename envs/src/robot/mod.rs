@@ -25,7 +25,7 @@ pub(crate) use self::motor::Motor;
 pub(crate) use self::pose::quaternion;
 pub(crate) use self::shape::Shape;
 pub(crate) use self::side_view::SideView;
-pub(crate) use self::surface::{Friction, Gains, Softness, Surface};
+pub(crate) use self::surface::{Friction, Gains, LEAST_PYRAMID_FRICTION, Softness, Surface};
 pub(crate) use self::variation::{Quantity, Scales};
 
 /// The range of what has no bounds.
@@ -50,6 +50,8 @@ pub(crate) struct Robot {
     pub ground: Option<f64>,
     /// The geoms that can touch each other.
     pub pairs: Vec<GeomPair>,
+    /// MuJoCo's flag: whether a cylinder can touch another geom at several points.
+    pub multiccd: bool,
     pub motors: Vec<Motor>,
     pub root: Root,
     /// What the file asks for and every engine only approximates.
@@ -71,13 +73,6 @@ pub(crate) enum Integrator {
 impl Integrator {
     pub fn has_implicit_damping(self) -> bool {
         matches!(self, Self::Euler | Self::ImplicitFast)
-    }
-
-    /// The warning of an `engine` that has no Runge–Kutta.
-    pub fn euler_warning(engine: &str) -> String {
-        format!(
-            "on the {engine} engine the RK4 integrator is approximated by semi-implicit Euler: the simd engine follows it"
-        )
     }
 }
 
@@ -139,6 +134,9 @@ pub(crate) struct Joint {
     pub friction_softness: Softness,
     /// The bounds on the sum of its motors' forces.
     pub force_range: [f64; 2],
+    /// The mass of its body, if MuJoCo takes that as a simple body on sliders. It then weighs the body's contacts and
+    /// limits by that mass alone, whatever its armature and however few its sliders.
+    pub simple_mass: Option<f64>,
 }
 
 #[derive(Debug, Clone)]
@@ -212,6 +210,11 @@ impl Robot {
     /// The length of `qvel`.
     pub fn nv(&self) -> usize {
         self.links.iter().map(|link| link.joint.nv()).sum()
+    }
+
+    /// The index in `qvel` of the last number of a `link`, or `None` for the world.
+    pub fn last_dof(&self, link: Option<usize>) -> Option<usize> {
+        link.map(|link| self.links[link].joint.last_dof())
     }
 
     /// What holds at every contact that can happen, those with the ground first.

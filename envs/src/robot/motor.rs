@@ -34,11 +34,6 @@ impl Motor {
         self.gear * self.unbounded(control, qpos, qvel).max(self.force_range[0]).min(self.force_range[1])
     }
 
-    /// Whether the force is at one of its bounds.
-    pub fn is_saturated(&self, control: f32, qpos: f64, qvel: f64) -> bool {
-        !(self.force_range[0]..self.force_range[1]).contains(&self.unbounded(control, qpos, qvel))
-    }
-
     /// How much it damps its joint while it is not saturated.
     #[inline(always)]
     pub fn damping(&self) -> f64 {

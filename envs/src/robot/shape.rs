@@ -43,6 +43,11 @@ impl Shape {
         self
     }
 
+    /// Whether it is a capsule, and not a sphere.
+    pub fn is_rod(&self) -> bool {
+        matches!(self, Self::Capsule { ends: [a, b], .. } if a != b)
+    }
+
     /// How far the surface is from the [`Self::extremes`].
     pub fn radius(&self) -> f64 {
         if let Self::Capsule { radius, .. } = *self { radius } else { 0.0 }

@@ -3,6 +3,10 @@
 /// MuJoCo takes a `solimp` that is no wider to have no width.
 const LEAST_WIDTH: f64 = 1e-15;
 
+/// MuJoCo's friction pyramid grows infinitely stiff as its friction goes to 0, which `f32` cannot follow. Below
+/// this friction a contact is no stiffer than at it.
+pub(crate) const LEAST_PYRAMID_FRICTION: f64 = 0.045;
+
 /// MuJoCo's `solref` and `solimp`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Softness {

@@ -1,204 +1,247 @@
-//! The general engine: each slot is a rapier3d world that holds the robot as one multibody.
+//! The rapier engine: rapier3d's multibody joints carry each robot, and parry3d finds its contacts.
+//!
+//! Those work on one robot at a time, so all else is done for a register at once: the poses are chained there, and
+//! parry3d is asked only about the lanes in which two shapes are near.
 
-mod blueprint;
-mod contacts;
+mod colliders;
 mod convert;
-mod decoy;
-mod forces;
-mod limits;
-mod mass;
-mod motion;
-mod solver;
-mod steering;
-mod tuning;
-mod warnings;
+mod joints;
+mod pairs;
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use rapier3d::prelude::*;
+use rapier3d::math::Pose;
 
-use self::blueprint::{Assembly, Blueprint};
-use self::contacts::{ContactHooks, contact_softness};
-use self::convert::{rotation, vector};
-use self::limits::Stop;
-use self::motion::{Motion, motions};
-pub(super) use self::warnings::warnings;
+use self::colliders::{Collider, NarrowPhase, Touch};
+use self::convert::{Poses, get_vector, set_vector};
+use self::joints::Joints;
+pub(super) use self::pairs::shortfall;
+use super::dynamics::{
+    Contact, Contacts, Geometry, Lanes, Mechanism, Model, Placing, Quaternion, Tree, Vector, vectorized,
+};
+use super::probes::{LINE_ENDS, Probes, Test};
+use crate::robot::{Robot, Shape};
 
-pub(crate) use self::tuning::{Oscillator, RapierTuning};
-use super::{Engine, State};
-use crate::robot::{JointKind, Robot, Scales};
-
-/// How often a time step is taken at most, to find the limits that push.
-const MAX_ATTEMPTS: usize = 3;
-
-pub(super) struct Rapier {
-    blueprint: Arc<Blueprint>,
-    /// Each slot's world, which is absent before it is placed and once it is retired.
-    slots: Vec<Option<Slot>>,
+pub(super) struct Rapier<L> {
+    registers: Vec<Register<L>>,
+    /// Each link's pose in its parent, for the register that was last displaced.
+    local_poses: Vec<Poses<L>>,
+    grounded: Vec<Grounded>,
+    probes: Probes<L>,
+    collisions: Collisions<L>,
 }
 
-struct Slot {
-    /// The engine's own, unless the task varies the robot.
-    blueprint: Arc<Blueprint>,
-    world: PhysicsWorld,
-    /// The body of each piece.
-    bodies: Vec<RigidBodyHandle>,
-    multibody: MultibodyJointHandle,
-    /// The part of the first joint's x and y that is kept out of the `f32` world.
-    travelled: [f64; 2],
-    scales: Scales,
-    /// MuJoCo's `dof_invweight0`, if the constraints are steered.
-    invweights: Option<DVector>,
+struct Register<L> {
+    joints: Joints,
+    /// Each link's pose, about the tree's common origin.
+    poses: Vec<Poses<L>>,
 }
 
-impl Rapier {
-    pub fn new(robot: &Robot, tuning: RapierTuning, slots: usize) -> Self {
-        Self { blueprint: Blueprint::new(robot, tuning).into(), slots: (0..slots).map(|_| None).collect() }
-    }
+/// A geom that can touch the ground.
+struct Grounded {
+    geom: usize,
+    link: usize,
+    /// Its points in the model, whose places its contacts take.
+    points: Range<usize>,
+    margin: f32,
+    /// Whether those points stand in place of parry3d's. A cylinder that stands has three in MuJoCo, and four there.
+    keeps_points: bool,
 }
 
-fn multibody_of(joints: &mut MultibodyJointSet, handle: MultibodyJointHandle) -> &mut Multibody {
-    joints.get_mut(handle).expect("the robot stays in its world").0
+/// Asks parry3d, lane by lane, and gathers its answers in registers.
+struct Collisions<L> {
+    /// One for each geom.
+    colliders: Vec<Collider>,
+    /// One for each pair: its margin, unless the probes find its contacts.
+    margins: Vec<Option<f32>>,
+    ground: f32,
+    multiccd: bool,
+    narrow_phase: NarrowPhase,
+    /// The first contact of each lane, then the second, and so on.
+    found: Vec<Contact<L>>,
+    no_contact: Contact<L>,
 }
 
-impl Slot {
-    fn new(blueprint: Arc<Blueprint>, qpos: &[f64], qvel: &[f64], scales: Scales) -> Self {
-        let robot = &blueprint.robot;
-        let Assembly { mut world, bodies, multibody: handle } = blueprint.build(&scales);
-        let mut displacements = Vec::new();
-        let mut velocities = qvel.to_vec();
-        for link in &robot.links {
-            let joint = &link.joint;
-            let at = link.joint.position_index;
-            let JointKind::Free(rest) = joint.kind else {
-                displacements.push(qpos[at] - joint.reference);
-                continue;
-            };
-            let orientation = joint.orientation(qpos);
-            displacements.extend((0..3).map(|axis| qpos[at + axis] - link.origin[axis]));
-            displacements.extend((orientation * rest.inverse()).scaled_axis().iter());
-            // MuJoCo has the spin in the body's frame, and rapier in the parent's.
-            let spin = &mut velocities[joint.velocity_index + 3..][..3];
-            let turned = orientation * nalgebra::Vector3::from_row_slice(spin);
-            spin.copy_from_slice(turned.as_slice());
+impl<L: Lanes> Rapier<L> {
+    pub fn new(robot: &Robot, model: &Model, slots: usize, zero: L) -> Self {
+        let poses = Poses { translation: Vector::all(zero), rotation: Quaternion(Vector::all(zero)) };
+        let poses = vec![poses; model.links.len()];
+        let register = |_| Register { joints: Joints::new(robot, L::COUNT), poses: poses.clone() };
+        let mut grounded = Vec::<Grounded>::new();
+        for points in model.points.chunk_by(|a, b| a.geom == b.geom) {
+            let first = grounded.last().map_or(0, |last| last.points.end);
+            let geom = &robot.geoms[points[0].geom];
+            grounded.push(Grounded {
+                geom: points[0].geom,
+                link: points[0].link,
+                points: first..first + points.len(),
+                margin: geom.on_ground.map_or(0.0, |surface| surface.margin as f32),
+                keeps_points: matches!(geom.shape, Shape::Cylinder { .. }),
+            });
         }
-        let mut travelled = [0.0; 2];
-        for axis in 0..robot.travelling_axes() {
-            travelled[axis] = std::mem::take(&mut displacements[axis]);
-        }
-
-        let multibody = multibody_of(&mut world.multibody_joints, handle);
-        let mut invweights = None;
-        if blueprint.tuning == RapierTuning::Steered {
-            multibody.update_rigid_bodies(&mut world.bodies, true);
-            // This also factors the mass matrix.
-            invweights = Some(multibody.dof_inverse_inertia(&world.bodies));
-            let softness = contact_softness(&blueprint, multibody, scales.friction);
-            world.integration_parameters.contact_softness = softness;
-            world.integration_parameters.static_contact_softness = softness;
-        }
-        for (index, velocity) in velocities.into_iter().enumerate() {
-            multibody.generalized_velocity_mut()[index] = velocity as f32;
-        }
-        // The decoy, if there is one, comes last.
-        displacements.resize(multibody.ndofs(), 0.0);
-        multibody.apply_displacements(&displacements.iter().map(|&part| part as f32).collect::<Vec<_>>());
-        multibody.forward_kinematics(&world.bodies, false);
-        multibody.update_rigid_bodies(&mut world.bodies, true);
-        Self { blueprint, world, bodies, multibody: handle, travelled, scales, invweights }
-    }
-
-    /// Takes one time step.
-    fn advance(&mut self, blueprint: &Blueprint) {
-        let Some(invweights) = &self.invweights else { return self.world.step() };
-        let multibody = multibody_of(&mut self.world.multibody_joints, self.multibody);
-        decoy::launch(multibody);
-        let motions = &motions(blueprint, multibody);
-        let hooks = ContactHooks { blueprint, motions, friction_scale: self.scales.friction };
-        let mut stops = limits::stops(blueprint, multibody, invweights.as_slice());
-        let start = stops.iter().any(Stop::is_motor).then(|| multibody.clone());
-        for attempt in 1..=MAX_ATTEMPTS {
-            limits::constrain(
-                blueprint,
-                multibody_of(&mut self.world.multibody_joints, self.multibody),
-                &stops,
-            );
-            self.world.step_with_events(&hooks, &());
-            let multibody = multibody_of(&mut self.world.multibody_joints, self.multibody);
-            let switches =
-                stops.iter_mut().fold(false, |any, stop| stop.switches(blueprint, multibody) | any);
-            let Some(start) = start.as_ref().filter(|_| switches && attempt < MAX_ATTEMPTS) else { break };
-            multibody.clone_from(start);
-            multibody.update_rigid_bodies(&mut self.world.bodies, true);
+        let margins = robot.pairs.iter().map(|pair| {
+            let shapes = pair.geoms.map(|geom| robot.geoms[geom].shape);
+            (!pairs::is_probed(shapes)).then_some(pair.surface.margin as f32)
+        });
+        let collisions = Collisions {
+            colliders: robot.geoms.iter().map(|geom| Collider::new(geom.shape)).collect(),
+            margins: margins.collect(),
+            ground: robot.ground.unwrap_or(0.0) as f32,
+            multiccd: robot.multiccd,
+            narrow_phase: NarrowPhase::default(),
+            found: vec![],
+            no_contact: Contact { point: Vector::all(zero), normal: Vector::all(zero), distance: zero },
+        };
+        Self {
+            registers: (0..slots.div_ceil(L::COUNT)).map(register).collect(),
+            local_poses: poses,
+            grounded,
+            probes: Probes::new(robot, zero, |geoms| pairs::plan(robot, geoms)),
+            collisions,
         }
     }
 }
 
-impl Engine for Rapier {
-    /// Builds a new world, because a used one carries solver state into the next episode.
-    fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales) {
-        let varied = scales.variant.as_ref().map(|robot| Blueprint::new(robot, self.blueprint.tuning).into());
-        self.slots[slot] =
-            Some(Slot::new(varied.unwrap_or_else(|| self.blueprint.clone()), qpos, qvel, scales));
+impl<L: Lanes, G: Geometry<L, N>, const N: usize> Mechanism<L, G, N> for Rapier<L> {
+    fn clear(&mut self, register: usize, lane: usize) {
+        self.registers[register].joints.clear(lane);
     }
 
-    fn step(&mut self, controls: &[f32], substeps: usize) {
-        for (slot, controls) in
-            self.slots.iter_mut().zip(controls.chunks_exact(self.blueprint.robot.motors.len()))
-        {
-            let Some(slot) = slot else { continue };
-            let blueprint = &slot.blueprint.clone();
-            for substep in 0..substeps {
-                if substep == 0 || blueprint.forces_change {
-                    slot.drive(blueprint, controls);
+    fn forward_kinematics(&mut self, model: &Model, tree: &mut Tree<L, G, N>) {
+        let Register { joints, poses } = &mut self.registers[tree.register];
+        joints.displace(model, tree);
+        joints.write_poses(tree.tenants, &mut self.local_poses);
+        tree.fill_frames(
+            model,
+            #[inline(always)]
+            |Placing { link, above, .. }, pose| {
+                let Poses { translation, mut rotation } = self.local_poses[link];
+                let translation = above.origin() + above.rotate(translation);
+                if let Some(parent) = model.links[link].parent.filter(|_| !model.links[link].is_free()) {
+                    rotation = poses[parent].rotation.times(rotation);
                 }
-                slot.advance(blueprint);
-            }
-        }
+                poses[link] = Poses { translation, rotation };
+                pose.orient(translation, rotation);
+            },
+        );
     }
 
-    fn retire(&mut self, slot: usize) {
-        self.slots[slot] = None;
-    }
-
-    fn read(&self, slot: usize, state: &mut State) {
-        let Slot { blueprint, world, multibody, travelled, .. } =
-            self.slots[slot].as_ref().expect("the slot was placed");
-        let Blueprint { robot, pieces, axes, piece_of, .. } = &**blueprint;
-        let wide = f64::from;
-        let (multibody, _) = world.multibody_joints.get(*multibody).expect("the robot stays in its world");
-        let velocities = multibody.generalized_velocity();
-        let motions = motions(blueprint, multibody);
-        let mut moment = Vector::ZERO;
-        let mut momentum = Vector::ZERO;
-        for ((moved, piece), motion) in multibody.links().skip(1).zip(pieces).zip(&motions) {
-            let Motion { pose, linear, angular } = *motion;
-            for (link, &axis) in robot.links[piece.links.clone()].iter().zip(&axes[piece.links.clone()]) {
-                let joint = &link.joint;
-                let at = link.joint.position_index;
-                let first = link.joint.velocity_index;
-                if let JointKind::Free(rest) = joint.kind {
-                    let turn = (pose.rotation * rotation(rest)).normalize();
-                    let rates = [linear.to_array(), (turn.inverse() * angular).to_array()];
-                    state.qpos[at..][..3].copy_from_slice(&pose.translation.to_array().map(wide));
-                    state.qpos[at + 3..][..4].copy_from_slice(&[turn.w, turn.x, turn.y, turn.z].map(wide));
-                    state.qvel[first..][..6].copy_from_slice(rates.map(|rate| rate.map(wide)).as_flattened());
+    fn find_contacts(&mut self, model: &Model, tree: &Tree<L, G, N>, contacts: &mut Contacts<L, N>) {
+        let Self { registers, grounded, probes, collisions, .. } = self;
+        let poses = &registers[tree.register].poses[..];
+        let world = tree.world.pose.origin();
+        vectorized!(tree.zero, {
+            for geom in &*grounded {
+                if geom.keeps_points {
+                    for index in geom.points.clone() {
+                        contacts.ground.test(model, tree, index);
+                    }
                     continue;
                 }
-                state.qpos[at] = wide(moved.joint.coords()[axis]) + joint.reference;
-                state.qvel[first] = wide(velocities[first]);
+                let mut headroom = model.points[geom.points.start].headroom(tree);
+                for point in &model.points[geom.points.start + 1..geom.points.end] {
+                    headroom = headroom.min(point.headroom(tree));
+                }
+                if headroom.any_negative() {
+                    let found = collisions.against_ground(geom, &poses[geom.link], &world[2], &headroom);
+                    for (index, contact) in geom.points.clone().zip(found) {
+                        contacts.ground.add(model, tree, index, contact.point, contact.distance);
+                    }
+                }
             }
-            let inertia = &robot.links[piece.links.end - 1].inertia;
-            let arm = pose.rotation * vector(inertia.centre);
-            let mass = inertia.mass as f32;
-            moment += (pose.translation + arm) * mass;
-            momentum += (linear + angular.cross(arm)) * mass;
+        });
+        if model.pairs.is_empty() {
+            return;
         }
-        let in_world =
-            |point: Vector| [wide(point.x) + travelled[0], wide(point.y) + travelled[1], wide(point.z)];
-        state.qpos.iter_mut().zip(travelled).for_each(|(coordinate, travelled)| *coordinate += travelled);
-        state.root = in_world(motions[piece_of[robot.root.link]].pose * vector(robot.root.origin));
-        state.centre = in_world(moment / robot.mass() as f32);
-        state.centre_velocity = momentum.to_array().map(|part| wide(part) / robot.mass());
+        vectorized!(
+            tree.zero,
+            probes.run(
+                model,
+                tree,
+                &mut contacts.pairs,
+                #[inline(always)]
+                |test, nearest, pairs| {
+                    for (number, contact) in
+                        collisions.between(test, poses, &world, nearest).iter().enumerate()
+                    {
+                        pairs.add(model, tree, &test.site, LINE_ENDS + number, contact);
+                    }
+                },
+            )
+        );
     }
+}
+
+/// The lanes in which `sign` is negative.
+fn negative_lanes<L: Lanes>(sign: &L) -> impl Iterator<Item = usize> {
+    (0..L::COUNT).filter(|&lane| sign.get(lane) < 0.0)
+}
+
+impl<L: Lanes> Collisions<L> {
+    /// The contacts of a `geom` on a `link` with the ground, in the lanes where it has no `headroom`. The world's
+    /// origin is at the height `lift`. Only the points' x and y count.
+    #[inline(never)]
+    fn against_ground(&mut self, geom: &Grounded, link: &Poses<L>, lift: &L, headroom: &L) -> &[Contact<L>] {
+        let collider = &self.colliders[geom.geom];
+        self.found.clear();
+        for lane in negative_lanes(headroom) {
+            let mut pose = collider.pose(link.get(lane));
+            pose.translation.z -= lift.get(lane) as f32 + self.ground;
+            let touches = self.narrow_phase.against_ground(collider, &pose, geom.margin);
+            for (number, touch) in touches.iter().enumerate() {
+                record(&mut self.found, &self.no_contact, number, lane, touch, geom.margin);
+            }
+        }
+        &self.found
+    }
+
+    /// The contacts of a `test`'s geoms, in the lanes where its probe has the `nearest` one.
+    #[inline(never)]
+    fn between<'a>(
+        &'a mut self,
+        test: &Test,
+        poses: &[Poses<L>],
+        world: &Vector<L>,
+        nearest: &'a Contact<L>,
+    ) -> &'a [Contact<L>] {
+        let Some(margin) = self.margins[test.site.pair] else { return std::slice::from_ref(nearest) };
+        let [first, second] = test.geoms.map(|geom| &self.colliders[geom]);
+        self.found.clear();
+        for lane in negative_lanes(&nearest.distance) {
+            let links = test.site.links.map(|link| {
+                link.map_or_else(
+                    || Pose::from_translation(get_vector(world, lane)),
+                    |link| poses[link].get(lane),
+                )
+            });
+            let frame = first.pose(links[0]);
+            let pose = frame.inv_mul(&second.pose(links[1]));
+            let touches = self.narrow_phase.between(first, second, &pose, margin, self.multiccd);
+            for (number, touch) in touches.iter().enumerate() {
+                let touch =
+                    Touch { point: frame * touch.point, normal: frame.rotation * touch.normal, ..*touch };
+                record(&mut self.found, &self.no_contact, number, lane, &touch, margin);
+            }
+        }
+        &self.found
+    }
+}
+
+/// Makes a `touch` the contact with this `number` in a `lane`.
+#[inline(always)]
+fn record<L: Lanes>(
+    found: &mut Vec<Contact<L>>,
+    none: &Contact<L>,
+    number: usize,
+    lane: usize,
+    touch: &Touch,
+    margin: f32,
+) {
+    if number == found.len() {
+        found.push(*none);
+    }
+    let contact = &mut found[number];
+    set_vector(&mut contact.point, lane, touch.point);
+    set_vector(&mut contact.normal, lane, touch.normal);
+    contact.distance.set(lane, (touch.distance - margin).into());
 }

@@ -1,81 +1,69 @@
-//! The fast engine: MuJoCo's dynamics, with one episode in each SIMD lane. One code serves the x–z plane
-//! and space, but for their `Geometry`.
+//! The simd engine: poses and contacts by closed forms, for a register of robots at once.
 
-mod actuation;
-mod algebra;
-mod articulated;
-mod compile;
-mod constants;
-mod dim2;
-mod dim3;
-mod free_joint;
-mod friction_loss;
-mod geometry;
-mod ground_contacts;
-mod integrator;
-mod lanes;
-mod limits;
-mod model;
-mod nearest;
-mod pair_contacts;
-mod planar;
-mod row;
-mod shapes;
-mod slots;
-mod solver;
-#[cfg(test)]
-mod tests;
-mod tree;
+mod pairs;
 
-use self::dim2::Dim2;
-use self::dim3::Dim3;
-use self::lanes::{Lanes, Wide};
-pub(super) use self::planar::simplified;
-pub(super) use self::shapes::warnings;
-use self::slots::SimdEngine;
-use self::solver::Patience;
-use super::Engine;
+pub(super) use self::pairs::shortfall;
+use super::dynamics::{
+    Axis, Contacts, Coordinate, Geometry, Lanes, Mechanism, Model, Placing, Tree, vectorized,
+};
+use super::probes::{LINE_ENDS, Probes};
 use crate::robot::Robot;
 
-/// Which of the engine's code runs.
-#[derive(Clone, Copy)]
-pub(super) enum Mode {
-    /// That for the plane, which does not wait for a lane that goes round in circles.
-    Planar,
-    Plane,
-    Space,
+pub(super) struct Simd<L> {
+    probes: Probes<L>,
 }
 
-impl Mode {
-    /// The fastest that is exact for `robot`.
-    pub fn exact(robot: &Robot) -> Self {
-        if planar::is_exact(robot) { Self::Plane } else { Self::Space }
+impl<L: Lanes> Simd<L> {
+    pub fn new(robot: &Robot, zero: L) -> Self {
+        Self { probes: Probes::new(robot, zero, |geoms| pairs::plan(robot, geoms)) }
     }
 }
 
-/// The engine on the widest registers that this processor has, and `QUICKPAW_ISA` allows.
-pub(super) fn build(robot: &Robot, slots: usize, mode: Mode) -> Box<dyn Engine> {
-    struct Build<'a> {
-        robot: &'a Robot,
-        slots: usize,
-        mode: Mode,
-    }
-
-    impl pulp::WithSimd for Build<'_> {
-        type Output = Box<dyn Engine>;
-
-        fn with_simd<S: pulp::Simd>(self, simd: S) -> Self::Output {
-            build_on(Wide::zero(simd), self.robot, self.slots, self.mode)
+#[inline(always)]
+fn place<L: Lanes, G: Geometry<L, N>, const N: usize>(model: &Model, placing: Placing<L, G>, pose: &mut G) {
+    let Placing { link, above, coordinates, orientations } = placing;
+    let origin = &model.links[link].origin;
+    let position = coordinates[link].position;
+    match &model.links[link].axis {
+        Axis::Hinge(axis) => pose.turn(above.point(origin), above, axis, position),
+        Axis::Slide(axis) => {
+            pose.shift(above.point(origin).plus_scaled(position, above.direction(axis)), above)
         }
+        &Axis::Free(joint) => {
+            let slide = Coordinate::triple(&coordinates[link - 5..]).position;
+            let turn = Coordinate::triple(&coordinates[link - 2..]).position;
+            pose.orient(slide + above.origin(), orientations[joint].turned(turn));
+        }
+        Axis::PartOfFree => {}
     }
-
-    quickpaw_nn::simd::arch().dispatch(Build { robot, slots, mode })
 }
 
-fn build_on<L: Lanes>(zero: L, robot: &Robot, slots: usize, mode: Mode) -> Box<dyn Engine> {
-    match mode {
-        Mode::Planar => Box::new(SimdEngine::<L, Dim2<L>, 3>::new(robot, slots, zero, Patience::None)),
-        Mode::Plane => Box::new(SimdEngine::<L, Dim2<L>, 3>::new(robot, slots, zero, Patience::Cautious)),
-        Mode::Space => Box::new(SimdEngine::<L, Dim3<L>, 6>::new(robot, slots, zero, Patience::Cautious)),
+impl<L: Lanes, G: Geometry<L, N>, const N: usize> Mechanism<L, G, N> for Simd<L> {
+    fn forward_kinematics(&mut self, model: &Model, tree: &mut Tree<L, G, N>) {
+        tree.fill_frames(
+            model,
+            #[inline(always)]
+            |placing, pose| place(model, placing, pose),
+        );
+    }
+
+    fn find_contacts(&mut self, model: &Model, tree: &Tree<L, G, N>, contacts: &mut Contacts<L, N>) {
+        vectorized!(tree.zero, {
+            for index in 0..model.points.len() {
+                contacts.ground.test(model, tree, index);
+            }
+        });
+        if !model.pairs.is_empty() {
+            vectorized!(
+                tree.zero,
+                self.probes.run(
+                    model,
+                    tree,
+                    &mut contacts.pairs,
+                    #[inline(always)]
+                    |test, contact, pairs| pairs.add(model, tree, &test.site, LINE_ENDS, contact),
+                )
+            );
+        }
     }
 }

@@ -101,7 +101,7 @@ impl Batch for CheetahBatch {
     }
 
     fn unconverged(&self) -> Option<u64> {
-        self.engine.unconverged()
+        Some(self.engine.unconverged())
     }
 
     fn scene(&self, slot: usize) -> Option<Scene> {

@@ -5,15 +5,9 @@ mod protocols;
 
 pub(crate) use self::protocols::entries;
 
-use crate::engine::{EngineKind, Oscillator, RapierTuning};
+use crate::engine::EngineKind;
 use crate::robot::Robot;
 use crate::{Batch, Draw, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
-
-/// Fitted to the cheetah's `solref` and `solimp`. Every return on rapier3d depends on these.
-pub(crate) const RAPIER_TUNING: RapierTuning = RapierTuning::Fitted {
-    contact: Oscillator { frequency: 26.0, damping_ratio: 1.0 },
-    limit: Oscillator { frequency: 32.0, damping_ratio: 1.5 },
-};
 
 /// Everything but the goal that decides what a return means.
 #[derive(Clone, Copy)]
@@ -73,7 +67,7 @@ impl CheetahFamily {
         goal: Goal,
         draw: Draw,
     ) -> Result<Self, Error> {
-        let engine = EngineKind::read(env, RAPIER_TUNING)?;
+        let engine = EngineKind::read(env)?;
         // qpos without x, then qvel, then the tracked point.
         let observation_size = 2 * robot.links.len() - 1 + 3;
         let bounds = vec![(-protocol.action_limit, protocol.action_limit); robot.motors.len()];

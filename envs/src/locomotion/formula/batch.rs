@@ -131,7 +131,7 @@ impl Batch for FormulaBatch {
     }
 
     fn unconverged(&self) -> Option<u64> {
-        self.engine.unconverged()
+        Some(self.engine.unconverged())
     }
 
     fn scene(&self, slot: usize) -> Option<Scene> {

@@ -18,7 +18,7 @@ use self::noise::ResetNoise;
 use self::presets::Preset;
 use self::scales::PartScales;
 use self::variables::Variables;
-use crate::engine::{EngineKind, RapierTuning};
+use crate::engine::EngineKind;
 use crate::robot::{Keyframe, Robot, RobotFile};
 use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Target, Task, Tasks};
 
@@ -75,7 +75,7 @@ impl FormulaFamily {
         preset: &Preset,
         files: Vec<(String, String)>,
     ) -> Result<Box<dyn Family>, Error> {
-        let engine = EngineKind::read(env, RapierTuning::Steered)?;
+        let engine = EngineKind::read(env)?;
         let mut warnings = engine.warnings(&robot)?;
         // Gym's robots start outside their limits, and the published tasks keep that.
         warnings.extend(start.outside_limits(&robot).filter(|_| preset.robot.is_empty()));

@@ -131,7 +131,7 @@ impl<'a> Tree<'a> {
             motor.bias[2] *= -2.0 * (motor.gain / mobility.of_joint(link)).sqrt() / motor.gear.abs();
         }
         let share = if holds_position { element.amount("inheritrange", 0.0)? } else { 0.0 };
-        if share > 0.0 {
+        if share > 0.0 && element.word("ctrllimited", &["auto", "true", "false"]) != "false" {
             let [low, high] = joint
                 .stated_range()
                 .ok_or_else(|| element.error("`inheritrange` needs a joint with a range"))?;

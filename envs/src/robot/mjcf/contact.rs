@@ -40,7 +40,6 @@ impl ContactParameters {
         let conaffinity = geom.amount("conaffinity", 1.0)? as u32;
         let dimensions = geom.word("condim", &["3", "1", "4", "6"]);
         if contype != 0 || conaffinity != 0 {
-            geom.require_off("gap");
             if geom.amount("solmix", 1.0)? != 1.0 {
                 warnings.push("`solmix` has no effect, as in MuJoCo 4.2: two geoms weigh the same".into());
             }

@@ -6,6 +6,16 @@ use crate::{Error, suggestion};
 /// Beyond it a number is a mistake, and its square would overflow the engines' `f32`.
 const LARGEST: f64 = 1e12;
 
+/// A hint at the one of the `known` words that `typed` is a slip for. MJCF has many words that are spelt rightly and
+/// are not supported, so it must be within one slip, or two if it is long.
+pub(super) fn respelling(typed: &str, known: &[&str]) -> String {
+    let typed = typed.to_lowercase();
+    let slips = if typed.len() > 7 { 2 } else { 1 };
+    let is_near =
+        |word: &&str| typed.len() <= word.len() + slips && strsim::osa_distance(&typed, word) <= slips;
+    suggestion(&typed, &known.iter().copied().filter(is_near).collect::<Vec<_>>())
+}
+
 pub(super) struct Element<'a> {
     /// The defaults, and last the element itself.
     pub layers: Vec<&'a Tag>,
@@ -24,7 +34,7 @@ impl<'a> Element<'a> {
         let known: Vec<_> = known.iter().flat_map(|words| words.split_whitespace()).collect();
         for layer in element.layers.iter().filter(|layer| layer.name == element.tag().name) {
             for (name, _) in layer.attributes.iter().filter(|(name, _)| !known.contains(&&**name)) {
-                layer.refuse(&format!("`{name}` is not supported{}", suggestion(name, &known)));
+                layer.refuse(&format!("`{name}` is not supported{}", respelling(name, &known)));
             }
         }
         element
@@ -42,13 +52,14 @@ impl<'a> Element<'a> {
         self.layers.iter().rev().find_map(|layer| layer.attribute(name))
     }
 
+    /// The layer that sets the attribute `name`.
+    pub fn source_of(&self, name: &str) -> &'a Tag {
+        self.layers.iter().rfind(|layer| layer.attribute(name).is_some()).unwrap_or(&self.tag())
+    }
+
     /// Refuses the attribute `name`, at the layer that sets it.
     pub fn refuse(&self, name: &str, message: &str) {
-        self.layers
-            .iter()
-            .rfind(|layer| layer.attribute(name).is_some())
-            .unwrap_or(&self.tag())
-            .refuse(message);
+        self.source_of(name).refuse(message);
     }
 
     /// Reads one of `options` in any letter case, or the first if it is absent. Any other is refused.

@@ -11,8 +11,8 @@ use crate::robot::{Inertia, Shape};
 
 pub(super) const KNOWN: &[&str] = &[
     "name class type pos fromto size mass density contype conaffinity condim priority friction solmix solref \
-     solimp margin gap shellinertia",
-    "group material rgba user mesh hfield fitscale fluidshape fluidcoef",
+     solimp margin shellinertia",
+    "gap group material rgba user mesh hfield fitscale fluidshape fluidcoef",
     ORIENTATIONS,
 ];
 const TYPES: [&str; 9] =

@@ -45,10 +45,9 @@ impl<'a> Tree<'a> {
                 JointKind::Free(pose.rotation)
             }
         };
+        let position = (part.frame * Point3::from(element.numbers("pos")?.unwrap_or_default())).coords;
         let anchor = match kind {
-            JointKind::Hinge => {
-                (part.frame * Point3::from(element.numbers("pos")?.unwrap_or_default())).coords
-            }
+            JointKind::Hinge => position,
             _ => pose.translation.vector,
         };
         let unit = if kind == JointKind::Hinge { self.options.angles.unit } else { 1.0 };
@@ -90,10 +89,12 @@ impl<'a> Tree<'a> {
                 &mut self.robot.warnings,
             )?,
             force_range: element.range("actuatorfrcrange", "actuatorfrclimited")?.unwrap_or(UNBOUNDED),
+            simple_mass: None,
         };
         let origin = anchor - parent.map_or(Vector3::zeros(), |parent| self.anchors[parent]);
         self.robot.links.push(Link { parent, origin, joint, inertia: Inertia::default() });
         self.anchors.push(anchor);
+        self.joint_positions.push(position);
         Ok(self.anchors.len() - 1)
     }
 }

@@ -15,6 +15,7 @@ mod options;
 mod orientation;
 #[cfg(test)]
 mod properties;
+mod simple;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -22,12 +23,12 @@ mod tree;
 
 use std::collections::HashSet;
 
-use self::element::Element;
+use self::element::{Element, respelling};
 pub(crate) use self::keyframe::Keyframe;
 use self::source::{Source, Tag};
 use self::tree::Tree;
-use super::Robot;
-use crate::{Error, suggestion};
+use super::{LEAST_PYRAMID_FRICTION, Robot};
+use crate::Error;
 
 const SECTIONS: [&str; 7] = ["compiler", "option", "default", "worldbody", "actuator", "contact", "tendon"];
 /// Sections that do nothing to the physics. A keyframe is read only if it is asked for.
@@ -124,7 +125,7 @@ impl Source {
         let known = [&SECTIONS[..], &IDLE].concat();
         for tag in root.children.iter().filter(|tag| tag.children.len() + tag.attributes.len() > 0) {
             if !known.contains(&&*tag.name) {
-                tag.refuse(&format!("this element is not supported{}", suggestion(&tag.name, &known)));
+                tag.refuse(&format!("this element is not supported{}", respelling(&tag.name, &known)));
             }
         }
         let mut tree = Tree::read(root)?;
@@ -141,6 +142,7 @@ impl Source {
             tree.fuse_static(root);
         }
         tree.add_masses();
+        tree.mark_simple_bodies();
         tree.add_geoms(&excluded);
         if !(1..=MAX_MOTORS).contains(&section("actuator").count()) {
             return Err(
@@ -154,6 +156,12 @@ impl Source {
 
         let mut robot = tree.robot;
         tree.options.apply(&mut robot);
+        if robot.surfaces().any(|surface| surface.friction.is_some_and(|own| own < LEAST_PYRAMID_FRICTION)) {
+            robot.warnings.push(format!(
+                "a contact with a `friction` under {LEAST_PYRAMID_FRICTION} is softer than in MuJoCo, where it grows \
+                 infinitely stiff as the friction goes to 0: for no friction, write condim=\"1\""
+            ));
+        }
         let mut seen = HashSet::new();
         robot.warnings.retain(|warning| seen.insert(warning.clone()));
         Ok(robot)

@@ -20,8 +20,11 @@ const OPTION_IDLE: &str = "solver jacobian iterations tolerance ls_iterations ls
     ccd_iterations ccd_tolerance mpr_iterations mpr_tolerance magnetic apirate";
 /// Attributes of `<option>` that act only under a flag that is refused, or only in MuJoCo 1.
 const OPTION_DORMANT: &str = "o_margin o_solref o_solimp o_friction impedance reference expdist";
-const FLAGS: [&str; 7] =
-    ["gravity", "contact", "limit", "frictionloss", "constraint", "filterparent", "eulerdamp"];
+/// With these, Newton's method in MuJoCo reaches its answer. Its other solvers need more iterations.
+const ENOUGH_ITERATIONS: f64 = 10.0;
+const FINE_TOLERANCE: f64 = 1e-6;
+const FLAGS: [&str; 8] =
+    ["gravity", "contact", "limit", "frictionloss", "constraint", "filterparent", "eulerdamp", "multiccd"];
 /// Flags that are supported only as they are by default.
 const FLAGS_FIXED: [(&str, &str); 7] = [
     ("passive", "enable"),
@@ -32,7 +35,7 @@ const FLAGS_FIXED: [(&str, &str); 7] = [
     ("refsafe", "enable"),
     ("override", "disable"),
 ];
-const FLAGS_IDLE: &str = "energy fwdinv warmstart sensor sensornoise solverstat midphase island multiccd nativeccd \
+const FLAGS_IDLE: &str = "energy fwdinv warmstart sensor sensornoise solverstat midphase island nativeccd \
     autoreset equality invdiscrete";
 const GLOBAL: &str = "coordinate=\"global\" is not supported, as in MuJoCo since 2.3.4. To convert the file, write any \
     fraction such as 0.4/2 as a number, `pip install mujoco==2.3.3`, load it with `mujoco.MjModel.from_xml_path`, and save it \
@@ -78,8 +81,10 @@ impl Options {
         for tag in root.named("compiler") {
             options.read_compiler(&Element::new(tag, &[COMPILER, COMPILER_IDLE]))?;
         }
-        for tag in root.named("option") {
-            options.read_option(&Element::new(tag, &[OPTION, OPTION_IDLE, OPTION_DORMANT]), warnings)?;
+        let layers: Vec<_> = root.named("option").collect();
+        if !layers.is_empty() {
+            options
+                .read_option(&Element::layered(layers, &[OPTION, OPTION_IDLE, OPTION_DORMANT]), warnings)?;
         }
         Ok(options)
     }
@@ -95,6 +100,7 @@ impl Options {
         robot.timestep = self.timestep;
         robot.gravity = if self.has("gravity") { self.gravity } else { Vector3::zeros() };
         robot.fluid = self.fluid;
+        robot.multiccd = self.has("multiccd");
         robot.integrator = match self.integrator {
             Integrator::Euler if !self.has("eulerdamp") => Integrator::ExplicitDamping,
             other => other,
@@ -132,10 +138,11 @@ impl Options {
         Ok(())
     }
 
+    /// Reads all `<option>` elements as one, in which the later wins.
     fn read_option(&mut self, option: &Element, warnings: &mut Vec<String>) -> Result<(), Error> {
         self.timestep = option.number("timestep", self.timestep)?;
         if !(1e-7..=1.0).contains(&self.timestep) {
-            return Err(option.error("`timestep` must be from 1e-7 to 1 second"));
+            return Err(option.source_of("timestep").error("`timestep` must be from 1e-7 to 1 second"));
         }
         self.gravity = option.leading("gravity", 3, self.gravity.into())?.into();
         self.fluid = Fluid {
@@ -145,26 +152,47 @@ impl Options {
         };
         // In MuJoCo 1 and 2 this leaves only the contacts that a <pair> names.
         let is_predefined = option.word("collision", &["all", "dynamic", "predefined"]) == "predefined";
-        self.disabled.extend(is_predefined.then_some("contact"));
 
         let integrator = option.word("integrator", &["Euler", "RK4", "implicit", "implicitfast"]);
         self.integrator = match integrator {
-            _ if option.text("integrator").is_none() => self.integrator,
             "Euler" => Integrator::Euler,
             "RK4" => Integrator::RungeKutta,
             _ => Integrator::ImplicitFast,
         };
-        let mut warn =
-            |is_asked: bool, text: &str| warnings.extend(is_asked.then(|| option.error(text).to_string()));
-        warn(integrator == "implicit", "the implicit integrator is approximated by implicitfast");
+        let mut warn = |name: &str, is_asked: bool, text: &str| {
+            warnings.extend(is_asked.then(|| option.source_of(name).error(text).to_string()));
+        };
         warn(
+            "integrator",
+            integrator == "implicit",
+            "the implicit integrator is approximated by implicitfast",
+        );
+        warn(
+            "cone",
             option.word("cone", &["pyramidal", "elliptic"]) == "elliptic",
             "the elliptic `cone` is approximated",
         );
-        warn(option.number("impratio", 1.0)? != 1.0, "`impratio` is taken as 1");
-        warn(option.number("noslip_iterations", 0.0)? != 0.0, "`noslip_iterations` is taken as 0");
+        warn("impratio", option.number("impratio", 1.0)? != 1.0, "`impratio` is taken as 1");
+        warn(
+            "noslip_iterations",
+            option.number("noslip_iterations", 0.0)? != 0.0,
+            "`noslip_iterations` is taken as 0",
+        );
+        let is_newton = option.word("solver", &["Newton", "PGS", "CG"]) == "Newton";
+        let enough = if is_newton { ENOUGH_ITERATIONS } else { 5.0 * ENOUGH_ITERATIONS };
+        for (name, stops_short) in [
+            ("iterations", option.number("iterations", 100.0)? < enough),
+            ("ls_iterations", option.number("ls_iterations", 50.0)? < ENOUGH_ITERATIONS),
+            ("tolerance", option.number("tolerance", 1e-8)? > FINE_TOLERANCE),
+        ] {
+            warn(
+                name,
+                stops_short,
+                &format!("`{name}` can stop MuJoCo's solver short of the answer, and ours goes on to it"),
+            );
+        }
 
-        for tag in &option.tag().children {
+        for tag in option.layers.iter().flat_map(|layer| &layer.children) {
             if tag.name != "flag" {
                 tag.refuse("this element is not supported here");
                 continue;
@@ -174,10 +202,12 @@ impl Options {
             for (name, usual) in FLAGS_FIXED {
                 flag.word(name, &[usual]);
             }
-            for name in FLAGS {
+            for name in FLAGS.into_iter().filter(|name| flag.text(name).is_some()) {
+                self.disabled.retain(|other| *other != name);
                 self.disabled.extend((flag.word(name, &["enable", "disable"]) == "disable").then_some(name));
             }
         }
+        self.disabled.extend(is_predefined.then_some("contact"));
         Ok(())
     }
 }

@@ -109,11 +109,11 @@ fn what_is_not_supported_is_named_with_its_line() {
 #[test]
 fn all_that_is_refused_is_listed_at_once() {
     let text = (ARM
-        .replace("ORIENTATION", "gap='1' colour='red'")
+        .replace("ORIENTATION", "shellinertia='true' colour='red'")
         .replace("<joint name", "<joint type='ball' name"))
     .replace("<actuator>", "<equality><weld/></equality><actuator><muscle/>");
     let message = Source::of_text(&text).unwrap().robot().unwrap_err().to_string();
-    let expected = ["(and 2 more like it)", "`colour`", "`gap`", "<equality>", "<muscle>"];
+    let expected = ["(and 2 more like it)", "`colour`", "`shellinertia`", "<equality>", "<muscle>"];
     assert_eq!(message.lines().count(), expected.len(), "{message}");
     assert!(message.lines().zip(expected).all(|(line, part)| line.contains(part)), "{message}");
 }

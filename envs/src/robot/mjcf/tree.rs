@@ -1,5 +1,7 @@
 //! `<worldbody>`: the tree of bodies, and their masses.
 
+use std::ops::Range;
+
 use nalgebra::{Isometry3, Matrix3, Translation3, UnitQuaternion, Vector3};
 
 use super::classes::Classes;
@@ -13,7 +15,7 @@ use crate::Error;
 use crate::robot::{Friction, Inertia, Robot, Root};
 
 const MAX_GEOMS: usize = 1000;
-const BODY: &[&str] = &["name childclass pos mocap gravcomp user", ORIENTATIONS];
+const BODY: &[&str] = &["name childclass pos mocap gravcomp simple user", ORIENTATIONS];
 /// Elements of a body that do nothing to the physics.
 const IDLE: [&str; 3] = ["site", "camera", "light"];
 
@@ -24,11 +26,14 @@ pub(super) struct Tree<'a> {
     pub robot: Robot,
     /// The position of each link's joint in the world.
     pub anchors: Vec<Vector3<f64>>,
+    /// The same as the file has it, which for a slider has no effect but on whether its body is simple.
+    pub joint_positions: Vec<Vector3<f64>>,
     /// The world comes first.
     pub bodies: Vec<Body<'a>>,
     pub solids: Vec<Solid<'a>>,
 }
 
+#[derive(Default)]
 pub(super) struct Body<'a> {
     pub name: Option<&'a str>,
     /// The index of the body that it stands in.
@@ -39,7 +44,25 @@ pub(super) struct Body<'a> {
     pub hangs_from: Option<usize>,
     pub inertia: Inertia,
     /// The principal axes that MuJoCo takes, unless they are not principal.
+    pub axes: UnitQuaternion<f64>,
+    /// Whether MuJoCo finds those axes from the tensor, and then orders them by falling moment.
+    pub sorts_axes: bool,
+    pub pose: Isometry3<f64>,
+    /// The links of its own joints.
+    pub joints: Range<usize>,
+    pub is_mocap: bool,
+    /// Whether its `simple` attribute lets it be.
+    pub may_be_simple: bool,
+    /// Whether it has become part of its parent.
+    pub is_fused: bool,
+}
+
+/// An inertia with its principal axes, as a [`Body`] has them.
+#[derive(Clone, Copy)]
+struct Inertial {
+    inertia: Inertia,
     axes: UnitQuaternion<f64>,
+    sorts_axes: bool,
 }
 
 /// An element of a body, with the pose and the class that the frames around it give.
@@ -66,19 +89,13 @@ impl<'a> Tree<'a> {
     pub fn read(root: &'a Tag) -> Result<Self, Error> {
         let mut robot = Robot::default();
         let options = Options::read(root, &mut robot.warnings)?;
-        let world = Body {
-            name: Some("world"),
-            parent: 0,
-            link: None,
-            hangs_from: None,
-            inertia: Inertia::default(),
-            axes: UnitQuaternion::identity(),
-        };
+        let world = Body { name: Some("world"), ..Body::default() };
         let mut tree = Self {
             classes: Classes::read(root)?,
             options,
             robot,
             anchors: vec![],
+            joint_positions: vec![],
             bodies: vec![world],
             solids: vec![],
         };
@@ -112,7 +129,8 @@ impl<'a> Tree<'a> {
     fn add_body(&mut self, part: &Part<'a>, parent: usize) -> Result<(), Error> {
         let element = Element::new(part.tag, BODY);
         element.require_off("gravcomp");
-        let pose = part.frame * element.pose(self.options.angles)?;
+        let in_parent = element.pose(self.options.angles)?;
+        let pose = part.frame * in_parent;
         let parts = self.parts(part.tag, pose, part.class)?;
         let index = self.bodies.len();
         let first_link = self.anchors.len();
@@ -131,24 +149,31 @@ impl<'a> Tree<'a> {
             }
         }
         // A mocap body stays where it is, since nothing here moves it.
-        if element.word("mocap", &["false", "true"]) == "true" && link.is_some() {
+        let is_mocap = element.word("mocap", &["false", "true"]) == "true";
+        if is_mocap && link.is_some() {
             return Err(element.error("a mocap body must be fixed in <worldbody>"));
         }
         let is_heavy = |solid: &&Solid| solid.inertia.is_none_or(|own| own.mass > 0.0);
         let heavy: Vec<_> = self.solids[first_solid..].iter().filter(is_heavy).collect();
         let mass_counts = link.is_some() || self.options.total_mass > 0.0 && !self.options.fuses_static;
-        let (mut inertia, axes) = match (self.options.inertia_from_geom, stated) {
-            ("auto" | "false", Some(stated)) => stated,
-            (_, Some(stated)) if heavy.is_empty() => stated,
-            ("false", None) => (Inertia::default(), pose.rotation),
-            _ => (
-                sum_of(&heavy, mass_counts),
-                if let [only] = heavy[..] { only.orientation } else { pose.rotation },
-            ),
+        let uses_geoms = self.options.inertia_from_geom != "false" && !heavy.is_empty();
+        let Inertial { inertia, axes, sorts_axes } = match stated {
+            Some(stated) if !uses_geoms || self.options.inertia_from_geom == "auto" => stated,
+            _ if uses_geoms => Inertial {
+                inertia: sum_of(&heavy, mass_counts),
+                axes: if let [only] = heavy[..] { only.orientation } else { pose.rotation },
+                sorts_axes: heavy.len() > 1,
+            },
+            // MuJoCo gives a body with no mass its pose in the parent as its inertial frame, and reads that in its own.
+            _ => {
+                let frame = pose * in_parent;
+                Inertial {
+                    inertia: Inertia::default().placed(&frame),
+                    axes: frame.rotation,
+                    sorts_axes: false,
+                }
+            }
         };
-        if inertia.mass == 0.0 {
-            inertia.centre = pose.translation.vector;
-        }
         let hangs_from = if link == above { self.bodies[parent].hangs_from } else { above };
         self.bodies.push(Body {
             name: element.text("name"),
@@ -157,6 +182,12 @@ impl<'a> Tree<'a> {
             hangs_from,
             inertia: self.floored(inertia),
             axes,
+            sorts_axes,
+            pose,
+            joints: first_link..self.anchors.len(),
+            is_mocap,
+            may_be_simple: element.word("simple", &["auto", "false"]) == "auto",
+            is_fused: false,
         });
         if let (0, Some(link)) = (first_link, link) {
             self.robot.root = Root { link, origin: pose.translation.vector - self.anchors[link] };
@@ -189,8 +220,8 @@ impl<'a> Tree<'a> {
         Inertia { mass: inertia.mass.max(mass), tensor: principal.recompose(), ..inertia }
     }
 
-    /// Reads an `<inertial>`: the inertia, and the axes that it is given in.
-    fn inertial(&self, part: &Part) -> Result<(Inertia, UnitQuaternion<f64>), Error> {
+    /// Reads an `<inertial>`.
+    fn inertial(&self, part: &Part) -> Result<Inertial, Error> {
         let element = Element::new(part.tag, &["pos mass diaginertia fullinertia", ORIENTATIONS]);
         let [xx, yy, zz] = element.numbers("diaginertia")?.unwrap_or_default();
         let [xx, yy, zz, xy, xz, yz] = element.numbers("fullinertia")?.unwrap_or([xx, yy, zz, 0.0, 0.0, 0.0]);
@@ -200,7 +231,8 @@ impl<'a> Tree<'a> {
         }
         let inertia = Inertia { mass: element.amount("mass", 0.0)?, centre: Vector3::zeros(), tensor };
         let pose = part.frame * element.pose(self.options.angles)?;
-        Ok((inertia.placed(&pose), pose.rotation))
+        let sorts_axes = element.text("fullinertia").is_some();
+        Ok(Inertial { inertia: inertia.placed(&pose), axes: pose.rotation, sorts_axes })
     }
 
     /// Adds a geom to `body`.

@@ -2,13 +2,16 @@
 //! is the moment and then the x and z of the force.
 
 use super::algebra::{Point, Symmetric, Vector};
-use super::geometry::{Configuration, Coordinate, Frame, Geometry, Tangent};
+use super::constants::MassProperties;
+use super::free_joint::Quaternion;
+use super::geometry::{Coordinate, Frame, Geometry, Tangent};
 use super::lanes::Lanes;
 use super::model::{Axis, Model};
 
 #[derive(Clone, Copy)]
-pub(super) struct Dim2<L> {
+pub(crate) struct Dim2<L> {
     origin: Vector<L>,
+    /// The sum of the turns from the world to the link, where [`Geometry::turn`] places it.
     angle: L,
     sin: L,
     cos: L,
@@ -42,32 +45,29 @@ impl<L: Lanes> Geometry<L, 3> for Dim2<L> {
     }
 
     #[inline(always)]
-    fn forward_kinematics(
+    fn fill_frames(
         model: &Model,
-        Configuration { coordinates, masses, .. }: Configuration<L>,
+        coordinates: &[Coordinate<L>],
+        masses: &[MassProperties<L>],
         world: &mut Frame<L, Self, 3>,
         frames: &mut [Frame<L, Self, 3>],
+        mut place: impl FnMut(usize, &Self, &mut Self),
     ) {
         let zero = world.pose.sin.splat(0.0);
         let gravity = Vector::splat(zero, &model.gravity);
         for (index, link) in model.links.iter().enumerate() {
-            let Coordinate { position, velocity } = coordinates[index];
+            let velocity = coordinates[index].velocity;
             let (before, rest) = frames.split_at_mut(index);
             let Frame { pose: above, velocity: carried, .. } = link.parent.map_or(&*world, |at| &before[at]);
             let frame = &mut rest[0];
             let pose = &mut frame.pose;
-            pose.origin = above.point(&link.origin);
             if let Axis::Hinge(direction) = &link.axis {
+                place(index, above, pose);
                 let sign = zero.splat(direction[1]);
-                pose.angle = sign.mul_add(position, above.angle);
-                (pose.sin, pose.cos) = pose.angle.sin_cos();
                 frame.axis = Vector([sign, -(sign * pose.origin[2]), sign * pose.origin[0]]);
             } else if let Axis::Slide(direction) = &link.axis {
-                pose.angle = above.angle;
-                pose.sin = above.sin;
-                pose.cos = above.cos;
                 let direction = above.direction(direction);
-                pose.origin = pose.origin.plus_scaled(position, direction);
+                place(index, above, pose);
                 frame.axis = Vector([zero, direction[0], direction[2]]);
             }
             // The joint's axis is carried along by the parent: bias_acceleration += carried × own.
@@ -89,6 +89,28 @@ impl<L: Lanes> Geometry<L, 3> for Dim2<L> {
             pose.angular_inertia = force_at(centre, body.mass * centre[2], -(body.mass * centre[0]));
             pose.angular_inertia[0] = pose.angular_inertia[0] + body.tensor.0[1][1];
         }
+    }
+
+    #[inline(always)]
+    fn turn(&mut self, origin: Vector<L>, above: &Self, local: &Point, angle: L) {
+        self.origin = origin;
+        self.angle = angle.splat(local[1]).mul_add(angle, above.angle);
+        (self.sin, self.cos) = self.angle.sin_cos();
+    }
+
+    #[inline(always)]
+    fn shift(&mut self, origin: Vector<L>, above: &Self) {
+        self.origin = origin;
+        self.angle = above.angle;
+        self.sin = above.sin;
+        self.cos = above.cos;
+    }
+
+    #[inline(always)]
+    fn orient(&mut self, origin: Vector<L>, Quaternion(Vector([w, _, y, _])): Quaternion<L>) {
+        self.origin = origin;
+        self.sin = (w + w) * y;
+        self.cos = (w - y) * (w + y);
     }
 
     #[inline(always)]

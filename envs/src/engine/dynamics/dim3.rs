@@ -2,12 +2,13 @@
 
 use super::algebra::{Point, Symmetric, Vector, unrolled};
 use super::constants::MassProperties;
-use super::geometry::{Configuration, Coordinate, Frame, Geometry, Tangent};
+use super::free_joint::Quaternion;
+use super::geometry::{Coordinate, Frame, Geometry, Tangent};
 use super::lanes::Lanes;
 use super::model::{Axis, Model};
 
 #[derive(Clone, Copy)]
-pub(super) struct Dim3<L> {
+pub(crate) struct Dim3<L> {
     origin: Vector<L>,
     /// The link's own x, y and z in the world.
     axes: [Vector<L>; 3],
@@ -51,20 +52,6 @@ fn of_blocks<L: Lanes>(
 }
 
 impl<L: Lanes> Frame<L, Dim3<L>, 6> {
-    /// Turns the link about a `local` axis of the one `above`, by Rodrigues' formula.
-    #[inline(always)]
-    fn turn(&mut self, above: &Dim3<L>, local: Vector<L>, angle: L) {
-        let (sin, cos) = angle.sin_cos();
-        let direction = above.rotate(local);
-        let across = direction * sin;
-        let along = direction * (cos.splat(1.0) - cos);
-        let [x, y, _] = above.axes;
-        let x = (x * cos).plus_scaled(local[0], along).plus_cross(across, x);
-        let y = (y * cos).plus_scaled(local[1], along).plus_cross(across, y);
-        self.pose.axes = [x, y, x.cross(y)];
-        self.axis = join(self.pose.origin.cross(direction), direction);
-    }
-
     /// Adds the joint's own `velocity` to that of the link `above`, which also carries the joint's axis along.
     #[inline(always)]
     fn follow(&mut self, above: &Self, velocity: L) {
@@ -124,11 +111,13 @@ impl<L: Lanes> Geometry<L, 6> for Dim3<L> {
     }
 
     #[inline(always)]
-    fn forward_kinematics(
+    fn fill_frames(
         model: &Model,
-        Configuration { coordinates, orientations, masses }: Configuration<L>,
+        coordinates: &[Coordinate<L>],
+        masses: &[MassProperties<L>],
         world: &mut Frame<L, Self, 6>,
         frames: &mut [Frame<L, Self, 6>],
+        mut place: impl FnMut(usize, &Self, &mut Self),
     ) {
         let zero = world.pose.mass.splat(0.0);
         let none = Vector::all(zero);
@@ -137,30 +126,29 @@ impl<L: Lanes> Geometry<L, 6> for Dim3<L> {
             world.pose.origin = none - Coordinate::triple(coordinates).position;
         }
         for (index, link) in model.links.iter().enumerate() {
-            let Coordinate { position, velocity } = coordinates[index];
+            let velocity = coordinates[index].velocity;
             let (before, rest) = frames.split_at_mut(index);
             let above = link.parent.map_or(&*world, |at| &before[at]);
             let frame = &mut rest[0];
             match &link.axis {
                 Axis::Hinge(local) => {
-                    frame.pose.origin = above.pose.point(&link.origin);
-                    frame.turn(&above.pose, Vector::splat(zero, local), position);
+                    let direction = above.pose.direction(local);
+                    place(index, &above.pose, &mut frame.pose);
+                    frame.axis = join(frame.pose.origin.cross(direction), direction);
                     frame.follow(above, velocity);
                 }
                 Axis::Slide(local) => {
                     let direction = above.pose.direction(local);
-                    frame.pose.origin = above.pose.point(&link.origin).plus_scaled(position, direction);
-                    unrolled!(i < 3 => frame.pose.axes[i] = above.pose.axes[i] + none);
+                    place(index, &above.pose, &mut frame.pose);
                     frame.axis = join(direction, none);
                     frame.follow(above, velocity);
                 }
                 Axis::PartOfFree => continue,
-                &Axis::Free(joint) => {
+                Axis::Free(_) => {
+                    place(index, &world.pose, &mut frame.pose);
                     let slide = Coordinate::triple(&coordinates[index - 5..]);
                     let turn = Coordinate::triple(&coordinates[index - 2..]);
-                    let origin = slide.position + world.pose.origin;
-                    frame.pose.origin = origin;
-                    frame.pose.axes = orientations[joint].turned(turn.position).axes();
+                    let origin = frame.pose.origin;
                     let spin = frame.pose.rotate(turn.velocity);
                     let falling = linear(world.pose.bias_acceleration);
                     frame.velocity = join(slide.velocity.plus_cross(origin, spin), spin);
@@ -176,6 +164,34 @@ impl<L: Lanes> Geometry<L, 6> for Dim3<L> {
                 frames[index].weigh(&masses[index]);
             }
         }
+    }
+
+    /// By Rodrigues' formula.
+    #[inline(always)]
+    fn turn(&mut self, origin: Vector<L>, above: &Self, local: &Point, angle: L) {
+        let (sin, cos) = angle.sin_cos();
+        let local = Vector::splat(angle, local);
+        let direction = above.rotate(local);
+        let across = direction * sin;
+        let along = direction * (cos.splat(1.0) - cos);
+        let [x, y, _] = above.axes;
+        let x = (x * cos).plus_scaled(local[0], along).plus_cross(across, x);
+        let y = (y * cos).plus_scaled(local[1], along).plus_cross(across, y);
+        self.origin = origin;
+        self.axes = [x, y, x.cross(y)];
+    }
+
+    #[inline(always)]
+    fn shift(&mut self, origin: Vector<L>, above: &Self) {
+        self.origin = origin;
+        // A plain copy would be a call to `memcpy`.
+        unrolled!(i < 3 => self.axes[i] = above.axes[i] + Vector::all(origin[0].splat(0.0)));
+    }
+
+    #[inline(always)]
+    fn orient(&mut self, origin: Vector<L>, orientation: Quaternion<L>) {
+        self.origin = origin;
+        self.axes = orientation.axes();
     }
 
     #[inline(always)]

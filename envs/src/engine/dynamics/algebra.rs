@@ -3,7 +3,7 @@
 
 use std::ops::{Add, Index, IndexMut, Mul, Sub};
 
-use nalgebra::Vector3;
+use nalgebra::{Isometry3, Vector3};
 
 use super::lanes::{Constant, Lanes};
 
@@ -19,17 +19,22 @@ macro_rules! unrolled {
         }
     )*}};
 }
-pub(super) use unrolled;
+pub(crate) use unrolled;
 
 /// A point or a direction of the model.
-pub(super) type Point = [Constant; 3];
+pub(crate) type Point = [Constant; 3];
 
-pub(super) fn point(vector: Vector3<f64>) -> Point {
+pub(crate) fn point(vector: Vector3<f64>) -> Point {
     [vector.x, vector.y, vector.z].map(Constant::from)
 }
 
+/// The axes of a `pose`, with these `lengths`.
+pub(crate) fn axes(pose: Isometry3<f64>, lengths: Vector3<f64>) -> [Point; 3] {
+    [0, 1, 2].map(|axis| point(pose * Vector3::ith(axis, lengths[axis])))
+}
+
 #[derive(Clone, Copy)]
-pub(super) struct Vector<L, const N: usize = 3>(pub [L; N]);
+pub(crate) struct Vector<L, const N: usize = 3>(pub [L; N]);
 
 impl<L: Lanes, const N: usize> Vector<L, N> {
     #[inline(always)]
@@ -147,7 +152,7 @@ impl<L: Lanes, const N: usize> Mul<L> for Vector<L, N> {
 
 /// A symmetric matrix, of which only the upper triangle is ever read.
 #[derive(Clone, Copy)]
-pub(super) struct Symmetric<L, const N: usize = 3>(pub [[L; N]; N]);
+pub(crate) struct Symmetric<L, const N: usize = 3>(pub [[L; N]; N]);
 
 impl<L: Lanes, const N: usize> Symmetric<L, N> {
     #[inline(always)]

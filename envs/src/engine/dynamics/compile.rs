@@ -3,8 +3,10 @@
 use nalgebra::Vector3;
 
 use super::algebra::point;
-use super::model::{Actuator, Axis, Drive, FreeJoint, JointFriction, Limit, Link, Model, Spring, Swimmer};
-use crate::robot::{JointKind, Mobility, Robot};
+use super::model::{
+    Actuator, Axis, ContactModel, Drive, FreeJoint, JointFriction, Limit, Link, Model, Spring, Swimmer,
+};
+use crate::robot::{GeomPair, Integrator, JointKind, Mobility, Robot};
 
 impl Model {
     pub fn new(robot: &Robot) -> Self {
@@ -17,7 +19,6 @@ impl Model {
             limits: vec![],
             frictions: vec![],
             points: vec![],
-            capsules: vec![],
             pairs: vec![],
             motors: vec![],
             drives: vec![],
@@ -31,7 +32,11 @@ impl Model {
         model.add_links(robot);
         let mobility = robot.mobility();
         model.add_joint_rows(robot, &mobility);
-        model.add_shapes(robot, &mobility);
+        let invweights: Vec<_> = robot.geoms.iter().map(|geom| mobility.body_invweight(geom)).collect();
+        model.add_ground_points(robot, &invweights);
+        model.pairs.extend(robot.pairs.iter().map(|&GeomPair { geoms: [a, b], surface }| {
+            ContactModel::new(surface, invweights[a] + invweights[b], robot.timestep)
+        }));
         model.add_motors(robot);
         model.swimmers.extend(robot.bodies.iter().filter(|_| robot.fluid.is_present()).map(|body| Swimmer {
             link: robot.links[body.link].joint.last_dof(),
@@ -42,7 +47,8 @@ impl Model {
     }
 
     fn add_links(&mut self, robot: &Robot) {
-        for crate::robot::Link { parent, origin, joint, inertia } in &robot.links {
+        for (number, crate::robot::Link { parent, origin, joint, inertia }) in robot.links.iter().enumerate()
+        {
             let mut parent = parent.map(|parent| robot.links[parent].joint.last_dof());
             for dof in 0..joint.nv() {
                 let index = self.links.len();
@@ -52,7 +58,14 @@ impl Model {
                     JointKind::Free(_) if dof < 5 => Axis::PartOfFree,
                     JointKind::Free(rest) => {
                         let quaternion_index = joint.position_index + 3;
-                        self.free_joints.push(FreeJoint { link: index - 5, quaternion_index, rest });
+                        let is_implicit = robot.integrator == Integrator::ImplicitFast
+                            && robot.links.iter().all(|other| other.parent != Some(number));
+                        self.free_joints.push(FreeJoint {
+                            link: index - 5,
+                            quaternion_index,
+                            rest,
+                            is_implicit,
+                        });
                         Axis::Free(self.free_joints.len() - 1)
                     }
                 };
@@ -82,7 +95,7 @@ impl Model {
     fn add_joint_rows(&mut self, robot: &Robot, mobility: &Mobility) {
         for (index, joint) in robot.links.iter().map(|link| &link.joint).enumerate() {
             let link = joint.velocity_index;
-            let mass = 1.0 / mobility.of_joint(index);
+            let mass = 1.0 / mobility.dof_invweight(index);
             // Margins that overlap let both ends push at once, and a limit has one row.
             let ranges = match joint.range {
                 None => vec![],

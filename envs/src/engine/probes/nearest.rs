@@ -1,12 +1,17 @@
 //! Where a capsule comes nearest to another capsule, a box or a cylinder.
 
-use super::algebra::{Vector, unrolled};
-use super::geometry::Geometry;
-use super::lanes::Lanes;
-use super::model::Solid;
+use crate::engine::dynamics::{Geometry, Lanes, Point, Vector, unrolled};
 
 /// Enough for the resolution of `f32`.
 const BISECTIONS: usize = 22;
+
+/// A box or a cylinder.
+pub(super) struct Solid {
+    pub centre: Point,
+    pub axes: [Point; 3],
+    pub half_sizes: Point,
+    pub is_round: bool,
+}
 
 /// A capsule's axis in the world.
 #[derive(Clone, Copy)]
@@ -17,6 +22,7 @@ pub(super) struct Span<L> {
 }
 
 /// The shortest way from a point of a capsule's axis to something else.
+#[derive(Clone, Copy)]
 pub(super) struct Gap<L> {
     pub from: Vector<L>,
     pub direction: Vector<L>,

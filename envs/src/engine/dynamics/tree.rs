@@ -3,26 +3,39 @@
 use super::algebra::{Vector, unrolled};
 use super::constants::LaneConstants;
 use super::free_joint::Quaternion;
-use super::geometry::{Configuration, Coordinate, Frame, Geometry};
+use super::geometry::{Coordinate, Frame, Geometry};
 use super::lanes::{Lanes, vectorized};
 use super::model::Model;
 use crate::robot::Drag;
 
 /// What resists and what drives a joint.
 #[derive(Clone, Copy)]
-pub(super) struct JointLoad<L> {
+pub(crate) struct JointLoad<L> {
     pub armature: L,
     pub torque: L,
 }
 
 /// What [`State`](crate::engine::State) has beside the coordinates, less the distance travelled.
-pub(super) struct Summary<L> {
+pub(crate) struct Summary<L> {
     pub root: Vector<L>,
     pub centre: Vector<L>,
     pub centre_velocity: Vector<L>,
 }
 
-pub(super) struct Tree<L, G, const N: usize> {
+/// What the pose of a link follows from.
+pub(crate) struct Placing<'a, L, G> {
+    pub link: usize,
+    /// The pose of its parent, or of the world.
+    pub above: &'a G,
+    pub coordinates: &'a [Coordinate<L>],
+    pub orientations: &'a [Quaternion<L>],
+}
+
+pub(crate) struct Tree<L, G, const N: usize> {
+    /// Its place among the engine's trees.
+    pub register: usize,
+    /// How many lanes, from the first on, are not parked.
+    pub tenants: usize,
     pub zero: L,
     pub constants: LaneConstants<L>,
     pub coordinates: Vec<Coordinate<L>>,
@@ -35,11 +48,13 @@ pub(super) struct Tree<L, G, const N: usize> {
 
 impl<L: Lanes, G: Geometry<L, N>, const N: usize> Tree<L, G, N> {
     /// Makes a tree whose lanes are all parked.
-    pub fn new(model: &Model, zero: L) -> Self {
+    pub fn new(model: &Model, register: usize, zero: L) -> Self {
         let still = Vector::all(zero);
         let world = Frame { pose: G::world(zero), axis: still, velocity: still, force: still };
         let nowhere = Vector::all(zero);
         let mut tree = Self {
+            register,
+            tenants: 0,
             zero,
             constants: LaneConstants::new(model, zero),
             coordinates: vec![Coordinate { position: zero, velocity: zero }; model.links.len()],
@@ -72,31 +87,41 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Tree<L, G, N> {
         link.map_or(&self.world, |link| &self.frames[link])
     }
 
-    /// Brings the frames up to date with the coordinates.
-    #[inline(never)]
-    pub fn forward_kinematics(&mut self, model: &Model) {
-        let Self { coordinates, orientations, constants, .. } = self;
-        let configuration = Configuration { coordinates, orientations, masses: &constants.masses };
+    /// Brings the frames up to date. `place` writes the pose of each link that has one, from the root on.
+    #[inline(always)]
+    pub fn fill_frames(&mut self, model: &Model, mut place: impl FnMut(Placing<L, G>, &mut G)) {
+        let Self { coordinates, orientations, constants, world, frames, .. } = self;
+        let (coordinates, orientations) = (&coordinates[..], &orientations[..]);
         vectorized!(
             self.zero,
-            G::forward_kinematics(model, configuration, &mut self.world, &mut self.frames)
+            G::fill_frames(
+                model,
+                coordinates,
+                &constants.masses,
+                world,
+                frames,
+                #[inline(always)]
+                |link, above, pose| place(Placing { link, above, coordinates, orientations }, pose),
+            )
         );
         if !model.swimmers.is_empty() {
-            vectorized!(self.zero, self.add_drag(model));
+            self.add_drag(model);
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn add_drag(&mut self, model: &Model) {
-        let wind = Vector::splat(self.zero, &model.wind);
-        for (swimmer, drags) in model.swimmers.iter().zip(&self.constants.drags) {
-            let frame = &mut self.frames[swimmer.link];
-            let centre = frame.pose.point(&swimmer.centre);
-            let axes = frame.pose.directions(&swimmer.axes);
-            let force = resist(&drags[0], G::at(frame.velocity, centre) - wind, &axes);
-            let moment = resist(&drags[1], G::spin(frame.velocity), &axes);
-            frame.force = frame.force + G::force_at(centre, force) + G::couple(moment);
-        }
+        vectorized!(self.zero, {
+            let wind = Vector::splat(self.zero, &model.wind);
+            for (swimmer, drags) in model.swimmers.iter().zip(&self.constants.drags) {
+                let frame = &mut self.frames[swimmer.link];
+                let centre = frame.pose.point(&swimmer.centre);
+                let axes = frame.pose.directions(&swimmer.axes);
+                let force = resist(&drags[0], G::at(frame.velocity, centre) - wind, &axes);
+                let moment = resist(&drags[1], G::spin(frame.velocity), &axes);
+                frame.force = frame.force + G::force_at(centre, force) + G::couple(moment);
+            }
+        });
     }
 
     /// Brings the summary up to date with the frames.

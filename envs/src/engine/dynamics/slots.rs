@@ -7,6 +7,7 @@ use super::algebra::Vector;
 use super::geometry::Geometry;
 use super::integrator::Stepper;
 use super::lanes::Lanes;
+use super::mechanism::Mechanism;
 use super::model::Model;
 use super::solver::Patience;
 use super::tree::Tree;
@@ -22,25 +23,31 @@ struct Tenant {
     travelled: [f64; 2],
 }
 
-pub(super) struct SimdEngine<L, G, const N: usize> {
+pub(crate) struct Slots<L, G, const N: usize> {
     robot: Robot,
     model: Model,
     /// One for each register of lanes.
     trees: Vec<Tree<L, G, N>>,
-    stepper: Stepper<L, N>,
+    stepper: Stepper<L, G, N>,
     /// One for each lane in use, counted through the registers.
     tenants: Vec<Tenant>,
     /// The index of each slot's tenant.
     homes: Vec<Option<usize>>,
 }
 
-impl<L: Lanes, G: Geometry<L, N>, const N: usize> SimdEngine<L, G, N> {
-    pub fn new(robot: &Robot, slots: usize, zero: L, patience: Patience) -> Self {
-        let model = Model::new(robot);
+impl<L: Lanes, G: Geometry<L, N>, const N: usize> Slots<L, G, N> {
+    pub fn new(
+        robot: &Robot,
+        model: Model,
+        mechanism: Box<dyn Mechanism<L, G, N>>,
+        slots: usize,
+        zero: L,
+        patience: Patience,
+    ) -> Self {
         Self {
             robot: robot.clone(),
-            trees: (0..slots.div_ceil(L::COUNT)).map(|_| Tree::new(&model, zero)).collect(),
-            stepper: Stepper::new(&model, zero, patience),
+            trees: (0..slots.div_ceil(L::COUNT)).map(|register| Tree::new(&model, register, zero)).collect(),
+            stepper: Stepper::new(&model, mechanism, zero, patience),
             tenants: vec![],
             homes: vec![None; slots],
             model,
@@ -51,13 +58,14 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> SimdEngine<L, G, N> {
     fn settle(&mut self, home: usize) {
         let tree = &mut self.trees[home / L::COUNT];
         tree.constants.set(&self.model, home % L::COUNT, &self.robot, &self.tenants[home].scales);
-        tree.forward_kinematics(&self.model);
+        self.stepper.mechanism.clear(tree.register, home % L::COUNT);
+        self.stepper.mechanism.forward_kinematics(&self.model, tree);
         tree.summarise(&self.model);
         self.homes[self.tenants[home].slot] = Some(home);
     }
 }
 
-impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for SimdEngine<L, G, N> {
+impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for Slots<L, G, N> {
     fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales) {
         let home = self.homes[slot].unwrap_or(self.tenants.len());
         let tree = &mut self.trees[home / L::COUNT];
@@ -80,7 +88,10 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for SimdEngine<L, G, N>
         }
         match self.tenants.get_mut(home) {
             Some(own) => *own = tenant,
-            None => self.tenants.push(tenant),
+            None => {
+                self.tenants.push(tenant);
+                tree.tenants += 1;
+            }
         }
         self.settle(home);
     }
@@ -104,7 +115,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for SimdEngine<L, G, N>
                         tenant.travelled[axis] += position.get(lane);
                     }
                 }
-                tree.forward_kinematics(model);
+                stepper.mechanism.forward_kinematics(model, tree);
             }
             tree.summarise(model);
         }
@@ -117,6 +128,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for SimdEngine<L, G, N>
         let tree = &mut self.trees[last / L::COUNT];
         let state: Vec<_> = tree.state().map(|number| number.get(last % L::COUNT)).collect();
         tree.park(last % L::COUNT);
+        tree.tenants -= 1;
         if home < last {
             self.trees[home / L::COUNT]
                 .state()
@@ -153,7 +165,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for SimdEngine<L, G, N>
         state.centre_velocity = own(&tree.summary.centre_velocity);
     }
 
-    fn unconverged(&self) -> Option<u64> {
-        Some(self.stepper.solver.unconverged)
+    fn unconverged(&self) -> u64 {
+        self.stepper.solver.unconverged
     }
 }

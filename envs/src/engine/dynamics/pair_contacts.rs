@@ -6,15 +6,36 @@ use super::algebra::Vector;
 use super::articulated::{Articulated, Solution};
 use super::geometry::{Frame, Geometry};
 use super::lanes::Lanes;
-use super::model::{Model, Obstacle};
-use super::nearest::{Gap, Span};
+use super::model::Model;
 use super::row::{Row, SoftConstraint, Switches, soft_constraint};
 use super::tree::Tree;
 
+/// Where two geoms touch.
+#[derive(Clone, Copy)]
+pub(crate) struct Contact<L> {
+    /// Midway between the two surfaces. Like the normal, it is finite in every lane.
+    pub point: Vector<L>,
+    /// From the first link to the second.
+    pub normal: Vector<L>,
+    /// From the margin, so it is negative in the lanes that touch.
+    pub distance: L,
+}
+
+/// A place where contacts can arise.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    /// Sites are visited in this order.
+    pub number: usize,
+    /// The robot's pair that it belongs to.
+    pub pair: usize,
+    /// `None` is the world.
+    pub links: [Option<usize>; 2],
+}
+
 /// An edge of a friction pyramid, or the normal of a contact without friction.
 struct Edge<L, const N: usize> {
-    /// Four times the index of its pair, plus its own number.
-    key: usize,
+    /// The numbers of its site, of its contact there, and its own.
+    key: [usize; 3],
     /// The edge pushes the second link away from the first. `None` is the world.
     links: [Option<usize>; 2],
     /// A unit force along the edge.
@@ -25,9 +46,7 @@ struct Edge<L, const N: usize> {
     force: L,
 }
 
-pub(super) struct PairContacts<L, const N: usize> {
-    /// The axis of each capsule of the model.
-    spans: Vec<Span<L>>,
+pub(crate) struct PairContacts<L, const N: usize> {
     /// The edges that touch in at least one lane, and those of the solve before, in the order of their keys.
     edges: Vec<Edge<L, N>>,
     last_edges: Vec<Edge<L, N>>,
@@ -66,16 +85,8 @@ fn tangents<L: Lanes>(normal: Vector<L>) -> [Vector<L>; 2] {
 }
 
 impl<L: Lanes, const N: usize> PairContacts<L, N> {
-    pub fn new(model: &Model, zero: L) -> Self {
-        let span = Span { middle: Vector::all(zero), half: Vector::all(zero) };
-        Self {
-            spans: vec![span; model.capsules.len()],
-            edges: vec![],
-            last_edges: vec![],
-            shares: vec![],
-            responses: vec![],
-            matrix: vec![],
-        }
+    pub(super) fn new() -> Self {
+        Self { edges: vec![], last_edges: vec![], shares: vec![], responses: vec![], matrix: vec![] }
     }
 
     #[inline(always)]
@@ -83,73 +94,42 @@ impl<L: Lanes, const N: usize> PairContacts<L, N> {
         self.edges.is_empty()
     }
 
-    /// Finds the pairs that touch. If `is_warm`, their rows start as the last solve left them.
+    /// Starts a solve with no contacts. If `is_warm`, those that are added start as the last solve left them.
     #[inline(always)]
-    pub fn detect<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, is_warm: bool) {
-        let zero = tree.zero;
+    pub fn restart(&mut self, is_warm: bool) {
         std::mem::swap(&mut self.edges, &mut self.last_edges);
         self.edges.clear();
         if !is_warm {
             self.last_edges.clear();
         }
-        for (capsule, span) in model.capsules.iter().zip(&mut self.spans) {
-            let pose = &tree.frame(capsule.link).pose;
-            span.middle = pose.point(&capsule.middle);
-            span.half = pose.direction(&capsule.half_axis);
-        }
-        for (index, pair) in model.pairs.iter().enumerate() {
-            let span = &self.spans[pair.capsule];
-            let reach = zero.splat(pair.reach);
-            let (link, gap) = match &pair.other {
-                &Obstacle::Capsule(other) => {
-                    let offset = self.spans[other].middle - span.middle;
-                    if !(offset.dot(offset) - reach * reach).any_negative() {
-                        continue;
-                    }
-                    let mut gap = span.gap_to_axis(&self.spans[other]);
-                    gap.length = gap.length - zero.splat(model.capsules[other].radius);
-                    (model.capsules[other].link, gap)
-                }
-                Obstacle::Solid { solid, spares_ends } => {
-                    let pose = &tree.frame(solid.link).pose;
-                    let Some(gap) = span.gap_to_solid(solid, pose, reach, *spares_ends) else { continue };
-                    (solid.link, gap)
-                }
-            };
-            self.add_edges(model, tree, index, link, gap);
-        }
     }
 
-    /// Adds the edges of the pair at `index`, whose capsule has a `gap` to the other `link`, if it touches.
+    /// Adds the contact with this `number` at a `site`, if it touches in any lane.
     #[inline(always)]
-    fn add_edges<G: Geometry<L, N>>(
+    pub fn add<G: Geometry<L, N>>(
         &mut self,
         model: &Model,
         tree: &Tree<L, G, N>,
-        index: usize,
-        link: Option<usize>,
-        Gap { from, direction: normal, length }: Gap<L>,
+        site: &Site,
+        number: usize,
+        &Contact { point, normal, distance }: &Contact<L>,
     ) {
-        let zero = tree.zero;
-        let contact = &model.pairs[index].contact;
-        let capsule = &model.capsules[model.pairs[index].capsule];
-        let radius = zero.splat(capsule.radius);
-        let distance = length - radius - zero.splat(contact.margin);
         if !distance.any_negative() {
             return;
         }
+        let zero = tree.zero;
+        let links = site.links;
+        let contact = &model.pairs[site.pair];
         // In lanes that do not touch, the rows add zeros, so they must be finite.
-        let point =
-            from.plus_scaled(distance.if_below(zero, (length + radius) * zero.splat(0.5), zero), normal);
         let distance = distance.if_below(zero, distance, zero);
-        let pyramid = &tree.constants.pyramids[model.points.len() + index];
+        let pyramid = &tree.constants.pyramids[model.points.len() + site.pair];
         let count = if contact.has_friction { 4 } else { 1 };
         let SoftConstraint { push, mass } =
             soft_constraint(&contact.spring, pyramid.mass * zero.splat((4 / count) as f64), distance);
-        let motion = tree.frame(link).velocity - tree.frame(capsule.link).velocity;
+        let motion = tree.frame(links[1]).velocity - tree.frame(links[0]).velocity;
         let tangents = if contact.has_friction { tangents(normal) } else { [normal; 2] };
         for edge in 0..count {
-            let key = 4 * index + edge;
+            let key = [site.number, number, edge];
             let slant = if edge % 2 == 0 { pyramid.friction } else { -pyramid.friction };
             let unit = G::force_at(point, normal.plus_scaled(slant, tangents[edge / 2]));
             let (mut row, last_mass) = match self.last_edges.binary_search_by_key(&key, |last| last.key) {
@@ -157,13 +137,13 @@ impl<L: Lanes, const N: usize> PairContacts<L, N> {
                 Err(_) => (Row { reference: zero, active: zero }, zero),
             };
             row.restart(&contact.spring, push, motion.dot(unit), mass, last_mass);
-            self.edges.push(Edge { key, links: [capsule.link, link], unit, mass, row, force: zero });
+            self.edges.push(Edge { key, links, unit, mass, row, force: zero });
         }
     }
 
     /// Finds the forces of the active rows, between the two passes over the tree, and lets them act.
     #[inline(always)]
-    pub fn solve<G: Geometry<L, N>>(
+    pub(super) fn solve<G: Geometry<L, N>>(
         &mut self,
         model: &Model,
         frames: &[Frame<L, G, N>],
@@ -247,7 +227,7 @@ impl<L: Lanes, const N: usize> PairContacts<L, N> {
     }
 
     #[inline(always)]
-    pub fn update_rows(&mut self, solution: &[Solution<L, N>], switches: &mut Switches<L>) {
+    pub(super) fn update_rows(&mut self, solution: &[Solution<L, N>], switches: &mut Switches<L>) {
         for edge in &mut self.edges {
             let acceleration = edge.acceleration(solution);
             edge.row.update(acceleration, edge.mass, switches);
@@ -256,7 +236,7 @@ impl<L: Lanes, const N: usize> PairContacts<L, N> {
 
     /// Adds what [`Self::solve`] found to the `frames`.
     #[inline(always)]
-    pub fn add_forces<G>(&self, frames: &mut [Frame<L, G, N>]) {
+    pub(super) fn add_forces<G>(&self, frames: &mut [Frame<L, G, N>]) {
         for Edge { links, unit, force, .. } in &self.edges {
             for (link, force) in [(links[0], -*force), (links[1], *force)] {
                 if let Some(link) = link {

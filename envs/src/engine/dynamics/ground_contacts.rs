@@ -11,8 +11,8 @@ use super::tree::Tree;
 
 struct GroundContact<L> {
     link: usize,
-    /// Whether the point touches in any lane.
-    is_touching: bool,
+    /// The last solve in which the point touched in any lane.
+    last_touch: u64,
     point: Vector<L>,
     tangent: Tangent<L>,
     /// `D` of one edge, or 0 in lanes that do not touch.
@@ -21,11 +21,22 @@ struct GroundContact<L> {
     rows: [Row<L>; 4],
 }
 
-pub(super) struct GroundContacts<L> {
+pub(crate) struct GroundContacts<L> {
     /// One for each point of the model.
     contacts: Vec<GroundContact<L>>,
     /// The indices of those that touch, and so in the order of their links.
     touching: Vec<usize>,
+    /// The number of this solve. It skips one where the last is to be forgotten.
+    solve: u64,
+}
+
+impl GroundPoint {
+    /// How far the point must sink before it can touch.
+    #[inline(always)]
+    pub fn headroom<L: Lanes, G: Geometry<L, N>, const N: usize>(&self, tree: &Tree<L, G, N>) -> L {
+        let height = tree.frames[self.link].pose.point(&self.position)[2] - tree.world.pose.origin()[2];
+        height - tree.zero.splat(self.reach)
+    }
 }
 
 /// Where a point of the model is, on a link with this `pose`. It is NaN where it cannot touch.
@@ -63,13 +74,13 @@ impl<L: Lanes> GroundContacts<L> {
     pub fn new(model: &Model, zero: L) -> Self {
         let contacts = model.points.iter().map(|point| GroundContact {
             link: point.link,
-            is_touching: false,
+            last_touch: 0,
             point: Vector::all(zero),
             tangent: [zero; 2],
             mass: zero,
             rows: [Row { reference: zero, active: zero }; 4],
         });
-        Self { contacts: contacts.collect(), touching: vec![] }
+        Self { contacts: contacts.collect(), touching: vec![], solve: 0 }
     }
 
     #[inline(always)]
@@ -77,48 +88,66 @@ impl<L: Lanes> GroundContacts<L> {
         self.touching.is_empty()
     }
 
-    /// Finds the points that touch the ground. If `is_warm`, their rows start as the last solve left them.
+    /// Starts a solve with no contacts. If `is_warm`, those that are added start as the last solve left them.
     #[inline(always)]
-    pub fn detect<G: Geometry<L, N>, const N: usize>(
+    pub fn restart(&mut self, is_warm: bool) {
+        self.touching.clear();
+        self.solve += if is_warm { 1 } else { 2 };
+    }
+
+    /// Adds the model's point at `index`, in the lanes where it touches.
+    #[inline(always)]
+    pub fn test<G: Geometry<L, N>, const N: usize>(
         &mut self,
         model: &Model,
         tree: &Tree<L, G, N>,
-        is_warm: bool,
+        index: usize,
+    ) {
+        let point = &model.points[index];
+        let pose = &tree.frames[point.link].pose;
+        if !point.headroom(tree).any_negative() {
+            return;
+        }
+        let position = locate(point, pose);
+        let distance = position[2] - tree.world.pose.origin()[2] - tree.zero.splat(point.clearance);
+        if distance.any_negative() {
+            self.add(model, tree, index, position, distance);
+        }
+    }
+
+    /// Adds a contact with the x and y of `position`, in the place of the model's point at `index`. Its
+    /// `distance` counts from the margin, and is negative in the lanes that touch.
+    #[inline(always)]
+    pub fn add<G: Geometry<L, N>, const N: usize>(
+        &mut self,
+        model: &Model,
+        tree: &Tree<L, G, N>,
+        index: usize,
+        mut position: Vector<L>,
+        distance: L,
     ) {
         let zero = tree.zero;
-        let frames = &tree.frames[..];
-        let lift = tree.world.pose.origin()[2];
-        self.touching.clear();
-        for (index, (point, contact)) in model.points.iter().zip(&mut self.contacts).enumerate() {
-            let frame = &frames[point.link];
-            let was_touching = std::mem::take(&mut contact.is_touching);
-            if !(frame.pose.point(&point.position)[2] - lift - zero.splat(point.reach)).any_negative() {
-                continue;
-            }
-            let mut position = locate(point, &frame.pose);
-            let distance = position[2] - lift - zero.splat(point.clearance);
-            contact.is_touching = distance.any_negative();
-            if !contact.is_touching {
-                continue;
-            }
-            // In lanes that do not touch, the rows add zeros, so they must be finite.
-            let distance =
-                distance.if_below(if N == 6 { zero.splat(point.graze) } else { zero }, distance, zero);
-            position[2] = distance.mul_add(zero.splat(0.5), zero.splat(point.level)) + lift;
-            let pyramid = &tree.constants.pyramids[index];
-            let spring = &point.contact.spring;
-            let axis = if let Feature::Ball { axis } = &point.feature { axis.as_ref() } else { None };
-            let last_mass = if is_warm && was_touching { contact.mass } else { zero };
-            let SoftConstraint { push, mass } = soft_constraint(spring, pyramid.mass, distance);
-            contact.point = position;
-            contact.tangent = frame.pose.tangent(axis, pyramid.friction);
-            contact.mass = mass;
-            let velocities = G::along_edges(G::at(frame.velocity, position), contact.tangent);
-            unrolled!(edge < 4 => if edge < G::EDGES.len() {
-                contact.rows[edge].restart(spring, push, velocities[edge], mass * zero.splat(G::EDGES[edge]), last_mass);
-            });
-            self.touching.push(index);
-        }
+        let point = &model.points[index];
+        let frame = &tree.frames[point.link];
+        let contact = &mut self.contacts[index];
+        // In lanes that do not touch, the rows add zeros, so they must be finite.
+        let distance = distance.if_below(if N == 6 { zero.splat(point.graze) } else { zero }, distance, zero);
+        position[2] =
+            distance.mul_add(zero.splat(0.5), zero.splat(point.level)) + tree.world.pose.origin()[2];
+        let pyramid = &tree.constants.pyramids[index];
+        let spring = &point.contact.spring;
+        let axis = if let Feature::Ball { axis } = &point.feature { axis.as_ref() } else { None };
+        let last_mass = if contact.last_touch + 1 == self.solve { contact.mass } else { zero };
+        let SoftConstraint { push, mass } = soft_constraint(spring, pyramid.mass, distance);
+        contact.last_touch = self.solve;
+        contact.point = position;
+        contact.tangent = frame.pose.tangent(axis, pyramid.friction);
+        contact.mass = mass;
+        let velocities = G::along_edges(G::at(frame.velocity, position), contact.tangent);
+        unrolled!(edge < 4 => if edge < G::EDGES.len() {
+            contact.rows[edge].restart(spring, push, velocities[edge], mass * zero.splat(G::EDGES[edge]), last_mass);
+        });
+        self.touching.push(index);
     }
 
     /// How many contacts there are.
@@ -130,7 +159,7 @@ impl<L: Lanes> GroundContacts<L> {
     /// Adds `D JᵀJ` and `D a_ref Jᵀ` of the active rows of `link`, which are the last of the first
     /// `remaining` contacts, and takes them off that count.
     #[inline(always)]
-    pub fn add_active_rows<G: Geometry<L, N>, const N: usize>(
+    pub(super) fn add_active_rows<G: Geometry<L, N>, const N: usize>(
         &self,
         link: usize,
         remaining: &mut usize,
@@ -151,7 +180,7 @@ impl<L: Lanes> GroundContacts<L> {
     }
 
     #[inline(always)]
-    pub fn update_rows<G: Geometry<L, N>, const N: usize>(
+    pub(super) fn update_rows<G: Geometry<L, N>, const N: usize>(
         &mut self,
         solution: &[Solution<L, N>],
         switches: &mut Switches<L>,
@@ -168,7 +197,7 @@ impl<L: Lanes> GroundContacts<L> {
 
     /// Adds the rows' forces at the `solution` to the `frames`.
     #[inline(always)]
-    pub fn add_forces<G: Geometry<L, N>, const N: usize>(
+    pub(super) fn add_forces<G: Geometry<L, N>, const N: usize>(
         &self,
         solution: &[Solution<L, N>],
         frames: &mut [Frame<L, G, N>],

@@ -11,7 +11,7 @@ use super::model::{Model, Pyramid};
 use crate::robot::{Drag, Robot, Scales};
 
 #[derive(Clone, Copy)]
-pub(super) struct Passive<L> {
+pub(crate) struct Passive<L> {
     pub stiffness: L,
     pub damping: L,
     /// The joint's armature, with the implicit share of the damping.
@@ -20,13 +20,13 @@ pub(super) struct Passive<L> {
 
 /// A link's mass, its centre, and the inertia tensor about that centre, in the link's frame.
 #[derive(Clone, Copy)]
-pub(super) struct MassProperties<L> {
+pub(crate) struct MassProperties<L> {
     pub mass: L,
     pub centre: Vector<L>,
     pub tensor: Symmetric<L>,
 }
 
-pub(super) struct LaneConstants<L> {
+pub(crate) struct LaneConstants<L> {
     pub joints: Vec<Passive<L>>,
     pub masses: Vec<MassProperties<L>>,
     pub inverse_total_mass: L,
@@ -77,7 +77,7 @@ impl<L: Lanes> LaneConstants<L> {
         }
 
         let on_ground = model.points.iter().map(|point| (&point.contact, robot.geoms[point.geom].on_ground));
-        let in_pairs = model.pairs.iter().map(|pair| (&pair.contact, Some(robot.pairs[pair.source].surface)));
+        let in_pairs = model.pairs.iter().zip(robot.pairs.iter().map(|pair| Some(pair.surface)));
         for (pyramid, (contact, surface)) in self.pyramids.iter_mut().zip(on_ground.chain(in_pairs)) {
             let friction = surface.and_then(|surface| surface.friction);
             let Pyramid { friction, mass } = contact.pyramid(friction.map(|own| own * scales.friction));

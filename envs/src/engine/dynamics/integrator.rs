@@ -2,6 +2,7 @@
 
 use super::geometry::{Coordinate, Geometry};
 use super::lanes::{Lanes, vectorized};
+use super::mechanism::Mechanism;
 use super::model::Model;
 use super::solver::{Patience, Solver};
 use super::tree::Tree;
@@ -22,7 +23,8 @@ const STAGES: [Stage; 4] = [
     Stage { weight: 1.0 / 6.0, reach: 1.0 },
 ];
 
-pub(super) struct Stepper<L, const N: usize> {
+pub(super) struct Stepper<L, G, const N: usize> {
+    pub mechanism: Box<dyn Mechanism<L, G, N>>,
     pub solver: Solver<L, N>,
     /// The coordinates at the start of a Runge–Kutta step.
     start: Vec<Coordinate<L>>,
@@ -30,20 +32,20 @@ pub(super) struct Stepper<L, const N: usize> {
     slope: Vec<Coordinate<L>>,
 }
 
-impl<L: Lanes, const N: usize> Stepper<L, N> {
-    pub fn new(model: &Model, zero: L, patience: Patience) -> Self {
+impl<L: Lanes, G: Geometry<L, N>, const N: usize> Stepper<L, G, N> {
+    pub fn new(model: &Model, mechanism: Box<dyn Mechanism<L, G, N>>, zero: L, patience: Patience) -> Self {
         let start = vec![Coordinate { position: zero, velocity: zero }; model.links.len()];
-        Self { solver: Solver::new(model, zero, patience), slope: start.clone(), start }
+        Self { mechanism, solver: Solver::new(model, zero, patience), slope: start.clone(), start }
     }
 
     /// Takes one time step from the tree's frames, and leaves them out of date. `is_first` says that the
     /// last step was of another action. Nothing carries over from that, so that the state decides the next.
-    pub fn advance<G: Geometry<L, N>>(&mut self, model: &Model, tree: &mut Tree<L, G, N>, is_first: bool) {
+    pub fn advance(&mut self, model: &Model, tree: &mut Tree<L, G, N>, is_first: bool) {
         if model.integrator == Integrator::RungeKutta {
             self.runge_kutta(model, tree, is_first);
         } else {
             // In the plane the active set changes too much from step to step to be a better guess.
-            self.solver.accelerate(model, tree, !is_first && N == 6);
+            self.solver.accelerate(model, &mut *self.mechanism, tree, !is_first && N == 6);
             vectorized!(tree.zero, {
                 let timestep = tree.zero.splat(model.timestep);
                 for (joint, solution) in tree.coordinates.iter_mut().zip(&self.solver.system.solution) {
@@ -62,13 +64,13 @@ impl<L: Lanes, const N: usize> Stepper<L, N> {
         }
     }
 
-    fn runge_kutta<G: Geometry<L, N>>(&mut self, model: &Model, tree: &mut Tree<L, G, N>, is_first: bool) {
+    fn runge_kutta(&mut self, model: &Model, tree: &mut Tree<L, G, N>, is_first: bool) {
         let zero = tree.zero;
         for (number, stage) in STAGES.iter().enumerate() {
             if number > 0 {
-                tree.forward_kinematics(model);
+                self.mechanism.forward_kinematics(model, tree);
             }
-            self.solver.accelerate(model, tree, number > 0 || !is_first);
+            self.solver.accelerate(model, &mut *self.mechanism, tree, number > 0 || !is_first);
             vectorized!(zero, {
                 let weight = zero.splat(stage.weight);
                 let time = zero.splat(stage.reach * model.timestep);

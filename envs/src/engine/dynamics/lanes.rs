@@ -1,4 +1,4 @@
-//! The number type of the SIMD engine: one episode per SIMD lane, or one `f64` as its oracle.
+//! The number type of the engines: one episode per SIMD lane, or one `f64` as its oracle.
 //!
 //! Everything is `inline(always)`: code gets the instruction set of [`Lanes::run`] only by being
 //! inlined into it.
@@ -16,11 +16,11 @@ macro_rules! vectorized {
         )
     };
 }
-pub(super) use vectorized;
+pub(crate) use vectorized;
 
 /// A number of the model, rounded ahead of time so that a register loads it in one instruction.
 #[derive(Clone, Copy)]
-pub(super) struct Constant {
+pub(crate) struct Constant {
     #[cfg(test)]
     exact: f64,
     rounded: f32,
@@ -37,7 +37,7 @@ impl From<f64> for Constant {
     }
 }
 
-pub(super) trait Lanes:
+pub(crate) trait Lanes:
     Copy
     + Send
     + 'static
@@ -117,7 +117,7 @@ impl Lanes for f64 {
 
 /// A register of `f32`.
 #[derive(Clone, Copy)]
-pub(super) struct Wide<S: Simd>(S, S::f32s);
+pub(crate) struct Wide<S: Simd>(S, S::f32s);
 
 impl<S: Simd> Wide<S> {
     pub fn zero(simd: S) -> Self {

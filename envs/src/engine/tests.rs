@@ -1,17 +1,27 @@
 use rand::RngExt;
 
+use super::dynamics::{Dim3, Wide};
 use super::*;
 use crate::Stream;
-use crate::engine::{EngineKind, RapierTuning, State};
-use crate::locomotion::cheetah;
-use crate::robot::{Integrator, Quantity, Scales};
+use crate::robot::{Integrator, Quantity};
 
-const ANT: &str = include_str!("../../../robots/gym-ant.xml");
-const HUMANOID: &str = include_str!("../../../robots/gym-humanoid.xml");
-const HOPPER: &str = include_str!("../../../robots/gym-hopper.xml");
+const ANT: &str = include_str!("../../robots/gym-ant.xml");
+const HUMANOID: &str = include_str!("../../robots/gym-humanoid.xml");
+const HOPPER: &str = include_str!("../../robots/gym-hopper.xml");
+
+const EXACT: [EngineKind; 2] = [EngineKind::Rapier, EngineKind::Simd];
+
+/// An engine on each instruction set that this processor has.
+fn on_each_instruction_set(kind: EngineKind, robot: &Robot, slots: usize) -> Vec<Box<dyn Engine>> {
+    let mut engines =
+        vec![kind.build_on(Wide::zero(pulp::Scalar), robot, slots), kind.build(robot, slots).unwrap()];
+    #[cfg(target_arch = "x86_64")]
+    engines.extend(pulp::x86::V3::try_new().map(|avx2| kind.build_on(Wide::zero(avx2), robot, slots)));
+    engines
+}
 
 fn oracle(robot: &Robot) -> Box<dyn Engine> {
-    build_on(0.0_f64, robot, 1, Mode::exact(robot))
+    EngineKind::Simd.build_on(0.0_f64, robot, 1)
 }
 
 fn read(robot: &Robot, engine: &dyn Engine, slot: usize) -> State {
@@ -58,14 +68,10 @@ fn errors(robot: &Robot, engine: &mut dyn Engine) -> Vec<f64> {
 #[test]
 fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
     for robot in [Robot::cheetah(), Robot::built_in(ANT), Robot::built_in(HUMANOID)] {
-        let mode = Mode::exact(&robot);
-        let mut engines = vec![build_on(Wide::zero(pulp::Scalar), &robot, 1, mode), build(&robot, 1, mode)];
-        #[cfg(target_arch = "x86_64")]
-        engines.extend(pulp::x86::V3::try_new().map(|avx2| build_on(Wide::zero(avx2), &robot, 1, mode)));
-        for engine in &mut engines {
-            let errors = errors(&robot, &mut **engine);
+        for mut engine in EXACT.into_iter().flat_map(|kind| on_each_instruction_set(kind, &robot, 1)) {
+            let errors = errors(&robot, &mut *engine);
             assert!(errors[200] < 1e-5 && errors[380] < 1e-4, "{} and {}", errors[200], errors[380]);
-            assert_eq!(engine.unconverged(), Some(0));
+            assert_eq!(engine.unconverged(), 0);
         }
     }
 }
@@ -73,16 +79,9 @@ fn every_instruction_set_follows_the_oracle_far_from_the_origin() {
 #[test]
 fn the_code_for_space_moves_a_planar_robot_as_the_code_for_the_plane_does() {
     for robot in [Robot::cheetah(), Robot::built_in(HOPPER)] {
-        let errors = errors(&robot, &mut *build_on(0.0_f64, &robot, 1, Mode::Space));
+        let errors = errors(&robot, &mut *EngineKind::Simd.build_in::<_, Dim3<_>, 6>(0.0_f64, &robot, 1));
         assert!(errors[380] < 1e-9, "{}", errors[380]);
     }
-}
-
-#[test]
-fn rapier_stays_near_the_oracle() {
-    let robot = Robot::cheetah();
-    let errors = errors(&robot, &mut *EngineKind::Rapier(cheetah::RAPIER_TUNING).build(&robot, 1).unwrap());
-    assert!(errors[200] < 0.035, "{}", errors[200]);
 }
 
 #[test]
@@ -129,7 +128,7 @@ fn scales_act_as_a_robot_built_that_way_would() {
     }
     changed.motors.iter_mut().for_each(|motor| motor.gear *= 0.8);
     changed.geoms.iter_mut().for_each(|geom| geom.on_ground.as_mut().unwrap().friction = Some(0.2));
-    for (_, kind) in EngineKind::all(cheetah::RAPIER_TUNING) {
+    for (_, kind) in EngineKind::ALL {
         let expected = final_velocities(kind, &changed, Scales::NONE);
         let found = |friction| {
             final_velocities(
@@ -153,9 +152,7 @@ fn a_variant_moves_as_that_robot_would_until_it_lands() {
         (Quantity::Inertia { body: 0, axis: 1 }, 0.5),
         (Quantity::Damping { link: 4 }, 2.0),
     ];
-    for (factor, (_, kind)) in
-        factors.into_iter().flat_map(|one| EngineKind::all(RapierTuning::Steered).map(|kind| (one, kind)))
-    {
+    for (factor, (_, kind)) in factors.into_iter().flat_map(|one| EngineKind::ALL.map(|kind| (one, kind))) {
         let varied = robot.varied([factor]);
         let expected = final_velocities(kind, &varied, Scales::NONE);
         let found = final_velocities(kind, &robot, Scales { variant: Some(varied.into()), ..Scales::NONE });
@@ -167,25 +164,63 @@ fn a_variant_moves_as_that_robot_would_until_it_lands() {
     }
 }
 
+/// A limb with every shape, which a motor throws about among obstacles of every shape.
+const JUMBLE: &str = r#"<mujoco><option timestep="0.004" integrator="implicitfast"/><worldbody>
+    <geom type="plane" size="0 0 1"/><geom type="cylinder" size="0.3 0.05"/><geom type="box" size="0.2 0.4 0.07" pos="0.4 0 0"/>
+    <geom type="ellipsoid" size="0.2 0.1 0.08" pos="0 0.3 0"/><geom type="capsule" size="0.05" fromto="-0.4 -0.3 0 0 -0.3 0"/>
+    <body pos="0 0 0.1"><freejoint/><geom type="capsule" size="0.05" fromto="-0.2 0 0 0.2 0 0"/></body>
+    <body pos="0 -0.1 0.3"><freejoint/><geom type="box" size="0.1 0.05 0.04"/><geom size="0.06" pos="0 0.1 0"/>
+    <body><joint name="a" axis="1 2 3" damping="0.3"/><geom type="cylinder" size="0.05 0.06" pos="0.2 0 0"/>
+    <geom type="ellipsoid" size="0.04 0.05 0.08" pos="0 -0.2 0"/></body></body></worldbody>
+    <actuator><motor joint="a" gear="6" ctrlrange="-1 1"/></actuator></mujoco>"#;
+
 #[test]
 fn an_episode_keeps_its_bits_among_neighbours_that_fall_and_retire() {
-    const SLOTS: usize = 40;
-    for robot in [ANT, HUMANOID, HOPPER].map(Robot::built_in) {
-        let start = State::at_rest(&robot);
-        let scales = |slot| Scales { friction: 1.0 + slot as f64 / 100.0, ..Scales::NONE };
-        let mut together = EngineKind::Simd.build(&robot, SLOTS).unwrap();
-        let mut alone = EngineKind::Simd.build(&robot, 1).unwrap();
-        (0..SLOTS).for_each(|slot| together.place(slot, &start.qpos, &start.qvel, scales(slot)));
-        alone.place(0, &start.qpos, &start.qvel, scales(SLOTS - 1));
-        let mut rng = Stream::new(3).rng();
-        for step in 0..3 * (SLOTS - 1) {
-            let controls: Vec<_> = (0..SLOTS).map(|_| random_controls(&robot, &mut rng)).collect();
-            together.retire(7 * (step / 3) % (SLOTS - 1));
-            together.step(&controls.concat(), 5);
-            alone.step(&controls[SLOTS - 1], 5);
+    const SLOTS: usize = 20;
+    let scales = |slot| Scales { friction: 1.0 + slot as f64 / 100.0, ..Scales::NONE };
+    for (robot, kind) in [ANT, HUMANOID, HOPPER, JUMBLE]
+        .map(Robot::built_in)
+        .iter()
+        .flat_map(|robot| EXACT.map(|kind| (robot, kind)))
+    {
+        let start = State::at_rest(robot);
+        let crowds = on_each_instruction_set(kind, robot, SLOTS);
+        for (mut together, mut alone) in crowds.into_iter().zip(on_each_instruction_set(kind, robot, 1)) {
+            (0..SLOTS).for_each(|slot| together.place(slot, &start.qpos, &start.qvel, scales(slot)));
+            alone.place(0, &start.qpos, &start.qvel, scales(SLOTS - 1));
+            let mut rng = Stream::new(3).rng();
+            for step in 0..6 * (SLOTS - 1) {
+                let controls: Vec<_> = (0..SLOTS).map(|_| random_controls(robot, &mut rng)).collect();
+                together.retire(7 * (step / 6) % (SLOTS - 1));
+                together.step(&controls.concat(), 5);
+                alone.step(&controls[SLOTS - 1], 5);
+            }
+            let [crowded, lone] = [read(robot, &*together, SLOTS - 1), read(robot, &*alone, 0)];
+            assert_eq!(
+                (crowded.qpos, crowded.qvel, crowded.centre),
+                (lone.qpos, lone.qvel, lone.centre),
+                "{kind:?}"
+            );
         }
-        let [crowded, lone] = [read(&robot, &*together, SLOTS - 1), read(&robot, &*alone, 0)];
-        assert_eq!((crowded.qpos, crowded.qvel, crowded.centre), (lone.qpos, lone.qvel, lone.centre));
+    }
+}
+
+#[test]
+fn a_slot_forgets_an_episode_that_exploded() {
+    for (robot, kind) in
+        [HOPPER, JUMBLE].map(Robot::built_in).iter().flat_map(|robot| EXACT.map(|kind| (robot, kind)))
+    {
+        let start = State::at_rest(robot);
+        let controls = vec![0.5; robot.motors.len()];
+        let [used, fresh] = [1e6, 0.0].map(|speed| {
+            let mut engine = kind.build(robot, 1).unwrap();
+            engine.place(0, &start.qpos, &vec![speed; robot.nv()], Scales::NONE);
+            engine.step(&controls, 50);
+            engine.place(0, &start.qpos, &start.qvel, Scales::NONE);
+            engine.step(&controls, 50);
+            read(robot, &*engine, 0).qvel
+        });
+        assert_eq!(used, fresh, "{kind:?}");
     }
 }
 
@@ -205,7 +240,7 @@ fn limbs_that_meet_stop_each_other_in_every_lane_alike() {
         engine.read(0, &mut state);
         state.qpos[0]
     };
-    for (_, kind) in EngineKind::all(RapierTuning::Steered) {
+    for (_, kind) in EngineKind::ALL {
         assert!((0.3..0.5).contains(&angle(kind, &[1.0])), "{kind:?}: {}", angle(kind, &[1.0]));
         assert_eq!(angle(kind, &[1.0]), angle(kind, &[1.0, -1.0, 0.3]));
     }

@@ -1,15 +1,12 @@
-//! A robot as the SIMD engine sees it: a link for each degree of freedom, and what can touch.
+//! A robot as the solver sees it: a link for each degree of freedom, and what can touch.
 
 use nalgebra::UnitQuaternion;
 
 use super::algebra::Point;
 use super::lanes::Constant;
-use crate::robot::{Gains, Integrator, Motor, Softness, Surface};
+use crate::robot::{Gains, Integrator, LEAST_PYRAMID_FRICTION, Motor, Softness, Surface};
 
-/// Without friction MuJoCo's pyramid would be infinitely stiff, which `f32` cannot follow.
-const LEAST_PYRAMID_WEIGHT: f64 = 4e-3;
-
-pub(super) struct Model {
+pub(crate) struct Model {
     pub timestep: f64,
     pub integrator: Integrator,
     pub gravity: Point,
@@ -20,9 +17,8 @@ pub(super) struct Model {
     pub frictions: Vec<JointFriction>,
     /// In the order of their links.
     pub points: Vec<GroundPoint>,
-    /// The capsules that `pairs` refer to.
-    pub capsules: Vec<Capsule>,
-    pub pairs: Vec<Pair>,
+    /// One for each of the robot's pairs.
+    pub pairs: Vec<ContactModel>,
     /// The motors whose force holds for a whole action.
     pub motors: Vec<Actuator>,
     /// The other motors, by their joints.
@@ -39,7 +35,7 @@ pub(super) struct Model {
     pub travelling: usize,
 }
 
-pub(super) struct Link {
+pub(crate) struct Link {
     pub parent: Option<usize>,
     /// From the last to the first.
     pub children: Vec<usize>,
@@ -57,7 +53,7 @@ pub(super) struct Link {
     pub armature: Constant,
 }
 
-pub(super) enum Axis {
+pub(crate) enum Axis {
     Hinge(Point),
     Slide(Point),
     /// One of the first five links of a free joint.
@@ -66,16 +62,18 @@ pub(super) enum Axis {
     Free(usize),
 }
 
-pub(super) struct FreeJoint {
+pub(crate) struct FreeJoint {
     /// The first of its six links.
     pub link: usize,
     /// Where its quaternion starts in `qpos`.
     pub quaternion_index: usize,
     /// Its body's orientation at rest, which `qpos` has and the link's frame has not.
     pub rest: UnitQuaternion<f64>,
+    /// Whether the integrator takes its gyroscopic forces implicitly.
+    pub is_implicit: bool,
 }
 
-pub(super) struct Limit {
+pub(crate) struct Limit {
     pub link: usize,
     pub range: [Constant; 2],
     pub spring: Spring,
@@ -84,7 +82,7 @@ pub(super) struct Limit {
 }
 
 /// A joint's `frictionloss`.
-pub(super) struct JointFriction {
+pub(crate) struct JointFriction {
     pub link: usize,
     pub force: Constant,
     pub damping: Constant,
@@ -93,7 +91,7 @@ pub(super) struct JointFriction {
 }
 
 /// A point of a geom that can touch the ground.
-pub(super) struct GroundPoint {
+pub(crate) struct GroundPoint {
     pub link: usize,
     /// The robot's geom that it belongs to.
     pub geom: usize,
@@ -111,7 +109,7 @@ pub(super) struct GroundPoint {
 }
 
 /// What lies at the `position` of a [`GroundPoint`].
-pub(super) enum Feature {
+pub(crate) enum Feature {
     /// The centre of a sphere or, with the axis, that of a capsule's end.
     Ball { axis: Option<Point> },
     /// A corner of a box, which touches only while it is lower than the box's `centre`.
@@ -123,45 +121,7 @@ pub(super) enum Feature {
     Ellipsoid { axes: [Point; 3] },
 }
 
-/// A capsule, a sphere or a point. Without a link, it is fixed in the world.
-pub(super) struct Capsule {
-    pub link: Option<usize>,
-    pub middle: Point,
-    /// From the middle to one end of the axis.
-    pub half_axis: Point,
-    pub radius: Constant,
-}
-
-/// A box or a cylinder.
-pub(super) struct Solid {
-    pub link: Option<usize>,
-    pub centre: Point,
-    pub axes: [Point; 3],
-    pub half_sizes: Point,
-    pub is_round: bool,
-}
-
-/// A capsule and something that it can meet.
-pub(super) struct Pair {
-    /// The robot's pair that it belongs to.
-    pub source: usize,
-    pub capsule: usize,
-    pub other: Obstacle,
-    /// They are apart while the capsule's middle is this far from the other's middle, or from a solid.
-    pub reach: Constant,
-    pub contact: ContactModel,
-}
-
-pub(super) enum Obstacle {
-    Capsule(usize),
-    Solid {
-        solid: Box<Solid>,
-        /// Whether the ends of the capsule are left to pairs of their own.
-        spares_ends: bool,
-    },
-}
-
-pub(super) struct Actuator {
+pub(crate) struct Actuator {
     pub link: usize,
     /// Its place in an action.
     pub control: usize,
@@ -169,14 +129,14 @@ pub(super) struct Actuator {
 }
 
 /// The motors of a joint whose force depends on its state, or is bounded.
-pub(super) struct Drive {
+pub(crate) struct Drive {
     pub link: usize,
     pub actuators: Vec<Actuator>,
     pub force_range: [f64; 2],
 }
 
 /// A body in a fluid.
-pub(super) struct Swimmer {
+pub(crate) struct Swimmer {
     pub link: usize,
     pub centre: Point,
     /// Its principal axes.
@@ -185,7 +145,7 @@ pub(super) struct Swimmer {
 
 /// A contact's friction pyramid.
 #[derive(Clone, Copy)]
-pub(super) struct Pyramid<L> {
+pub(crate) struct Pyramid<L> {
     pub friction: L,
     /// The mass of each of the four edges.
     pub mass: L,
@@ -193,9 +153,8 @@ pub(super) struct Pyramid<L> {
 
 /// A [`Surface`] in the form that the solver uses.
 #[derive(Clone, Copy)]
-pub(super) struct ContactModel {
+pub(crate) struct ContactModel {
     pub spring: Spring,
-    pub margin: Constant,
     pub has_friction: bool,
     /// The acceleration of the bodies per unit of force, with the robot at rest.
     invweight: f64,
@@ -203,7 +162,7 @@ pub(super) struct ContactModel {
 
 /// A [`Softness`] in the form that the solver uses.
 #[derive(Clone, Copy)]
-pub(super) struct Spring {
+pub(crate) struct Spring {
     pub stiffness: Constant,
     pub damping: Constant,
     /// The impedance at first touch, and how much it rises with depth.
@@ -216,7 +175,14 @@ impl Model {
     /// Whether the first joint is free. The common origin then follows it.
     #[inline(always)]
     pub fn has_free_root(&self) -> bool {
-        matches!(self.links[0].axis, Axis::PartOfFree)
+        self.links[0].is_free()
+    }
+}
+
+impl Link {
+    #[inline(always)]
+    pub fn is_free(&self) -> bool {
+        matches!(self.axis, Axis::PartOfFree | Axis::Free(_))
     }
 }
 
@@ -238,7 +204,6 @@ impl ContactModel {
     pub fn new(surface: Surface, invweight: f64, timestep: f64) -> Self {
         Self {
             spring: Spring::new(surface.softness, timestep),
-            margin: surface.margin.into(),
             has_friction: surface.friction.is_some(),
             invweight: invweight.max(1e-9),
         }
@@ -250,7 +215,8 @@ impl ContactModel {
         let Some(friction) = friction else {
             return Pyramid { friction: 0.0, mass: 0.25 / self.invweight };
         };
-        let weight = (2.0 * friction.powi(2) * (1.0 + friction.powi(2))).max(LEAST_PYRAMID_WEIGHT);
+        let squared = friction.max(LEAST_PYRAMID_FRICTION).powi(2);
+        let weight = 2.0 * squared * (1.0 + squared);
         Pyramid { friction, mass: 1.0 / (weight * self.invweight) }
     }
 }

@@ -47,7 +47,9 @@ pub(crate) fn simplified(robot: &Robot) -> Result<Robot, Error> {
     let mut simple = Robot { pairs: vec![], ..robot.clone() };
     if robot.integrator == Integrator::RungeKutta {
         simple.integrator = Integrator::Euler;
-        simple.warnings.push(Integrator::euler_warning("planar"));
+        simple.warnings.push(
+            "on the planar engine the RK4 integrator is approximated by semi-implicit Euler: the other engines follow it".into(),
+        );
     }
     simple.warnings.extend(oblique_capsules(robot).map(|geom| {
         format!(

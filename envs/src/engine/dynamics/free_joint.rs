@@ -11,7 +11,7 @@ use super::lanes::Lanes;
 
 /// `w x y z`.
 #[derive(Clone, Copy)]
-pub(super) struct Quaternion<L>(pub Vector<L, 4>);
+pub(crate) struct Quaternion<L>(pub Vector<L, 4>);
 
 impl<L: Lanes> Quaternion<L> {
     pub fn get(&self, lane: usize) -> UnitQuaternion<f64> {
@@ -30,11 +30,19 @@ impl<L: Lanes> Quaternion<L> {
     /// This orientation after a turn by a rotation vector in its own frame.
     #[inline(always)]
     pub fn turned(self, rotation: Vector<L>) -> Self {
+        let angle = rotation.length();
+        let (sin, cos) = (angle * angle.splat(0.5)).sin_cos();
+        let Vector([x, y, z]) = rotation * (sin / angle);
+        self.times(Self(Vector([cos, x, y, z])))
+    }
+
+    /// This orientation after another `turn` in its own frame.
+    #[inline(always)]
+    pub fn times(self, turn: Self) -> Self {
         let Vector([w, x, y, z]) = self.0;
         let own = Vector([x, y, z]);
-        let angle = rotation.length();
-        let (sin, cos) = (angle * w.splat(0.5)).sin_cos();
-        let turn = rotation * (sin / angle);
+        let Vector([cos, x, y, z]) = turn.0;
+        let turn = Vector([x, y, z]);
         let Vector([x, y, z]) = (own * cos).plus_scaled(w, turn).plus_cross(own, turn);
         Self(Vector([w * cos - own.dot(turn), x, y, z]))
     }

@@ -12,8 +12,10 @@ use super::articulated::{Articulated, Subtree};
 use super::friction_loss::FrictionLoss;
 use super::geometry::Geometry;
 use super::ground_contacts::GroundContacts;
+use super::gyroscopic;
 use super::lanes::{Lanes, vectorized};
 use super::limits::JointLimits;
+use super::mechanism::{Contacts, Mechanism};
 use super::model::Model;
 use super::pair_contacts::PairContacts;
 use super::row::Switches;
@@ -24,7 +26,7 @@ const BOLD_NEWTON_STEPS: usize = 12;
 
 /// What becomes of a lane whose active set still changes after the bold steps.
 #[derive(Clone, Copy)]
-pub(super) enum Patience {
+pub(crate) enum Patience {
     /// It keeps its last solution.
     None,
     /// It goes on, a row at a time.
@@ -35,10 +37,9 @@ pub(super) struct Solver<L, const N: usize> {
     /// The solves after which a lane keeps its last solution.
     max_steps: usize,
     pub actuation: Actuation<L>,
-    ground: GroundContacts<L>,
+    contacts: Contacts<L, N>,
     limits: JointLimits<L>,
     friction: FrictionLoss<L>,
-    pairs: PairContacts<L, N>,
     /// Each joint's load with nothing touching the robot.
     free_loads: Vec<JointLoad<L>>,
     /// The same with the rows of limits and friction.
@@ -65,10 +66,9 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
                 Patience::Cautious => 5 * BOLD_NEWTON_STEPS,
             },
             actuation: Actuation::new(model, zero),
-            ground: GroundContacts::new(model, zero),
+            contacts: Contacts { ground: GroundContacts::new(model, zero), pairs: PairContacts::new() },
             limits: JointLimits::new(model, zero),
             friction: FrictionLoss::new(model, zero),
-            pairs: PairContacts::new(model, zero),
             free_loads: loads.clone(),
             loads,
             system: Articulated::new(model, zero),
@@ -78,12 +78,21 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
 
     /// Leaves the joints' accelerations in the system's solution. If `is_warm`, the search starts from the
     /// active set of the last call, which must have been for the same `tree`.
-    pub fn accelerate<G: Geometry<L, N>>(&mut self, model: &Model, tree: &mut Tree<L, G, N>, is_warm: bool) {
-        self.detect(model, tree, is_warm);
-        let is_free = self.ground.is_empty()
+    pub fn accelerate<G: Geometry<L, N>>(
+        &mut self,
+        model: &Model,
+        mechanism: &mut dyn Mechanism<L, G, N>,
+        tree: &mut Tree<L, G, N>,
+        is_warm: bool,
+    ) {
+        self.load_joints(model, tree, is_warm);
+        self.contacts.ground.restart(is_warm);
+        self.contacts.pairs.restart(is_warm);
+        mechanism.find_contacts(model, tree, &mut self.contacts);
+        let is_free = self.contacts.ground.is_empty()
             && self.limits.is_empty()
             && self.friction.is_empty()
-            && self.pairs.is_empty();
+            && self.contacts.pairs.is_empty();
         let is_implicit = model.integrator.has_implicit_damping();
         if !(is_free && is_implicit) {
             self.solve_active_set(model, tree);
@@ -100,22 +109,21 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
                     .along(&axes);
                 unrolled!(i < 3 => turns[i].acceleration = local[i]);
             });
+            if joint.is_implicit {
+                gyroscopic::make_implicit(model.timestep, tree, joint.link, &mut self.system.solution);
+            }
         }
     }
 
-    /// Finds the joints' loads, and what touches.
+    /// Finds the joints' loads, and the rows of their limits and friction.
     #[inline(never)]
-    fn detect<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, is_warm: bool) {
+    fn load_joints<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, is_warm: bool) {
         vectorized!(tree.zero, {
             tree.load_joints(model, &self.actuation.held, &mut self.free_loads);
             self.actuation.add_drives(model, &tree.coordinates, &mut self.free_loads);
-            self.ground.detect(model, tree, is_warm);
             self.limits.detect(model, &tree.coordinates, is_warm);
             self.friction.restart(model, &tree.coordinates, tree.constants.inverse_mass_scale);
         });
-        if !model.pairs.is_empty() {
-            vectorized!(tree.zero, self.pairs.detect(model, tree, is_warm));
-        }
     }
 
     /// Active-set Newton: solves `(M + Σ D JᵀJ) a = f + Σ D a_ref Jᵀ` until the set holds. A lane
@@ -134,10 +142,10 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
                 }
                 let solution = &self.system.solution[..];
                 let mut switches = Switches { tally: tree.zero, is_cautious: step >= BOLD_NEWTON_STEPS };
-                self.ground.update_rows::<G, N>(solution, &mut switches);
+                self.contacts.ground.update_rows::<G, N>(solution, &mut switches);
                 self.limits.update_rows(solution, &mut switches);
                 self.friction.update_rows(solution, &mut switches);
-                self.pairs.update_rows(solution, &mut switches);
+                self.contacts.pairs.update_rows(solution, &mut switches);
                 tally = switches.tally;
                 if !tally.any_negative() {
                     return;
@@ -161,8 +169,8 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
             self.actuation.add_implicit_damping(model, &mut self.loads);
             self.limits.add_forces(solution, &mut self.loads);
             self.friction.add_forces(solution, &mut self.loads);
-            self.pairs.add_forces(&mut tree.frames);
-            self.ground.add_forces(solution, &mut tree.frames);
+            self.contacts.pairs.add_forces(&mut tree.frames);
+            self.contacts.ground.add_forces(solution, &mut tree.frames);
         });
         self.solve(model, tree, Rows::Resolved);
     }
@@ -170,7 +178,7 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
     /// Both passes over the tree, under `loads`.
     #[inline(never)]
     fn solve<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, rows: Rows) {
-        let Self { ground, pairs, loads, system, .. } = self;
+        let Self { contacts: Contacts { ground, pairs }, loads, system, .. } = self;
         vectorized!(tree.zero, {
             let mut remaining = if rows == Rows::Active { ground.len() } else { 0 };
             system.ascend(

@@ -11,7 +11,7 @@ use super::model::Model;
 
 /// One degree of freedom.
 #[derive(Clone, Copy)]
-pub(super) struct Coordinate<L> {
+pub(crate) struct Coordinate<L> {
     pub position: L,
     pub velocity: L,
 }
@@ -30,7 +30,7 @@ impl<L: Lanes> Coordinate<L> {
 
 /// Where a link is, how it moves, and what acts on it.
 #[derive(Clone, Copy)]
-pub(super) struct Frame<L, G, const N: usize> {
+pub(crate) struct Frame<L, G, const N: usize> {
     pub pose: G,
     /// The motion that a unit velocity of the link's joint gives it.
     pub axis: Vector<L, N>,
@@ -39,19 +39,11 @@ pub(super) struct Frame<L, G, const N: usize> {
     pub force: Vector<L, N>,
 }
 
-/// What the frames follow from.
-pub(super) struct Configuration<'a, L> {
-    pub coordinates: &'a [Coordinate<L>],
-    /// One for each free joint.
-    pub orientations: &'a [Quaternion<L>],
-    pub masses: &'a [MassProperties<L>],
-}
-
 /// The first tangent of a friction pyramid on the ground, as its x and y times the friction.
-pub(super) type Tangent<L> = [L; 2];
+pub(crate) type Tangent<L> = [L; 2];
 
 /// A link's pose and inertia, and the algebra that goes with them.
-pub(super) trait Geometry<L: Lanes, const N: usize>: Copy + Send + 'static {
+pub(crate) trait Geometry<L: Lanes, const N: usize>: Copy + Send + 'static {
     /// For each row of a contact with the ground, how many of the pyramid's four edges it stands for.
     const EDGES: &[f64];
 
@@ -59,12 +51,24 @@ pub(super) trait Geometry<L: Lanes, const N: usize>: Copy + Send + 'static {
     fn world(zero: L) -> Self;
 
     /// Brings the `frames` of the links up to date, and that of the `world`, which moves if the origin does.
-    fn forward_kinematics(
+    /// `place` gets a link's index and the pose above it, and writes the link's own.
+    fn fill_frames(
         model: &Model,
-        configuration: Configuration<L>,
+        coordinates: &[Coordinate<L>],
+        masses: &[MassProperties<L>],
         world: &mut Frame<L, Self, N>,
         frames: &mut [Frame<L, Self, N>],
+        place: impl FnMut(usize, &Self, &mut Self),
     );
+
+    /// Puts the link at `origin`, turned by an `angle` about a `local` axis of the one `above`.
+    fn turn(&mut self, origin: Vector<L>, above: &Self, local: &Point, angle: L);
+
+    /// Puts the link at `origin`, with the axes of the one `above`.
+    fn shift(&mut self, origin: Vector<L>, above: &Self);
+
+    /// Puts the link at `origin`, with an `orientation` in the world.
+    fn orient(&mut self, origin: Vector<L>, orientation: Quaternion<L>);
 
     fn origin(&self) -> Vector<L>;
 
