@@ -73,7 +73,9 @@ def test_two_shapes_meet_as_in_mujoco(moving, fixed, lying, tmp_path):
         errors = steps.errors(engine, tmp_path)
         median, tail = np.quantile(errors, [0.5, 0.95])
         warned = warns(tmp_path)
-        print(f"{moving} on {fixed}, {lying=}, {engine}: {median:.0e}; {tail:.0e}; {np.mean(errors > 1e-2):.0%} off, {warned=}")
+        print(
+            f"{moving} on {fixed}, {lying=}, {engine}: {median:.0e}; {tail:.0e}; {np.mean(errors > 1e-2):.0%} off, {warned=}"
+        )
         if warned:
             assert fixed != "plane" and not {moving, fixed} <= {"sphere", "capsule"}
             assert engine == "simd" or lying or median < 1e-2

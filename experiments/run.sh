@@ -154,10 +154,6 @@ case $stage in
   compare) for task in dir vel; do compare $task; done ;;
   references) for task in dir vel; do references $task; done ;;
   ablate) ablate vel 120 && ablate dir 60 ;;
-  engines)
-    sweep ../configs/quickstart engines-dir 0,1,2
-    sweep compare engines-vel 0 env.id=cheetah-vel-v1 env.engine=rapier iterations=100
-    ;;
   fisher) for fraction in 1 0.2; do
     sweep ../configs/cheetah-dir-gym "fisher/$fraction" 0,1,2 env.engine=planar agent.kind=maml iterations=60 \
       trpo.fisher_fraction=$fraction

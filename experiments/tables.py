@@ -215,18 +215,6 @@ def ablate() -> None:
         row(name, *(paired(gaps(runs(f"ablate-{task}/{name}", at), full[task])) for task, at in ABLATED))
 
 
-def engines() -> None:
-    for task, iteration in (("dir", 60), ("vel", 100)):
-        for run in sorted(RESULTS.glob(f"engines-{task}/seed=*")):
-            for trained, folder in (
-                ("rapier", run),
-                ("planar", RESULTS / f"compare-{task}/dams-tanh" / run.name),
-            ):
-                flags = f"--steps 1 --checkpoint {iteration} --episodes 2 --tasks 40 --engine"
-                found = [evaluate([folder], f"{flags} {engine}") for engine in ("rapier", "planar")]
-                row(task, run.name, trained, *(f"{one['steps'][1]['mean']:.1f}" for one in found))
-
-
 def fisher() -> None:
     for folder in sorted(RESULTS.glob("fisher/*")):
         row(folder.name, cell(evaluate([folder], "--steps 1"), 1))
@@ -234,6 +222,6 @@ def fisher() -> None:
 
 if __name__ == "__main__":
     one_shot = (oneshot, record, general, suite, methods, flow)
-    others = (reproduce, converged, tune, compare, bruno, pearl, references, ablate, engines, fisher)
+    others = (reproduce, converged, tune, compare, bruno, pearl, references, ablate, fisher)
     stages = {stage.__name__: stage for stage in one_shot + others}
     stages[sys.argv[1]]()

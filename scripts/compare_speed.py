@@ -54,13 +54,9 @@ def training_cost(arguments: str) -> tuple[float, float]:
 
 def speed_round() -> dict[str, float]:
     usual = bench("--iterations 2")
-    exact, fifth, dams, dams_fifth, rapier = usual["iterations"]
+    exact, fifth, dams, dams_fifth, _ = usual["iterations"]
     rates = {(row["engine"], row["control_deviation"] > 0.5): row["steps_per_s"] for row in usual["physics"]}
-    steps = rapier["env_steps"] * FRAME_SKIP
-    parts = steps / rates["rapier", False] + exact["cpu_s"] - steps / rates["planar", False]
     return {
-        "MAML, rapier, exact: CPU-s": rapier["cpu_s"],
-        "  over bare stepping plus the learner": rapier["cpu_s"] / parts,
         "DAMS over MAML, exact": dams["cpu_s"] / exact["cpu_s"],
         "DAMS over MAML, at 0.2": dams_fifth["cpu_s"] / fifth["cpu_s"],
         "planar over mj_step, weak controls": rates["planar", False] / mujoco_steps_per_second(0.1),
