@@ -9,7 +9,7 @@ timeless() { cut -d, -f1,2,4- "$1/progress.csv"; cat "$1/checkpoint.safetensors"
 
 cat >small.toml <<'TOML'
 iterations = 400
-env = { id = "cheetah-vel-v1", engine = "planar", horizon = 50 }
+env = { id = "cheetah-vel-v1", engine = "simd", horizon = 50 }
 agent.hidden = [16, 16]
 batch = { tasks = 8, episodes = 8 }
 TOML

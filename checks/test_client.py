@@ -27,7 +27,7 @@ def make(quickpaw):
 
 
 def test_spaces_and_seeding(make):
-    envs = make("cheetah-vel-gym", 19, engine="planar")
+    envs = make("cheetah-vel-gym", 19, engine="simd")
     assert isinstance(envs, gymnasium.vector.VectorEnv)
     assert envs.single_action_space == gymnasium.spaces.Box(-10.0, 10.0, (6,))
 
@@ -60,7 +60,7 @@ def test_an_ended_episode_starts_again_at_the_next_step_in_its_task(make):
 
 
 def test_gymnasiums_wrappers_and_sampled_tasks(make):
-    envs = make("walker-params", 4, engine="planar")
+    envs = make("walker-params", 4, engine="simd")
     envs.reset(seed=1)
     tasks = envs.sample_tasks(4)
     assert len({task["mass_scale"] for task in tasks}) == 4
@@ -90,7 +90,7 @@ def test_the_documented_examples_repeat(quickpaw, monkeypatch):
 
 def test_numpy_integers_are_whole_numbers(make):
     def start(whole):
-        envs = make("cheetah-vel", whole(2), engine="planar")
+        envs = make("cheetah-vel", whole(2), engine="simd")
         envs.reset(seed=[whole(1), whole(2)])
         tasks = envs.sample_tasks(whole(2))
         envs.set_task({"seed": whole(4), "goal": whole(1)})

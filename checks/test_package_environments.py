@@ -20,13 +20,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|symmetric and normal
 
 
 @pytest.mark.parametrize(
-    ("config", "engine"), [("walker-params", "planar"), ("navigation", None), (POGO, None), (CORRIDOR, None)]
+    ("config", "engine"), [("walker-params", "simd"), ("navigation", None), (POGO, None), (CORRIDOR, None)]
 )
 def test_the_vector_environment_is_the_one_file_clients(config, engine):
     client = runpy.run_path(str(ROOT / "python/quickpaw_env.py"))["QuickpawVectorEnv"]
 
-    def history(make):
-        envs = make(config, num_envs=5, engine=engine, overrides=["env.horizon=30"])
+    def history(make, keyword):
+        envs = make(config, num_envs=5, engine=engine, **{keyword: ["env.horizon=30"]})
         envs.action_space.seed(0)
         found = [envs.single_action_space, envs.observation_space, envs.horizon, envs.reset(seed=4)]
         found += [envs.step(envs.action_space.sample()) for _ in range(40)]
@@ -36,7 +36,7 @@ def test_the_vector_environment_is_the_one_file_clients(config, engine):
         envs.close()
         return found
 
-    np.testing.assert_equal(history(qp.make_vec), history(client))
+    np.testing.assert_equal(history(qp.make_vec, "set"), history(client, "overrides"))
 
 
 @pytest.mark.parametrize("name", IDS)
@@ -60,7 +60,7 @@ def test_a_single_environment_is_the_first_of_a_vector():
 
 
 def test_the_picture_follows_the_robot():
-    env = gymnasium.make("quickpaw/cheetah-vel-pearl-v1", engine="planar", render_mode="rgb_array")
+    env = gymnasium.make("quickpaw/cheetah-vel-pearl-v1", engine="simd", render_mode="rgb_array")
     with pytest.raises(ValueError, match="must be reset"):
         env.render()
     env.reset(seed=0)
@@ -78,7 +78,7 @@ def test_any_real_array_steps_and_anything_else_is_refused():
         envs.reset(seed=0)
         return envs.step(actions)[0].tolist()
 
-    envs = qp.make_vec("cheetah-dir", 4, engine="planar")
+    envs = qp.make_vec("cheetah-dir", 4, engine="simd")
     with pytest.raises(RuntimeError, match="must be reset"):
         envs.step(np.zeros((4, 6)))
     actions = np.arange(24).reshape(4, 6) % 3 - 1
@@ -131,7 +131,7 @@ def test_pickles_go_on_or_ask_for_a_reset():
     twin = pickle.loads(pickle.dumps(env))
     np.testing.assert_equal(*[[one.step(-np.ones(6)), one.render(), one.reset()] for one in (env, twin)])
 
-    envs = qp.make_vec("cheetah-vel", 2, engine="planar")
+    envs = qp.make_vec("cheetah-vel", 2, engine="simd")
     envs.reset(seed=1)
     envs.set_task({"goal": 0.3})
     twins = copy.deepcopy(envs)

@@ -28,8 +28,8 @@ def checkpoint(folder):
 
 @pytest.mark.parametrize("config", ["cheetah-vel-oneshot", "cheetah-dir"])
 def test_the_same_bits_as_the_command(quickpaw, config):
-    quickpaw(f"train {config} --out command --seed 3 --engine planar", *FLAGS)
-    run = qp.train(config, out=Path("package"), seed=3, engine="planar", set=SMALL, threads=1)
+    quickpaw(f"train {config} --out command --seed 3 --engine simd", *FLAGS)
+    run = qp.train(config, out=Path("package"), seed=3, engine="simd", set=SMALL, threads=1)
     assert checkpoint(run.folder) == checkpoint("command") and run.config["seed"] == 3
 
     logged = pandas.read_csv("package/progress.csv")
@@ -101,7 +101,7 @@ def test_the_bar_redraws_on_a_terminal_and_writes_lines_elsewhere(capsys):
         ({"set": {"agent.discount": float("nan")}}, "discount"),
         ({"set": {"iterations": None}}, "`iterations` has None"),
         ({"set": "iterations=3"}, "expected a dict"),
-        ({"seed": -1}, "--seed"),
+        ({"seed": -1}, "`seed` is -1"),
         ({"threads": 0}, "expected 1 to"),
         ({"engine": "bullet"}, "rapier"),
         ({"callback": 3}, "expected a function"),

@@ -102,7 +102,7 @@ def test_only_score_dams_must_explore_for_a_second_step(method, recwarn):
 
 def test_logged_steps_teach_as_much_as_live_ones_on_any_thread():
     run = qp.load(ROOT / "pretrained/cheetah-vel-record")
-    env = gymnasium.make("quickpaw/cheetah-vel-pearl-v1", engine="planar")
+    env = gymnasium.make("quickpaw/cheetah-vel-pearl-v1", engine="simd")
     live, logged = run.start(), run.start()
     prior = live.particles.std(axis=0).mean()
     observation, _ = env.reset(seed=0)
@@ -172,7 +172,7 @@ def test_an_onnx_cheetah_runs_at_the_speed_that_it_adapted_to(quickpaw):
     session = onnxruntime.InferenceSession("policy.onnx")
 
     def total(goal):
-        envs = qp.make_vec("cheetah-vel-pearl", 4, engine="planar")
+        envs = qp.make_vec("cheetah-vel-pearl", 4, engine="simd")
         envs.set_task({"goal": goal})
         observations, _ = envs.reset(seed=0)
         returns = 0.0

@@ -52,7 +52,7 @@ compare() {
 
 pearl() {
   for kind in dams maml bruno; do
-    sweep "../configs/cheetah-$1-pearl" "pearl-$1/$kind" 0 agent.kind=$kind env.engine=planar batch.tasks=20 \
+    sweep "../configs/cheetah-$1-pearl" "pearl-$1/$kind" 0 agent.kind=$kind env.engine=simd batch.tasks=20 \
       trpo.fisher_fraction=0.2 iterations=100 keep_every=10 agent.maml.{inner_lr=0.03,inner_gae_lambda=0.9}
   done
 }
@@ -66,7 +66,7 @@ references() {
 
 oneshot() {
   for optimizer in trpo ppo; do
-    sweep "../configs/cheetah-$1-oneshot" "oneshot/$1-$optimizer" "$2" env.engine=planar env_steps=5000000 \
+    sweep "../configs/cheetah-$1-oneshot" "oneshot/$1-$optimizer" "$2" env.engine=simd env_steps=5000000 \
       optimizer=$optimizer
   done
 }
@@ -155,7 +155,7 @@ case $stage in
   references) for task in dir vel; do references $task; done ;;
   ablate) ablate vel 120 && ablate dir 60 ;;
   fisher) for fraction in 1 0.2; do
-    sweep ../configs/cheetah-dir-gym "fisher/$fraction" 0,1,2 env.engine=planar agent.kind=maml iterations=60 \
+    sweep ../configs/cheetah-dir-gym "fisher/$fraction" 0,1,2 env.engine=simd agent.kind=maml iterations=60 \
       trpo.fisher_fraction=$fraction
   done ;;
   *) echo "unknown stage: $stage" >&2 && exit 2 ;;

@@ -1,6 +1,6 @@
 """quickpaw's environments as a Gymnasium `VectorEnv`. It needs Gymnasium 1.1, and `quickpaw` on the PATH.
 
-envs = QuickpawVectorEnv("cheetah-vel", num_envs=256, engine="planar")
+envs = QuickpawVectorEnv("cheetah-vel", num_envs=256, engine="simd")
 envs.reset(seed=0)  # seeds the tasks too
 envs.set_task(envs.sample_tasks(256))
 observations, info = envs.reset()

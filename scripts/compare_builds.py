@@ -41,7 +41,7 @@ TINY = (
     "--set iterations=2 --set env.horizon=21 --set agent.hidden=[24,17] "
     "--set batch.tasks=3 --set batch.episodes=5"
 )
-CHEETAH = f"cheetah-vel --engine planar {TINY}"
+CHEETAH = f"cheetah-vel --engine simd {TINY}"
 RAPIER = f"--engine rapier {TINY} --set batch.episodes=2"
 POGO = f"examples/robot/pogo.toml {TINY} --set env.horizon=60"
 CORRIDOR = f"examples/python/corridor.toml {TINY}"
@@ -77,14 +77,14 @@ TRAININGS = {
     "bruno": f"{CHEETAH} {BRUNO} --set agent.bruno.misled_share=0.4",
     "bruno-normalised": f"{CHEETAH} {BRUNO} {NORMALISED}",
     "bruno-dfdx": f"{CHEETAH} {BRUNO} {DFDX}",
-    "cheetah-gym-planar": f"cheetah-dir-gym --engine planar {TINY} {MAML}",
-    "cheetah-pearl-splits": f"cheetah-vel-pearl --engine planar {TINY} {DAMS} --set eval_every=2",
+    "cheetah-gym-simd": f"cheetah-dir-gym --engine simd {TINY} {MAML}",
+    "cheetah-pearl-splits": f"cheetah-vel-pearl --engine simd {TINY} {DAMS} --set eval_every=2",
     "cheetah-rapier": f"cheetah-dir {RAPIER} {DAMS}",
     "cheetah-gym-rapier": f"cheetah-vel-gym {RAPIER} {MAML} --set env.horizon=8",
     "ant-rapier": f"ant-goal {RAPIER} {MAML} --set env.horizon=8",
-    "walker-planar": f"walker-params --engine planar {TINY} {DAMS}",
-    "formula-planar": f"{POGO} {DAMS}",
-    "formula-planar-bruno": f"{POGO} {BRUNO}",
+    "walker-simd": f"walker-params --engine simd {TINY} {DAMS}",
+    "formula-simd": f"{POGO} {DAMS}",
+    "formula-simd-bruno": f"{POGO} {BRUNO}",
     "formula-rapier": f"{POGO} --engine rapier {MAML} --set batch.episodes=2",
     "navigation-maml": f"navigation {TINY} {MAML}",
     "navigation-dams": f"navigation {TINY} {DAMS}",

@@ -50,7 +50,7 @@ def bridged() -> float:
 
 def stepped(make: Callable[..., gymnasium.vector.VectorEnv[Any, Any, Any]]) -> float:
     """With the same five physics steps to an action, and resets included."""
-    envs = make("cheetah-dir-pearl", 256, engine="planar")
+    envs = make("cheetah-dir-pearl", 256, engine="simd")
     actions = np.random.default_rng(0).uniform(-1, 1, (1005, 256, 6)).astype(np.float32)
     envs.reset(seed=0)
     start = time.perf_counter()
@@ -68,6 +68,6 @@ if __name__ == "__main__":
     print(f"the bridge adds {median(own / ours - 1 for own, ours, _ in rounds):.0%}")
     print(f"256 served cheetahs are {median(ours / own for own, _, ours in rounds):.0f} times as fast")
     shares = [
-        stepped(quickpaw.make_vec) / checked("cheetah-dir-pearl", "--engine=planar") for _ in range(ROUNDS)
+        stepped(quickpaw.make_vec) / checked("cheetah-dir-pearl", "--engine=simd") for _ in range(ROUNDS)
     ]
     print(f"256 cheetahs in this process have {median(shares):.0%} of the engine's speed")

@@ -59,15 +59,15 @@ def speed_round() -> dict[str, float]:
     return {
         "DAMS over MAML, exact": dams["cpu_s"] / exact["cpu_s"],
         "DAMS over MAML, at 0.2": dams_fifth["cpu_s"] / fifth["cpu_s"],
-        "planar over mj_step, weak controls": rates["planar", False] / mujoco_steps_per_second(0.1),
-        "planar over mj_step, strong controls": rates["planar", True] / mujoco_steps_per_second(1.0),
+        "simd over mj_step, weak controls": rates["simd", False] / mujoco_steps_per_second(0.1),
+        "simd over mj_step, strong controls": rates["simd", True] / mujoco_steps_per_second(1.0),
     }
 
 
 def growth_round() -> dict[str, float]:
     figures = {}
     for kind in ("dams", "maml"):
-        exact = f"cheetah-dir --engine planar --set agent.kind={kind}"
+        exact = f"cheetah-dir --engine simd --set agent.kind={kind}"
         figures[f"{kind}: peak MB, exact"] = training_cost(f"{exact} --set iterations=2")[1]
         full = f"{exact} --set trpo.fisher_fraction=0.2"
         for iterations in (2, 12):

@@ -100,7 +100,7 @@ impl Trainer {
     pub fn new(config: &Config, workers: Workers) -> Self {
         let stream = Stream::new(config.seed).named("agent");
         Self {
-            agent: config.learner.agent(config.family.spaces(), stream, workers.clone()),
+            agent: config.learner.agent(stream, workers.clone()),
             collector: Collector::new(config.family.clone(), workers.clone(), config.learner.episodes()),
             progress: Progress::default(),
             config: config.clone(),
@@ -134,7 +134,7 @@ impl Trainer {
         let (Some(&return_pre), Some(&return_post)) = (returns.first(), returns.last()) else {
             return Err(Error::Failed("the agent collected no episodes".into()));
         };
-        if !self.config.learner.is_built_in() {
+        if !self.config.learner.has_known_state() {
             self.round_state()?;
         }
 
@@ -151,7 +151,7 @@ impl Trainer {
         if iteration.checked_rem(self.config.eval_every) == Some(0) {
             // A user's method does not say how often it adapts, but each step shows as a batch.
             let learner = &self.config.learner;
-            let steps = if learner.is_built_in() { learner.inner_steps() } else { returns.len() - 1 };
+            let steps = if learner.has_known_state() { learner.inner_steps() } else { returns.len() - 1 };
             progress.diagnostics.push(("return_test".into(), self.test(steps)?));
         }
         Ok(progress)

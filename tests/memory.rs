@@ -6,9 +6,9 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use quickpaw::agents::LearnerSettings;
 use quickpaw::envs::{Settings, Spaces};
 use quickpaw::{Config, Registry, Training};
+use quickpaw_agents::{BatchShape, LearnerSettings};
 
 struct Counting {
     live: AtomicUsize,
@@ -37,7 +37,7 @@ static TURN: Mutex<()> = Mutex::new(());
 fn an_iteration_keeps_only_its_row_of_progress() {
     let _turn = TURN.lock();
     for kind in ["agent.kind=dams", "agent.kind=maml"] {
-        let small = [kind, "iterations=60", "env.engine=planar", "env.horizon=20", "batch.tasks=4"];
+        let small = [kind, "iterations=60", "env.engine=simd", "env.horizon=20", "batch.tasks=4"];
         let config = Config::load("quickstart", &small, &Registry::builtin()).unwrap();
         let (folder, mut live) = (tempfile::tempdir().unwrap(), Vec::with_capacity(60));
         let mut training = Training::create(&config, &folder, NonZeroUsize::MIN).unwrap();
@@ -65,7 +65,7 @@ fn overestimate(method: &str, [tasks, episodes, horizon]: [usize; 3], hidden: [u
     );
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("config.toml");
-    let env = format!("env = {{ id = 'cheetah-dir-v1', engine = 'planar', horizon = {horizon} }}");
+    let env = format!("env = {{ id = 'cheetah-dir-v1', engine = 'simd', horizon = {horizon} }}");
     std::fs::write(&path, format!("iterations = 1\n{env}\n{learner}")).unwrap();
     let config = Config::load(path.to_str().unwrap(), &[""; 0], &Registry::builtin()).unwrap();
 
@@ -75,10 +75,14 @@ fn overestimate(method: &str, [tasks, episodes, horizon]: [usize; 3], hidden: [u
     training.run(|_| ControlFlow::Continue(())).unwrap();
     let peak = BYTES.peak.load(Relaxed) - before;
 
-    let learner =
-        LearnerSettings::read(&mut Settings::new("", learner.parse().unwrap()), Default::default()).unwrap();
     let spaces = Spaces::new(20, vec![(-1.0, 1.0); 6], horizon);
-    let estimate = learner.memory(&spaces, [1 + learner.inner_steps(), tasks, episodes], 1);
+    let learner = LearnerSettings::read(
+        &mut Settings::new("", learner.parse().unwrap()),
+        &spaces,
+        &Registry::builtin(),
+    )
+    .unwrap();
+    let estimate = learner.memory(BatchShape { rounds: 1 + learner.inner_steps(), tasks, episodes }, 1);
     estimate / peak as f64
 }
 

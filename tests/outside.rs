@@ -24,6 +24,7 @@ fn build(folder: &Path) -> std::path::PathBuf {
         ("examples/slider.rs", "src/bin/my-slider.rs"),
         ("examples/reptile.rs", "src/bin/my-reptile.rs"),
         ("examples/memory.rs", "src/bin/my-memory.rs"),
+        ("examples/belief.rs", "src/bin/my-belief.rs"),
         ("examples/slider.toml", "slider.toml"),
     ] {
         fs::copy(Path::new(ROOT).join(from), folder.join(to)).unwrap();
@@ -86,6 +87,24 @@ fn an_outside_crate_adds_an_environment_and_agents() {
     for line in ["report resumed --out reptile.html --tasks 2", "export resumed --out policy.safetensors"] {
         run(&format!("my-reptile {line}"));
     }
+
+    // A belief gets every optimiser. Only it can tell forward from backward, so an agent without one earns about 0.
+    let belief = "cheetah-dir-oneshot --engine simd --set agent.kind=np --set env.horizon=40 --set schedule=constant --set agent.hidden=[32,32]";
+    for (optimizer, iterations) in [("trpo", 60), ("ppo", 60), ("sac", 30)] {
+        let flags =
+            format!("{belief} --set optimizer={optimizer} --set sac={{hidden=[64,64],update_ratio=0.1}}");
+        run(&format!("my-belief train {flags} --out {optimizer} --set iterations=3"));
+        run(&format!("my-belief train {flags} --out {optimizer}-parts --set iterations=2"));
+        run(&format!("my-belief train --resume {optimizer}-parts --set iterations=3"));
+        let [whole, parts] =
+            ["", "-parts"].map(|end| read(&format!("{optimizer}{end}/checkpoint.safetensors")));
+        assert!(whole == parts, "{optimizer}");
+        run(&format!("my-belief train --resume {optimizer} --set iterations={iterations}"));
+        let found = returns(&format!("my-belief eval {optimizer}"));
+        assert!(found[1] > 15.0, "{optimizer}: {found:?}");
+    }
+    run("my-belief report trpo --out belief.svg --plot belief");
+    run(&format!("my-belief train {belief} --out device --set iterations=1 --device cpu-dfdx"));
 
     // Only its memory can make a trial's second episode better than its first.
     run(

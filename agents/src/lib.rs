@@ -1,8 +1,8 @@
 //! What learns in quickpaw: policies, rollout workers, optimisers, and the methods built from them.
 //!
 //! An [`Agent`] improves itself on the tasks of a [`Collector`], which runs episodes with the
-//! [`Actor`]s that the agent hands it. To add your own, build it from a [`Learner`] and register it
-//! as a [`Method`]. To give it memory, write a [`Behaviour`].
+//! [`Actor`]s that the agent hands it. To add a [`Method`], write a [`Belief`]. For a training loop of your
+//! own, build the agent from a [`Learner`].
 
 // A module imports only those above it.
 mod vector;
@@ -21,11 +21,11 @@ mod acting;
 
 mod data;
 
+mod belief;
+
 mod backend;
 
 mod optim;
-
-mod models;
 
 mod learner;
 
@@ -42,9 +42,10 @@ pub mod kernels;
 #[cfg(test)]
 mod tests;
 
+pub use belief::{Belief, BeliefSpec, Memory, Normal, Posterior, Steps, TrialBatch, Updates};
 #[doc(hidden)]
 pub use data::ReplayBuffer;
-pub use data::Samples;
+pub use data::{Column, Samples};
 pub use learner::{Agent, Learner, Method};
 pub use optim::Diagnostics;
 pub use policy::Policy;
@@ -53,11 +54,7 @@ pub use quickpaw_nn::simd::instruction_set;
 pub use rollout::{Acting, Actor, Behaviour, Collector, Episode, Slot, Transition, Transitions};
 #[doc(hidden)]
 pub use rollout::{is_success, mean_info};
-pub use settings::LearnerSettings;
+pub use settings::{BatchShape, LearnerSettings};
 pub use tensors::{Tensor, Tensors};
 pub use trial::Trial;
 pub use workers::{Cost, Phase, Workers};
-
-/// The former name of [`Collector`].
-#[deprecated(note = "renamed to `Collector`")]
-pub type Arena = Collector;

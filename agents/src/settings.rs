@@ -1,14 +1,14 @@
 //! The learner's tables of a config. They pick one method, and make its agents.
 
-use std::fmt;
 use std::sync::Arc;
 
 use quickpaw_envs::{Error, Registry, Settings, Spaces, Stream};
-use toml::{Table, Value};
+use toml::Table;
 
 use crate::backend::BackendKind;
 use crate::learner::{
-    Agent, Common, Learner, Method, Normalised, OptimizerKind, Recipe, Shared, Workload, tape_numbers,
+    Adapts, Agent, AgentConfig, Learner, LearnerConfig, Method, MethodConfig, Normalised, OptimizerKind,
+    Workload, tape_numbers,
 };
 use crate::methods;
 use crate::optim::Schedule;
@@ -20,251 +20,219 @@ use crate::workers::Workers;
 const BACKENDS: [(&str, BackendKind); 2] = [("fused", BackendKind::Fused), ("dfdx", BackendKind::Dfdx)];
 
 /// Everything that decides how an agent learns.
-#[derive(Debug, Clone, PartialEq)]
-pub struct LearnerSettings {
-    pub(crate) method: Chosen,
-    pub(crate) common: Common,
-}
-
-/// The method in use.
 #[derive(Clone)]
-pub(crate) struct Chosen {
+pub struct LearnerSettings {
     kind: &'static str,
-    is_built_in: bool,
-    /// What its table resolved to.
-    pub table: Table,
-    recipe: Arc<dyn Recipe>,
+    method: Arc<dyn MethodConfig>,
+    config: LearnerConfig,
+    spaces: Spaces,
 }
 
-impl fmt::Debug for Chosen {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_tuple(self.kind).field(&self.table).finish()
-    }
-}
-
-impl PartialEq for Chosen {
-    fn eq(&self, other: &Self) -> bool {
-        (self.kind, self.is_built_in, &self.table) == (other.kind, other.is_built_in, &other.table)
-    }
+/// How much an iteration or an evaluation collects.
+#[derive(Debug, Clone, Copy)]
+pub struct BatchShape {
+    /// Batches of each task.
+    pub rounds: usize,
+    /// Tasks in each.
+    pub tasks: usize,
+    /// Episodes of each task in a batch.
+    pub episodes: usize,
 }
 
 impl LearnerSettings {
     /// The most episodes of one task in a batch. DAMS's particles interact in pairs.
     pub const MAX_EPISODES: usize = MAX_EPISODES;
 
-    /// The names of the built-in methods, which are also the names of their tables under `[agent]`.
-    pub fn methods() -> impl Iterator<Item = &'static str> {
-        methods::built_in().into_iter().map(|method| method.kind)
-    }
-
-    /// Reads the learner's tables from `config`. For each method, later wins among: its defaults,
-    /// `protocol` (an `[agent]` table), that table's own for the method, and the same two of `config`.
+    /// Reads the learner's tables from `config`, for an environment with these `spaces`. For a key that all methods
+    /// share, later wins among the method's default, `[agent]` and the method's own table.
     ///
     /// # Errors
-    /// If a key is unknown or has a wrong value.
-    pub fn read(config: &mut Settings, protocol: Table) -> Result<Self, Error> {
-        Self::read_with(config, protocol, &Registry::builtin())
-    }
-
-    /// Reads as [`Self::read`] does, with the [`Method`]s that `registry` has too.
-    ///
-    /// # Errors
-    /// If a key is unknown or has a wrong value, or the registry has two methods of one name.
-    pub fn read_with(config: &mut Settings, protocol: Table, registry: &Registry) -> Result<Self, Error> {
+    /// If a key is unknown or has a wrong value, if the optimiser cannot learn these actions, or if two methods have
+    /// one name.
+    pub fn read(config: &mut Settings, spaces: &Spaces, registry: &Registry) -> Result<Self, Error> {
         if let Some(fault) = quickpaw_nn::simd::cap_fault() {
             return Err(Error::Failed(fault.into()));
         }
-        let (method, shared, backend) =
-            config.section("agent", |agent| read_agent(agent, &protocol, registry))?;
-        let usable = if method.is_built_in { method.recipe.optimizers() } else { &[OptimizerKind::Trpo] };
-        let common = Common::read(config, shared, backend, usable[0])?;
-        if !usable.contains(&common.optimizer) {
-            let names: Vec<_> = usable.iter().map(|kind| format!("{:?}", kind.name())).collect();
-            let with_score = if method.kind == "dams" && method.recipe.adapts_by_gradient() {
-                " with the score"
-            } else {
-                ""
-            };
-            return Err(Error::Input(format!(
-                "`optimizer` is {:?}: expected {}, which is all that `{}`{with_score} can use",
-                common.optimizer.name(),
+        let Chosen { kind, method, agent, backend } =
+            config.section("agent", |agent| read_agent(agent, spaces, registry))?;
+        let config = LearnerConfig::read(config, agent, backend, method.optimizers()[0])?;
+        let settings = Self { kind, method, config, spaces: spaces.clone() };
+        settings.fault().map_or(Ok(settings), |fault| Err(Error::Input(fault)))
+    }
+
+    /// What does not go together.
+    fn fault(&self) -> Option<String> {
+        let Self { kind, method, config, spaces } = self;
+        if !method.optimizers().contains(&config.optimizer) {
+            let names: Vec<_> = method.optimizers().iter().map(|kind| format!("{:?}", kind.name())).collect();
+            let with_score =
+                if *kind == "dams" && self.adapts_by_gradient() { " with the score" } else { "" };
+            return Some(format!(
+                "`optimizer` is {:?}: expected {}, which is all that `{kind}`{with_score} can use",
+                config.optimizer.name(),
                 names.join(" or "),
-                method.kind
-            )));
+            ));
         }
-        if method.recipe.inner_steps(&common.shared) == 0 && !method.recipe.adapts_within_episode() {
-            return Err(Error::Input(format!(
-                "`agent.inner_steps` is 0: expected 1 to 100, since this `{}` agent adapts only between episodes",
-                method.kind
-            )));
+        if self.inner_steps() == 0 && method.adapts() != Adapts::WithinEpisode {
+            return Some(format!(
+                "`agent.inner_steps` is 0: expected 1 to 100, since this `{kind}` agent adapts only between episodes"
+            ));
         }
-        Ok(Self { method, common })
-    }
-
-    /// Every value of `agent.kind`. The first is the default.
-    #[doc(hidden)]
-    pub fn kinds(registry: &Registry) -> Vec<&'static str> {
-        let own = registry.attached::<Method>().map(|method| method.kind);
-        Self::methods().chain(own.filter(|own| Self::methods().all(|kind| kind != *own))).collect()
-    }
-
-    /// Refuses actions that the optimiser cannot learn.
-    ///
-    /// # Errors
-    /// If it is SAC, and they are discrete or unbounded.
-    #[doc(hidden)]
-    pub fn check(&self, spaces: &Spaces) -> Result<(), Error> {
         let is_unbounded = spaces.action_bounds.iter().any(|(low, high)| low.abs().max(high.abs()) >= 1e30);
-        let fault = spaces.choices.map(|_| "are discrete").or(is_unbounded.then_some("have no bounds"));
-        match fault.filter(|_| self.common.optimizer == OptimizerKind::Sac) {
-            None => Ok(()),
-            Some(fault) => Err(Error::Input(format!(
-                "`{}` with SAC needs continuous actions within bounds, and this environment's {fault}",
-                self.method.kind
-            ))),
-        }
+        let fault = spaces.choices.map(|_| "are discrete").or(is_unbounded.then_some("have no bounds"))?;
+        (config.optimizer == OptimizerKind::Sac).then(|| {
+            format!(
+                "`{kind}` with SAC needs continuous actions within bounds, and this environment's {fault}"
+            )
+        })
+    }
+
+    /// Every value of `agent.kind`, which also names a table under `[agent]`. The first is the default.
+    pub fn kinds(registry: &Registry) -> Vec<&'static str> {
+        all_methods(registry).iter().map(|method| method.kind).collect()
     }
 
     /// How many tasks an iteration has.
     pub fn tasks(&self) -> usize {
-        self.common.tasks
+        self.config.tasks
     }
 
     /// How many episodes of each task a batch has.
     pub fn episodes(&self) -> usize {
-        self.common.episodes
+        self.config.episodes
     }
 
     /// How many adaptation steps training takes.
     pub fn inner_steps(&self) -> usize {
-        self.method.recipe.inner_steps(&self.common.shared)
+        self.method.inner_steps(&self.config.agent)
     }
 
-    /// Whether the method is ours, and so known to hold just what its state says.
-    #[doc(hidden)]
-    pub fn is_built_in(&self) -> bool {
-        self.method.is_built_in
+    /// Whether the agent is one of ours, and so known to hold just what its state says.
+    pub fn has_known_state(&self) -> bool {
+        self.method.adapts() != Adapts::Unknown
     }
 
     /// Whether the length of the run decides its numbers.
-    #[doc(hidden)]
     pub fn has_schedule(&self) -> bool {
-        self.common.schedule != Schedule::Constant || self.common.policy.final_std.is_some()
+        self.config.schedule != Schedule::Constant || self.config.policy.final_std.is_some()
     }
 
     /// Whether adapting needs noisy actions.
-    #[doc(hidden)]
     pub fn adapts_by_gradient(&self) -> bool {
-        self.method.recipe.adapts_by_gradient()
+        self.method.adapts() == Adapts::ByGradient
     }
 
     /// The settings that were given and have no effect on training.
-    #[doc(hidden)]
     pub fn warnings(&self) -> Vec<String> {
         let is_idle =
-            self.common.value.hidden.is_some() && (self.adapts_by_gradient() || !self.method.is_built_in);
-        Vec::from_iter(is_idle.then(|| {
-            format!("[value] has no effect: this `{}` agent keeps the linear baseline", self.method.kind)
-        }))
+            self.config.value.hidden.is_some() && (self.adapts_by_gradient() || !self.has_known_state());
+        Vec::from_iter(
+            is_idle.then(|| {
+                format!("[value] has no effect: this `{}` agent keeps the linear baseline", self.kind)
+            }),
+        )
     }
 
     /// Drops from another run's `state` what belongs to that run's training, and not to its agent.
-    #[doc(hidden)]
     pub fn forget_training(&self, state: &mut Tensors) {
-        state.retain(|name, _| !(self.method.is_built_in && name.starts_with(TRAINING)));
+        state.retain(|name, _| !(self.has_known_state() && name.starts_with(TRAINING)));
     }
 
     /// A new agent, with its first parameters drawn from `stream`.
-    pub fn agent(&self, spaces: &Spaces, stream: Stream, workers: Workers) -> Box<dyn Agent> {
-        let agent = self.method.recipe.agent(self.learner(spaces, stream, workers));
-        if !self.common.shared.normalize_observations {
+    pub fn agent(&self, stream: Stream, workers: Workers) -> Box<dyn Agent> {
+        let agent = self.method.agent(self.learner(stream, workers));
+        if !self.config.agent.normalize_observations {
             return agent;
         }
-        Box::new(Normalised { agent, standardiser: Arc::new(Standardiser::new(spaces.observation_size)) })
+        Box::new(Normalised {
+            agent,
+            standardiser: Arc::new(Standardiser::new(self.spaces.observation_size)),
+        })
     }
 
-    pub(crate) fn learner(&self, spaces: &Spaces, stream: Stream, workers: Workers) -> Learner {
-        Learner::new(self.common.clone(), self.network(spaces), spaces.clone(), stream, workers)
+    pub(crate) fn learner(&self, stream: Stream, workers: Workers) -> Learner {
+        Learner::new(self.config.clone(), self.network(), self.spaces.clone(), stream, workers)
     }
 
-    fn network(&self, spaces: &Spaces) -> Network {
-        let Shared { hidden, activation, .. } = &self.common.shared;
-        self.method.recipe.network(Network::for_spaces(spaces, hidden, *activation))
+    fn network(&self) -> Network {
+        let AgentConfig { hidden, activation, .. } = &self.config.agent;
+        self.method.network(Network::for_spaces(&self.spaces, hidden, *activation))
     }
 
-    /// An estimate, within a factor of two, of the bytes that `rounds` batches of `tasks` × `episodes`
-    /// take, together with their policies and the scratch space of `threads`.
-    pub fn memory(&self, spaces: &Spaces, [rounds, tasks, episodes]: [usize; 3], threads: usize) -> f64 {
+    /// An estimate, within a factor of two, of the bytes that some batches take, together with their policies and
+    /// the scratch space of `threads`.
+    pub fn memory(&self, BatchShape { rounds, tasks, episodes }: BatchShape, threads: usize) -> f64 {
         let workload = Workload {
-            settings: &self.common,
-            spaces,
-            network: &self.network(spaces),
+            settings: &self.config,
+            spaces: &self.spaces,
+            network: &self.network(),
             rounds: rounds as f64,
             tasks: tasks as f64,
             episodes: episodes as f64,
             threads: threads.min(tasks) as f64,
         };
-        // Of a user's method nothing is known, so it is taken to be like MAML.
-        let adapts_weights = self.adapts_by_gradient() || !self.method.is_built_in;
-        workload.memory(adapts_weights) + self.method.recipe.memory(&workload)
+        // Of a user's own loop nothing is known, so it is taken to be like MAML.
+        workload.memory(self.adapts_by_gradient() || !self.has_known_state()) + self.method.memory(&workload)
     }
 
     /// An estimate of the bytes that an iteration takes on a GPU.
-    pub fn device_memory(&self, spaces: &Spaces) -> f64 {
-        let network = self.network(spaces);
-        let tape = spaces.horizon as f64 * tape_numbers(&network);
-        4.0 * (self.tasks() * self.episodes()) as f64 * self.method.recipe.device_numbers(&network, tape)
+    pub fn device_memory(&self) -> f64 {
+        let network = self.network();
+        let tape = self.spaces.horizon as f64 * tape_numbers(&network);
+        4.0 * (self.tasks() * self.episodes()) as f64 * self.method.device_numbers(&network, tape)
     }
 }
 
-/// Reads `[agent]`, and the table of every method that is in use, given or of the first release.
-fn read_agent(
-    agent: &mut Settings,
-    protocol: &Table,
-    registry: &Registry,
-) -> Result<(Chosen, Shared, BackendKind), Error> {
-    let mut methods = Vec::from(methods::built_in().map(|method| (method, true)));
-    for own in registry.attached::<Method>() {
-        match methods.iter_mut().find(|(method, _)| method.kind.eq_ignore_ascii_case(own.kind)) {
-            Some((_, false)) => {
-                return Err(Error::Failed(format!("two methods are registered as `{}`", own.kind)));
-            }
-            Some(built_in) => *built_in = (own.clone(), false),
-            None => methods.push((own.clone(), false)),
-        }
+fn all_methods(registry: &Registry) -> Vec<Method> {
+    methods::built_in().into_iter().chain(registry.attached::<Method>().cloned()).collect()
+}
+
+/// What `[agent]` says.
+struct Chosen {
+    kind: &'static str,
+    method: Arc<dyn MethodConfig>,
+    agent: AgentConfig,
+    backend: BackendKind,
+}
+
+/// Reads `[agent]`, and the table of every method that is in use or given. It also reads those whose adaptation has
+/// defaults of its own, so that a stored config still has them when its `kind` is changed.
+fn read_agent(agent: &mut Settings, spaces: &Spaces, registry: &Registry) -> Result<Chosen, Error> {
+    let methods = all_methods(registry);
+    let kinds: Vec<_> = methods.iter().map(|method| method.kind).zip(0..).collect();
+    if let Some((kind, _)) = kinds
+        .iter()
+        .find(|(kind, at)| kinds[..*at].iter().any(|earlier| earlier.0.eq_ignore_ascii_case(kind)))
+    {
+        return Err(Error::Failed(format!("two methods are called `{kind}`: give yours another name")));
     }
-    let kinds: Vec<_> = methods.iter().map(|(method, _)| method.kind).zip(0..).collect();
-    let chosen = agent.choice("kind", Some(0), &kinds)?;
+    let chosen = agent.network().choice("kind", Some(0), &kinds)?;
     let given = agent.clone();
-    methods[chosen].0.defaults.clone().overridden(agent)?;
+    methods[chosen].defaults.clone().overridden(agent)?;
+    // A method may read a shared key too. It then sees what was given, and else its default holds for all.
+    let inherited: Table =
+        agent.resolved().clone().into_iter().filter(|(key, _)| key != "kind" && given.has(key)).collect();
     let backend = agent.choice("backend", Some(BackendKind::Fused), &BACKENDS)?;
     let mut found = None;
-    for (index, &(ref method, is_built_in)) in methods.iter().enumerate() {
-        // Without the tables that nobody asked for, any build of quickpaw can open the run.
-        if !(is_built_in && index < methods::FIRST_RELEASED) && index != chosen && !agent.has(method.kind) {
-            continue;
+    for (index, Method { kind, defaults, read }) in methods.into_iter().enumerate() {
+        let own_adaptation =
+            |method: Arc<dyn MethodConfig>| matches!(method.adapts(), Adapts::ByGradient | Adapts::Unknown);
+        if index == chosen
+            || agent.has(kind)
+            || read(&mut Settings::new(kind, Table::new()), spaces).is_ok_and(own_adaptation)
+        {
+            agent.section(kind, |table| {
+                table.underlay(inherited.clone());
+                let own = Chosen {
+                    kind,
+                    method: read(table, spaces)?,
+                    agent: defaults.overridden(table)?,
+                    backend,
+                };
+                found = found.take().or((index == chosen).then_some(own));
+                Ok(())
+            })?;
         }
-        let protocol_own = protocol.get(method.kind).and_then(Value::as_table).cloned().unwrap_or_default();
-        let mut shared = method.defaults.clone().overridden(&mut Settings::new("agent", protocol.clone()))?;
-        let mut layer = Settings::new(&format!("agent.{}", method.kind), protocol_own.clone());
-        shared = shared.overridden(&mut layer)?.overridden(&mut given.clone())?;
-        // A method may read a shared key too. It then sees what was given, and else its default holds for all.
-        let mut inherited = Settings::new("", Table::new());
-        shared.clone().overridden(&mut inherited)?;
-        let mut inherited = inherited.finish()?;
-        inherited
-            .retain(|key, _| given.has(key) || protocol.contains_key(key) || protocol_own.contains_key(key));
-        agent.section(method.kind, |table| {
-            table.underlay(inherited);
-            table.underlay(protocol_own);
-            let recipe = (method.read)(table)?;
-            let shared = shared.overridden(table)?;
-            if index == chosen {
-                let table = table.clone().finish()?;
-                found = Some((Chosen { kind: method.kind, is_built_in, table, recipe }, shared, backend));
-            }
-            Ok(())
-        })?;
     }
     Ok(found.expect("the chosen method's table was read"))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use quickpaw_envs::Error;
-use quickpaw_nn::Layout;
+use quickpaw_nn::{Layout, TrainState};
 
 use crate::vector::{narrow, widen};
 
@@ -12,6 +12,12 @@ use crate::vector::{narrow, widen};
 pub(crate) const TRAINING: &str = "training.";
 /// The name of the value network, which is as optional.
 pub(crate) const VALUE: &str = "value";
+/// The name of the policy, whose tensors have no prefix.
+pub(crate) const POLICY: &str = "policy";
+
+fn prefix(name: &str) -> String {
+    if name == POLICY { String::new() } else { format!("{name}.") }
+}
 
 /// A matrix that can be saved.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,11 +33,31 @@ pub type Tensors = BTreeMap<String, Tensor>;
 
 /// Gathers the parts of a state into [`Tensors`].
 #[derive(Default)]
-pub(crate) struct Saver(pub Tensors);
+pub(crate) struct Saver {
+    pub tensors: Tensors,
+    /// Whether what starts with [`TRAINING`] may be left out.
+    pub is_lean: bool,
+}
 
 impl Saver {
+    /// What `save` gathers.
+    pub fn gather(is_lean: bool, save: impl FnOnce(&mut Self)) -> Tensors {
+        let mut saver = Self { tensors: Tensors::new(), is_lean };
+        save(&mut saver);
+        saver.tensors
+    }
+
+    /// Saves the parameters of the network called `name`, and its optimiser's state if that has taken a step.
+    pub fn train_state(&mut self, name: &str, state: &TrainState) {
+        self.blocks(&prefix(name), state.params.layout(), &state.params.to_vec());
+        let parts = if self.is_lean { vec![] } else { state.optimizer.state() };
+        if parts.iter().flat_map(|(_, values)| values).any(|&value| value != 0.0) {
+            parts.iter().for_each(|(part, values)| self.row(&format!("{TRAINING}{name}.{part}"), values));
+        }
+    }
+
     pub fn matrix(&mut self, name: &str, columns: usize, values: &[f32]) {
-        self.0.insert(
+        self.tensors.insert(
             name.to_owned(),
             Tensor { shape: [values.len() / columns, columns], values: values.into() },
         );
@@ -84,6 +110,19 @@ impl<'a> Loader<'a> {
             values.extend(widen(self.matrix(&format!("{prefix}{name}"), shape)?));
         }
         Ok(values)
+    }
+
+    /// Takes what [`Saver::train_state`] saved. Without an optimiser's state, that starts afresh.
+    pub fn train_state(&mut self, name: &str, state: &mut TrainState) -> Result<(), Error> {
+        let layout = state.params.layout().clone();
+        *state = TrainState::new(&layout, &self.blocks(&prefix(name), &layout)?);
+        let parts = state.optimizer.state();
+        let full_name = |part: &str| format!("{TRAINING}{name}.{part}");
+        if self.has(&full_name(parts[0].0)) {
+            let found = parts.iter().map(|(part, fresh)| self.row(&full_name(part), fresh.len()));
+            state.optimizer.restore(&found.collect::<Result<Vec<_>, _>>()?);
+        }
+        Ok(())
     }
 
     /// The tensors that have not been taken.

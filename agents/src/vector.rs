@@ -1,5 +1,6 @@
-//! Arithmetic on flat vectors of parameters.
+//! Arithmetic on flat vectors, and minibatches of their rows.
 
+use quickpaw_nn::{Graph, Var, View};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
@@ -43,4 +44,46 @@ pub(crate) fn narrow(values: &[f64]) -> Vec<f32> {
 /// Rounds to what a checkpoint holds, so that a resumed run goes on from the very same numbers.
 pub(crate) fn storable(values: &[f64]) -> Vec<f64> {
     widen(&narrow(values))
+}
+
+/// Shard `index` of `count` even ones.
+pub(crate) fn shard<T>(all: &[T], index: usize, count: usize) -> &[T] {
+    &all[index * all.len() / count..(index + 1) * all.len() / count]
+}
+
+/// The indices below `rows` in a random order, cut into the fewest even minibatches of at most `size`.
+pub(crate) fn minibatches(rows: usize, size: usize, rng: &mut impl Rng) -> Vec<Vec<usize>> {
+    let order = rand::seq::index::sample(rng, rows, rows).into_vec();
+    let count = rows.div_ceil(size);
+    (0..count).map(|index| shard(&order, index, count).to_vec()).collect()
+}
+
+/// Some `rows` of a matrix.
+pub(crate) fn gather(matrix: View, rows: &[usize]) -> Vec<f32> {
+    if matrix.shape[1] == 1 {
+        return rows.iter().map(|&row| matrix.row(row)[0]).collect();
+    }
+    let mut values = Vec::with_capacity(rows.len() * matrix.shape[1]);
+    rows.iter().for_each(|&row| values.extend_from_slice(matrix.row(row)));
+    values
+}
+
+/// The same, as a constant on `graph`.
+pub(crate) fn gather_on<'g>(graph: &'g Graph, matrix: View, rows: &[usize]) -> Var<'g> {
+    graph.input(&gather(matrix, rows), matrix.shape[1])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn minibatches_are_even_and_hold_each_row_once() {
+        let batches = minibatches(11, 5, &mut quickpaw_envs::Stream::new(0).rng());
+        assert_eq!(batches.iter().map(Vec::len).collect::<Vec<_>>(), [3, 4, 4]);
+        let mut rows = batches.concat();
+        assert!(!rows.is_sorted());
+        rows.sort();
+        assert!(rows.into_iter().eq(0..11));
+    }
 }

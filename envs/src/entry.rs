@@ -33,7 +33,7 @@ pub struct Entry {
     pub defaults: &'static str,
     /// The returns of hand-made policies in an episode, by name, at the id's own settings.
     #[doc(hidden)]
-    pub yardsticks: &'static [(&'static str, f64)],
+    pub baselines: &'static [(&'static str, f64)],
     #[doc(hidden)]
     pub plan: Option<DrawPlan>,
     build: Arc<Build>,
@@ -46,7 +46,7 @@ impl Entry {
         description: &'static str,
         build: impl Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { id, description, defaults: "", yardsticks: &[], plan: None, build: Arc::new(build) }
+        Self { id, description, defaults: "", baselines: &[], plan: None, build: Arc::new(build) }
     }
 
     /// Makes the family from the `[env]` table.

@@ -46,7 +46,7 @@ pub trait Family: Send + Sync {
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error>;
 
     /// Direct access to the physics, if the family simulates a robot.
-    fn replay(&self) -> Option<Simulator> {
+    fn simulator(&self) -> Option<Simulator> {
         None
     }
 

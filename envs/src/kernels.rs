@@ -15,16 +15,13 @@ pub const STEPS: usize = SLOTS * ACTIONS * SUBSTEPS;
 
 /// Hands `measure` each engine's name, the deviation of the random controls, and a kernel that runs
 /// cheetah episodes. An untrained policy's controls have 0.1 under the gym protocol, and 1 otherwise.
-///
-/// # Panics
-/// If an engine refuses the built-in cheetah, which is a bug.
 pub fn each(mut measure: impl FnMut(&str, f32, &mut dyn FnMut())) {
     let robot = Robot::cheetah();
     let joints = robot.links.len();
     let row = SLOTS * robot.motors.len();
     for (name, kind) in EngineKind::ALL {
         for deviation in [0.1, 1.0] {
-            let mut engine = kind.build(&robot, SLOTS).expect("both engines take the cheetah");
+            let mut engine = kind.build(&robot, SLOTS);
             let mut rng = Stream::new(0).rng();
             let starts: Vec<f64> = (0..SLOTS * 2 * joints).map(|_| rng.random_range(-0.1..0.1)).collect();
             let control = |_| (deviation * rng.sample::<f32, _>(StandardNormal)).clamp(-1.0, 1.0);

@@ -7,7 +7,7 @@
 
 // Imports run one way. The contract at the top level comes first, then `robot`, `engine`,
 // `locomotion` and `python`, and last `check`, `registry` and `kernels`. The one exception is
-// `Simulator`, which `Family::replay` returns.
+// `Simulator`, which `Family::simulator` returns.
 
 mod check;
 mod draw;
@@ -49,10 +49,6 @@ pub use spaces::Spaces;
 pub use stream::Stream;
 pub use task::Task;
 pub use vector::VectorEnv;
-
-/// The former name of [`Simulator`].
-#[deprecated(note = "renamed to `Simulator`")]
-pub type Replay = Simulator;
 
 #[doc(hidden)]
 pub mod kernels;

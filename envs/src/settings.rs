@@ -17,12 +17,23 @@ pub struct Settings {
     given: Table,
     resolved: Table,
     overrides: Vec<(String, Value)>,
+    /// The dotted keys that shape the network, and whether the next one to be read does.
+    network_keys: Vec<String>,
+    is_network_next: bool,
 }
 
 impl Settings {
     /// Starts on `given`, which stands at the dotted `path` of its config (empty at the top).
     pub fn new(path: &str, given: Table) -> Self {
-        Self { path: path.to_owned(), folder: ".".into(), given, resolved: Table::new(), overrides: vec![] }
+        Self {
+            path: path.to_owned(),
+            folder: ".".into(),
+            given,
+            resolved: Table::new(),
+            overrides: vec![],
+            network_keys: vec![],
+            is_network_next: false,
+        }
     }
 
     /// Makes paths in the config relative to `folder`, where its file is.
@@ -40,14 +51,35 @@ impl Settings {
         self.given.contains_key(key)
     }
 
+    /// Says that the next key to be read shapes the agent's network: which tensors it has, or what it computes from
+    /// them. A run that starts from another's policy then takes that key's value too.
+    pub fn network(&mut self) -> &mut Self {
+        self.is_network_next = true;
+        self
+    }
+
+    /// Each key read so far, with its value.
+    #[doc(hidden)]
+    pub fn resolved(&self) -> &Table {
+        &self.resolved
+    }
+
+    /// The dotted keys read so far that shape the network.
+    #[doc(hidden)]
+    pub fn network_keys(&self) -> &[String] {
+        &self.network_keys
+    }
+
     /// Takes each key of `defaults` as given, unless it is given already.
     #[doc(hidden)]
     pub fn underlay(&mut self, defaults: Table) {
         defaults.into_iter().for_each(|(key, value)| _ = self.given.entry(key).or_insert(value));
     }
 
-    pub(crate) fn was_read(&self, key: &str) -> bool {
-        self.resolved.contains_key(key)
+    /// What is given for `key`, if that has not been read yet.
+    #[doc(hidden)]
+    pub fn peek(&self, key: &str) -> Option<&Value> {
+        self.given.get(key)
     }
 
     /// The value of `key`: as it is given, or as an earlier reader resolved it, so that both have the same.
@@ -175,6 +207,7 @@ impl Settings {
         let mut section = Self::new(&self.name(key), given).in_folder(&self.folder);
         let value = read(&mut section)?;
         self.overrides.append(&mut section.overrides);
+        self.network_keys.append(&mut section.network_keys);
         self.resolved.insert(key.to_owned(), section.finish()?.into());
         Ok(value)
     }
@@ -203,6 +236,9 @@ impl Settings {
     }
 
     fn record(&mut self, key: &str, value: Value, default: Option<Value>) {
+        if std::mem::take(&mut self.is_network_next) {
+            self.network_keys.push(self.name(key));
+        }
         if default.as_ref() != Some(&value) {
             self.overrides.push((self.name(key), value.clone()));
         }

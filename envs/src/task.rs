@@ -33,13 +33,16 @@ impl Task {
     /// Replaces the value called `name`. Unlike [`Self::with`], it never adds one.
     ///
     /// # Errors
-    /// If the task has no such value. The message lists those that it has, and the nearest spelling.
+    /// If `value` is not finite, or the task has no such value. The message then lists those that it has.
     pub fn set(&mut self, name: &str, value: f64) -> Result<(), Error> {
         let Some(own) = self.values.get_mut(name) else {
             let names: Vec<_> = self.values.keys().map(String::as_str).collect();
             let hint = suggestion(name, &names);
             return Err(Error::Input(format!("a task has no `{name}`: it has [{}]{hint}", names.join(", "))));
         };
+        if !(value as f32).is_finite() {
+            return Err(Error::Input(format!("the task's `{name}` is {value}: expected a finite number")));
+        }
         *own = value;
         Ok(())
     }

@@ -17,8 +17,7 @@ impl Wrapped {
         if let Some(fault) = spaces.fault() {
             return Err(Error::Input(format!("the environment's spaces: {fault}")));
         }
-        // A family that has a key of one of these names keeps it to itself.
-        if !env.was_read("oracle") && env.flag("oracle", false)? {
+        if env.flag("oracle", false)? {
             names.extend(family.task(0).values.into_keys());
             if names.is_empty() {
                 return Err(Error::Input(
@@ -27,8 +26,11 @@ impl Wrapped {
             }
         }
         spaces.observation_size += names.len();
-        if !env.was_read("scale_actions") {
-            spaces.scales_actions = env.flag("scale_actions", spaces.scales_actions)?;
+        spaces.scales_actions = env.flag("scale_actions", spaces.scales_actions)?;
+        if env.has("engine") {
+            return Err(Error::Input(
+                "this environment has no physics engine: leave out --engine and `env.engine`".into(),
+            ));
         }
         Ok(Self { family, spaces, names })
     }
@@ -57,8 +59,8 @@ impl Family for Wrapped {
         }))
     }
 
-    fn replay(&self) -> Option<Simulator> {
-        self.family.replay()
+    fn simulator(&self) -> Option<Simulator> {
+        self.family.simulator()
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -1,15 +1,15 @@
-//! Hand-made policies earn the yardsticks of the tasks that need exploring.
+//! Hand-made policies earn the baselines of the tasks that need exploring.
 
 use quickpaw_envs::{Family, Registry, Settings, Stream, Task, VectorEnv};
 use rand::RngExt;
 use rand_distr::Beta;
 
-/// The family of an id, and its yardsticks.
+/// The family of an id, and its baselines.
 fn family(id: &str) -> (Box<dyn Family>, Vec<f64>) {
     let registry = Registry::builtin();
     let mut env = Settings::new("env", format!("id = '{id}'").parse().unwrap());
     let entry = registry.select(&mut env).unwrap();
-    (entry.build(&mut env).unwrap(), entry.yardsticks.iter().map(|yardstick| yardstick.1).collect())
+    (entry.build(&mut env).unwrap(), entry.baselines.iter().map(|yardstick| yardstick.1).collect())
 }
 
 /// The return of an episode, in which `policy` gets each observation and the reward that came with it.
@@ -29,7 +29,7 @@ fn play(family: &dyn Family, task: &Task, mut policy: impl FnMut(&[f32], f32) ->
 
 #[test]
 fn the_points_oracle_goes_straight_to_its_goal() {
-    let (family, yardsticks) = family("sparse-point-v1");
+    let (family, baselines) = family("sparse-point-v1");
     let of_goal = |index: i32| {
         let angle = std::f64::consts::PI * f64::from(index) / 99.0;
         let goal = [angle.cos() as f32, angle.sin() as f32];
@@ -37,13 +37,13 @@ fn the_points_oracle_goes_straight_to_its_goal() {
         play(&*family, &Task::new(0).with("angle", angle), toward)
     };
     let found = (0..100).map(of_goal).sum::<f64>() / 100.0;
-    assert!((found - yardsticks[0]).abs() < 0.05, "{found}");
+    assert!((found - baselines[0]).abs() < 0.05, "{found}");
     assert_eq!(play(&*family, &family.task(0), |_, _| vec![0.0; 2]), 0.0);
 }
 
 #[test]
-fn the_grids_oracle_and_its_best_sweep_earn_their_yardsticks() {
-    let (family, yardsticks) = family("gridworld-v1");
+fn the_grids_oracle_and_its_best_sweep_earn_their_baselines() {
+    let (family, baselines) = family("gridworld-v1");
     let goals: Vec<_> = (0..25).filter(|cell| cell % 5 > 1 || cell / 5 > 1).collect();
     let mut totals = [0.0; 2];
     for &goal in &goals {
@@ -71,10 +71,7 @@ fn the_grids_oracle_and_its_best_sweep_earn_their_yardsticks() {
         }
     }
     let [oracle, swept] = totals.map(|total| total / goals.len() as f64);
-    assert!(
-        (oracle - yardsticks[0]).abs() < 0.02 && (swept - yardsticks[1]).abs() < 0.02,
-        "{oracle} {swept}"
-    );
+    assert!((oracle - baselines[0]).abs() < 0.02 && (swept - baselines[1]).abs() < 0.02, "{oracle} {swept}");
     let mut env = VectorEnv::new(&*family, 1).unwrap();
     let message = env.reset(0, &Task::new(0).with("goal", 2.5), 0).unwrap_err().to_string();
     assert!(message.contains("expected a cell"), "{message}");
@@ -82,7 +79,7 @@ fn the_grids_oracle_and_its_best_sweep_earn_their_yardsticks() {
 
 #[test]
 fn thompson_sampling_earns_its_published_return() {
-    let (family, yardsticks) = family("bandit-v1");
+    let (family, baselines) = family("bandit-v1");
     let mut rng = Stream::new(0).rng();
     let mut totals = [0.0; 2];
     for task in (0..4000).map(|seed| family.task(seed)) {
@@ -96,5 +93,5 @@ fn thompson_sampling_earns_its_published_return() {
         totals[1] += play(&*family, &task, thompson) / 4000.0;
         totals[0] += 100.0 * task.values.values().copied().fold(0.0, f64::max) / 4000.0;
     }
-    assert!((totals[0] - yardsticks[0]).abs() < 0.7 && (totals[1] - yardsticks[2]).abs() < 1.0, "{totals:?}");
+    assert!((totals[0] - baselines[0]).abs() < 0.7 && (totals[1] - baselines[2]).abs() < 1.0, "{totals:?}");
 }

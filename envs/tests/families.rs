@@ -37,7 +37,7 @@ fn episode(
 
 #[test]
 fn an_episode_depends_on_neither_slot_nor_neighbours_nor_history() {
-    for engine in ["engine = 'planar'", "engine = 'rapier'"] {
+    for engine in ["engine = 'simd'", "engine = 'rapier'"] {
         let family = family("cheetah-vel-pearl-v1", engine);
         let task = family.task(1);
         let alone = episode(&*family, &mut *family.batch(1).unwrap(), 1, &task, 7);
@@ -49,7 +49,7 @@ fn an_episode_depends_on_neither_slot_nor_neighbours_nor_history() {
 
 #[test]
 fn the_task_reaches_the_reward_after_every_reset() {
-    let family = family("cheetah-dir-v1", "engine = 'planar'");
+    let family = family("cheetah-dir-v1", "engine = 'simd'");
     let mut batch = family.batch(1).unwrap();
     let mut run = |goal| episode(&*family, &mut *batch, 1, &Task::new(0).with("goal", goal), 3);
     let forward = run(1.0);
@@ -65,7 +65,7 @@ fn the_task_reaches_the_reward_after_every_reset() {
 #[test]
 fn the_oracle_adds_the_goal_to_each_observation_and_changes_nothing_else() {
     let [plain, oracle] = ["", "oracle = true"].map(|more| {
-        let family = family("cheetah-vel-v1", &format!("engine = 'planar'\n{more}"));
+        let family = family("cheetah-vel-v1", &format!("engine = 'simd'\n{more}"));
         episode(&*family, &mut *family.batch(5).unwrap(), 3, &Task::new(0).with("goal", 1.25), 3)
     });
     for ((reward, observation), revealed) in plain.into_iter().zip(oracle) {
@@ -81,7 +81,7 @@ fn rewards_follow_each_protocol() {
         ("cheetah-vel-gym-v1", 3.0, 0.3, 0.05, 100),
         ("cheetah-vel-pearl-v1", 0.5, 0.5, 0.05, 200),
     ] {
-        let family = family(id, "engine = 'planar'");
+        let family = family(id, "engine = 'simd'");
         assert_eq!((family.spaces().observation_size, family.spaces().horizon), (20, horizon));
         let mut batch = family.batch(1).unwrap();
         let mut observation = [0.0; 20];

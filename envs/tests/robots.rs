@@ -6,7 +6,7 @@ use std::path::Path;
 use quickpaw_envs::{Error, Family, Outcome, Registry, Settings, Step, Stream};
 use rand::RngExt;
 
-const ENGINES: [&str; 3] = ["rapier", "planar", "simd"];
+const ENGINES: [&str; 2] = ["rapier", "simd"];
 
 /// A robot whose joint `j` has a motor. `head` stands before its `bodies`.
 fn robot(head: &str, bodies: &str) -> String {
@@ -27,7 +27,7 @@ fn family(xml: &str, keys: &str) -> Result<Box<dyn Family>, Error> {
 /// The first joint's position after each of `steps` time steps under one control.
 fn positions(xml: &str, engine: &str, start: [&[f64]; 2], control: f64, steps: usize) -> Vec<f64> {
     let keys = format!("reward = 'x'\nframe_skip = 1\nengine = '{engine}'");
-    let mut simulator = family(xml, &keys).unwrap().replay().unwrap();
+    let mut simulator = family(xml, &keys).unwrap().simulator().unwrap();
     simulator.place(start[0], start[1]).unwrap();
     (0..steps).map(|_| simulator.step(&[control]).unwrap().0[0]).collect()
 }
@@ -123,7 +123,7 @@ fn implicitfast_lets_no_free_body_spin_up() {
     let xml = robot("<option integrator='implicitfast' timestep='0.005' gravity='0 0 0'/>", bodies);
     for engine in ["rapier", "simd"] {
         let keys = format!("reward = 'x'\nframe_skip = 200\nengine = '{engine}'");
-        let mut simulator = family(&xml, &keys).unwrap().replay().unwrap();
+        let mut simulator = family(&xml, &keys).unwrap().simulator().unwrap();
         simulator
             .place(&[0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0], &[0.0, 0.0, 0.0, 10.0, 10.0, 10.0, 0.0])
             .unwrap();

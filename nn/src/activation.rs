@@ -25,7 +25,7 @@ impl Activation {
 
 /// The last part of a product, applied to each number of the result.
 #[derive(Clone, Copy)]
-pub enum Finish<'a> {
+pub(crate) enum Finish<'a> {
     /// Leaves the sum as it is.
     Nothing,
     /// Applies the nonlinearity.

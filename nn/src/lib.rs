@@ -1,29 +1,29 @@
-//! Small neural networks in `f32`, on the processor's best vector instructions and with no tape.
+//! Small neural networks, on the processor's best vector instructions or on dfdx's devices.
 //!
-//! A [`Layout`] names the blocks of a model's parameters, and [`Params`] holds them as the products
-//! of [`Matrix`] read them. [`Mlp`] and [`Gru`] are layers with hand-derived derivatives, and
-//! [`Adam`] follows those.
+//! A [`Layout`] names the blocks of a model's parameters, and [`Params`] holds them. A loss is written
+//! once, with [`Var`]s on a [`Graph`], and any [`Device`] differentiates it. On the CPU, a [`Layer`] such as an
+//! [`Mlp`] is one node of the tape, which runs its own kernel. A [`TrainState`] follows the gradient.
 //!
 //! This crate serves quickpaw alone. Only what quickpaw re-exports is stable.
 
 mod activation;
-mod adam;
-mod gru;
+mod layers;
 mod layout;
 mod matrix;
-mod mlp;
+mod optimizer;
 mod params;
 pub mod prefetch;
 mod product;
 pub mod simd;
+mod tape;
 
-pub use activation::{Activation, Finish};
-pub use adam::Adam;
-pub use gru::{Gru, GruTrace};
-pub use layout::Layout;
+pub use activation::Activation;
+pub use layers::{Activations, Gate, Gru, Linearised, Mlp, MlpTrace, Multiplier, Niaf, NiafStart};
+pub use layout::{Block, Init, Layout};
 pub use matrix::{Matrix, View};
-pub use mlp::{Mlp, MlpTrace};
+pub use optimizer::{Adam, Gradient, Optimizer, TrainState};
 pub use params::Params;
-pub use product::{Start, Term, flops_on_this_thread};
+pub use product::{Start, flops_on_this_thread};
 pub use pulp;
 pub use simd::Register;
+pub use tape::{Bound, Device, Graph, Layer, Stored, Var};

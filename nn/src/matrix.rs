@@ -79,6 +79,17 @@ fn lines(columns: usize) -> usize {
     lines + usize::from(lines > 0 && lines.is_multiple_of(8))
 }
 
+/// Adds `x` to `y`, with little to set up, since rows are often short.
+#[inline(always)]
+pub(crate) fn add(y: &mut [f32], x: &[f32]) {
+    let (whole, rest) = y.as_chunks_mut::<8>();
+    let (others, last) = x.as_chunks::<8>();
+    for (y, x) in whole.iter_mut().zip(others) {
+        *y = std::array::from_fn(|lane| y[lane] + x[lane]);
+    }
+    rest.iter_mut().zip(last).for_each(|(y, x)| *y += x);
+}
+
 impl Matrix {
     /// A matrix of zeros.
     pub fn zeros(rows: usize, columns: usize) -> Self {
@@ -183,12 +194,6 @@ impl Matrix {
         self.lines.fill(Line::zeroed());
     }
 
-    /// Overwrites row `to` with row `from`.
-    pub fn copy_row(&mut self, from: usize, to: usize) {
-        let lines = self.stride() / LINE;
-        self.lines.copy_within(from * lines..(from + 1) * lines, to * lines);
-    }
-
     /// Sets the padding of one row to 0.
     #[inline(always)]
     pub fn clear_padding(&mut self, row: usize) {
@@ -202,6 +207,23 @@ impl Matrix {
         with_simd!(|_simd| for (row, values) in values.chunks_exact(self.columns).enumerate() {
             self.row_mut(row).iter_mut().zip(values).for_each(|(cell, &value)| *cell = value as f32);
             self.clear_padding(row);
+        });
+    }
+
+    /// Overwrites the leading rows with those of a view, and their padding with 0.
+    pub fn copy_from(&mut self, source: View) {
+        let stride = self.stride();
+        let cells = &mut self.padded_mut()[..source.shape[0] * stride];
+        cells.fill(0.0);
+        with_simd!(|_simd| for (row, target) in cells.chunks_exact_mut(stride).enumerate() {
+            add(&mut target[..source.shape[1]], source.row(row));
+        });
+    }
+
+    /// Adds as many leading rows to `values` as it holds.
+    pub fn add_to(&self, values: &mut [f32]) {
+        with_simd!(|_simd| for (row, values) in values.chunks_exact_mut(self.columns).enumerate() {
+            add(values, self.row(row));
         });
     }
 
@@ -219,17 +241,6 @@ impl Matrix {
             let column = source.values[row..].iter().step_by(source.strides[0]);
             self.row_mut(row).iter_mut().zip(column).for_each(|(cell, &value)| *cell = value);
         }
-    }
-
-    /// Becomes `left ∘ right`.
-    pub fn multiply_cells(&mut self, left: &Self, right: &Self) {
-        let rows = self.rows;
-        with_simd!(|simd| {
-            let factors = left.cells(simd, 0..rows).iter().zip(right.cells(simd, 0..rows));
-            for (cell, (&left, &right)) in self.cells_mut(simd, 0..rows).iter_mut().zip(factors) {
-                *cell = simd.mul_f32s(left, right);
-            }
-        });
     }
 
     /// Multiplies the first `rows` rows by `other`, cell by cell.

@@ -1,74 +1,110 @@
 //! A model's parameters, or their gradient, as the products read them.
 
 use std::ops::{Index, IndexMut};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use crate::{Layout, Matrix, Register, with_simd};
+use crate::{Block, Layout, Matrix, Register, with_simd};
 
-/// A padded matrix for each block of a [`Layout`], indexed alike.
+/// A padded matrix for each block of a [`Layout`]. Clones share their numbers until one changes.
 #[derive(Clone)]
 pub struct Params {
-    blocks: Vec<Matrix>,
-    /// Made when a backward pass asks, and dropped when the block changes.
-    transposes: Vec<OnceLock<Matrix>>,
+    layout: Layout,
+    blocks: Arc<Vec<Weights>>,
+}
+
+#[derive(Clone)]
+struct Weights {
+    matrix: Matrix,
+    /// Made when a backward pass asks, and dropped when the matrix changes.
+    transpose: OnceLock<Matrix>,
 }
 
 impl Params {
     /// All zeros.
     pub fn zeros(layout: &Layout) -> Self {
-        let blocks: Vec<_> =
-            layout.block_shapes().map(|[rows, columns]| Matrix::zeros(rows, columns)).collect();
-        Self { transposes: vec![OnceLock::new(); blocks.len()], blocks }
+        let matrices = layout.0.iter().map(|entry| Matrix::zeros(entry.rows(), entry.shape[1]));
+        let blocks = matrices.map(|matrix| Weights { matrix, transpose: OnceLock::new() });
+        Self { layout: layout.clone(), blocks: Arc::new(blocks.collect()) }
     }
 
     /// The leading numbers of a flat vector that `layout` describes, rounded to `f32`.
     pub fn new(layout: &Layout, values: &[f64]) -> Self {
         let mut params = Self::zeros(layout);
-        for (index, block) in params.blocks.iter_mut().enumerate() {
-            block.load(&values[layout.range(index)]);
-        }
+        params.load(values);
         params
+    }
+
+    /// The blocks that these are the values of.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Takes the leading numbers of a flat vector.
+    pub fn load(&mut self, mut values: &[f64]) {
+        for matrix in self.matrices_mut() {
+            matrix.load(values.split_off(..matrix.rows * matrix.columns).expect("they fill the layout"));
+        }
+        self.apply_masks();
     }
 
     /// The flat vector: the inverse of [`Self::new`].
     pub fn to_vec(&self) -> Vec<f64> {
-        let mut values = Vec::new();
-        for block in &self.blocks {
-            let start = values.len();
-            values.resize(start + block.rows * block.columns, 0.0);
-            block.store(&mut values[start..]);
+        let mut values = vec![0.0; self.layout.size()];
+        let mut start = 0;
+        for matrix in self.matrices() {
+            matrix.store(&mut values[start..][..matrix.rows * matrix.columns]);
+            start += matrix.rows * matrix.columns;
         }
         values
     }
 
-    /// The transpose of an affine block without its biases.
-    pub fn transposed(&self, block: usize) -> &Matrix {
-        self.transposes[block].get_or_init(|| {
-            let mut transpose = Matrix::zeros(self[block].columns, self[block].rows - 1);
+    /// Sets to 0 the weights that the layout holds there.
+    pub(crate) fn apply_masks(&mut self) {
+        for (index, entry) in self.layout.clone().0.iter().enumerate() {
+            let Some(mask) = &entry.mask else { continue };
+            let matrix = &mut self[Block(index)];
+            for (row, mask) in mask.chunks_exact(matrix.columns).enumerate() {
+                matrix.row_mut(row).iter_mut().zip(mask).for_each(|(weight, kept)| *weight *= kept);
+            }
+        }
+    }
+
+    /// The transpose of a block without its biases.
+    pub fn transposed(&self, block: Block) -> &Matrix {
+        self.blocks[block.0].transpose.get_or_init(|| {
+            let [rows, columns] = self.layout.0[block.0].shape;
+            let mut transpose = Matrix::zeros(columns, rows);
             transpose.transpose(&self[block]);
             transpose
         })
     }
 
-    /// Every block, in order.
-    pub fn blocks(&self) -> &[Matrix] {
-        &self.blocks
+    /// A block and its transpose, for a caller who writes both.
+    pub fn with_transpose_mut(&mut self, block: Block) -> (&mut Matrix, &mut Matrix) {
+        self.transposed(block);
+        let Weights { matrix, transpose } = &mut Arc::make_mut(&mut self.blocks)[block.0];
+        (matrix, transpose.get_mut().expect("it was just made"))
     }
 
-    /// Every block, in order.
-    pub fn blocks_mut(&mut self) -> &mut [Matrix] {
-        self.transposes.fill(OnceLock::new());
-        &mut self.blocks
+    pub(crate) fn matrices(&self) -> impl Iterator<Item = &Matrix> {
+        self.blocks.iter().map(|block| &block.matrix)
+    }
+
+    pub(crate) fn matrices_mut(&mut self) -> impl Iterator<Item = &mut Matrix> {
+        Arc::make_mut(&mut self.blocks).iter_mut().map(|block| {
+            block.transpose.take();
+            &mut block.matrix
+        })
     }
 
     /// Sets every number to 0.
     pub fn clear(&mut self) {
-        self.blocks_mut().iter_mut().for_each(Matrix::clear);
+        self.matrices_mut().for_each(Matrix::clear);
     }
 
     /// Moves every number `share` of the way to that of `other`.
-    pub fn approach(&mut self, other: &Self, share: f32) {
-        with_simd!(|_simd| for (block, goal) in self.blocks_mut().iter_mut().zip(&other.blocks) {
+    pub fn polyak_update(&mut self, other: &Self, share: f32) {
+        with_simd!(|_simd| for (block, goal) in self.matrices_mut().zip(other.matrices()) {
             for (value, goal) in block.padded_mut().iter_mut().zip(goal.padded()) {
                 *value += share * (goal - *value);
             }
@@ -79,7 +115,7 @@ impl Params {
     pub fn norm(&self) -> f32 {
         with_simd!(|simd| {
             let mut squares = Register::splat(simd, 0.0);
-            for block in &self.blocks {
+            for block in self.matrices() {
                 for &cell in block.cells(simd, 0..block.rows) {
                     squares = Register(simd, cell).fma(Register(simd, cell), squares);
                 }
@@ -89,19 +125,26 @@ impl Params {
     }
 }
 
-impl Index<usize> for Params {
-    type Output = Matrix;
-
-    #[inline]
-    fn index(&self, block: usize) -> &Matrix {
-        &self.blocks[block]
+impl std::fmt::Debug for Params {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.to_vec().fmt(f)
     }
 }
 
-impl IndexMut<usize> for Params {
+impl Index<Block> for Params {
+    type Output = Matrix;
+
     #[inline]
-    fn index_mut(&mut self, block: usize) -> &mut Matrix {
-        self.transposes[block].take();
-        &mut self.blocks[block]
+    fn index(&self, block: Block) -> &Matrix {
+        &self.blocks[block.0].matrix
+    }
+}
+
+impl IndexMut<Block> for Params {
+    #[inline]
+    fn index_mut(&mut self, block: Block) -> &mut Matrix {
+        let Weights { matrix, transpose } = &mut Arc::make_mut(&mut self.blocks)[block.0];
+        transpose.take();
+        matrix
     }
 }

@@ -52,7 +52,7 @@ impl Matrix {
     ///
     /// # Panics
     /// If the shapes do not fit, or a factor is empty.
-    pub fn multiply_then(&mut self, start: Start, terms: &[Term], finish: Finish) {
+    pub(crate) fn multiply_then(&mut self, start: Start, terms: &[Term], finish: Finish) {
         let rows = terms[0].0.shape[0];
         // The kernel's reads and writes rely on these.
         assert!(rows <= self.rows && !matches!(start, Start::Bias(bias) if bias.columns != self.columns));

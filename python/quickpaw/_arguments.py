@@ -1,4 +1,4 @@
-"""Checks what the caller gives, and puts it as the command line or the compiled module takes it."""
+"""Checks what the caller gives, and puts it as the compiled module takes it."""
 
 import json
 import operator
@@ -43,20 +43,6 @@ def toml(value: Any, key: str) -> str:
             pairs = (f"{toml(str(name), key)} = {toml(item, key)}" for name, item in value.items())
             return "{" + ", ".join(pairs) + "}"
     raise ValueError(f"`{key}` has {value!r}: expected numbers, texts, booleans, lists and dicts")
-
-
-def flags(**options: Any) -> list[str]:
-    """The command's flags of these names. `set` and `task` are repeated for each of their settings."""
-    words = []
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if name in ("set", "task"):
-            words += [f"{flag}={assignment}" for assignment in assignments(value)]
-        elif value is True:
-            words.append(flag)
-        elif value is not None and value is not False:
-            words.append(f"{flag}={os.fspath(value) if isinstance(value, os.PathLike) else value}")
-    return words
 
 
 def numbers(values: ArrayLike, what: str) -> NDArray[np.float32]:

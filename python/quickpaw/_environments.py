@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import Settings, StrPath, assignments, numbers, seed_of
+from ._arguments import Settings, StrPath, numbers, seed_of
 from ._episodes import Episodes, Start, Task
 
 Observations = NDArray[np.float32]
@@ -160,18 +160,13 @@ class Env(gymnasium.Env[Observations, Any]):
 
 
 def make_vec(
-    config: StrPath,
-    num_envs: int = 1,
-    *,
-    engine: str | None = None,
-    set: Settings | None = None,
-    overrides: Sequence[str] = (),
+    config: StrPath, num_envs: int = 1, *, engine: str | None = None, set: Settings | None = None
 ) -> VectorEnv:
     """A vector environment of an id, a built-in config or a TOML file.
 
-    `set` changes settings, as in `{"env.horizon": 50}`. `overrides` is the one-file client's name for it.
+    `set` changes settings, as in `{"env.horizon": 50}`.
     """
-    return VectorEnv(config, num_envs, engine=engine, set=assignments(overrides) + assignments(set))
+    return VectorEnv(config, num_envs, engine=engine, set=set)
 
 
 def make(

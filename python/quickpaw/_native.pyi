@@ -1,20 +1,27 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Run", "Slots", "Trial", "__version__", "command_line", "ids", "train"]
+__all__ = ["Run", "Slots", "Trial", "__version__", "command_line", "evaluate", "export", "ids", "render", "train"]
 __version__: str
 
 def ids() -> list[str]: ...
 def command_line(arguments: Sequence[str]) -> int: ...
 def train(
-    flags: Sequence[str],
+    options: dict[str, Any],
     start: Callable[[Path, float, list[str]], None],
     observe: Callable[[dict[str, float], float, list[str]], bool],
+) -> None: ...
+def evaluate(run: str | PathLike[str], options: dict[str, Any], warn: Callable[[str], None]) -> str: ...
+def export(
+    run: str | PathLike[str], out: str | PathLike[str], options: dict[str, Any], warn: Callable[[str], None]
+) -> None: ...
+def render(
+    run: str | PathLike[str], out: str | PathLike[str], options: dict[str, Any], warn: Callable[[str], None]
 ) -> None: ...
 
 @final

@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -10,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _command, _native
-from ._arguments import Settings, StrPath, flags, seed_of
+from . import _native
+from ._arguments import Settings, StrPath, assignments, seed_of
 from ._trial import Trial
 
 # An iteration must be one that `keep_every` kept.
@@ -61,26 +62,26 @@ class Run:
         threads: int | None = None,
     ) -> dict[str, Any]:
         """What `quickpaw eval --json` prints with these flags. Its "steps" go into `pandas.DataFrame`."""
-        sizes = flags(tasks=tasks, steps=steps, episodes=episodes, adapt_episodes=adapt_episodes)
-        setting = flags(split=split, task=task, engine=engine, set=set, threads=threads)
-        acting = flags(seed=seed, checkpoint=checkpoint, mean_actions=bool(mean_actions))
-        evaluation: dict[str, Any] = json.loads(self._call("eval", "--json", *sizes, *setting, *acting))
+        sizes = {"tasks": tasks, "steps": steps, "episodes": episodes, "adapt_episodes": adapt_episodes}
+        setting = {"split": split, "task": task, "engine": engine, "set": set, "threads": threads}
+        acting = {"seed": seed, "checkpoint": checkpoint, "mean_actions": bool(mean_actions)}
+        text = _native.evaluate(self._name(), fields(**sizes, **setting, **acting), warn)
+        evaluation: dict[str, Any] = json.loads(text)
         return evaluation
 
     def export(self, out: StrPath, **options: Any) -> Path:
         """Saves the adapted policy as .onnx or .safetensors. `options` are the flags of `quickpaw export`."""
-        self._call("export", *flags(out=out, **options))
+        _native.export(self._name(), out, fields(**options), warn)
         return Path(out)
 
     def render(self, out: StrPath, **options: Any) -> Path:
         """Films the agent before and after it adapts, as a .gif. `options` are those of `quickpaw render`."""
-        self._call("render", *flags(out=out, **options))
+        _native.render(self._name(), out, fields(**options), warn)
         return Path(out)
 
-    def _call(self, *words: str) -> str:
+    def _name(self) -> StrPath:
         # Outputs name the folder as it was given, which holds until the working folder changes.
-        is_current = Path(self._typed).absolute() == self.folder
-        return _command.call(*words, "--", self._typed if is_current else str(self.folder))
+        return self._typed if Path(self._typed).absolute() == self.folder else self.folder
 
     def __repr__(self) -> str:
         return f"quickpaw.load({self._typed!r})"
@@ -95,6 +96,14 @@ class Run:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self.folder,)
+
+
+def fields(set: Settings | None = None, task: Mapping[str, float] | None = None, **others: Any) -> dict[str, Any]:
+    return {"set": assignments(set), "task": dict(task or {}), **others}
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, stacklevel=3)
 
 
 def load(folder: StrPath) -> Run:

@@ -1,6 +1,5 @@
 """Meta-training."""
 
-import os
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _native, _pickled
-from ._arguments import Settings, StrPath, assignments, flags
+from ._arguments import Settings, StrPath, assignments
 from ._meter import Meter
 from ._run import Run
 
@@ -50,10 +49,10 @@ def train(
             if config is None:
                 config = Path(scratch, f"{name}.toml")
                 config.touch()
-        words = flags(out=out, engine=engine, seed=seed, set=settings, init=init, resume=resume)
-        words += flags(threads=threads, device=device) + ([] if config is None else ["--", os.fspath(config)])
+        paths = {"config": config, "out": out, "init": init, "resume": resume}
+        options = {"engine": engine, "seed": seed, "set": settings, "threads": threads, "device": device}
         try:
-            _native.train(words, watcher.start, watcher.observe)
+            _native.train({**paths, **options}, watcher.start, watcher.observe)
         except BaseException as error:
             if watcher.folder is not None:
                 error.add_note(

@@ -11,9 +11,9 @@ use quickpaw_agents::Workers;
 use quickpaw_envs::Stream;
 
 use super::console;
-use super::device::DeviceName;
-use super::options::Threads;
+use crate::requests::{DeviceName, Threads};
 use crate::studies::{Context, Output, bnn, family, few_shot, logistic, mixture, sine, views};
+use crate::text;
 use crate::training::Training;
 use crate::{Error, VERSION, files, machine, picture};
 
@@ -93,14 +93,14 @@ impl Bayes {
                 console::note(format!(
                     "{}% after {}",
                     100 * bar.position() / bar.length().unwrap_or(1),
-                    console::duration(start.elapsed().as_secs_f64())
+                    text::duration(start.elapsed().as_secs_f64())
                 ));
             }
         };
         let context = Context {
             stream: Stream::new(self.seed),
-            workers: Workers::new(self.threads.get()),
-            threads: self.threads.get().get(),
+            workers: Workers::new(self.threads.get()?),
+            threads: self.threads.get()?.get(),
             device: self.device.open_for_graphs()?,
             begin: &|units| bar.set_length(units as u64),
             tick: &tick,
@@ -132,7 +132,7 @@ impl Bayes {
         if self.json {
             console::print_json(&output.summary)?;
         } else {
-            console::print(console::table(&output.table, 1))?;
+            console::print(text::table(&output.table, 1))?;
         }
         // Another process may have filled the folder meanwhile.
         let folder = Training::free_folder(wanted);
@@ -140,7 +140,7 @@ impl Bayes {
         console::note(format!(
             "wrote the plot, the samples and the summary to {}, after {}",
             folder.display(),
-            console::duration(seconds)
+            text::duration(seconds)
         ));
         Ok(())
     }

@@ -7,19 +7,18 @@ use clap::Args;
 use serde_json::json;
 
 use super::console;
-use super::device::DeviceName;
-use super::options::{Overrides, Threads};
 use crate::config::Config;
 use crate::diagnostics::bench::{self, Iteration, Physics};
-use crate::{Error, Registry, VERSION, machine};
+use crate::requests::{DeviceName, Overrides, Threads};
+use crate::{Error, Registry, VERSION, machine, text};
 
 const USUAL_CONFIG: &str = "cheetah-dir-gym";
 /// The agent, the engine and the Fisher fraction of each usual case.
 const USUAL_CASES: [(&str, &str, f64); 5] = [
-    ("maml", "planar", 1.0),
-    ("maml", "planar", 0.2),
-    ("dams", "planar", 1.0),
-    ("dams", "planar", 0.2),
+    ("maml", "simd", 1.0),
+    ("maml", "simd", 0.2),
+    ("dams", "simd", 1.0),
+    ("dams", "simd", 0.2),
     ("maml", "rapier", 1.0),
 ];
 
@@ -30,8 +29,8 @@ With no config, --engine or --set, it times both engines, and both agents on che
 
 Examples:
   quickpaw bench
-  quickpaw bench cheetah-dir --engine planar --threads 2 --json
-  quickpaw bench cheetah-dir --engine planar --threads 2 --device cuda")]
+  quickpaw bench cheetah-dir --engine simd --threads 2 --json
+  quickpaw bench cheetah-dir --engine simd --threads 2 --device cuda")]
 pub(super) struct Bench {
     /// Time only the iterations of this TOML file or built-in config
     config: Option<PathBuf>,
@@ -69,7 +68,7 @@ impl Bench {
         for assignments in cases {
             let config = Config::resolve(&draft.clone().with(&assignments)?, registry)?;
             console::note(format!("timing {} on {}", config.method(), config.env_label()));
-            let threads = self.threads.threads.unwrap_or(NonZeroUsize::MIN);
+            let threads = self.threads.threads.map_or(Ok(NonZeroUsize::MIN), |_| self.threads.get())?;
             for device in [None].into_iter().chain(device.as_ref().map(Some)) {
                 iterations.push(bench::iteration(&config, threads, device, self.iterations)?);
             }
@@ -94,7 +93,7 @@ fn physics_table(figures: &[Physics]) -> String {
     rows.extend(figures.iter().map(|Physics { engine, control_deviation, steps_per_s }| {
         vec![engine.clone(), format!("{control_deviation:.1}"), format!("{steps_per_s:.0}")]
     }));
-    console::table(&rows, 1) + "\n\n"
+    text::table(&rows, 1) + "\n\n"
 }
 
 fn iteration_table(cases: &[Iteration]) -> String {
@@ -118,7 +117,7 @@ fn iteration_table(cases: &[Iteration]) -> String {
     rows.push(row("learner", &|case| format!("{:.3}", case.learner_s)));
     rows.push(row("serial", &|case| format!("{:.1}%", 100.0 * case.serial_share)));
     let Iteration { env, env_steps, threads, .. } = &cases[0];
-    let threads = console::count(threads.get(), "thread");
+    let threads = text::count(threads.get(), "thread");
     let heading = format!("An iteration of {env}, {env_steps:.0} steps, {threads}: seconds (GFLOP/s)");
-    format!("{heading}\n{}", console::table(&rows, 1))
+    format!("{heading}\n{}", text::table(&rows, 1))
 }

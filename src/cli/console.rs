@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::{Error, files, machine};
+use super::interrupt;
+use crate::{Error, Listener, files, machine};
 
 pub(super) fn print(text: impl Display) -> Result<(), Error> {
     offer(|output| writeln!(output, "{text}")).map(drop)
@@ -46,31 +47,23 @@ pub(super) fn argument(path: &Path) -> String {
     files::quoted(if is_like_a_flag { Path::new(".").join(path) } else { path.to_owned() })
 }
 
-/// Rows in columns. The first `left` columns are set flush left, and the others flush right.
-pub(super) fn table(rows: &[Vec<String>], left: usize) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).enumerate();
-        let padded = cells.map(
-            |(at, (cell, &width))| {
-                if at < left { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
-            },
-        );
-        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
-}
+/// Says on standard error what a request says, and stops it at Ctrl-C.
+pub(super) struct Console;
 
-pub(super) fn duration(seconds: f64) -> String {
-    match seconds.round() as u64 {
-        whole @ 0..60 => format!("{whole}s"),
-        whole @ 60..3600 => format!("{}m{:02}s", whole / 60, whole % 60),
-        whole => format!("{}h{:02}m", whole / 3600, whole / 60 % 60),
+impl Listener for Console {
+    fn status(&self, text: &str) {
+        note(text);
     }
-}
 
-/// "1 run", "2 runs".
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    fn note(&self, text: &str) {
+        note(format!("note: {text}"));
+    }
+
+    fn warning(&self, text: &str) {
+        warn([text]);
+    }
+
+    fn is_stopped(&self) -> bool {
+        interrupt::is_requested()
+    }
 }

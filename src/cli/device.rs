@@ -1,37 +1,11 @@
-//! `--device`, and `quickpaw check-device`.
+//! `quickpaw check-device`.
 
-use clap::{Args, ValueEnum};
-use quickpaw_bayes::Device;
+use clap::Args;
 
 use super::console;
 use crate::diagnostics::agreement;
-use crate::{Error, Registry};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(super) enum DeviceName {
-    Cpu,
-    Cuda,
-    /// The code that runs on a GPU, on dfdx's CPU device
-    #[value(hide = true)]
-    CpuDfdx,
-}
-
-impl DeviceName {
-    /// Opens the device, or gives `None` for the CPU's own fast code.
-    pub fn open(self) -> Result<Option<Device>, Error> {
-        match self {
-            Self::Cpu => Ok(None),
-            Self::CpuDfdx => Ok(Some(Device::exact())),
-            Self::Cuda => {
-                Device::cuda().map(Some).map_err(|cause| Error::Input(format!("--device cuda: {cause}")))
-            }
-        }
-    }
-
-    pub fn open_for_graphs(self) -> Result<Device, Error> {
-        Ok(self.open()?.unwrap_or_else(Device::cpu))
-    }
-}
+use crate::requests::DeviceName;
+use crate::{Error, Registry, text};
 
 /// Check that a GPU computes what the CPU does: gradients, Fisher products and a few iterations
 #[derive(Args)]
@@ -55,10 +29,10 @@ impl CheckDevice {
                 verdict.into(),
             ]);
         }
-        console::print(console::table(&rows, 1))?;
+        console::print(text::table(&rows, 1))?;
         match checks.iter().filter(|check| !check.passes()).count() {
             0 => Ok(()),
-            failed => Err(Error::Failed(format!("{} failed", console::count(failed, "check")))),
+            failed => Err(Error::Failed(format!("{} failed", text::count(failed, "check")))),
         }
     }
 }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::console;
-use super::options::Overrides;
 use super::replay::replay;
 use crate::config::{BUILT_IN, Config};
-use crate::{Error, Registry};
+use crate::requests::Overrides;
+use crate::{Error, Registry, text};
 
 #[derive(Subcommand)]
 pub(super) enum Env {
@@ -29,7 +29,7 @@ pub(super) enum Env {
 {"qpos": [[…], …], "qvel": [[…], …]}: the state after each action, in MuJoCo's order and frames.
 
 Example:
-  quickpaw env replay cheetah-dir --engine planar < states.jsonl"#
+  quickpaw env replay cheetah-dir --engine simd < states.jsonl"#
     )]
     Replay(Target),
     /// Step an environment for another program, by binary frames on standard input and output
@@ -80,18 +80,7 @@ fn list(registry: &Registry) -> Result<(), Error> {
         let names = built_in.iter().filter(|(_, config)| config.env_id() == entry.id).map(|(name, _)| *name);
         rows.push(vec![entry.id.into(), names.collect::<Vec<_>>().join(", "), entry.description.into()]);
     }
-    console::print(console::table(&rows, 3))
-}
-
-/// The quick part of `env check`, for commands whose results a faulty environment would spoil.
-pub(super) fn quick_check(config: &Config) -> Result<(), Error> {
-    let failed = |cause| format!("{} failed its check: {cause}", config.env_id());
-    let warning = quickpaw_envs::quick_check(&*config.family).map_err(|error| match error {
-        Error::Input(cause) => Error::Input(failed(cause)),
-        other => Error::Failed(failed(other.to_string())),
-    })?;
-    warning.into_iter().for_each(console::note);
-    Ok(())
+    console::print(text::table(&rows, 3))
 }
 
 fn check(config: &Config, json: bool) -> Result<(), Error> {

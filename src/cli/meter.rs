@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console;
 use crate::config::Budget;
+use crate::text;
 use crate::trainer::Progress;
 
 /// The least time between two lines of progress, where there is no terminal.
@@ -45,7 +46,7 @@ impl Meter {
         let spent = progress.spent(self.budget).min(total);
         let left = self.started.elapsed().as_secs_f64() * (total - spent) as f64
             / (spent - self.spent_before) as f64;
-        let left = console::duration(left);
+        let left = text::duration(left);
         let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
         if !self.bar.is_hidden() {
             self.bar.set_position(spent);

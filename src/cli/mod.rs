@@ -4,24 +4,20 @@ mod bayes;
 mod bench;
 mod console;
 mod device;
-pub mod embedded;
 mod env;
-mod eval;
 mod interrupt;
 mod meter;
-mod options;
-mod outputs;
 mod replay;
 mod report;
 mod sweep;
 mod train;
-mod trajectories;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::{Error, Registry, machine};
+use self::console::Console;
+use crate::{Error, Registry, machine, requests, text};
 
 /// Fast meta-reinforcement learning: DAMS and its baselines on simulated robots.
 #[derive(Parser)]
@@ -37,11 +33,11 @@ Examples:
 Exit status: 0 done, 2 the input is wrong, 1 anything else."
 )]
 enum Command {
-    Train(train::Train),
-    Eval(eval::Eval),
+    Train(requests::Train),
+    Eval(requests::Evaluate),
     Report(report::Report),
-    Render(outputs::Render),
-    Export(outputs::Export),
+    Render(requests::Render),
+    Export(requests::Export),
     Sweep(sweep::Sweep),
     /// List environments, check one, replay actions in one, or serve one to Python
     #[command(subcommand)]
@@ -61,14 +57,21 @@ pub fn command_line(registry: &Registry) -> ExitCode {
     exit_status(registry).into()
 }
 
-fn exit_status(registry: &Registry) -> u8 {
+pub(crate) fn exit_status(registry: &Registry) -> u8 {
     machine::hide_explained_panics();
     let outcome = match Command::parse_from(machine::arguments()) {
-        Command::Train(command) => command.run(registry),
-        Command::Eval(command) => command.run(registry),
+        Command::Train(request) => train::run(&request, registry),
+        Command::Eval(request) => {
+            request.run(registry, &Console).and_then(|found| console::print(found.text))
+        }
         Command::Report(command) => command.run(registry),
-        Command::Render(command) => command.run(registry),
-        Command::Export(command) => command.run(registry),
+        Command::Render(request) => request
+            .run(registry, &Console)
+            .and_then(|task| console::print(format!("Wrote {}: {task}", request.out.display()))),
+        Command::Export(request) => request.run(registry, &Console).and_then(|task| {
+            let steps = text::count(request.steps(), "adaptation step");
+            console::print(format!("Wrote {}: {task}, after {steps}", request.out.display()))
+        }),
         Command::Sweep(command) => command.run(registry),
         Command::Env(command) => command.run(registry),
         Command::Bayes(command) => command.run(),

@@ -88,7 +88,7 @@ impl Answer {
 
 pub(super) fn replay(config: &Config) -> Result<(), Error> {
     let no_robot = || Error::Input(format!("{} has no robot to replay", config.env_id()));
-    let mut simulator = config.family.replay().ok_or_else(no_robot)?;
+    let mut simulator = config.family.simulator().ok_or_else(no_robot)?;
     let mut input = io::stdin().lock();
     console::warn(config.family.warnings());
     for number in 1.. {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::console;
-use super::options::{Measurement, Overrides};
+use super::console::{self, Console};
 use crate::picture::Width;
 use crate::report::{self, Baseline, Format, Grid, Plot};
+use crate::requests::{Measurement, Overrides};
 use crate::run::layout::check_output;
 use crate::{Error, Registry, files, sweep};
 
@@ -80,7 +80,7 @@ impl Report {
         let baselines =
             curves.chain(self.line.iter().map(|flag| Baseline::line(flag))).collect::<Result<_, _>>()?;
         let runs = self.overrides.apply_all(sweep::open_runs(&self.runs, registry)?, registry)?;
-        self.measurement.warn(&runs);
+        self.measurement.warn(&runs, &Console);
         let request = report::Request {
             plots: self.plot,
             labels: self.label,
@@ -90,7 +90,7 @@ impl Report {
             baselines,
             grid: self.grid,
             checkpoint: self.measurement.adaptation.checkpoint,
-            evaluation: &|config| self.measurement.settings(config),
+            evaluation: &self.measurement.settings()?,
         };
         files::write(&self.out, report::make(&runs, &request, format, &|text| console::note(text))?)?;
         console::print(format!("Wrote {}", self.out.display()))

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::{Overrides, Threads};
-use super::{console, interrupt};
+use super::console::{self, Console};
+use super::interrupt;
 use crate::config::MAX_SEED;
 use crate::evaluation::EvalSettings;
 use crate::report::{self, FINAL_WINDOW};
+use crate::requests::{Overrides, Threads};
 use crate::run::Run;
 use crate::sweep::{self, Folder, Plan, slurm};
-use crate::{Error, Registry};
+use crate::{Error, Registry, text};
 
 /// Train every seed of every variant, here or on Slurm; run it again to finish or extend it
 #[derive(Args)]
@@ -70,10 +71,11 @@ fn parse_seed(text: &str) -> Result<u64, String> {
 
 impl Sweep {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let draft = Folder::continuing(&self.out, self.overrides.draft(&self.config, registry)?);
+        let draft = self.overrides.draft(&self.config, registry)?;
+        let threads = self.threads.get()?;
         let plan = Plan::new(&draft, &self.vary, &self.seeds, registry)?;
         console::warn(plan.warnings());
-        plan.environments().try_for_each(super::env::quick_check)?;
+        plan.environments().try_for_each(|config| config.quick_check(&Console))?;
         if self.slurm {
             slurm::require(&self.sbatch)?;
         }
@@ -83,7 +85,7 @@ impl Sweep {
         let left: Vec<_> = folder.runs.iter().filter(|job| !is_done(&job.folder)).cloned().collect();
         console::note(format!(
             "{}, of which {} unfinished",
-            console::count(folder.runs.len(), "run"),
+            text::count(folder.runs.len(), "run"),
             left.len()
         ));
 
@@ -102,9 +104,7 @@ impl Sweep {
         } else {
             const AGAIN: &str = "interrupted; the same command goes on";
             interrupt::watch(AGAIN.into());
-            let observer =
-                sweep::Observer { note: &|text| console::note(text), is_stopped: &interrupt::is_requested };
-            let causes = sweep::train_here(&left, self.threads.get(), plan.memory(), registry, &observer);
+            let causes = sweep::train_here(&left, threads, plan.memory(), registry, &Console);
             if interrupt::is_requested() {
                 return Err(Error::Failed(AGAIN.into()));
             }
@@ -150,7 +150,7 @@ impl Sweep {
             let sweep = console::argument(&self.out);
             let next =
                 format!("Try next:\n  {program} eval {sweep}\n  {program} report {sweep} --out report.html");
-            console::print(format!("{}\n\n{}{next}", console::table(&rows, 1), ranking(&finished)?))?;
+            console::print(format!("{}\n\n{}{next}", text::table(&rows, 1), ranking(&finished)?))?;
         }
         if failures.is_empty() {
             return Ok(());
@@ -190,7 +190,7 @@ fn ranking(runs: &[Run]) -> Result<String, Error> {
             ]);
         }
         if rows.len() > 1 {
-            text += &format!("{}\n{}\n\n", section.title(false), console::table(&rows, 2));
+            text += &format!("{}\n{}\n\n", section.title(false), text::table(&rows, 2));
         }
     }
     if !text.is_empty() {

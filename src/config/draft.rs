@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use quickpaw_envs::suggestion;
 use toml::{Table, Value};
 
-use super::budget::BUDGET_KEYS;
-use super::keys::{CONFIG_FILE, SELECTORS, WHEN};
+use super::flat::{Flat, nested, parse_value};
+use super::keys::CONFIG_FILE;
+use super::layers::{Choice, merge, overlay};
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -53,12 +54,19 @@ pub(crate) const BUILT_IN: [(&str, &str); 31] = built_in![
 
 #[derive(Debug, Clone)]
 pub(crate) struct Draft {
+    /// What the file says.
     pub table: Table,
     /// The file or the built-in name.
     pub origin: PathBuf,
+    /// The parts of each assigned key, and its value.
+    assignments: Vec<(Vec<String>, Value)>,
 }
 
 impl Draft {
+    pub fn new(table: Table, origin: impl Into<PathBuf>) -> Self {
+        Self { table, origin: origin.into(), assignments: vec![] }
+    }
+
     /// A file of that name comes before a built-in config.
     pub fn find(name: &Path) -> Result<Self, Error> {
         if name.exists() && !name.is_dir() {
@@ -97,89 +105,66 @@ impl Draft {
             let cause = error.message().trim_end();
             files::bad_input(origin)(format!("not TOML at line {}, {:?}: {cause}", line + 1, shown.trim()))
         })?;
-        Ok(Self { table, origin: origin.to_owned() })
+        Ok(Self::new(table, origin))
     }
 
-    /// Reads the config of a run. One that has counts and no `tasks.distinct` was trained without that key.
-    pub fn read_stored(path: &Path) -> Result<Self, Error> {
-        Self::read(path).map(Self::with_plain_draws)
-    }
-
-    /// Makes `tasks.distinct` false by default, if a set is given as a count.
-    pub fn with_plain_draws(mut self) -> Self {
-        let is_count =
-            |set: &Value| set.as_float().or(set.as_integer().map(|count| count as f64)) > Some(0.0);
-        if let Some(Value::Table(tasks)) = self.table.get_mut("tasks")
-            && ["train", "test"].iter().any(|key| tasks.get(*key).is_some_and(is_count))
-        {
-            tasks.entry("distinct").or_insert(false.into());
-        }
-        self
-    }
-
-    /// Applies each `KEY=VALUE`, in order. The first to choose an environment goes ahead of the others,
-    /// since it would drop the keys that they gave that environment.
+    /// Adds each `KEY=VALUE`. Their order counts only where two give the same setting.
     pub fn with(mut self, assignments: &[impl AsRef<str>]) -> Result<Self, Error> {
-        let pairs = assignments.iter().map(|assignment| split_assignment(assignment.as_ref()));
-        let mut pairs = pairs.collect::<Result<Vec<_>, _>>()?;
-        let is_selector = |key: &str| key.strip_prefix("env.").is_some_and(|key| SELECTORS.contains(&key));
-        let before_whole_table = pairs.iter().take_while(|(key, _)| *key != "env");
-        if let Some(first) = before_whole_table.map(|(key, _)| *key).position(is_selector) {
-            pairs[..=first].rotate_right(1);
-        }
-        for (key, value) in pairs {
+        for assignment in assignments {
+            let (key, value) = split_assignment(assignment.as_ref())?;
             self.set(key, parse_value(value))?;
         }
         Ok(self)
     }
 
-    /// Replaces whatever stands at the dotted `key`. A key of `[agent]` also replaces what the
-    /// methods' own tables say, or the assignment would have no effect. Another kind of
-    /// environment drops the keys of the old kind, and one budget drops the other. All that holds within `[when]` too.
     pub fn set(&mut self, key: &str, mut value: Value) -> Result<(), Error> {
-        let parts: Vec<_> = key.split('.').map(str::trim).collect();
-        if parts.len() > MAX_DEPTH || parts.contains(&"") {
+        let parts: Vec<_> = key.split('.').map(|part| part.trim().to_owned()).collect();
+        if parts.len() > MAX_DEPTH || parts.iter().any(String::is_empty) {
             return Err(Error::Input(format!(
                 "expected a key of 1 to {MAX_DEPTH} names joined by dots: `{key:.80}`"
             )));
         }
-        if let Some(Value::Table(when)) = self.table.get_mut(WHEN).filter(|_| parts[0] != WHEN) {
-            for table in when.iter_mut().filter_map(|(_, own)| own.as_table_mut()) {
-                let mut own = Self { table: std::mem::take(table), origin: self.origin.clone() };
-                own.set(key, value.clone())?;
-                *table = own.table;
-            }
-        }
-        let last = parts[parts.len() - 1];
-        let mut table = &mut self.table;
-        for part in &parts[..parts.len() - 1] {
-            table = (table.entry(*part).or_insert(Table::new().into()).as_table_mut())
-                .ok_or_else(|| Error::Input(format!("cannot set `{key}`: `{part}` is not a table")))?;
-        }
-        if parts == [last] && BUDGET_KEYS.contains(&last) {
-            table.retain(|key, _| key == last || !BUDGET_KEYS.contains(&key));
-        }
-        if parts == ["agent", last] {
-            table.iter_mut().filter_map(|(_, own)| own.as_table_mut()).for_each(|own| drop(own.remove(last)));
-        }
-        if parts == ["env", last]
-            && SELECTORS.contains(&last)
-            && SELECTORS.iter().any(|other| *other != last && table.contains_key(*other))
-        {
-            table.retain(|key, _| ["horizon", "oracle"].contains(&key));
-        }
-        if parts == ["env", "python"] {
-            table.remove("pickle");
-        }
         // On a command line, a path that is not beside the config is meant from the working folder.
-        if let (["env", "robot" | "python_path"], Some(path)) = (&parts[..], value.as_str())
+        if let ("env.robot" | "env.python_path", Some(path)) = (&*parts.join("."), value.as_str())
             && !files::parent(&self.origin).join(path).exists()
             && let Ok(found) = std::path::absolute(path)
         {
             value = found.to_string_lossy().as_ref().into();
         }
-        table.insert(last.to_owned(), value);
+        self.assignments.retain(|(earlier, _)| *earlier != parts);
+        self.assignments.push((parts, value));
         Ok(())
+    }
+
+    /// Sets `key` for `flag`, unless that would undo an assignment.
+    pub fn set_by(&mut self, flag: &str, key: &str, value: Value) -> Result<(), Error> {
+        let before = self.assigned();
+        self.set(key, value)?;
+        let Some(clash) = before.contrast(&self.assigned()) else { return Ok(()) };
+        Err(Error::Input(format!(
+            "{flag} clashes with another flag, by which {clash}: give only one of them"
+        )))
+    }
+
+    /// What the assignments say.
+    pub fn assigned(&self) -> Flat {
+        Flat::of(&self.assigned_table())
+    }
+
+    fn assigned_table(&self) -> Table {
+        let layers = self.assignments.iter().map(|(parts, value)| nested(parts, value.clone()));
+        layers.fold(Table::new(), merge)
+    }
+
+    /// All that the user has said for one method. A table that is assigned whole replaces the file's.
+    pub(super) fn given(&self, choice: Choice) -> Result<Table, Error> {
+        let mut file = choice.select(self.table.clone())?;
+        for (parts, _) in self.assignments.iter().filter(|(_, value)| value.is_table()) {
+            let (last, path) = parts.split_last().expect("a key has a part");
+            let home = path.iter().try_fold(&mut file, |table, part| table.get_mut(part)?.as_table_mut());
+            home.map(|table| table.remove(last));
+        }
+        choice.with_preset(overlay(file, choice.select(self.assigned_table())?))
     }
 }
 
@@ -188,18 +173,14 @@ pub(crate) fn split_assignment(assignment: &str) -> Result<(&str, &str), Error> 
     parts.ok_or_else(|| Error::Input(format!("`{assignment:.80}` has no value: expected KEY=VALUE")))
 }
 
-/// A TOML value, or else a word that needs no quotes.
-pub(crate) fn parse_value(text: &str) -> Value {
-    text.parse().unwrap_or_else(|_| text.into())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn env(assignments: &[&str]) -> Value {
         let draft = Draft::parse("env = { id = 'cheetah-vel-v1', engine = 'simd' }", "draft".as_ref());
-        draft.unwrap().with(assignments).unwrap().table["env"].clone()
+        draft.unwrap().with(assignments).unwrap().given(Choice { kind: "", kinds: &[] }).unwrap()["env"]
+            .clone()
     }
 
     #[test]
@@ -213,6 +194,34 @@ mod tests {
     fn the_last_choice_of_an_environment_wins() {
         let expected = parse_value("{ python = 'mine:Env' }");
         assert_eq!(env(&["env={ id = 'navigation-v1' }", "env.python=mine:Env"]), expected);
-        assert_eq!(env(&["env.id=navigation-v1", "env.engine=simd", "env.python=mine:Env"]), expected);
+        assert_eq!(env(&["env.id=navigation-v1", "env.python=mine:Env"]), expected);
+    }
+
+    #[test]
+    fn no_order_drops_an_assignment() {
+        let mut assignments =
+            ["env={ horizon = 3 }", "env.python=mine:Env", "env.kwargs.size=3", "env.engine=simd"];
+        let expected = parse_value("{ horizon = 3, python = 'mine:Env', kwargs.size = 3, engine = 'simd' }");
+        let mut rng = quickpaw_envs::Stream::new(0).rng();
+        for _ in 0..50 {
+            rand::seq::SliceRandom::shuffle(&mut assignments[..], &mut rng);
+            assert_eq!(env(&assignments), expected, "{assignments:?}");
+        }
+    }
+
+    #[test]
+    fn a_flag_that_would_undo_an_assignment_is_refused() {
+        let flagged = |assignment: &str, key: &str, value: &str| {
+            Draft::new(Table::new(), "").with(&[assignment]).unwrap().set_by(
+                "--flag",
+                key,
+                parse_value(value),
+            )
+        };
+        assert!(flagged("env.engine=simd", "env.engine", "simd").is_ok());
+        assert!(flagged("env.horizon=3", "env.id", "navigation-v1").is_ok());
+        assert!(flagged("env={ engine = 'simd' }", "env.engine", "rapier").is_err());
+        assert!(flagged("env.id=navigation-v1", "env.python", "mine:Env").is_err());
+        assert!(flagged("iterations=3", "env_steps", "100").is_err());
     }
 }

@@ -4,7 +4,7 @@ use toml::Value;
 
 use super::Config;
 use super::flat::Flat;
-use super::keys::{BOOKKEEPING, SELECTORS};
+use super::keys::SELECTORS;
 
 impl Config {
     pub(super) fn text(&self, table: &str, key: &str) -> Option<&str> {
@@ -55,10 +55,7 @@ impl Config {
 
     /// The settings that decide the run's numbers.
     pub(crate) fn identity(&self) -> Flat {
-        let own = format!("agent.{}.", self.text("agent", "kind").unwrap_or_default());
-        let is_unused =
-            |key: &str| key.starts_with("agent.") && key.matches('.').count() > 1 && !key.starts_with(&own);
-        self.flat().only(|key| !BOOKKEEPING.contains(&key) && !is_unused(key))
+        self.flat().identity()
     }
 
     /// The settings that seeds of one experiment have in common.
@@ -66,8 +63,7 @@ impl Config {
         let identity = self.identity();
         // A schedule runs over the budget, which then decides every number.
         let is_paced = |key: &str| self.learner.has_schedule() && key == self.budget.key();
-        let is_idle = |key: &str| key == "seed" || key == "tasks.distinct" && !self.draws_collide();
-        self.flat().only(|key| !is_idle(key) && (identity.get(key).is_some() || is_paced(key)))
+        self.flat().only(|key| key != "seed" && (identity.get(key).is_some() || is_paced(key)))
     }
 }
 

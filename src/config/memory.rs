@@ -2,7 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use quickpaw_bayes::Device;
+use quickpaw_agents::BatchShape;
+use quickpaw_nn::Device;
 
 use super::Config;
 use crate::{Error, machine};
@@ -13,8 +14,13 @@ const REMEDY: &str = "batch.tasks, batch.episodes, env.horizon or agent.hidden";
 impl Config {
     /// An estimate of the bytes that an iteration needs.
     pub(crate) fn training_memory(&self, threads: NonZeroUsize) -> f64 {
-        let batch = [1 + self.learner.inner_steps(), self.learner.tasks(), self.learner.episodes()];
-        self.learner.memory(self.family.spaces(), batch, threads.get())
+        let Self { learner, .. } = self;
+        let batch = BatchShape {
+            rounds: 1 + learner.inner_steps(),
+            tasks: learner.tasks(),
+            episodes: learner.episodes(),
+        };
+        learner.memory(batch, threads.get())
     }
 
     pub(crate) fn require_training_memory(&self, threads: NonZeroUsize) -> Result<(), Error> {
@@ -22,7 +28,7 @@ impl Config {
     }
 
     pub(crate) fn require_device_memory(&self, device: &Device) -> Result<(), Error> {
-        let needed = self.learner.device_memory(self.family.spaces());
+        let needed = self.learner.device_memory();
         match device.free_memory().filter(|&free| (free as f64) < needed) {
             None => Ok(()),
             Some(free) => Err(Error::Input(format!(

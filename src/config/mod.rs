@@ -2,15 +2,16 @@
 
 mod budget;
 mod code;
-mod defaults;
 mod draft;
 mod flat;
 mod identity;
 mod keys;
+mod layers;
 mod memory;
 mod resolve;
 mod splits;
 mod task_sets;
+mod warnings;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -20,9 +21,10 @@ use quickpaw_envs::{Entry, Family};
 use toml::Table;
 
 pub(crate) use self::budget::{BUDGET_KEYS, Budget};
-pub(crate) use self::draft::{BUILT_IN, Draft, parse_value, split_assignment};
-pub(crate) use self::flat::Flat;
+pub(crate) use self::draft::{BUILT_IN, Draft, split_assignment};
+pub(crate) use self::flat::{Flat, parse_value};
 pub(crate) use self::keys::{BOOKKEEPING, CONFIG_FILE, MAX_SEED};
+pub(crate) use self::layers::merge;
 pub use self::splits::Split;
 use self::splits::Splits;
 use self::task_sets::TaskSets;

@@ -33,8 +33,6 @@ impl Split {
 #[derive(Debug, Clone)]
 pub(crate) struct Splits {
     pub seed: u64,
-    /// Whether a set that is given as a count passes over a task that either set has already.
-    pub(super) is_distinct: bool,
     train: Wanted,
     test: Wanted,
 }
@@ -52,11 +50,15 @@ type TaskValues = BTreeMap<String, f64>;
 
 impl Splits {
     pub fn read(table: &mut Settings, family: &dyn Family) -> Result<Self, Error> {
+        if table.has("distinct") {
+            return Err(Error::Input(
+                "`tasks.distinct` is gone, and counted sets never repeat a task: delete the key. For repeats, list the sets, as in `train = [{}, {}]`".into(),
+            ));
+        }
         Ok(Self {
             seed: table.count("seed", 0, 0..=MAX_SEED as usize)? as u64,
             train: Wanted::read(table, "train", family)?,
             test: Wanted::read(table, "test", family)?,
-            is_distinct: table.flag("distinct", true)?,
         })
     }
 
@@ -78,6 +80,12 @@ impl Splits {
     /// Whether a set is fixed, and given as a count.
     pub(super) fn is_counted(&self, split: Split) -> bool {
         matches!(self.wanted(split), Wanted::Count(1..))
+    }
+
+    /// Whether a set has a task that the user has not chosen.
+    pub(super) fn is_drawn(&self, split: Split) -> bool {
+        self.is_counted(split)
+            || matches!(self.wanted(split), Wanted::List(list) if list.iter().any(TaskValues::is_empty))
     }
 }
 

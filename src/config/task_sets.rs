@@ -49,13 +49,10 @@ impl Taken {
 }
 
 impl TaskSets {
-    fn draw(splits: &Splits, family: &dyn Family, is_distinct: bool) -> Result<Self, Error> {
-        let candidates = |split: Split| {
-            let stream = Stream::new(splits.seed).named(split.name());
-            (0..).map(move |index| family.task(stream.at(index).seed()))
-        };
+    fn draw(splits: &Splits, family: &dyn Family) -> Result<Self, Error> {
+        let candidates = |split: Split| candidates(splits, family, split);
         let mut sets = SPLITS.map(|split| match splits.wanted(split) {
-            Wanted::Count(count) => candidates(split).take(if is_distinct { 0 } else { *count }).collect(),
+            Wanted::Count(_) => vec![],
             Wanted::List(list) => {
                 let replaced = list.iter().zip(candidates(split)).map(|(values, mut task)| {
                     task.values.extend(values.clone());
@@ -75,7 +72,7 @@ impl TaskSets {
             }
         }
         let [train, test] = sets;
-        let holds_out = is_distinct && train.is_empty() && splits.is_counted(Split::Test);
+        let holds_out = train.is_empty() && splits.is_counted(Split::Test);
         let sets = Self { train, test, held_out: if holds_out { taken } else { Taken::default() } };
         if holds_out {
             sets.draw_for_training(family, Stream::new(splits.seed))?;
@@ -102,10 +99,16 @@ impl TaskSets {
     }
 }
 
+/// The tasks that a set is taken from, in order.
+fn candidates(splits: &Splits, family: &dyn Family, split: Split) -> impl Iterator<Item = Task> {
+    let stream = Stream::new(splits.seed).named(split.name());
+    (0..).map(move |index| family.task(stream.at(index).seed()))
+}
+
 fn too_few(splits: &Splits, split: Split, found: usize) -> Error {
     Error::Input(format!(
         "`tasks.{}` is {}, but the environment gives only {found} that differ from one another and from \
-         the other set: lower the counts, list the sets, or allow repeats with `tasks.distinct = false`",
+         the other set: lower the counts, or list the sets",
         split.name(),
         splits.size(split)
     ))
@@ -119,15 +122,11 @@ pub(crate) fn draw_task(family: &dyn Family, stream: Stream) -> Task {
 impl Config {
     /// The sets of `[tasks]`, or an error if the environment has too few tasks for them.
     pub(crate) fn task_sets(&self) -> Result<&TaskSets, Error> {
-        let draw = || TaskSets::draw(&self.splits, &*self.family, self.splits.is_distinct);
+        let draw = || TaskSets::draw(&self.splits, &*self.family);
         self.drawn_sets.get_or_init(draw).as_ref().map_err(Error::clone)
     }
 
-    fn has_counted_set(&self) -> bool {
-        SPLITS.into_iter().any(|split| self.splits.is_counted(split))
-    }
-
-    fn sample_tasks(&self) -> impl Iterator<Item = Task> {
+    pub(super) fn sample_tasks(&self) -> impl Iterator<Item = Task> {
         (0..SAMPLE).map(|index| draw_task(&*self.family, Stream::new(0).at(index)))
     }
 
@@ -143,20 +142,22 @@ impl Config {
         Some([values().reduce(f64::min)?, values().reduce(f64::max)?])
     }
 
-    /// Whether `tasks.distinct` makes a difference: whether draws would repeat a task without it.
-    pub(super) fn draws_collide(&self) -> bool {
-        if !self.has_counted_set() {
-            return false;
-        }
-        let [plain, distinct] = [false, true].map(|flag| TaskSets::draw(&self.splits, &*self.family, flag));
-        let (Ok(plain), Ok(distinct)) = (plain, distinct) else { return true };
-        SPLITS.into_iter().any(|split| plain.get(split) != distinct.get(split))
-            || !distinct.held_out.0.is_empty() && self.sample_tasks().any(|task| distinct.held_out.has(&task))
+    /// Whether a draw is passed over, in a counted set or in training, because another set has that task.
+    pub(crate) fn passes_over_tasks(&self) -> bool {
+        let Ok(sets) = self.task_sets() else { return true };
+        let skips = |split: Split| {
+            let first = candidates(&self.splits, &*self.family, split);
+            self.splits.is_counted(split)
+                && sets.get(split).iter().zip(first).any(|(task, first)| *task != first)
+        };
+        SPLITS.into_iter().any(skips)
+            || !sets.held_out.0.is_empty() && self.sample_tasks().any(|task| sets.held_out.has(&task))
     }
 
     /// What keeps the test set from being held out.
     pub(crate) fn split_warnings(&self) -> Vec<String> {
-        let Some(sets) = self.has_counted_set().then(|| self.task_sets().ok()).flatten() else {
+        let is_drawn = SPLITS.into_iter().any(|split| self.splits.is_drawn(split));
+        let Some(sets) = is_drawn.then(|| self.task_sets().ok()).flatten() else {
             return vec![];
         };
         if sets.test.iter().any(|task| task.values.is_empty()) {
@@ -165,33 +166,17 @@ impl Config {
                     .into(),
             ];
         }
-        if self.splits.is_distinct {
-            return vec![];
-        }
         let trained = match &sets.train[..] {
             [] => Taken::of(&self.sample_tasks().collect::<Vec<_>>()),
             train => Taken::of(train),
         };
-        let leaked = sets.test.iter().filter(|task| trained.has(task)).count();
+        let leaked = sets.test.iter().filter(|task| trained.has(task) && !sets.held_out.has(task)).count();
         Vec::from_iter((leaked > 0).then(|| {
             format!(
-                "{leaked} of the {} test tasks are training tasks, since `tasks.distinct` is false",
+                "{leaked} of the {} test tasks are training tasks, since a list stands as it is written",
                 sets.test.len()
             )
         }))
-    }
-
-    /// What the user should know before training.
-    pub(crate) fn warnings(&self) -> Vec<String> {
-        let first = self.family.task(0);
-        let is_one_task = !first.values.is_empty()
-            && self.splits.size(Split::Train) == 0
-            && self.sample_tasks().all(|task| task.values == first.values);
-        let one_task = is_one_task.then(|| {
-            format!("all tasks are the same ({first}), so there is nothing to adapt to: each is drawn alone, from its own seed")
-        });
-        [self.family.warnings(), self.learner.warnings(), self.split_warnings(), Vec::from_iter(one_task)]
-            .concat()
     }
 }
 
@@ -227,6 +212,6 @@ mod tests {
             let plain = |index| config.family.task(Stream::new(0).named(split.name()).at(index).seed());
             assert_eq!(config.task_sets().unwrap().get(split), Vec::from_iter((0..size).map(plain)));
         }
-        assert!(!config.draws_collide() && config.warnings().is_empty());
+        assert!(!config.passes_over_tasks() && config.warnings().is_empty());
     }
 }

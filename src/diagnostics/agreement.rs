@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 
 use quickpaw_agents::kernels::{device_errors, relative_error};
 use quickpaw_agents::{Tensors, Workers};
-use quickpaw_bayes::{Batch, Bruno, Classifier, Cnn, Device, RealNvp, Sequences};
+use quickpaw_bayes::{Batch, Bruno, Classifier, Cnn, RealNvp, Sequences};
 use quickpaw_envs::Stream;
+use quickpaw_nn::Device;
 use rand::RngExt;
 
 use crate::config::Config;
@@ -17,8 +18,8 @@ const PASS: f64 = 1e-3;
 /// The relative error allowed in the change that a few iterations make, through which rounding grows.
 const TRAINING: f64 = 2e-2;
 const ITERATIONS: usize = 3;
-/// How the names of a policy's tensors start: in most methods, with SAC, and in RL².
-const POLICIES: [&str; 3] = ["layer", "actor.layer", "model.layer"];
+/// How the names of a policy's tensors start: in most methods, and with SAC.
+const POLICIES: [&str; 2] = ["layer", "actor.layer"];
 /// Settings for a small and smooth problem, with episodes of unequal length.
 const TASK: [&str; 7] = [
     "batch={tasks=6,episodes=5}",

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use quickpaw_agents::Workers;
-use quickpaw_bayes::Device;
 use quickpaw_envs::kernels;
+use quickpaw_nn::Device;
 use serde::Serialize;
 
 use crate::Error;

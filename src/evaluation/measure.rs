@@ -36,9 +36,7 @@ pub(crate) fn test_task(
         }
         None => draw_task(&*config.family, stream),
     };
-    let naming_env = |cause: Error| {
-        Error::Input(cause.to_string().replacen("a task", &format!("a task of {}", config.env_id()), 1))
-    };
+    let naming_env = |cause: Error| Error::Input(format!("{}: {cause}", config.env_id()));
     for (name, value) in settings.task_values.get(index % lists).into_iter().flatten() {
         task.set(name, *value).map_err(naming_env)?;
     }

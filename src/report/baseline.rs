@@ -1,4 +1,4 @@
-//! Results from elsewhere, to draw beside the runs: `--curve`, `--line` and an environment's yardsticks.
+//! Results from elsewhere, to draw beside the runs: `--curve`, `--line` and an environment's baselines.
 
 use std::path::Path;
 

@@ -137,9 +137,9 @@ fn panels(section: &mut Section, plots: &[Plot], request: &Request) -> Vec<Panel
     // Yardsticks hold for an id's own settings.
     let configs = || section.groups.iter().map(|group| &group.runs[0].config);
     let is_plain = section.changes.is_empty() && configs().all(|config| config.env_overrides.is_empty());
-    let yardsticks = configs().take(usize::from(is_plain)).flat_map(|config| config.entry.yardsticks);
-    let yardsticks: Vec<_> = yardsticks.map(|&(name, value)| Baseline::level(name, value)).collect();
-    let baselines: Vec<_> = request.baselines.iter().chain(&yardsticks).collect();
+    let baselines = configs().take(usize::from(is_plain)).flat_map(|config| config.entry.baselines);
+    let baselines: Vec<_> = baselines.map(|&(name, value)| Baseline::level(name, value)).collect();
+    let baselines: Vec<_> = request.baselines.iter().chain(&baselines).collect();
     let methods = section.groups.iter().map(|group| group.settings.get("agent.kind").unwrap_or_default());
     let mut colours = colours::assign(methods.chain(baselines.iter().map(|baseline| &*baseline.name)));
     let of_baselines = colours.split_off(section.groups.len());

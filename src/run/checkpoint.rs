@@ -7,19 +7,21 @@ use std::str::FromStr;
 use quickpaw_agents::{Agent, Tensors};
 
 use super::container::{Container, Format};
+use super::migrate;
 use super::tally::Tally;
 use crate::config::Flat;
 use crate::{Error, files};
 
-const FORMAT: Format = Format { name: "quickpaw checkpoint", version: 1 };
+const FORMAT: Format = Format { name: "quickpaw checkpoint", version: migrate::FORMAT };
 /// The best state shares the last one's file, so that no crash can part them.
 const BEST: &str = "best.";
 
 /// One of a run's checkpoints.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Which {
     /// The newest.
+    #[default]
     Last,
     /// The one with the highest mean `return_post` over the ten iterations up to it.
     Best,
@@ -66,6 +68,8 @@ impl State {
 }
 
 pub(crate) struct Checkpoint {
+    /// The format that it was read from.
+    pub format: u32,
     /// The [`crate::config::Config::identity`] of the run that wrote it.
     pub settings: Flat,
     pub last: State,
@@ -77,7 +81,7 @@ pub(crate) struct Checkpoint {
 impl Checkpoint {
     /// A checkpoint whose best state is also its last.
     pub fn of(settings: Flat, state: State) -> Self {
-        Self { settings, best: state.clone(), last: state, tally: None }
+        Self { format: FORMAT.version, settings, best: state.clone(), last: state, tally: None }
     }
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
@@ -105,7 +109,9 @@ impl Checkpoint {
     }
 
     fn unpack(container: Container) -> Result<Self, String> {
+        let format = container.field("format_version")?;
         let settings = serde_json::from_str(&container.field::<String>("settings")?);
+        let settings = migrate::settings(format, settings.map_err(|cause| format!("damaged: {cause}"))?);
         let tally = container.metadata.get("tally").and_then(|text| serde_json::from_str(text).ok());
         let mut last = State { iteration: container.field("iteration")?, tensors: Tensors::new() };
         let mut best = State { iteration: container.field("best_iteration")?, tensors: Tensors::new() };
@@ -118,6 +124,10 @@ impl Checkpoint {
         if best.iteration == last.iteration {
             best = last.clone();
         }
-        Ok(Self { settings: settings.map_err(|cause| format!("damaged: {cause}"))?, last, best, tally })
+        for state in [&mut last, &mut best] {
+            migrate::tensors(format, &settings, &mut state.tensors)
+                .ok_or("damaged: it lacks a tensor of its method")?;
+        }
+        Ok(Self { format, settings, last, best, tally })
     }
 }

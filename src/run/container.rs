@@ -8,6 +8,7 @@ use quickpaw_agents::{Tensor, Tensors};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
+use super::migrate::require_readable;
 use crate::{Error, VERSION, files};
 
 /// Several times the largest network that a config can ask for.
@@ -97,13 +98,7 @@ impl Container {
             Ok(name) => return Err(format!("not a {}: its format is {name:.80}", format.name)),
             Err(_) => return Err(format!("not a {}: its metadata names no format", format.name)),
         }
-        let version: u32 = container.field("format_version")?;
-        if version > format.version {
-            let newest = format.version;
-            return Err(format!(
-                "format version {version} is newer than quickpaw {VERSION} can read, which is {newest}: upgrade quickpaw"
-            ));
-        }
+        require_readable(container.field("format_version")?, format.version)?;
         for (name, view) in SafeTensors::deserialize(bytes).map_err(damaged)?.iter() {
             let (Dtype::F32, &[rows, columns]) = (view.dtype(), view.shape()) else {
                 return Err(format!("damaged: tensor `{name}` is not a matrix of F32"));

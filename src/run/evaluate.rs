@@ -1,6 +1,6 @@
 //! Evaluates a run's checkpoints.
 
-use quickpaw_agents::{Actor, Collector, LearnerSettings, Workers};
+use quickpaw_agents::{Actor, BatchShape, Collector, LearnerSettings, Workers};
 use quickpaw_envs::Task;
 
 use super::Run;
@@ -100,9 +100,13 @@ impl Run {
                 "--split {name}: the run has no such set; `tasks.{name}` in its config, or in --set, makes one"
             )));
         }
-        let batch = [settings.steps + 1, settings.tasks.min(GROUP), episodes.max(adapt_episodes)];
+        let batch = BatchShape {
+            rounds: settings.steps + 1,
+            tasks: settings.tasks.min(GROUP),
+            episodes: episodes.max(adapt_episodes),
+        };
         let returns = 16.0 * (settings.tasks * (settings.steps + 1)) as f64 * (episodes + 3) as f64;
-        let bytes = learner.memory(family.spaces(), batch, settings.threads.get()) + returns;
+        let bytes = learner.memory(batch, settings.threads.get()) + returns;
         machine::require_memory(bytes, "the steps, the tasks or the episodes")?;
         let workers = Workers::new(settings.threads);
         let mut collector = Collector::new(family.clone(), workers.clone(), adapt_episodes);

@@ -14,7 +14,6 @@ use super::onnx;
 use crate::evaluation::EvalSettings;
 use crate::{Error, files};
 
-/// Version 2 adds the squashed policies of SAC. Any other is written as version 1.
 const FORMAT: Format = Format { name: "quickpaw policy", version: 2 };
 
 impl Run {
@@ -35,21 +34,27 @@ impl Run {
     ) -> Result<Task, Error> {
         let path = path.as_ref();
         check_output(path)?;
-        let Adapted { task, actors, .. } = self.adapt_to(which, values, settings)?;
-        let policy = actors[settings.steps].export(0, self.config.family.spaces())?;
+        self.write_policy(self.adapt_to(which, values, settings)?, path)
+    }
+
+    pub(crate) fn write_policy(
+        &self,
+        Adapted { task, actors, .. }: Adapted,
+        path: &Path,
+    ) -> Result<Task, Error> {
+        let steps = actors.len() - 1;
+        let policy = actors[steps].export(0, self.config.family.spaces())?;
         let activation = Activation::NAMES.iter().find(|named| named.1 == policy.activation());
         let metadata = [
             ("activation", activation.map_or("", |named| named.0).to_owned()),
             ("environment", self.config.env_label()),
             ("task", serde_json::to_string(&task).map_err(files::cannot_write(path))?),
-            ("steps", settings.steps.to_string()),
+            ("steps", steps.to_string()),
         ];
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
             files::write(path, onnx::encode(&policy, &metadata)?)?;
         } else {
-            let tensors = policy.tensors();
-            let version = if tensors.contains_key("action_scale") { FORMAT.version } else { 1 };
-            Container::new(metadata, tensors).write(Format { version, ..FORMAT }, path)?;
+            Container::new(metadata, policy.tensors()).write(FORMAT, path)?;
         }
         Ok(task)
     }

@@ -1,12 +1,14 @@
 //! Run folders: the format of each file in one, and [`Run`], which reads them.
 
 mod checkpoint;
+mod config;
 mod container;
 mod evaluate;
 pub(crate) mod events;
 mod export;
 mod history;
 pub(crate) mod layout;
+pub(crate) mod migrate;
 mod onnx;
 mod pooling;
 mod provenance;
@@ -62,12 +64,12 @@ impl Run {
     ) -> Result<Self, Error> {
         require_run(folder)?;
         let config =
-            Config::resolve(&Draft::read_stored(&folder.join(CONFIG_FILE))?.with(assignments)?, registry)?;
+            Config::resolve(&Draft::open(&folder.join(CONFIG_FILE), registry)?.with(assignments)?, registry)?;
         let checkpoint = read_own(&folder.join(CHECKPOINT), &config)?;
         Ok(Self { folder: folder.to_owned(), trained: config.clone(), changes: vec![], config, checkpoint })
     }
 
-    /// Returns the same run, to be tested under other settings, such as `"env.engine=planar"`.
+    /// Returns the same run, to be tested under other settings, such as `"env.engine=simd"`.
     ///
     /// # Errors
     /// [`Error::Input`] if an assignment is invalid, or is to a key outside `env`, `agent` and `tasks`.
@@ -82,10 +84,14 @@ impl Run {
         if assignments.is_empty() {
             return Ok(self);
         }
-        let draft = Draft { table: self.config.resolved.clone(), origin: self.folder.join(CONFIG_FILE) };
-        let mut run = Self { config: Config::resolve(&draft.with(assignments)?, registry)?, ..self };
+        let mut run = Self { config: Config::resolve(&self.draft().with(assignments)?, registry)?, ..self };
         run.changes.extend(assignments.iter().map(|text| text.trim().to_owned()));
         Ok(run)
+    }
+
+    /// Its settings, to be changed.
+    pub(crate) fn draft(&self) -> Draft {
+        Draft::new(self.config.resolved.clone(), self.folder.join(CONFIG_FILE))
     }
 
     /// Reads the progress of each iteration up to the last checkpoint, as far as `progress.csv` has it.
@@ -114,27 +120,20 @@ impl Run {
 
     /// The checkpoint's tally, or else what the rows tell of it.
     pub(crate) fn tally(&self) -> Result<Tally, Error> {
-        if let Some(tally) = &self.checkpoint.tally {
-            return Ok(tally.clone());
-        }
-        let rows = self.progress()?;
-        let learner = &self.config.learner;
-        let episodes = (1 + learner.inner_steps()) * learner.tasks() * learner.episodes();
-        let most = episodes as u64 * self.config.family.spaces().horizon as u64;
-        let usual_steps = rows.last().map_or(most, |row| row.env_steps / row.iteration as u64);
-        Ok(Tally::of_rows(&rows, self.iteration(), usual_steps))
+        let estimate = || Ok(migrate::tally(&self.progress()?, self.iteration(), &self.config));
+        self.checkpoint.tally.clone().map_or_else(estimate, Ok)
     }
 
     /// The agent of a checkpoint, and that checkpoint's iteration.
     pub(crate) fn agent(&self, which: Which, workers: Workers) -> Result<(Box<dyn Agent>, usize), Error> {
         let state = self.state(which)?;
-        let mut agent = self.config.learner.agent(self.config.family.spaces(), Stream::new(0), workers);
+        let mut agent = self.config.learner.agent(Stream::new(0), workers);
         state.restore(&mut *agent, &self.folder)?;
         Ok((agent, state.iteration))
     }
 
     fn state(&self, which: Which) -> Result<State, Error> {
-        let Checkpoint { last, best, settings, .. } = &self.checkpoint;
+        let Checkpoint { last, best, .. } = &self.checkpoint;
         let iteration = match which {
             Which::Last => last.iteration,
             Which::Best => best.iteration,
@@ -152,22 +151,17 @@ impl Run {
             let expected = format!("expected last ({}) or best ({}){kept}", last.iteration, best.iteration);
             return Err(files::bad_input(&self.folder)(format!("no checkpoint {iteration}: {expected}")));
         }
-        let found = Checkpoint::read(&path)?;
-        found.settings.contrast(settings).map_or(Ok(found.last), |contrast| Err(foreign(&path, &contrast)))
+        Ok(read_own(&path, &self.trained)?.last)
     }
 }
 
 /// A checkpoint that training with `config` wrote.
 fn read_own(path: &Path, config: &Config) -> Result<Checkpoint, Error> {
-    let checkpoint = Checkpoint::read(path)?;
-    match checkpoint.settings.contrast(&config.identity()) {
-        Some(contrast) => Err(foreign(path, &contrast)),
-        None => Ok(checkpoint),
-    }
-}
-
-fn foreign(path: &Path, contrast: &str) -> Error {
-    files::bad_input(path)(format!(
+    let mut checkpoint = Checkpoint::read(path)?;
+    let identity = config.identity();
+    migrate::complete(checkpoint.format, &mut checkpoint.settings, &identity);
+    let Some(contrast) = checkpoint.settings.difference(&identity) else { return Ok(checkpoint) };
+    Err(files::bad_input(path)(format!(
         "belongs to another run, or {CONFIG_FILE} was edited: in the checkpoint, {contrast}"
-    ))
+    )))
 }

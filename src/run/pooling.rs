@@ -36,7 +36,7 @@ impl Run {
         let mut tensors = Checkpoint::read(self.config.init.as_ref()?).ok()?.last.tensors;
         self.config.learner.forget_training(&mut tensors);
         // Where the source had no value network, the run's own seed drew one.
-        tensors.retain(|name, _| !(self.config.learner.is_built_in() && name.starts_with("value.")));
+        tensors.retain(|name, _| !(self.config.learner.has_known_state() && name.starts_with("value.")));
         Some(Container::new([], tensors).checksum())
     }
 }

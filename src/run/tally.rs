@@ -35,13 +35,4 @@ impl Tally {
         }
         is_best
     }
-
-    /// The tally at `iteration`, as far as `rows` tell it. Each iteration after the last row is taken to
-    /// have `usual_steps`.
-    pub fn of_rows(rows: &[Progress], iteration: usize, usual_steps: u64) -> Self {
-        let mut tally = Self::default();
-        rows.iter().for_each(|row| _ = tally.add(row));
-        tally.env_steps += (iteration - rows.last().map_or(0, |row| row.iteration)) as u64 * usual_steps;
-        tally
-    }
 }

@@ -1,8 +1,8 @@
 //! What a study is given.
 
 use quickpaw_agents::Workers;
-use quickpaw_bayes::Device;
 use quickpaw_envs::Stream;
+use quickpaw_nn::Device;
 
 /// What every experiment runs with.
 pub(crate) struct Context<'a> {

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use quickpaw_bayes::{Adam, Batch, Classifier, Cnn, PosteriorDraw};
+use quickpaw_bayes::{Batch, Classifier, Cnn, PosteriorDraw};
 use quickpaw_envs::Stream;
+use quickpaw_nn::Adam;
 use rand::seq::index::sample;
 use rand::{Rng, RngExt};
 use serde_json::json;
@@ -152,7 +153,7 @@ impl FewShot {
         let mut parameters = model.initial(&mut context.stream.named("weights").rng());
         // Both methods meet the same tasks.
         let [mut tasks, mut rng] = ["training", "noise"].map(|name| context.stream.named(name).rng());
-        let mut adams = learner.parts.clone().map(|(range, _)| Adam::new(range.len()));
+        let mut adams = learner.parts.clone().map(|(range, _)| Adam::for_vector(range.len()));
         let mut objectives = Vec::new();
         for iteration in 0..self.iterations {
             let mut sum = vec![0.0; parameters.len()];

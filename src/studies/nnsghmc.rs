@@ -9,7 +9,8 @@
 //! The derivatives keep the target stationary, whatever the networks are. `Q` reads the energy and `p`, and
 //! `D` the score too. Each is SGHMC's constant times a bounded factor, so training starts from SGHMC.
 
-use quickpaw_bayes::{Adam, Adapter, Device, Graph, Target, Var};
+use quickpaw_bayes::{Adapter, Target};
+use quickpaw_nn::{Adam, Device, Graph, Var};
 use rand::Rng;
 use rand::seq::index::sample;
 
@@ -134,7 +135,7 @@ impl Nnsghmc {
         rng: &mut dyn Rng,
         tick: &dyn Fn(),
     ) {
-        let mut adam = Adam::new(self.parameters.len());
+        let mut adam = Adam::for_vector(self.parameters.len());
         let mut chains = Chains::at_rest(Vec::new());
         let unit = target.unit();
         for first in (0..steps).step_by(WINDOW) {

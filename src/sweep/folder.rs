@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::record::{RECORD, Record, variant_of};
 use super::{Job, Plan};
 use crate::claim::Claim;
-use crate::config::{BOOKKEEPING, Budget, Config, Draft};
+use crate::config::{BOOKKEEPING, Budget, Config};
 use crate::run::Run;
 use crate::run::layout::is_run;
 use crate::training::Training;
@@ -27,12 +27,6 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    /// `base`, with the sets of tasks drawn as they were if `path` holds a sweep from before `tasks.distinct`.
-    pub fn continuing(path: &Path, base: Draft) -> Draft {
-        let is_plain = Record::read(&path.join(RECORD)).is_ok_and(|record| record.has_plain_draws());
-        if is_plain { base.with_plain_draws() } else { base }
-    }
-
     /// Makes whatever `plan` needs and `path` lacks.
     pub fn prepare(path: &Path, plan: &Plan, registry: &Registry) -> Result<Self, Error> {
         let file = path.join(RECORD);

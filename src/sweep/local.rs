@@ -11,14 +11,9 @@ use std::time::{Duration, Instant};
 use super::{Causes, Job};
 use crate::trainer::Progress;
 use crate::training::Training;
-use crate::{Error, Registry, machine};
+use crate::{Error, Listener, Registry, machine};
 
 const LINE_EVERY: Duration = Duration::from_secs(30);
-
-pub(crate) struct Observer<'a> {
-    pub note: &'a (dyn Fn(String) + Sync),
-    pub is_stopped: &'a (dyn Fn() -> bool + Sync),
-}
 
 /// Runs as many jobs at once as `threads` and the memory allow, at `bytes` each. One that fails
 /// does not stop the others.
@@ -27,22 +22,22 @@ pub(crate) fn train_here(
     threads: NonZeroUsize,
     bytes: f64,
     registry: &Registry,
-    observer: &Observer,
+    listener: &dyn Listener,
 ) -> Causes {
     let lanes = threads.get().min(jobs.len()).min((machine::memory_limit() / bytes) as usize).max(1);
     let next = AtomicUsize::new(0);
     let lane = || {
         let mut causes = Causes::new();
         while let Some(job) =
-            jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !(observer.is_stopped)())
+            jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !listener.is_stopped())
         {
             // The last runs take over the cores of lanes that are about to fall idle.
             let is_last_round = next.load(Ordering::Relaxed) > jobs.len() / lanes * lanes;
             let sharing = if is_last_round { (jobs.len() % lanes).max(1) } else { lanes };
             let share = NonZeroUsize::new(threads.get() / sharing).unwrap_or(NonZeroUsize::MIN);
-            let outcome = catch_unwind(AssertUnwindSafe(|| train(job, share, registry, observer)));
+            let outcome = catch_unwind(AssertUnwindSafe(|| train(job, share, registry, listener)));
             if let Err(cause) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
-                (observer.note)(format!("{}: failed: {cause}", job.name()));
+                listener.status(&format!("{}: failed: {cause}", job.name()));
                 causes.insert(job.index, cause.to_string());
             }
         }
@@ -54,22 +49,27 @@ pub(crate) fn train_here(
     })
 }
 
-fn train(job: &Job, threads: NonZeroUsize, registry: &Registry, observer: &Observer) -> Result<(), Error> {
+fn train(
+    job: &Job,
+    threads: NonZeroUsize,
+    registry: &Registry,
+    listener: &dyn Listener,
+) -> Result<(), Error> {
     let mut training = Training::resume(&job.folder, None, threads, registry)?;
     let name = job.name();
     let budget = training.config().budget;
     let mut last_line = None::<Instant>;
     let mut warned = HashSet::new();
-    training.notes.iter().for_each(|note| (observer.note)(format!("{name}: note: {note}")));
+    training.notes.iter().for_each(|note| listener.status(&format!("{name}: note: {note}")));
     training.run(|progress @ Progress { return_pre, return_post, .. }| {
         if progress.exhausts(budget) || last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
             last_line = Some(Instant::now());
             let returns = format!("return {return_pre:.1} before, {return_post:.1} after adapting");
-            (observer.note)(format!("{name}: {}: {returns}", progress.position(budget)));
+            listener.status(&format!("{name}: {}: {returns}", progress.position(budget)));
         }
         for warning in progress.warnings().into_iter().filter(|warning| warned.insert(warning.clone())) {
-            (observer.note)(format!("{name}: warning: {warning}"));
+            listener.status(&format!("{name}: warning: {warning}"));
         }
-        if (observer.is_stopped)() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if listener.is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })
 }

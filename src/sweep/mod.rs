@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub(crate) use self::folder::{Folder, open_runs};
-pub(crate) use self::local::{Observer, train_here};
+pub(crate) use self::local::train_here;
 pub(crate) use self::plan::Plan;
 
 /// One run of a sweep.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 
-use crate::config::{Config, Draft, Flat, split_assignment};
+use crate::config::{Config, Draft, Flat, parse_value, split_assignment};
 use crate::training::Training;
 use crate::{Error, Registry};
 
@@ -38,6 +38,9 @@ fn settings(config: &Config) -> Flat {
 impl Plan {
     /// Each of `vary` is `KEY=A,B`.
     pub fn new(base: &Draft, vary: &[String], seeds: &[u64], registry: &Registry) -> Result<Self, Error> {
+        if base.assigned().get("seed").is_some() {
+            return Err(Error::Input("--set seed: seeds go in --seeds".into()));
+        }
         let mut seen = HashSet::new();
         let seeds: Vec<_> = seeds.iter().copied().filter(|seed| seen.insert(*seed)).collect();
         let axes = axes(vary)?;
@@ -60,7 +63,7 @@ impl Plan {
         let mut tables = HashSet::new();
         for assignments in combinations {
             let typed: String = assignments.iter().map(|assignment| format!("{assignment}_")).collect();
-            let config = Config::resolve(&base.clone().with(&assignments)?, registry)?;
+            let config = vary_in(base, &assignments, registry)?;
             Training::first_trainer(&config, NonZeroUsize::MIN)?;
             if !tables.insert(serde_json::json!(config.flat()).to_string()) {
                 let typed = typed.trim_end_matches('_');
@@ -80,7 +83,7 @@ impl Plan {
 
     /// The settings that a variant with these `assignments` would have.
     pub(super) fn settings_with(&self, assignments: &[String], registry: &Registry) -> Result<Flat, Error> {
-        Ok(settings(&Config::resolve(&self.base.clone().with(assignments)?, registry)?))
+        Ok(settings(&vary_in(&self.base, assignments, registry)?))
     }
 
     /// The warnings of all variants, each once.
@@ -102,6 +105,16 @@ impl Plan {
             .map(|variant| variant.config.training_memory(NonZeroUsize::MIN))
             .fold(0.0, f64::max)
     }
+}
+
+/// The config of one variant.
+fn vary_in(base: &Draft, assignments: &[String], registry: &Registry) -> Result<Config, Error> {
+    let mut draft = base.clone();
+    for assignment in assignments {
+        let (key, value) = split_assignment(assignment)?;
+        draft.set_by(&format!("--vary {key}"), key, parse_value(value))?;
+    }
+    Config::resolve(&draft, registry)
 }
 
 fn axes(vary: &[String]) -> Result<Vec<(&str, Vec<&str>)>, Error> {

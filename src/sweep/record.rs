@@ -6,11 +6,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::config::{BOOKKEEPING, BUDGET_KEYS, CONFIG_FILE, Config, Draft, Flat};
+use crate::config::{BUDGET_KEYS, CONFIG_FILE, Draft, Flat};
+use crate::run::migrate::{self, FORMAT};
 use crate::{Error, Registry, files};
 
 pub(super) const RECORD: &str = "sweep.json";
-const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -33,24 +33,28 @@ impl Record {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let record: Self =
             serde_json::from_slice(&files::read(path, MAX_BYTES)?).map_err(files::bad_input(path))?;
-        if record.format != FORMAT {
-            return Err(files::bad_input(path)(format!(
-                "has format {}: this release reads {FORMAT}",
-                record.format
-            )));
-        }
+        migrate::require_readable(record.format, FORMAT).map_err(files::bad_input(path))?;
         Ok(record)
     }
 
-    /// Whether it is from before `tasks.distinct`.
-    pub fn has_plain_draws(&self) -> bool {
-        self.variants.values().any(|one| one.get("tasks.distinct").is_none())
+    /// Brings the record of the sweep in `folder` to today's format.
+    fn migrate(&mut self, folder: &Path, registry: &Registry) {
+        for (name, settings) in self.variants.iter_mut().filter(|_| self.format < FORMAT) {
+            *settings = migrate::settings(self.format, std::mem::take(settings));
+            let mut own = self.runs.iter().filter(|run| variant_of(run) == name);
+            if let Some(draft) =
+                own.find_map(|run| Draft::open(&folder.join(run).join(CONFIG_FILE), registry).ok())
+            {
+                migrate::complete(self.format, settings, &Flat::of(&draft.table));
+            }
+        }
+        self.format = FORMAT;
     }
 
     /// Takes in the variants of `plan`, which may be new or longer. Refuses a plan that is another sweep.
     pub fn grow(&mut self, path: &Path, plan: &Plan, registry: &Registry) -> Result<(), Error> {
-        let change = self.change(plan, registry).or_else(|| self.change_from_runs(path, plan, registry));
-        if let Some(change) = change.filter(|_| !self.variants.is_empty()) {
+        self.migrate(path, registry);
+        if let Some(change) = self.change(plan, registry).filter(|_| !self.variants.is_empty()) {
             return Err(files::bad_input(path)(format!(
                 "holds another sweep: {change}; choose another --out"
             )));
@@ -90,8 +94,8 @@ impl Record {
             let shrinks = |key: &str| {
                 total(had, key).zip(total(&wanted, key)).is_some_and(|(had, wanted)| wanted < had)
             };
-            had.only(|key| !BOOKKEEPING.contains(&key) || BUDGET_KEYS.contains(&key) && shrinks(key))
-                .contrast(&wanted)
+            let shrunk = had.only(|key| BUDGET_KEYS.contains(&key) && shrinks(key));
+            had.identity().difference(&wanted.identity()).or(shrunk.contrast(&wanted))
         });
         contrast.map(|contrast| format!("there, {contrast}")).or(twin)
     }
@@ -104,19 +108,6 @@ impl Record {
             return None;
         }
         Some((self.variants.get(name)?, plan.settings_with(assignments, registry).ok()?))
-    }
-
-    /// Compares each variant with one of its runs, which knows the settings that the record has no key for.
-    fn change_from_runs(&self, path: &Path, plan: &Plan, registry: &Registry) -> Option<String> {
-        // A run has its own copy of `init`, and may have been extended on its own.
-        let settings =
-            |config: &Config| config.experiment().only(|key| key != "init" && !BUDGET_KEYS.contains(&key));
-        let contrast = plan.variants.iter().find_map(|variant| {
-            let mut own = self.runs.iter().filter(|name| variant_of(name) == variant.name);
-            let draft = own.find_map(|name| Draft::read_stored(&path.join(name).join(CONFIG_FILE)).ok())?;
-            settings(&Config::resolve(&draft, registry).ok()?).difference(&settings(&variant.config))
-        });
-        contrast.map(|contrast| format!("there, {contrast}"))
     }
 }
 

@@ -11,7 +11,7 @@ mod save;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use quickpaw_bayes::Device;
+use quickpaw_nn::Device;
 
 use crate::Error;
 use crate::claim::Claim;
@@ -92,7 +92,8 @@ impl Training {
         self.claim.within(|_| Ok(())).is_ok()
     }
 
-    pub(crate) fn progress(&self) -> &Progress {
+    /// Where training stands.
+    pub fn progress(&self) -> &Progress {
         &self.trainer.progress
     }
 

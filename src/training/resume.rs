@@ -8,8 +8,9 @@ use quickpaw_envs::suggestion;
 
 use super::Training;
 use crate::claim::Claim;
-use crate::config::{BOOKKEEPING, BUDGET_KEYS, CONFIG_FILE, Config, Draft, split_assignment};
+use crate::config::{BOOKKEEPING, BUDGET_KEYS, Config, split_assignment};
 use crate::run::layout::{PROVENANCE, REPLAY, require_run};
+use crate::run::migrate::FORMAT;
 use crate::run::{Provenance, Run};
 use crate::trainer::{Progress, Trainer};
 use crate::{Error, Registry, files};
@@ -82,7 +83,7 @@ impl Training {
         let started = update_provenance(&claim, &run, &trainer, &mut notes)?;
         let mut training = Self { claim, trainer, history, best: run.checkpoint.best, tally, started, notes };
         training.fill_replay_buffer()?;
-        if budget.is_some() || !others.is_empty() {
+        if budget.is_some() || !others.is_empty() || run.checkpoint.format < FORMAT {
             training.write_config()?;
         }
         training.write_logs()?;
@@ -109,8 +110,7 @@ fn fixed_key(key: &str) -> Error {
 
 /// The config of `run` with the budget of `assignment`.
 fn with_budget(run: &Run, assignment: &str, done: &Progress, registry: &Registry) -> Result<Config, Error> {
-    let draft = Draft { table: run.config.resolved.clone(), origin: run.folder.join(CONFIG_FILE) };
-    let config = Config::resolve(&draft.with(&[assignment])?, registry)?;
+    let config = Config::resolve(&run.draft().with(&[assignment])?, registry)?;
     let budget = config.budget;
     if budget != run.config.budget && budget.total() < done.spent(budget) {
         return Err(Error::Input(format!(

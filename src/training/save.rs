@@ -6,6 +6,7 @@ use std::path::Path;
 use super::Training;
 use crate::config::{CONFIG_FILE, Flat};
 use crate::run::layout::{CHECKPOINT, CURVES, EVENTS, PROGRESS, REPLAY, SNAPSHOTS, snapshot};
+use crate::run::migrate::FORMAT;
 use crate::run::{Checkpoint, State, events};
 use crate::{Error, files, report};
 
@@ -51,7 +52,8 @@ impl Training {
         let mut best = self.best.clone();
         self.config().learner.forget_training(&mut best.tensors);
         let tally = Some(self.tally.clone());
-        let checkpoint = Checkpoint { settings: self.settings(), last: self.state(), best, tally };
+        let checkpoint =
+            Checkpoint { format: FORMAT, settings: self.settings(), last: self.state(), best, tally };
         self.claim.within(|folder| {
             files::sync(&folder.join(PROGRESS))?;
             if self.tally.replay.is_some() && folder.join(REPLAY).exists() {
@@ -80,7 +82,6 @@ impl Training {
     }
 
     pub(super) fn write_config(&self) -> Result<(), Error> {
-        self.claim
-            .within(|folder| files::write(&folder.join(CONFIG_FILE), self.config().resolved.to_string()))
+        self.claim.within(|folder| files::write(&folder.join(CONFIG_FILE), self.config().stored()))
     }
 }

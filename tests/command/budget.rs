@@ -66,7 +66,7 @@ fn a_raised_budget_stretches_the_schedules_from_there_on() {
 
 const ONESHOT: &str = "\
 preset = 'oneshot'
-env = { id = 'cheetah-vel-v1', engine = 'planar', horizon = 10 }
+env = { id = 'cheetah-vel-v1', engine = 'simd', horizon = 10 }
 agent.hidden = [8, 8]
 batch.tasks = 3
 value.hidden = [8]
@@ -135,7 +135,7 @@ fn any_agent_with_beliefs_has_their_plot() {
 #[test]
 fn a_oneshot_run_is_evaluated_exported_rendered_and_reported() {
     let desk = Desk::new();
-    let tiny = "--engine planar --set env.horizon=10 --set batch.tasks=3 --set env_steps=100";
+    let tiny = "--engine simd --set env.horizon=10 --set batch.tasks=3 --set env_steps=100";
     desk.run(&format!("train cheetah-vel-oneshot {tiny} --out run --threads 1"));
     desk.run(&format!("train cheetah-vel-oneshot {tiny} --out threaded --threads 3"));
     desk.assert_same_run("run", "threaded");

@@ -18,7 +18,7 @@ fn the_summary_follows_from_the_episodes() {
     desk.run("train tiny.toml --out run");
     let flags = "--steps 2 --tasks 3 --adapt-episodes 7 --episodes 2 --trajectories episodes.jsonl";
     let output = desk.json(&format!("eval run {flags}"));
-    assert_eq!([&output["env"], &output["engine"]], ["cheetah-vel-v1", "planar"]);
+    assert_eq!([&output["env"], &output["engine"]], ["cheetah-vel-v1", "simd"]);
     for step in 0..3 {
         let of_task = |task: usize| numbers(&output["per_task"][task]["returns"][step]);
         let returns = [0, 1, 2].map(of_task).concat();

@@ -1,79 +1,70 @@
-//! What a release has saved opens in every later one. The fixtures are never made again.
+//! Sweeps, policies and models of older formats. The migrations' own tests cover the runs.
 
 use quickpaw::bayes::{Bruno, Device};
 
 use crate::{Desk, in_repository};
 
-#[test]
-fn runs_sweeps_and_policies_of_format_1_open_whole() {
+fn desk_of(fixtures: &str) -> Desk {
     let desk = Desk::new();
-    desk.copy(&in_repository("tests/fixtures/format-1"), ".");
-    let expected: serde_json::Value = serde_json::from_str(&desk.read("expected.json")).unwrap();
-    let numbers = |key: &str| serde_json::from_value::<Vec<f64>>(expected[key].clone()).unwrap();
-    let assert_near = |found: Vec<f64>, key: &str| {
-        assert_eq!(found.len(), numbers(key).len());
-        // After DAMS's first step, that release pooled such small batches wrongly.
-        let found = if key == "dams" { &found[..2] } else { &found };
-        assert!(found.iter().zip(numbers(key)).all(|(a, b)| (a - b).abs() < 1e-3), "{key}: {found:?}");
-    };
-    let action = quickpaw::load_policy(desk.path("policy.safetensors")).unwrap().act(&[0.3, -0.2]).unwrap();
-    assert_near(action.into_iter().map(f64::from).collect(), "action");
+    desk.copy(&in_repository("tests/fixtures").join(fixtures), ".");
+    desk
+}
 
-    let sweep = "sweep tiny.toml --out sweep --seeds 0 --vary agent.kind=dams,maml";
-    assert!(desk.ends(0, sweep).1.contains("2 runs, of which 0 unfinished"));
-    for kind in ["dams", "maml"] {
-        let run = format!("sweep/agent.kind={kind}_seed=0");
-        assert_near(desk.means(&format!("{run} --tasks 2")), kind);
-        let rows = desk.column(&run, "return_post");
-        desk.run(&format!("train --resume {run} --set iterations=3"));
-        assert_eq!(desk.column(&run, "return_post").split_last().unwrap().1, rows);
+#[test]
+fn stored_policies_act_as_they_did() {
+    for (format, expected) in [(1, [0.326_779, -0.224_449]), (2, [0.002_613, -0.000_925])] {
+        let path = in_repository(&format!("tests/fixtures/format-{format}/policy.safetensors"));
+        let action = quickpaw::load_policy(path).unwrap().act(&[0.3, -0.2]).unwrap();
+        assert!(action.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{format}: {action:?}");
     }
 }
 
 #[test]
-fn a_bruno_run_on_a_robot_file_and_a_model_of_format_1_open_whole() {
-    let desk = Desk::new();
-    desk.copy(&in_repository("tests/fixtures/format-1-bruno"), ".");
-    let means = desk.means("run --tasks 2");
-    assert!(
-        [5.6396, 5.7558, 5.7640, 5.7313].iter().zip(&means).all(|(a, b)| (a - b).abs() < 1e-3),
-        "{means:?}"
-    );
-    desk.run("train --resume run --set iterations=3");
-
-    let model =
-        Bruno::load(&std::fs::read(desk.path("model.safetensors")).unwrap(), &Device::exact()).unwrap();
+fn a_stored_model_scores_as_it_did() {
+    let bytes = std::fs::read(in_repository("tests/fixtures/format-1-bruno/model.safetensors")).unwrap();
+    let model = Bruno::load(&bytes, &Device::exact()).unwrap();
     let score = model.score(&model.process().prior(), &[0.5; 16], &[0.0, 1.0, 0.0, 1.0])[0];
     assert!((score + 16.629_209).abs() < 1e-5, "{score}");
 }
 
 #[test]
-fn a_run_with_a_learned_context_a_value_network_and_ppo_opens_whole() {
-    let desk = Desk::new();
-    desk.copy(&in_repository("tests/fixtures/format-1-oneshot"), ".");
-    let means = desk.means("run --tasks 2");
-    assert!(
-        [-2.9663, -2.9661, -2.9663, -2.9663].iter().zip(&means).all(|(a, b)| (a - b).abs() < 1e-3),
-        "{means:?}"
-    );
-    desk.run("train --resume run --set env_steps=120");
-    assert_eq!(desk.column("run", "env_steps"), [40.0, 80.0, 120.0]);
+fn a_sweep_of_format_1_grows_and_knows_the_keys_that_came_later() {
+    let desk = desk_of("format-1");
+    let sweep = "sweep tiny.toml --out sweep --vary agent.kind=dams,maml";
+    desk.ends(2, &format!("{sweep} --seeds 0 --set optimizer=ppo"));
+    assert!(desk.ends(0, &format!("{sweep} --seeds 0")).1.contains("2 runs, of which 0 unfinished"));
+    desk.refuses(&format!("{sweep} --seeds 0 --set optimizer=ppo"), "`optimizer` is trpo, not ppo");
+    desk.run(&format!("{sweep} --seeds 0,1 --set iterations=3"));
+    assert_eq!(desk.json("eval sweep --tasks 1")["groups"][1]["runs"].as_array().unwrap().len(), 2);
 }
 
 #[test]
-fn runs_with_a_gru_or_a_replay_buffer_and_a_squashed_policy_of_format_2_open_whole() {
-    let desk = Desk::new();
-    desk.copy(&in_repository("tests/fixtures/format-2"), ".");
-    let action = quickpaw::load_policy(desk.path("policy.safetensors")).unwrap().act(&[0.3, -0.2]).unwrap();
-    assert!((action[0] - 0.002_613).abs() < 1e-6 && (action[1] + 0.000_925).abs() < 1e-6, "{action:?}");
-    for (run, expected) in [
-        ("pearl", [-1.2948, -1.2982, -1.2972, -1.2974]),
-        ("rl2", [-1.2265, -1.2869, -1.1805, -1.192]),
-        ("varibad", [-1.3354, -1.3251, -1.3186, -1.3199]),
-    ] {
-        let means = desk.means(&format!("{run} --tasks 2"));
-        assert!(expected.iter().zip(&means).all(|(a, b)| (a - b).abs() < 1e-3), "{run}: {means:?}");
-        desk.run(&format!("train --resume {run} --set iterations=3"));
-        assert_eq!(desk.column(run, "env_steps"), [20.0, 40.0, 60.0]);
-    }
+fn stored_sets_that_repeat_tasks_stay_and_pool_only_with_their_like() {
+    let desk = desk_of("format-2");
+    let (stdout, stderr) = desk.ends(0, "eval repeats --split test --steps 0 --json");
+    assert!(stderr.contains("test tasks are training tasks"), "{stderr}");
+    let tasks = |text: &str| {
+        let output: serde_json::Value = serde_json::from_str(text).unwrap();
+        Vec::from_iter(output["per_task"].as_array().unwrap().iter().map(|one| one["task"].clone()))
+    };
+    assert_eq!(tasks(&stdout), tasks(&desk.read("repeats/test-set.json")));
+
+    desk.refuses("train repeats.toml --set tasks.distinct=false", "delete the key");
+    desk.run("train repeats.toml --out new --seed 1");
+    desk.refuses("eval repeats/seed=0 new", "cannot be pooled");
+    let sweep = "sweep repeats.toml --out repeats --seeds 0,1";
+    assert!(desk.ends(2, sweep).1.contains("`tasks.train` is [{}, {}, {}], not 3"));
+    desk.run(&format!("{sweep} --set tasks={{train=[{{}},{{}},{{}}],test=[{{}},{{}}]}}"));
+    desk.run("train repeats/seed=0/config.toml --out again --seed 2");
+    assert_eq!(
+        desk.json("eval repeats/seed=0 repeats/seed=1 again --tasks 1")["runs"].as_array().unwrap().len(),
+        3
+    );
+}
+
+#[test]
+fn a_later_format_is_named() {
+    let desk = desk_of("format-3");
+    desk.write("dams/config.toml", desk.read("dams/config.toml").replace("format = 3", "format = 4"));
+    desk.refuses("eval dams", "format version 4 is newer");
 }

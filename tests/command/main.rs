@@ -33,7 +33,7 @@ use tempfile::TempDir;
 /// An iteration of it takes a few milliseconds.
 const TINY: &str = "\
 iterations = 4
-env = { id = 'cheetah-vel-v1', engine = 'planar', horizon = 20 }
+env = { id = 'cheetah-vel-v1', engine = 'simd', horizon = 20 }
 agent.hidden = [8, 8]
 batch = { tasks = 5, episodes = 4 }
 ";

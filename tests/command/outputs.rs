@@ -44,13 +44,13 @@ fn seeds_are_drawn_as_their_mean_with_the_interval_of_eval() {
 #[test]
 fn engines_are_never_pooled_and_ids_never_share_an_axis() {
     let desk = Desk::new();
-    desk.run("train tiny.toml --out all/planar");
+    desk.run("train tiny.toml --out all/simd");
     desk.run("train tiny.toml --out all/rapier --engine rapier --seed 1");
     desk.run("train tiny.toml --out all/turning --set env.id=cheetah-dir-v1");
     let rows = points(&desk, "all --plot returns --label A --label A --label B");
     let groups: BTreeSet<_> = rows.iter().map(|row| format!("{}: {}", row["env"], row["group"])).collect();
     let expected =
-        ["cheetah-dir-v1: B", "cheetah-vel-v1: A, planar engine", "cheetah-vel-v1: A, rapier engine"];
+        ["cheetah-dir-v1: B", "cheetah-vel-v1: A, simd engine", "cheetah-vel-v1: A, rapier engine"];
     assert!(groups.iter().eq(expected), "{groups:?}");
     desk.run("report all --out figure.svg");
     assert_eq!(desk.read("figure.svg").matches(">environment steps<").count(), 2);

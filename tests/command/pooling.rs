@@ -36,7 +36,7 @@ fn runs_from_different_policies_are_different_experiments() {
 fn a_setting_that_only_one_run_has_keeps_them_apart() {
     let desk = Desk::new();
     desk.copy(&in_repository("tests/fixtures/format-1-bruno/run/robot"), ".");
-    desk.write("pogo.toml", "iterations = 0\nenv = { robot = 'pogo.xml', engine = 'planar', reward = 'vx' }");
+    desk.write("pogo.toml", "iterations = 0\nenv = { robot = 'pogo.xml', engine = 'simd', reward = 'vx' }");
     let more = "--set env.task.mass_scale={uniform=[1,2]}";
     desk.run("sweep pogo.toml --out plain --seeds 0");
     desk.run(&format!("train pogo.toml --out varied --seed 1 {more}"));

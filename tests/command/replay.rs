@@ -17,7 +17,7 @@ fn a_long_line_is_answered_in_little_memory_and_a_wrong_one_not_at_all() {
             "line",
             format!(r#"{{"qpos": {zeros:?}, "qvel": {zeros:?}, "actions": [{actions}{last}]}}"#),
         );
-        let script = r#"ulimit -d 100000; exec "$0" env replay cheetah-vel --engine planar < line"#;
+        let script = r#"ulimit -d 100000; exec "$0" env replay cheetah-vel --engine simd < line"#;
         let mut command = Command::new("sh");
         command
             .args(["-c", script, env!("CARGO_BIN_EXE_quickpaw")])

@@ -17,7 +17,7 @@ fn desk() -> Desk {
 
 #[test]
 fn a_run_keeps_its_robot_and_works_with_every_command_and_agent() {
-    for (kind, engine) in [("dams", "planar"), ("maml", "rapier"), ("bruno", "planar")] {
+    for (kind, engine) in [("dams", "simd"), ("maml", "rapier"), ("bruno", "simd")] {
         let desk = desk();
         let flags =
             format!("{SMALL} --engine {engine} --set agent.kind={kind} --set agent.bruno.model_steps=2");
@@ -93,7 +93,7 @@ fn what_is_wrong_with_a_description_is_named() {
     ] {
         desk.refuses(&format!("train mine/pogo/pogo.toml --set {setting}"), part);
     }
-    desk.refuses("train ant-dir --engine planar", "it is a free joint");
+    desk.refuses("train ant-dir --engine planar", "write \"simd\"");
     assert!(
         desk.ends(1, "train mine/pogo/pogo.toml --set 'env.reward=sqrt(-z)'")
             .1
@@ -104,7 +104,7 @@ fn what_is_wrong_with_a_description_is_named() {
 #[test]
 fn env_check_passes_the_built_in_families_and_says_what_to_fix() {
     let desk = desk();
-    for config in ["ant-dir", "ant-goal", "walker-params --engine planar", "mine/pogo/pogo.toml"] {
+    for config in ["ant-dir", "ant-goal", "walker-params --engine simd", "mine/pogo/pogo.toml"] {
         let checkup = desk.json(&format!("env check {config}"));
         assert!(
             checkup["findings"] == serde_json::json!([]) && checkup["steps_per_second"].as_f64() > Some(0.0),

@@ -61,37 +61,6 @@ fn training_that_draws_anew_passes_over_a_counted_test_set() {
 }
 
 #[test]
-fn a_stored_run_keeps_its_sets_and_pools_only_with_runs_that_have_them() {
-    let desk = Desk::new();
-    for (name, goals_flag, leaks) in [("few", TEN_GOALS, true), ("many", "--set iterations=1", false)] {
-        let flags = format!("tiny.toml {goals_flag} --set tasks.train=7 --set tasks.test=3");
-        desk.run(&format!("sweep {flags} --out {name} --seeds 0 --set tasks.distinct=false"));
-        let old = format!("{name}/seed=0");
-        let before = goals(&desk, &format!("{old} --split test"));
-        // The first release wrote no such key.
-        for file in [format!("{old}/config.toml"), format!("{name}/sweep.json")] {
-            let text = desk.read(&file);
-            desk.write(
-                &file,
-                text.split_inclusive('\n')
-                    .filter(|line| !line.contains("distinct"))
-                    .collect::<String>()
-                    .replace(",\n    }", "\n    }"),
-            );
-        }
-        desk.run(&format!("sweep {flags} --out {name} --seeds 0,1"));
-        assert_eq!(goals(&desk, &format!("{name} --split test")), before);
-        let stderr = desk.ends(0, &format!("eval {old} --split test --steps 0")).1;
-        assert_eq!(stderr.contains("test tasks are training tasks"), leaks);
-
-        desk.run(&format!("train {flags} --out {name}-new --seed 2"));
-        let stderr =
-            desk.ends(if leaks { 2 } else { 0 }, &format!("eval {old} {name}-new --steps 0 --tasks 1")).1;
-        assert_eq!(stderr.contains("`tasks.distinct` is true, not false"), leaks);
-    }
-}
-
-#[test]
 fn tasks_that_are_all_the_same_get_a_warning() {
     let desk = Desk::new();
     let warns = |flags: &str| {

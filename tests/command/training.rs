@@ -86,7 +86,7 @@ fn gradients_that_are_not_finite_are_named_and_end_the_run() {
 fn a_config_reads_the_same_however_it_was_saved() {
     let desk = Desk::new();
     desk.write("windows.toml", format!("\u{feff}# A title\n\n{TINY}\n\n").replace('\n', "\r\n"));
-    desk.write("typed.toml", TINY.replace("'planar'", "\"Planar\"").replace("= 4\n", "=\t4.0  \n"));
+    desk.write("typed.toml", TINY.replace("'simd'", "\"Simd\"").replace("= 4\n", "=\t4.0  \n"));
     desk.write("mac.toml", format!("# A title\n{TINY}").replace('\n', "\r"));
     for name in ["tiny", "windows", "typed", "mac"] {
         desk.run(&format!("train {name}.toml --out {name}"));
@@ -111,7 +111,7 @@ fn a_run_can_start_from_another_and_no_longer_needs_it() {
 #[test]
 fn replay_answers_each_line_in_mujocos_order() {
     let desk = Desk::new();
-    for engine in ["rapier", "planar"] {
+    for engine in ["rapier", "simd"] {
         let mut command = desk.command(&format!("env replay cheetah-dir --engine {engine}"));
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let state = r#""qpos": [5,1,0,0,0,0,0,0,0], "qvel": [2,0,0,0,0,0,0,0,0]"#;

@@ -12,7 +12,7 @@ pub(super) struct ActionDraws {
     log_std: Vec<f64>,
     gaussian: Gaussian,
     /// `None` to take the likeliest actions.
-    rng: Option<Box<dyn Rng>>,
+    rng: Option<Box<dyn Rng + Send>>,
     /// Rows so far, those after the episode's end included.
     steps: usize,
     inputs: Vec<f32>,
@@ -21,7 +21,7 @@ pub(super) struct ActionDraws {
 
 impl ActionDraws {
     pub fn new(network: &Network, weights: &[f64], spaces: &Spaces, slot: &Slot) -> Self {
-        let log_std = weights[network.log_std()].to_vec();
+        let log_std = weights[network.range(network.log_std)].to_vec();
         Self {
             kind: network.actions,
             gaussian: Gaussian::new(&log_std),

@@ -1,14 +1,8 @@
-//! The behaviours of policy networks: one network for all tasks, or one for each.
+//! The behaviours of policy networks.
 
 mod draws;
-mod inference;
-mod per_task;
-mod remembering;
-mod shared;
+mod networks;
 mod squashed;
 
-pub(crate) use self::inference::Inference;
-pub(crate) use self::per_task::TaskPolicies;
-pub(crate) use self::remembering::{Filter, Tracking};
-pub(crate) use self::shared::SharedPolicy;
+pub(crate) use self::networks::TaskPolicies;
 pub(crate) use self::squashed::SquashedPolicy;

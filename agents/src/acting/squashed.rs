@@ -1,13 +1,13 @@
-//! SAC's policy. Like [`super::SharedPolicy`], it acts on rows of an observation and what the agent remembers.
+//! SAC's policy. Like [`super::TaskPolicies`], it acts on rows of an observation and what the agent remembers.
 
 use quickpaw_envs::Spaces;
-use quickpaw_nn::{Mlp, MlpTrace, Params, View};
-use rand::{Rng, RngExt};
-use rand_distr::StandardNormal;
+use quickpaw_nn::{Device, Mlp, Params};
+use rand::Rng;
 
-use crate::policy::squashed::{Draw, stretches};
+use crate::policy::squashed::{Draws, stretches};
 use crate::policy::{Network, Policy};
 use crate::rollout::{Acting, Behaviour, Slot};
+use crate::vector::standard_normals;
 
 pub(crate) struct SquashedPolicy {
     /// The network of the means alone.
@@ -23,7 +23,6 @@ impl Behaviour for SquashedPolicy {
         let rng = |slot: &Slot| (!slot.mean_actions).then(|| slot.stream.named("actions").rng());
         Box::new(Episodes {
             policy: self,
-            trace: self.mlp.trace(slots.len()),
             stretches: stretches(&self.spaces),
             rngs: slots.iter().map(rng).collect(),
         })
@@ -43,23 +42,26 @@ impl Behaviour for SquashedPolicy {
 
 struct Episodes<'a, R> {
     policy: &'a SquashedPolicy,
-    trace: MlpTrace,
     stretches: Vec<(f32, f32)>,
     /// For each slot, `None` to take the mean.
     rngs: Vec<Option<R>>,
 }
 
-impl<R: Rng> Acting for Episodes<'_, R> {
+impl<R: Rng + Send> Acting for Episodes<'_, R> {
     fn act(&mut self, inputs: &[f32], actions: &mut [f32]) {
         let SquashedPolicy { network, mlp, params, .. } = self.policy;
-        let outputs = mlp.forward(params, View::dense(inputs, network.input_size()), &mut self.trace);
-        for (slot, (action, rng)) in
-            actions.chunks_exact_mut(self.stretches.len()).zip(&mut self.rngs).enumerate()
+        let size = self.stretches.len();
+        let noise =
+            |rng: &mut Option<R>| rng.as_mut().map_or(vec![0.0; size], |rng| standard_normals(size, rng));
+        let noise: Vec<_> = self.rngs.iter_mut().flat_map(noise).collect();
+        let drawn = Device::cpu().run(|graph| {
+            let outputs = mlp.apply(graph.bind_frozen(params), graph.input(inputs, network.input_size()));
+            Draws::new(outputs, graph.input(&noise, size)).actions.to_vec()
+        });
+        for ((action, drawn), (offset, factor)) in
+            actions.iter_mut().zip(drawn).zip(self.stretches.iter().cycle())
         {
-            for (index, (value, (offset, factor))) in action.iter_mut().zip(&self.stretches).enumerate() {
-                let noise = rng.as_mut().map_or(0.0, |rng| rng.sample(StandardNormal));
-                *value = offset + factor * Draw::new(outputs.row(slot), index, noise).action;
-            }
+            *action = offset + factor * drawn;
         }
     }
 }

@@ -2,16 +2,13 @@
 
 use std::ops::Range;
 
-use quickpaw_bayes::Device;
+use quickpaw_nn::Device;
 
 use super::Backend;
 use super::batched::Batched;
 use super::fused::Fused;
 use crate::policy::Network;
 use crate::workers::Workers;
-
-/// Each shard holds a gradient.
-const MAX_SHARDS: usize = 16;
 
 /// `agent.backend`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -23,8 +20,8 @@ pub(crate) enum BackendKind {
 pub(crate) struct Executor {
     pub backend: Box<dyn Backend>,
     pub workers: Workers,
-    /// Where losses run on dfdx, if not by hand.
-    pub twin: Option<Device>,
+    /// Where losses are differentiated.
+    pub device: Device,
 }
 
 impl Executor {
@@ -36,14 +33,8 @@ impl Executor {
             (None, BackendKind::Fused) => Box::new(Fused::new(network)),
             (None, BackendKind::Dfdx) => Box::new(Batched::exact(network, workers.threads().min(tasks))),
         };
-        let twin = workers.device().cloned().or_else(|| (kind == BackendKind::Dfdx).then(Device::exact));
-        Self { backend, workers, twin }
-    }
-
-    /// Into how many shards of at least `least` rows a minibatch is cut, for threads to share. That never
-    /// depends on the threads, so neither does any sum. A device takes it whole.
-    pub fn shards(&self, rows: usize, least: usize) -> usize {
-        if self.workers.device().is_some() { 1 } else { (rows / least).clamp(1, MAX_SHARDS) }
+        let on_cpu = if kind == BackendKind::Dfdx { Device::exact } else { Device::cpu };
+        Self { backend, device: workers.device().cloned().unwrap_or_else(on_cpu), workers }
     }
 
     /// Hands `work` the tasks in the groups that the backend takes at once, and `take` what it

@@ -1,15 +1,11 @@
-//! The network passes that the learner needs, whoever computes them.
+//! The policy's passes under TRPO and under a meta-gradient, which need products of second order.
 
 pub(crate) mod batched;
 mod executor;
 pub(crate) mod fused;
 
-use std::sync::OnceLock;
-
-use quickpaw_bayes::Niaf;
-
 pub(crate) use self::executor::{BackendKind, Executor};
-use self::fused::{ActivationCache, Linearised};
+use self::fused::ActivationCache;
 use crate::acting::TaskPolicies;
 use crate::data::Samples;
 use crate::policy::TaskParams;
@@ -85,26 +81,4 @@ pub(crate) trait Backend: Send + Sync {
     fn cache(&self) -> Option<ActivationCache> {
         None
     }
-    fn sampler(&self, flow: Niaf, parameters: &[f64]) -> Box<dyn Sampler>;
-}
-
-/// The inputs of many products with one sampler.
-pub(crate) struct Draws {
-    pub inputs: Vec<f64>,
-    pub linearised: OnceLock<Linearised>,
-}
-
-impl Draws {
-    pub fn new(inputs: Vec<f64>) -> Self {
-        Self { inputs, linearised: OnceLock::new() }
-    }
-}
-
-/// A NIAF at fixed parameters ψ. `inputs` has a row `[ε, Γ]` for each sample.
-pub(crate) trait Sampler: Sync {
-    fn sample(&self, inputs: &[f64]) -> Vec<f64>;
-    /// `∂z/∂ψ · tangent`.
-    fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64>;
-    /// `(∂z/∂ψ)ᵀ · cotangent`.
-    fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64>;
 }

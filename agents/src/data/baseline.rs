@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::gae::{discount_in_place, gae, standardised};
+use super::gae::{Gae, discount_in_place, standardised};
 use crate::rollout::Episode;
 use crate::vector::widen;
 
@@ -74,10 +74,10 @@ fn fit_baseline(episodes: &[Episode], columns: &Range<usize>, targets: &[Vec<f64
 ///
 /// The value after the last step is 0 however the episode ended: the horizon is part of the task,
 /// and the baseline sees the time.
-pub(super) fn advantages(episodes: &[Episode], discount: f64, lambda: f64) -> (Vec<f32>, f64) {
+pub(super) fn advantages(episodes: &[Episode], gae: Gae) -> (Vec<f32>, f64) {
     let size = episodes[0].input_size();
     let mut unexplained: Vec<_> = episodes.iter().map(|episode| widen(&episode.rewards)).collect();
-    unexplained.iter_mut().for_each(|rewards| discount_in_place(rewards, discount));
+    unexplained.iter_mut().for_each(|rewards| discount_in_place(rewards, gae.discount));
     let mut values: Vec<_> = unexplained.iter().map(|returns| vec![0.0; returns.len()]).collect();
     for first in (0..size).step_by(COLUMNS) {
         let columns = first..size.min(first + COLUMNS);
@@ -92,8 +92,7 @@ pub(super) fn advantages(episodes: &[Episode], discount: f64, lambda: f64) -> (V
             }
         }
     }
-    let of_episode =
-        |(episode, values): (&Episode, &Vec<f64>)| gae(&episode.rewards, values, 0.0, discount, lambda);
+    let of_episode = |(episode, values): (&Episode, &Vec<f64>)| gae.advantages(&episode.rewards, values, 0.0);
     standardised(&episodes.iter().zip(&values).flat_map(of_episode).collect::<Vec<_>>())
 }
 
@@ -129,14 +128,14 @@ mod tests {
             observation.iter_mut().step_by(COLUMNS).zip(bits).for_each(|(number, bit)| *number = bit);
             episode(&observation, &[bits.iter().sum()])
         });
-        assert!(advantages(&episodes, 1.0, 1.0).1 < 1e-3);
+        assert!(advantages(&episodes, Gae { discount: 1.0, lambda: 1.0 }).1 < 1e-3);
     }
 
     #[test]
     fn constant_columns_and_rewards_stay_finite() {
         for (observation, reward) in [(0.0, 0.0), (1.0, 1.0), (1e30, -1e30)] {
             let episodes = vec![episode(&[observation; 4000], &[reward; 2000]); 5];
-            let (advantages, deviation) = advantages(&episodes, 0.99, 1.0);
+            let (advantages, deviation) = advantages(&episodes, Gae { discount: 0.99, lambda: 1.0 });
             assert!(deviation.is_finite() && advantages.iter().all(|advantage| advantage.abs() < 100.0));
         }
     }
@@ -150,7 +149,7 @@ mod tests {
             last_observation: vec![side],
             ..episode(&[side; 3], &[0.0, 0.0, reward])
         });
-        let (found, deviation) = advantages(&episodes, 1.0, 1.0);
+        let (found, deviation) = advantages(&episodes, Gae { discount: 1.0, lambda: 1.0 });
         let expected = [[1.0; 3], [-1.0; 3], [1.0; 3], [-1.0; 3]].concat();
         assert!(
             found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-3),

@@ -11,18 +11,23 @@ pub(super) fn discount_in_place(rewards: &mut [f64], discount: f64) {
     }
 }
 
-/// `A[t] = Σ (γλ)ᵏ δ[t + k]`, with `δ[t] = r[t] + γ V[t + 1] − V[t]`. `bootstrap` is the value
-/// after the last step.
-pub(crate) fn gae(rewards: &[f32], values: &[f64], bootstrap: f64, discount: f64, lambda: f64) -> Vec<f64> {
-    let next = values.iter().skip(1).chain([&bootstrap]);
-    let errors = rewards
-        .iter()
-        .zip(values)
-        .zip(next)
-        .map(|((&reward, value), next)| f64::from(reward) + discount * next - value);
-    let mut advantages: Vec<_> = errors.collect();
-    discount_in_place(&mut advantages, discount * lambda);
-    advantages
+/// The settings of generalised advantage estimation.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Gae {
+    pub discount: f64,
+    pub lambda: f64,
+}
+
+impl Gae {
+    /// `A[t] = Σ (γλ)ᵏ δ[t + k]`, with `δ[t] = r[t] + γ V[t + 1] − V[t]`. `bootstrap` is the value
+    /// after the last step.
+    pub fn advantages(self, rewards: &[f32], values: &[f64], bootstrap: f64) -> Vec<f64> {
+        let next = values.iter().skip(1).chain([&bootstrap]);
+        let error = |((&reward, value), next)| f64::from(reward) + self.discount * next - value;
+        let mut advantages: Vec<_> = rewards.iter().zip(values).zip(next).map(error).collect();
+        discount_in_place(&mut advantages, self.discount * self.lambda);
+        advantages
+    }
 }
 
 /// `advantages` with mean 0 and standard deviation 1, and the standard deviation that they had.
@@ -43,8 +48,9 @@ mod tests {
     fn lambda_runs_from_one_step_errors_to_returns() {
         let rewards = [1.0, 2.0, 4.0];
         let values = [1.0, 3.0, 2.0];
-        assert_eq!(gae(&rewards, &values, 0.0, 0.5, 0.0), [1.5, 0.0, 2.0]);
-        assert_eq!(gae(&rewards, &values, 0.0, 0.5, 1.0), [3.0 - 1.0, 4.0 - 3.0, 4.0 - 2.0]);
-        assert_eq!(gae(&rewards, &values, 8.0, 0.5, 1.0), [4.0 - 1.0, 6.0 - 3.0, 8.0 - 2.0]);
+        let gae = |lambda| Gae { discount: 0.5, lambda };
+        assert_eq!(gae(0.0).advantages(&rewards, &values, 0.0), [1.5, 0.0, 2.0]);
+        assert_eq!(gae(1.0).advantages(&rewards, &values, 0.0), [3.0 - 1.0, 4.0 - 3.0, 4.0 - 2.0]);
+        assert_eq!(gae(1.0).advantages(&rewards, &values, 8.0), [4.0 - 1.0, 6.0 - 3.0, 8.0 - 2.0]);
     }
 }

@@ -1,16 +1,17 @@
 //! From episodes to what optimisers and models learn from.
 
 mod baseline;
-mod digest;
+mod columns;
 mod gae;
 mod replay;
 mod samples;
-mod transitions;
+mod trial_sample;
 
 pub(crate) use self::baseline::baseline_memory;
-pub(crate) use self::digest::{Archive, Digest, Kept};
-pub(crate) use self::gae::{gae, standardised};
+pub use self::columns::Column;
+pub(crate) use self::columns::{RowFormat, step_count};
+pub(crate) use self::gae::{Gae, standardised};
 pub use self::replay::ReplayBuffer;
 pub(crate) use self::replay::StoredTrial;
 pub use self::samples::Samples;
-pub(crate) use self::transitions::{transition_size, write_step, write_transition};
+pub(crate) use self::trial_sample::{Archive, Sampling, TrialSample};

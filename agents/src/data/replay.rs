@@ -6,6 +6,7 @@ use std::sync::Arc;
 use quickpaw_envs::{Error, Outcome, Spaces};
 use rand::{Rng, RngExt};
 
+use super::columns::{locate, step_count};
 use crate::rollout::Episode;
 
 /// The bytes of an episode with no steps.
@@ -34,7 +35,7 @@ impl StoredTrial {
     }
 
     pub fn steps(&self) -> usize {
-        self.episodes.iter().map(|episode| episode.rewards.len()).sum()
+        step_count(&self.episodes)
     }
 
     fn record(&self) -> Vec<f32> {
@@ -68,6 +69,28 @@ impl StoredTrial {
     }
 }
 
+/// The trials of one task, from the oldest to the latest, each with the count of the steps that came before it.
+#[derive(Default)]
+pub(crate) struct TaskTrials(VecDeque<(usize, Arc<StoredTrial>)>);
+
+impl TaskTrials {
+    fn end(&self) -> usize {
+        self.0.back().map_or(0, |(start, trial)| start + trial.steps())
+    }
+
+    /// One of so many latest trials.
+    pub fn draw_recent(&self, count: usize, rng: &mut impl Rng) -> &[Episode] {
+        &self.0[rng.random_range(self.0.len().saturating_sub(count)..self.0.len())].1.episodes
+    }
+
+    /// An episode, and a step of it. All steps are equally likely, however short their episodes.
+    pub fn draw_step(&self, rng: &mut impl Rng) -> (&Episode, usize) {
+        let step = rng.random_range(self.0[0].0..self.end());
+        let (start, trial) = &self.0[self.0.partition_point(|(start, _)| *start <= step) - 1];
+        locate(&trial.episodes, step - start)
+    }
+}
+
 /// An agent's past trials. They are too many for its state, so a run keeps a record of each in a file.
 pub struct ReplayBuffer {
     spaces: Spaces,
@@ -75,7 +98,7 @@ pub struct ReplayBuffer {
     capacity: usize,
     steps: usize,
     trials: VecDeque<Arc<StoredTrial>>,
-    by_task: BTreeMap<u64, VecDeque<Arc<StoredTrial>>>,
+    by_task: BTreeMap<u64, TaskTrials>,
     /// How many of the latest trials [`Self::new_records`] has not given yet.
     unrecorded: usize,
 }
@@ -105,7 +128,8 @@ impl ReplayBuffer {
     pub(crate) fn push(&mut self, trial: StoredTrial) {
         let trial = Arc::new(trial);
         self.steps += trial.steps();
-        self.by_task.entry(trial.task).or_default().push_back(trial.clone());
+        let own = self.by_task.entry(trial.task).or_default();
+        own.0.push_back((own.end(), trial.clone()));
         self.trials.push_back(trial);
         self.unrecorded += 1;
         while self.steps > self.capacity
@@ -114,8 +138,8 @@ impl ReplayBuffer {
         {
             self.steps -= oldest.steps();
             if let Some(own) = self.by_task.get_mut(&oldest.task)
-                && own.pop_front().is_some()
-                && own.is_empty()
+                && own.0.pop_front().is_some()
+                && own.0.is_empty()
             {
                 self.by_task.remove(&oldest.task);
             }
@@ -127,8 +151,8 @@ impl ReplayBuffer {
         &self.trials[rng.random_range(0..self.trials.len())]
     }
 
-    /// The trials of any trial's task, from the oldest to the latest.
-    pub(crate) fn draw_task(&self, rng: &mut impl Rng) -> &VecDeque<Arc<StoredTrial>> {
+    /// The trials of any trial's task.
+    pub(crate) fn draw_task(&self, rng: &mut impl Rng) -> &TaskTrials {
         &self.by_task[&self.draw(rng).task]
     }
 
@@ -170,6 +194,15 @@ mod tests {
     }
 
     #[test]
+    fn a_step_of_a_short_episode_is_drawn_as_often_as_any_other() {
+        let mut buffer = ReplayBuffer::new(&Spaces::new(2, vec![(-1.0, 1.0)], 9), 20);
+        [5, 1, 9].into_iter().for_each(|steps| buffer.push(trial(0, steps)));
+        let mut rng = Stream::new(0).rng();
+        let short = (0..4000).filter(|_| buffer.draw_task(&mut rng).draw_step(&mut rng).0.rewards.len() == 1);
+        assert!((340..460).contains(&short.count()));
+    }
+
+    #[test]
     fn the_oldest_trials_go_and_records_bring_back_the_rest() {
         let spaces = Spaces::new(2, vec![(-1.0, 1.0)], 5);
         let [mut buffer, mut copy] = [(); 2].map(|()| ReplayBuffer::new(&spaces, 20));
@@ -180,8 +213,8 @@ mod tests {
         for own in [&buffer, &copy] {
             assert_eq!((own.steps(), own.by_task.len()), (18, 2));
             let mut rng = Stream::new(0).rng();
-            let twice = (0..20).map(|_| own.draw_task(&mut rng)).find(|trials| trials.len() == 2).unwrap();
-            assert_eq!(twice[1].episodes, trial(0, 4).episodes);
+            let twice = (0..20).map(|_| own.draw_task(&mut rng)).find(|trials| trials.0.len() == 2).unwrap();
+            assert_eq!(twice.0[1].1.episodes, trial(0, 4).episodes);
         }
         assert_eq!(copy.new_records().count(), 0);
         let record = trial(0, 3).record();

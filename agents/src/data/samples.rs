@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use quickpaw_envs::{Error, Stream};
+use quickpaw_nn::View;
 use rand::RngExt;
 
-use super::baseline;
+use super::{Gae, baseline};
 use crate::policy::{Gaussian, categorical};
 use crate::rollout::{Actor, Collector, Episode};
 use crate::vector;
@@ -48,19 +49,14 @@ impl Collector {
         discount: f64,
         lambda: f64,
     ) -> Vec<Samples> {
-        self.with_linear_baseline(batches, discount, lambda)
+        self.with_linear_baseline(batches, Gae { discount, lambda })
     }
 
-    pub(crate) fn with_linear_baseline(
-        &self,
-        batches: Vec<Vec<Episode>>,
-        discount: f64,
-        lambda: f64,
-    ) -> Vec<Samples> {
+    pub(crate) fn with_linear_baseline(&self, batches: Vec<Vec<Episode>>, gae: Gae) -> Vec<Samples> {
         let batches: Vec<_> = batches.into_iter().map(Mutex::new).collect();
         let of_task = |task: usize| {
             let episodes = std::mem::take(&mut *lock(&batches[task]));
-            Samples::new(&episodes, baseline::advantages(&episodes, discount, lambda))
+            Samples::new(&episodes, baseline::advantages(&episodes, gae))
         };
         self.workers.during(Phase::Adaptation, || self.workers.map(batches.len(), of_task))
     }
@@ -72,12 +68,11 @@ impl Collector {
         &self,
         episodes: &[Vec<Episode>],
         sizes: &[usize],
-        discount: f64,
-        lambda: f64,
+        gae: Gae,
     ) -> Vec<Vec<Samples>> {
         let rounds = sizes.len();
         let of_task = |task: usize| {
-            let (advantages, scale) = baseline::advantages(&episodes[task], discount, lambda);
+            let (advantages, scale) = baseline::advantages(&episodes[task], gae);
             let mut left = advantages.iter();
             let mut later = &episodes[task][..];
             let of_round = |&size: &usize| {
@@ -97,14 +92,9 @@ impl Collector {
     }
 
     /// Runs a batch of every task, and gives each step its advantage.
-    pub(crate) fn collect(
-        &mut self,
-        actor: &Actor,
-        discount: f64,
-        lambda: f64,
-    ) -> Result<Vec<Samples>, Error> {
+    pub(crate) fn collect(&mut self, actor: &Actor, gae: Gae) -> Result<Vec<Samples>, Error> {
         let batches = self.run(actor)?;
-        Ok(self.with_linear_baseline(batches, discount, lambda))
+        Ok(self.with_linear_baseline(batches, gae))
     }
 }
 
@@ -160,6 +150,9 @@ impl Samples {
     /// Adds `weight` times the entropy to the objective. Its gradient is that of the policy, with each
     /// action's surprise, less the mean one, for an advantage.
     pub(crate) fn reward_entropy(&mut self, weight: f32) {
+        if weight == 0.0 {
+            return;
+        }
         let rows = self.rows();
         let gaussian = Gaussian::new(&self.log_std);
         let steps = self.outputs.chunks_exact(self.outputs.len() / rows);
@@ -214,10 +207,7 @@ impl Samples {
 
     /// These `rows`, as if they were one episode.
     pub(crate) fn pick(&self, rows: &[usize]) -> Self {
-        let pick = |values: &[f32]| {
-            let width = values.len() / self.rows();
-            rows.iter().map(|row| &values[row * width..][..width]).collect::<Vec<_>>().concat()
-        };
+        let pick = |values: &[f32]| vector::gather(View::dense(values, values.len() / self.rows()), rows);
         Self {
             identity: Arc::default(),
             inputs: pick(&self.inputs),

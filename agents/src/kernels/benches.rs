@@ -2,14 +2,14 @@
 
 use std::hint::black_box;
 
-use quickpaw_bayes::Niaf;
-use quickpaw_envs::Stream;
-use quickpaw_nn::Activation;
+use quickpaw_envs::{Spaces, Stream};
+use quickpaw_nn::{Activation, Device, View};
 
 use super::{Inputs, normals};
-use crate::acting::Inference;
+use crate::acting::TaskPolicies;
 use crate::backend::fused::Fused;
-use crate::backend::{Backend, Draws, Objective, TaskBatch};
+use crate::backend::{Backend, Objective, TaskBatch};
+use crate::methods::dams::score::flow::{Draws, Flow};
 use crate::policy::{ActionKind, Network};
 use crate::vector::widen;
 
@@ -39,13 +39,18 @@ pub fn each(mut measure: impl FnMut(&str, &mut dyn FnMut())) {
         measure(&name("hessian"), &mut || {
             _ = black_box(backend.hessian_product(before, objective, &inputs.tangent))
         });
-        let mut inference = Inference::new(network, batch.weights, batch.particles, batch.noise, 20);
-
-        measure(&name("act"), &mut || _ = black_box(inference.forward(&batch.samples.inputs[..20 * 20])));
+        let mut policies =
+            TaskPolicies::new(network, &Spaces::new(20, vec![(-1.0, 1.0); 6], horizon), vec![vec![]]);
+        policies.params[0] = inputs.params.clone();
+        policies.noise[0] = batch.noise.to_vec();
+        let (params, mut trace) = policies.ready(0, 0..20);
+        let observations = View::dense(&batch.samples.inputs[..20 * 20], 20);
+        measure(&name("act"), &mut || _ = black_box(network.mlp.run(&params, observations, &mut trace)));
         if has_particles {
-            let flow = Niaf::new(width, width + 1);
-            let parameters = flow.initial(&mut Stream::new(0).rng());
-            let sampler = backend.sampler(flow, &parameters);
+            let flow = Flow::new(false, width, width + 1);
+            let parameters = flow.layout.initial(&mut Stream::new(0).rng());
+            let device = Device::cpu();
+            let sampler = flow.sampler(&device, &parameters);
             let rows = widen(&normals(0, 100 * (2 * width + 1), 1.0));
             let draws = Draws::new(rows.clone());
             measure("flow/sample", &mut || _ = black_box(sampler.sample(&rows)));

@@ -1,13 +1,13 @@
 //! Every pass of a backend on the same inputs, so that backends can be compared.
 
-use quickpaw_bayes::{Device, Niaf};
 use quickpaw_envs::Stream;
-use quickpaw_nn::Activation;
+use quickpaw_nn::{Activation, Device};
 
 use super::{Inputs, losses, normals};
 use crate::backend::batched::Batched;
 use crate::backend::fused::Fused;
-use crate::backend::{Backend, Draws, Objective};
+use crate::backend::{Backend, Objective};
+use crate::methods::dams::score::flow::{Draws, Flow};
 use crate::policy::{ActionKind, Network, TaskParams};
 use crate::vector::{add_scaled, dot, widen};
 
@@ -24,7 +24,7 @@ pub(crate) fn passes(backend: &dyn Backend, tasks: &[Inputs; 2]) -> Vec<(&'stati
     }
     all.push(("clipped gradient", backend.gradients(&batches, Objective::Clipped(0.2))));
     // The blocks are of very different sizes, so each is compared on its own.
-    let spread = tasks[0].network.log_std().end;
+    let spread = tasks[0].network.with_inputs(tasks[0].network.mlp.widths[0]).parameter_count();
     let blocks = |mut point: TaskParams| [point.weights.split_off(spread), point.weights, point.particles];
     let all = all
         .into_iter()
@@ -68,13 +68,13 @@ pub(crate) fn gated_cases() -> [[Inputs; 2]; 2] {
     )
 }
 
-/// The NIAF's passes on `backend`, by name.
-pub(crate) fn sampler_passes(backend: &dyn Backend, dimensions: usize) -> Vec<(&'static str, Vec<f64>)> {
-    let flow = Niaf::new(dimensions, 3);
-    let mut parameters = flow.initial(&mut Stream::new(0).rng());
+/// The NIAF's passes on `device`, by name.
+pub(crate) fn sampler_passes(device: &Device, dimensions: usize) -> Vec<(&'static str, Vec<f64>)> {
+    let flow = Flow::new(false, dimensions, 3);
+    let mut parameters = flow.layout.initial(&mut Stream::new(0).rng());
     let [change, tangent] = [1, 2].map(|seed| widen(&normals(seed, parameters.len(), 0.15)));
     add_scaled(&mut parameters, 1.0, &change);
-    let sampler = backend.sampler(flow, &parameters);
+    let sampler = flow.sampler(device, &parameters);
     let draws = Draws::new(widen(&normals(3, 11 * (dimensions + 3), 1.5)));
     vec![
         ("NIAF samples", sampler.sample(&draws.inputs)),
@@ -94,13 +94,13 @@ pub fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
 pub fn device_errors(device: &Device) -> Vec<(&'static str, f64)> {
     let mut errors = std::collections::BTreeMap::new();
     let mut pairs = vec![[Some(device), None].map(losses)];
+    pairs
+        .extend([1, 17, 100].map(|size| [device, &Device::cpu()].map(|device| sampler_passes(device, size))));
     for tasks in cases().into_iter().chain(gated_cases()) {
         let network = &tasks[0].network;
         let backends: [&dyn Backend; 2] =
             [&Batched::on(network.clone(), device), &Fused::new(network.clone())];
-        pairs.push(backends.map(|backend| {
-            [passes(backend, &tasks), sampler_passes(backend, network.particle_size())].concat()
-        }));
+        pairs.push(backends.map(|backend| passes(backend, &tasks)));
     }
     for [found, expected] in pairs {
         for ((name, found), (_, expected)) in found.into_iter().zip(expected) {

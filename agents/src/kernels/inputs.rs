@@ -35,7 +35,7 @@ impl Inputs {
                 false => normals(2, rows * actions, 0.5),
             },
             outputs: normals(3, rows * actions, 0.3),
-            log_std: vec![0.1; network.log_std().len()],
+            log_std: vec![0.1; network.range(network.log_std).len()],
             advantages: normals(4, rows, 1.0),
             episodes: starts.zip(lengths).map(|(start, length)| start..start + length).collect(),
             ..Samples::default()
@@ -46,15 +46,15 @@ impl Inputs {
             particles: widen(&normals(seed + 1, count, 4.0 * deviation)),
         };
         let mut params = random(5, 0.03);
-        add_scaled(&mut params.weights, 1.0, &network.initial(&mut Stream::new(0).rng()));
-        params.weights[network.log_sigma()].iter_mut().for_each(|log_sigma| *log_sigma -= 4.0);
+        add_scaled(&mut params.weights, 1.0, &network.layout.initial(&mut Stream::new(0).rng()));
+        params.weights[network.range(network.log_sigma)].iter_mut().for_each(|log_sigma| *log_sigma += 5.0);
         params.particles.iter_mut().for_each(|z| *z += 1.0);
         params.weights = storable(&params.weights);
         Self {
             samples,
             params,
             tangent: random(7, 0.1),
-            noise: normals(9, network.log_sigma().len(), 1.0),
+            noise: normals(9, network.range(network.log_sigma).len(), 1.0),
             network,
         }
     }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use quickpaw_envs::{Error, Spaces, Stream};
+use quickpaw_nn::Params;
 
-use super::{Common, Lesson};
-use crate::acting::{SharedPolicy, TaskPolicies};
+use super::LearnerConfig;
+use crate::acting::TaskPolicies;
 use crate::backend::{Executor, TaskBatch};
 use crate::data::Samples;
 use crate::optim::{Adaptation, Diagnostics, MetaProblem, Round};
@@ -13,15 +14,12 @@ use crate::policy::{ActionKind, Gaussian, Network, TaskParams, categorical};
 use crate::rollout::{Actor, Behaviour, Collector};
 use crate::tensors::{Loader, Saver, Tensors};
 use crate::vector::{add_scaled, mean, storable};
-use crate::workers::{Phase, Workers};
-
-/// Where `ln σ` of the multiplicative layer's weights starts.
-const INITIAL_LOG_SIGMA: f64 = -9.0;
+use crate::workers::{Phase, UpdateContext, Workers};
 
 /// A policy network with its rollouts, gradients and TRPO, as the config and the command line set
 /// them up. It holds no weights: those are flat vectors, which the agent keeps.
 pub struct Learner {
-    pub(crate) settings: Common,
+    pub(crate) settings: LearnerConfig,
     pub(crate) network: Network,
     pub(crate) executor: Executor,
     pub(crate) stream: Stream,
@@ -30,7 +28,7 @@ pub struct Learner {
 
 impl Learner {
     pub(crate) fn new(
-        settings: Common,
+        settings: LearnerConfig,
         network: Network,
         spaces: Spaces,
         stream: Stream,
@@ -55,16 +53,15 @@ impl Learner {
     /// The weights that this run starts from. Every method gets the same ones for one seed.
     pub fn initial_weights(&self) -> Vec<f64> {
         let Self { network, spaces, .. } = self;
-        let mut weights = network.initial(&mut self.stream.named("policy").rng());
+        let mut weights = network.layout.initial(&mut self.stream.named("policy").rng());
         let policy = self.settings.policy;
         for layer in 0..network.layers() {
             let scale = if layer + 1 < network.layers() { policy.weight_scale } else { policy.output_scale };
             weights[network.layer(layer)].iter_mut().for_each(|weight| *weight *= scale);
         }
-        weights[network.log_std()].fill(policy.initial_std.ln());
-        weights[network.log_sigma()].fill(INITIAL_LOG_SIGMA);
+        weights[network.range(network.log_std)].fill(policy.initial_std.ln());
         // A policy that starts outside its bounds would see no effect of what it does.
-        let biases = &mut weights[network.log_std().start - network.output_size()..];
+        let biases = &mut weights[network.layer(network.layers() - 1).end - network.output_size()..];
         for ((bias, &(low, high)), scale) in
             biases.iter_mut().zip(&spaces.action_bounds).zip(spaces.action_scales())
         {
@@ -78,7 +75,7 @@ impl Learner {
 
     /// The value of `agent.inner_lr`.
     pub fn inner_lr(&self) -> f64 {
-        self.settings.shared.step.rate
+        self.settings.agent.step.rate
     }
 
     /// Makes an actor that plays task `i` with `weights[i]`.
@@ -96,7 +93,7 @@ impl Learner {
     /// If the length of `weights` is not that of [`Self::initial_weights`].
     pub fn behaviour(&self, weights: &[f64]) -> Arc<dyn Behaviour> {
         self.require_fit(weights);
-        Arc::new(SharedPolicy::new(&self.network, &self.spaces, weights))
+        self.shared_policy(Params::new(&self.network.layout, weights))
     }
 
     /// Runs a batch of every task, and gives each step its advantage by `agent.gae_lambda`.
@@ -104,7 +101,7 @@ impl Learner {
     /// # Errors
     /// As [`Collector::run`].
     pub fn collect(&self, collector: &mut Collector, actor: &Actor) -> Result<Vec<Samples>, Error> {
-        collector.collect(actor, self.settings.shared.discount, self.settings.shared.gae_lambda)
+        collector.collect(actor, self.settings.agent.gae())
     }
 
     /// For each task, the policy gradient on the batch that `actor` collected there.
@@ -132,7 +129,7 @@ impl Learner {
         let policies = self.policies(vec![weights.clone(); samples.len()]);
         let problem = self.problem(collector, Adaptation::default(), Round { policies: &policies, samples });
         let mut diagnostics =
-            self.settings.trpo.at(self.rate_share(collector)).step(&problem, weights, self.workers());
+            self.settings.trpo.at(self.lr_scale(collector)).step(&problem, weights, self.workers());
         diagnostics.push(("entropy", self.entropy(samples)));
         diagnostics
     }
@@ -142,9 +139,7 @@ impl Learner {
     /// # Panics
     /// If there are too few weights.
     pub fn state(&self, weights: &[f64]) -> Tensors {
-        let mut saver = Saver::default();
-        saver.blocks("", &self.network.layout, weights);
-        saver.0
+        Saver::gather(false, |saver| saver.blocks("", &self.network.layout, weights))
     }
 
     /// The weights whose [`Self::state`] this is. Take out any tensors of your own first.
@@ -161,28 +156,34 @@ impl Learner {
         &self.executor.workers
     }
 
-    /// The share of each rate that `schedule` leaves in this iteration.
-    pub(crate) fn rate_share(&self, collector: &Collector) -> f64 {
+    /// What the schedule multiplies each rate by in this iteration.
+    pub(crate) fn lr_scale(&self, collector: &Collector) -> f64 {
         self.settings.schedule.share(collector.progress)
     }
 
     /// What a part of the agent learns with in this iteration, from the stream of its `name`.
-    pub(crate) fn lesson(&self, collector: &Collector, name: &str) -> Lesson<'_> {
+    pub(crate) fn context(&self, collector: &Collector, name: &str) -> UpdateContext<'_> {
         let stream = collector.stream(0).named(name);
-        Lesson {
+        UpdateContext {
             workers: self.workers(),
-            device: self.executor.twin.as_ref(),
-            share: self.rate_share(collector),
+            device: &self.executor.device,
+            lr_scale: self.lr_scale(collector),
             stream,
         }
     }
 
-    /// With `policy.final_std`, the log-std after this iteration: the std falls in a straight line over the
+    /// With `policy.final_std`, sets the log-std after this iteration: the std falls in a straight line over the
     /// budget, whatever was learned.
-    pub(crate) fn scheduled_log_std(&self, collector: &Collector) -> Option<f32> {
+    pub(crate) fn follow_std_schedule(&self, collector: &Collector, params: &mut Params) {
         let policy = &self.settings.policy;
-        let std = policy.initial_std + collector.progress * (policy.final_std? - policy.initial_std);
-        Some(std.ln() as f32)
+        if let Some((block, final_std)) = self.network.log_std.zip(policy.final_std) {
+            let std = policy.initial_std + collector.progress * (final_std - policy.initial_std);
+            params[block].row_mut(0).fill(std.ln() as f32);
+        }
+    }
+
+    pub(crate) fn shared_policy(&self, params: Params) -> Arc<dyn Behaviour> {
+        Arc::new(TaskPolicies::shared(&self.network, &self.spaces, params))
     }
 
     fn require_fit(&self, weights: &[f64]) {
@@ -202,7 +203,7 @@ impl Learner {
     pub(crate) fn full_gradients(&self, policies: &TaskPolicies, samples: &[Samples]) -> Vec<TaskParams> {
         let of_group = |tasks: std::ops::Range<usize>| {
             let batches: Vec<_> = tasks.map(|task| TaskBatch::new(policies, task, &samples[task])).collect();
-            self.executor.backend.gradients(&batches, self.settings.shared.step.objective)
+            self.executor.backend.gradients(&batches, self.settings.agent.step.objective)
         };
         self.workers().during(Phase::Adaptation, || self.executor.map_groups(samples.len(), of_group))
     }
@@ -225,8 +226,8 @@ impl Learner {
         adaptation: Adaptation<'a>,
         after: Round<'a>,
     ) -> MetaProblem<'a> {
-        let Common { shared, trpo, .. } = &self.settings;
-        MetaProblem::new(&self.executor, shared.step, trpo.fisher_fraction, collector, adaptation, after)
+        let LearnerConfig { agent, trpo, .. } = &self.settings;
+        MetaProblem::new(&self.executor, agent.step, trpo.fisher_fraction, collector, adaptation, after)
     }
 
     /// The mean entropy of the actions in `samples`, in nats.

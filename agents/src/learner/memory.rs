@@ -3,7 +3,7 @@
 
 use quickpaw_envs::Spaces;
 
-use super::{Common, OptimizerKind};
+use super::{LearnerConfig, OptimizerKind};
 use crate::backend::BackendKind;
 use crate::backend::batched::CPU_TASKS;
 use crate::backend::fused::CACHE_BUDGET;
@@ -26,7 +26,7 @@ const TAPE_NUMBERS: f64 = 40.0;
 
 /// What an iteration or an evaluation works on.
 pub(crate) struct Workload<'a> {
-    pub settings: &'a Common,
+    pub settings: &'a LearnerConfig,
     pub spaces: &'a Spaces,
     pub network: &'a Network,
     /// Batches of each task.
@@ -42,11 +42,12 @@ impl Workload<'_> {
     pub fn memory(&self, adapts_weights: bool) -> f64 {
         let settings = self.settings;
         if settings.optimizer == OptimizerKind::Sac {
-            let (parameters, units) = sac::Networks::new(&settings.sac, self.network, self.spaces).size();
+            let networks = sac::Networks::new(&settings.sac, self.network, self.spaces);
+            let layout = networks.actor_layout.then(&networks.critic_layout);
             return OVERHEAD
                 + self.batches(settings, false)
-                + PARAMETER * parameters as f64
-                + 16.0 * units as f64 * settings.sac.rows() as f64
+                + PARAMETER * layout.size() as f64
+                + 16.0 * layout.units() as f64 * settings.sac.rows() as f64
                 + ReplayBuffer::memory(self.spaces, settings.sac.capacity);
         }
         let value = settings.value.hidden.as_deref().filter(|_| !adapts_weights);
@@ -62,7 +63,7 @@ impl Workload<'_> {
         self.tasks * self.episodes * self.spaces.horizon as f64
     }
 
-    fn batches(&self, settings: &Common, has_value_network: bool) -> f64 {
+    fn batches(&self, settings: &LearnerConfig, has_value_network: bool) -> f64 {
         let row = 4.0 * (self.network.input_size() + 2 * self.network.output_size() + 1) as f64;
         // A value network holds episodes, samples and its own inputs at once. Without one, only the
         // round that is being collected is there twice.
@@ -71,7 +72,7 @@ impl Workload<'_> {
         (copies + on_device) * self.steps() * row + self.tasks * self.episodes * EPISODE
     }
 
-    fn parameters(&self, settings: &Common, adapts_weights: bool, value: Option<&[usize]>) -> f64 {
+    fn parameters(&self, settings: &LearnerConfig, adapts_weights: bool, value: Option<&[usize]>) -> f64 {
         let for_each_task = match settings.optimizer {
             OptimizerKind::Trpo if adapts_weights => self.rounds + 1.0,
             // Each epoch adapts anew, beside the policies that collected the batches.
@@ -86,18 +87,18 @@ impl Workload<'_> {
     }
 
     /// What TRPO keeps from one Fisher product to the next.
-    fn activations(&self, settings: &Common, adapts_weights: bool) -> f64 {
-        if settings.optimizer != OptimizerKind::Trpo || self.network.mlp.gate.is_some() {
+    fn activations(&self, settings: &LearnerConfig, adapts_weights: bool) -> f64 {
+        if settings.optimizer != OptimizerKind::Trpo {
             return 0.0;
         }
-        let step = settings.shared.step;
+        let step = settings.agent.step;
         let has_hessians = adapts_weights && step.rate > 0.0 && !step.first_order;
         let copies = 1.0 + if has_hessians { 2.0 * (self.rounds - 1.0) } else { 0.0 };
-        let units: usize = self.network.mlp.widths[1..].iter().map(|width| width.next_multiple_of(16)).sum();
+        let units = self.network.layout.units();
         (4.0 * units as f64 * copies * self.steps() * settings.trpo.fisher_fraction).min(CACHE_BUDGET as f64)
     }
 
-    fn scratch(&self, settings: &Common) -> f64 {
+    fn scratch(&self, settings: &LearnerConfig) -> f64 {
         let network = self.network;
         let tape = match settings.backend {
             BackendKind::Fused => 0.0,

@@ -2,27 +2,38 @@
 
 use std::sync::Arc;
 
-use quickpaw_envs::{Error, Registry, Settings};
+use quickpaw_envs::{Error, Registry, Settings, Spaces};
+use quickpaw_nn::Layout;
 
-use super::{Agent, Learner, OptimizerKind, Shared, Workload};
+use super::{Agent, AgentConfig, BeliefConfig, Learner, OptimizerKind, Workload};
+use crate::belief::Belief;
 use crate::policy::Network;
 
-type Read = dyn Fn(&mut Settings) -> Result<Arc<dyn Recipe>, Error> + Send + Sync;
+type Read = dyn Fn(&mut Settings, &Spaces) -> Result<Arc<dyn MethodConfig>, Error> + Send + Sync;
 
 /// A value of `agent.kind`, with its own table of settings.
 #[derive(Clone)]
 pub struct Method {
     pub(crate) kind: &'static str,
     /// Its defaults for the keys that all methods share.
-    pub(crate) defaults: Shared,
+    pub(crate) defaults: AgentConfig,
     pub(crate) read: Arc<Read>,
 }
 
 impl Method {
-    /// Makes the method called `kind`. `read` takes its own keys from `[agent.KIND]`, and returns what
-    /// makes its agents. The keys that all methods share, such as `hidden`, go into the [`Learner`].
-    /// `read` may take those too, and its defaults for them then hold. One that adapts several times in an
-    /// iteration should take the number from `inner_steps`, by which its memory is estimated.
+    /// Makes the method called `kind`, whose policy sees a [`Belief`]. `build` takes its own keys from
+    /// `[agent.KIND]`, and adds its parameters to the layout.
+    pub fn with_belief<B: Belief + 'static>(
+        kind: &'static str,
+        build: impl Fn(&mut Settings, &Spaces, &mut Layout) -> Result<B, Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of_config(kind, move |table, spaces| BeliefConfig::build(|layout| build(table, spaces, layout)))
+    }
+
+    /// Makes the method called `kind`, with a training loop of its own. `read` takes its own keys from
+    /// `[agent.KIND]`, and returns what makes its agents. The keys that all methods share, such as `hidden`, go into
+    /// the [`Learner`]. `read` may take those too, and its defaults for them then hold. One that adapts several times
+    /// in an iteration should take the number from `inner_steps`, by which its memory is estimated.
     pub fn new<A, F>(
         kind: &'static str,
         read: impl Fn(&mut Settings) -> Result<F, Error> + Send + Sync + 'static,
@@ -31,28 +42,39 @@ impl Method {
         A: Agent + 'static,
         F: Fn(Learner) -> A + Send + Sync + 'static,
     {
-        Self::of_recipe(kind, read)
+        Self::of_config(kind, move |table, _| Ok(Arc::new(read(table)?)))
     }
 
-    /// [`Self::new`] for a method that says more of itself than a closure can.
-    pub(crate) fn of_recipe<R: Recipe + 'static>(
+    pub(crate) fn of_config(
         kind: &'static str,
-        read: impl Fn(&mut Settings) -> Result<R, Error> + Send + Sync + 'static,
+        read: impl Fn(&mut Settings, &Spaces) -> Result<Arc<dyn MethodConfig>, Error> + Send + Sync + 'static,
     ) -> Self {
-        let read = move |table: &mut Settings| Ok(Arc::new(read(table)?) as Arc<dyn Recipe>);
-        Self { kind, defaults: Shared::default(), read: Arc::new(read) }
+        Self { kind, defaults: AgentConfig::default(), read: Arc::new(read) }
     }
 
-    /// Makes this kind known to every config and command that gets the registry. It takes the place
-    /// of a built-in method of its name.
+    /// Makes this kind known to every config and command that gets the registry. No other may have its name.
     pub fn add_to(self, registry: Registry) -> Registry {
         registry.attach(self)
     }
 }
 
+/// How a method adapts in training.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Adapts {
+    /// By a policy gradient, which needs noisy actions and which a value network cannot see.
+    ByGradient,
+    /// Its policy follows every step, so that a trial may have just one episode.
+    WithinEpisode,
+    BetweenEpisodes,
+    /// It has a user's own loop, and nothing is known of it or of its state.
+    Unknown,
+}
+
 /// A method with its own settings read.
-pub(crate) trait Recipe: Send + Sync {
+pub(crate) trait MethodConfig: Send + Sync {
     fn agent(&self, learner: Learner) -> Box<dyn Agent>;
+
+    fn adapts(&self) -> Adapts;
 
     /// The method's policy network, given the plain one from observations to actions.
     fn network(&self, plain: Network) -> Network {
@@ -65,19 +87,8 @@ pub(crate) trait Recipe: Send + Sync {
     }
 
     /// The adaptation steps in training.
-    fn inner_steps(&self, _shared: &Shared) -> usize {
-        1
-    }
-
-    /// Whether its policy follows every step, so that a trial may have just one episode.
-    fn adapts_within_episode(&self) -> bool {
-        false
-    }
-
-    /// Whether it adapts by a policy gradient in training, which needs noisy actions and which a value
-    /// network cannot see.
-    fn adapts_by_gradient(&self) -> bool {
-        false
+    fn inner_steps(&self, agent: &AgentConfig) -> usize {
+        agent.inner_steps
     }
 
     /// An estimate of the bytes that it needs beside its batches and policies.
@@ -91,12 +102,16 @@ pub(crate) trait Recipe: Send + Sync {
     }
 }
 
-impl<A: Agent + 'static, F: Fn(Learner) -> A + Send + Sync> Recipe for F {
+impl<A: Agent + 'static, F: Fn(Learner) -> A + Send + Sync> MethodConfig for F {
     fn agent(&self, learner: Learner) -> Box<dyn Agent> {
         Box::new(self(learner))
     }
 
-    fn inner_steps(&self, shared: &Shared) -> usize {
-        shared.inner_steps
+    fn adapts(&self) -> Adapts {
+        Adapts::Unknown
+    }
+
+    fn optimizers(&self) -> &'static [OptimizerKind] {
+        &[OptimizerKind::Trpo]
     }
 }

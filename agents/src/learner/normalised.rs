@@ -19,9 +19,9 @@ pub(crate) struct Normalised {
 
 impl Normalised {
     fn with_statistics(&self, state: Tensors) -> Tensors {
-        let mut saver = Saver(state);
+        let mut saver = Saver { tensors: state, is_lean: false };
         self.standardiser.save(PREFIX, &mut saver);
-        saver.0
+        saver.tensors
     }
 
     fn normaliser(&self) -> Normaliser {

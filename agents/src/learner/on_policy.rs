@@ -1,88 +1,176 @@
-//! An agent whose policy sees what a model infers of the task, and learns by TRPO or PPO.
+//! One policy for all tasks under TRPO or PPO, with the linear baseline or a value network.
+
+use std::sync::Arc;
 
 use quickpaw_envs::Error;
+use quickpaw_nn::{TrainState, View};
 
-use super::{Agent, Learner, Optimizer, TaskModel};
-use crate::acting::Filter;
-use crate::data::ReplayBuffer;
-use crate::optim::Diagnostics;
-use crate::rollout::{Actor, Collector};
-use crate::tensors::{Loader, Saver, Tensors};
+use super::belief_agent::Algorithm;
+use super::{Learner, OptimizerKind};
+use crate::belief::{Memory, Model, TrainedBy};
+use crate::data::{Samples, step_count};
+use crate::optim::{Diagnostics, Recurrent, ValueNetwork, ValueSettings};
+use crate::rollout::{Behaviour, Collector, Episode, Trials};
+use crate::tensors::{Loader, POLICY, Saver};
+use crate::workers::Phase;
 
-/// The returns that the policy raises.
-#[derive(Clone, Copy)]
-pub(crate) enum Returns {
-    EachEpisode,
-    /// Those of all episodes but a trial's first.
-    LaterEpisodes,
-    /// One for the whole trial, so that an episode may explore for the sake of the next. With
-    /// `value.bootstrap` an episode is treated as endless, and has its own.
-    Trial,
+/// The most rows that one thread takes at a time in a TRPO step on a batch of all tasks.
+const SHARD: usize = 3200;
+
+pub(crate) struct OnPolicy {
+    pub policy: TrainState,
+    value: Option<ValueNetwork>,
 }
 
-pub(crate) struct OnPolicy<M> {
-    learner: Learner,
-    weights: Vec<f64>,
-    optimizer: Optimizer,
-    model: M,
-    returns: Returns,
-}
-
-impl<M: TaskModel> OnPolicy<M> {
-    pub fn new(learner: Learner, weights: Vec<f64>, model: M, returns: Returns) -> Self {
-        Self { optimizer: Optimizer::new(&learner), learner, weights, model, returns }
+impl OnPolicy {
+    /// For a policy that sees a belief which is `trained_by` that, or none.
+    pub fn new(learner: &Learner, trained_by: Option<TrainedBy>) -> Self {
+        let Learner { settings, spaces, network, stream, .. } = learner;
+        // PPO through time needs a value network.
+        let usual =
+            matches!(trained_by, Some(TrainedBy::Policy { .. })).then(|| settings.agent.hidden.clone());
+        let value =
+            ValueSettings { hidden: settings.value.hidden.clone().or(usual), ..settings.value.clone() };
+        let is_gated = trained_by == Some(TrainedBy::Loss);
+        Self {
+            policy: TrainState::new(&network.layout, &learner.initial_weights()),
+            value: ValueNetwork::new(&value, spaces, network.input_size(), is_gated, stream.named("value")),
+        }
     }
 
-    fn prior(&self, tasks: usize) -> Actor {
-        self.model.filter().actor(self.learner.behaviour(&self.weights), &self.learner.spaces, tasks)
-    }
-}
-
-impl<M: TaskModel> Agent for OnPolicy<M> {
-    fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
-        let learner = &self.learner;
-        let trials =
-            collector.run_trials(self.prior(collector.tasks()), learner.settings.shared.inner_steps)?;
-        let digests = self.model.digests(&trials, collector);
-        let spread = self.model.spread(&trials);
-        let batches = match self.returns {
-            Returns::Trial if !learner.settings.value.bootstrap => trials.joined(),
-            Returns::Trial | Returns::EachEpisode => trials.rounds.into_iter().flatten().collect(),
-            Returns::LaterEpisodes => trials.rounds.into_iter().skip(1).flatten().collect(),
+    /// Improves the policy on the `batches` that it collected. `train_model` trains whatever else the agent has, on
+    /// another thread if there is one.
+    pub fn step(
+        &mut self,
+        learner: &Learner,
+        collector: &Collector,
+        batches: Vec<Vec<Episode>>,
+        train_model: impl FnOnce() -> Diagnostics + Send,
+    ) -> Diagnostics {
+        let Learner { settings, network, .. } = learner;
+        let workers = learner.workers();
+        let is_ppo = settings.optimizer == OptimizerKind::Ppo;
+        let (mut samples, targets) = match &mut self.value {
+            None => (collector.with_linear_baseline(batches, settings.agent.gae()), None),
+            Some(value) => workers.during(Phase::Adaptation, || {
+                let episodes: Vec<_> = batches.into_iter().flatten().collect();
+                let (samples, targets) = value.samples(collector, &episodes, settings.agent.gae());
+                (if is_ppo { vec![samples] } else { samples.shards(SHARD) }, Some(targets))
+            }),
         };
-        let lesson = learner.lesson(collector, "model");
-        let fit_model = || self.model.train(digests, lesson);
-        Ok([self.optimizer.improve(learner, collector, &mut self.weights, batches, fit_model), spread]
-            .concat())
+        samples.iter_mut().for_each(|own| own.reward_entropy(settings.policy.entropy_bonus as f32));
+        let [of_value, of_ppo] = ["value", "ppo"].map(|name| learner.context(collector, name));
+        let fit_value = || {
+            let Some((value, targets)) = self.value.as_mut().zip(targets) else { return vec![] };
+            vec![("value_loss", value.fit(&targets, of_value)), ("value_explained", targets.explained)]
+        };
+        let parts = if is_ppo {
+            let entropy = learner.entropy(&samples);
+            let samples = Samples::joined(samples);
+            let step = || settings.ppo.step(network, &mut self.policy, &samples, of_ppo);
+            let (step, rest) = workers
+                .join((Phase::Gradient, step), (Phase::Model, || [fit_value(), train_model()].concat()));
+            [step, vec![("entropy", entropy)], rest]
+        } else {
+            let mut weights = self.policy.params.to_vec();
+            let step = learner.improve(collector, &mut weights, &samples);
+            self.policy.params.load(&weights);
+            let (value, model) = workers.join((Phase::Model, fit_value), (Phase::Model, train_model));
+            [step, value, model]
+        };
+        learner.follow_std_schedule(collector, &mut self.policy.params);
+        parts.concat()
     }
 
-    /// Step `k` starts from all that `k` batches revealed.
-    fn adapt(&self, collector: &mut Collector, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
-        collector.remember(self.prior(collector.tasks()), steps, M::Filter::POOLING)
+    /// Improves the policy, the value network and the model together, if PPO is what trains the model.
+    fn step_through_time(
+        &mut self,
+        learner: &Learner,
+        collector: &Collector,
+        trials: &Trials,
+        model: &mut Model,
+    ) -> Option<Diagnostics> {
+        let Learner { settings, network, .. } = learner;
+        let (TrainedBy::Policy { span, value_weight }, Memory::Gru(gru)) =
+            (model.spec.trained_by, &model.spec.memory)
+        else {
+            return None;
+        };
+        let value = self.value.as_mut()?;
+        let each: Vec<_> = trials.each().map(|(_, trial)| trial).collect();
+        let (mut samples, targets) = learner.workers().during(Phase::Adaptation, || {
+            let episodes: Vec<_> = match settings.value.bootstrap {
+                true => each.iter().flatten().map(|&episode| episode.clone()).collect(),
+                false => each.iter().map(|trial| Episode::joined(trial)).collect(),
+            };
+            value.samples(collector, &episodes, settings.agent.gae())
+        });
+        samples.reward_entropy(settings.policy.entropy_bonus as f32);
+        let mut transitions = model.format.rows_of(each.iter().flatten().copied());
+        model.format.standardise(&mut transitions);
+        let transitions = View::dense(&transitions, model.format.size());
+        let lengths = each.iter().map(|trial| step_count(trial.iter().copied())).collect();
+        let recurrent = Recurrent {
+            network,
+            gru,
+            samples: &samples,
+            targets: &targets,
+            transitions,
+            lengths,
+            span,
+            value_weight,
+        };
+        let step = || {
+            recurrent.step(
+                &settings.ppo,
+                &mut self.policy,
+                value,
+                &mut model.state,
+                learner.context(collector, "ppo"),
+            )
+        };
+        let mut diagnostics = learner.workers().during(Phase::Gradient, step);
+        diagnostics
+            .extend([("value_explained", targets.explained), ("entropy", learner.entropy(&[samples]))]);
+        learner.follow_std_schedule(collector, &mut self.policy.params);
+        model.train(learner.context(collector, "model"));
+        Some(diagnostics)
+    }
+}
+
+impl Algorithm for OnPolicy {
+    fn behaviour(&self, learner: &Learner) -> Arc<dyn Behaviour> {
+        learner.shared_policy(self.policy.params.clone())
     }
 
-    fn state(&self) -> Tensors {
-        let mut saver = Saver(self.lean_state());
-        self.model.save_archive(&mut saver);
-        saver.0
+    fn improve(
+        &mut self,
+        learner: &Learner,
+        collector: &Collector,
+        trials: Trials,
+        model: &mut Model,
+    ) -> Diagnostics {
+        if let Some(diagnostics) = self.step_through_time(learner, collector, &trials, model) {
+            return diagnostics;
+        }
+        // With `value.bootstrap` an episode is treated as endless, and has its own return.
+        let batches = if model.spec.explores && !learner.settings.value.bootstrap {
+            { trials }.joined()
+        } else {
+            // Latents that are held at the prior's say nothing of the task, and would teach the policy to ignore them.
+            trials.rounds.into_iter().skip(usize::from(!model.spec.within_episode)).flatten().collect()
+        };
+        let context = learner.context(collector, "model");
+        self.step(learner, collector, batches, || Vec::from_iter(model.train(context)))
     }
 
-    fn lean_state(&self) -> Tensors {
-        let mut saver = Saver(self.learner.state(&self.weights));
-        self.optimizer.save(&mut saver);
-        self.model.save(&mut saver);
-        saver.0
+    fn save(&self, saver: &mut Saver) {
+        saver.train_state(POLICY, &self.policy);
+        self.value.iter().for_each(|value| value.save(saver));
     }
 
-    fn restore(&mut self, state: &Tensors) -> Result<(), Error> {
-        let mut loader = Loader::new(state);
-        self.weights = loader.blocks("", &self.learner.network.layout)?;
-        self.optimizer.load(&mut loader)?;
-        self.model.load(&mut loader)?;
-        loader.finish()
-    }
-
-    fn replay_buffer(&mut self) -> Option<&mut ReplayBuffer> {
-        self.model.replay_buffer()
+    fn load(&mut self, loader: &mut Loader) -> Result<(), Error> {
+        loader.train_state(POLICY, &mut self.policy)?;
+        self.value.iter_mut().try_for_each(|value| value.load(loader))
     }
 }

@@ -1,56 +1,56 @@
 //! The MAML paper's "pretrained" reference: one policy for all tasks, which adapts only when it is
 //! tested. With `env.oracle` it is that paper's oracle.
 
+use std::sync::Arc;
+
 use quickpaw_envs::Error;
 
-use super::maml::inner_loop;
-use crate::acting::TaskPolicies;
-use crate::learner::{Agent, Learner, Method, Optimizer};
+use super::maml::Maml;
+use crate::learner::{Adapts, Agent, Algorithm, InnerLoop, Learner, Method, MethodConfig, OnPolicy};
 use crate::optim::Diagnostics;
 use crate::rollout::{Actor, Collector};
 use crate::tensors::{Loader, Saver, Tensors};
 
 pub(super) fn method() -> Method {
-    Method::new("multitask", |_| {
-        Ok(|learner: Learner| Multitask {
-            weights: learner.initial_weights(),
-            optimizer: Optimizer::new(&learner),
-            learner,
-        })
-    })
+    Method::of_config("multitask", |_, _| Ok(Arc::new(MultitaskConfig)))
+}
+
+struct MultitaskConfig;
+
+impl MethodConfig for MultitaskConfig {
+    fn agent(&self, learner: Learner) -> Box<dyn Agent> {
+        Box::new(Multitask { algorithm: OnPolicy::new(&learner, None), learner })
+    }
+
+    fn adapts(&self) -> Adapts {
+        Adapts::BetweenEpisodes
+    }
 }
 
 struct Multitask {
     learner: Learner,
-    weights: Vec<f64>,
-    optimizer: Optimizer,
+    algorithm: OnPolicy,
 }
 
 impl Agent for Multitask {
     fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
-        let actor = Actor::new(self.learner.behaviour(&self.weights), collector.tasks());
-        let batches = collector.run(&actor)?;
-        Ok(self.optimizer.improve(&self.learner, collector, &mut self.weights, batches, Vec::new))
+        let batches =
+            collector.run(&Actor::new(self.algorithm.behaviour(&self.learner), collector.tasks()))?;
+        Ok(self.algorithm.step(&self.learner, collector, batches, Vec::new))
     }
 
     /// Fine-tunes as MAML would.
-    fn adapt(&self, collector: &mut Collector, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
-        Ok(inner_loop(&self.learner, &self.weights, collector, steps, drop)?
-            .iter()
-            .map(TaskPolicies::actor)
-            .collect())
+    fn adapt(&self, collector: &mut Collector, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error> {
+        Maml.adapt(&self.learner, &self.algorithm.policy.params.to_vec(), collector, steps, episodes)
     }
 
     fn state(&self) -> Tensors {
-        let mut saver = Saver(self.learner.state(&self.weights));
-        self.optimizer.save(&mut saver);
-        saver.0
+        Saver::gather(false, |saver| self.algorithm.save(saver))
     }
 
     fn restore(&mut self, state: &Tensors) -> Result<(), Error> {
         let mut loader = Loader::new(state);
-        self.weights = loader.blocks("", &self.learner.network.layout)?;
-        self.optimizer.load(&mut loader)?;
+        self.algorithm.load(&mut loader)?;
         loader.finish()
     }
 }

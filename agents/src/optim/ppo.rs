@@ -1,13 +1,14 @@
 //! Proximal policy optimisation (Schulman et al. 2017): epochs of Adam on the clipped objective.
 
-use quickpaw_envs::{Error, Settings, Stream};
-use quickpaw_nn::{Adam, Layout, Params};
+use quickpaw_envs::{Error, Settings};
+use quickpaw_nn::{Bound, Device, Gradient, Graph, Params, TrainState, Var, View};
 
-use super::descent::{MAX_NORM, minibatches, shard};
 use super::{Diagnostics, MetaObjective};
-use crate::backend::{Executor, Objective, Surrogate, TaskBatch};
+use crate::backend::Surrogate;
 use crate::data::Samples;
-use crate::vector::{add_scaled, scaled};
+use crate::policy::{ActionKind, Distribution, Network, gains};
+use crate::vector::{gather_on, minibatches, scaled, shard};
+use crate::workers::UpdateContext;
 
 /// About this many rows measure the KL after each epoch.
 const MEASURED_ROWS: usize = 512;
@@ -23,11 +24,77 @@ pub(crate) struct Ppo {
     pub max_kl: f64,
 }
 
-/// The parameters that a step moves, and its optimiser.
-pub(crate) struct Ascent<'a> {
-    pub layout: &'a Layout,
-    pub adam: &'a mut Adam,
-    pub parameters: &'a mut Vec<f64>,
+/// The samples of the policy that acted, and the objective on them.
+pub(super) struct Clipped<'a> {
+    pub network: &'a Network,
+    pub samples: &'a Samples,
+    /// A discrete one is one-hot.
+    actions: Vec<f32>,
+    log_likelihoods: Vec<f32>,
+    clip: f32,
+}
+
+impl<'a> Clipped<'a> {
+    pub fn new(network: &'a Network, samples: &'a Samples, clip: f32) -> Self {
+        let size = network.output_size();
+        let one_hot = |&action: &f32| (0..size).map(move |choice| f32::from(choice == action as usize));
+        let actions = match network.actions {
+            ActionKind::Discrete => samples.actions.iter().flat_map(one_hot).collect(),
+            ActionKind::Continuous => samples.actions.clone(),
+        };
+        let mut objective = Self { network, samples, actions, log_likelihoods: vec![], clip };
+        for rows in Vec::from_iter(0..samples.rows()).chunks(MEASURED_ROWS) {
+            let found = Device::cpu().run(|graph| {
+                objective.old(graph, rows).log_likelihood(objective.actions(graph, rows)).to_vec()
+            });
+            objective.log_likelihoods.extend(found);
+        }
+        objective
+    }
+
+    fn actions<'g>(&self, graph: &'g Graph, rows: &[usize]) -> Var<'g> {
+        gather_on(graph, View::dense(&self.actions, self.network.output_size()), rows)
+    }
+
+    fn old<'g>(&self, graph: &'g Graph, rows: &[usize]) -> Distribution<'g> {
+        let size = self.network.output_size();
+        let log_std = self.network.log_std.map(|_| graph.constant(&self.samples.log_std, [1, size]));
+        Distribution::new(gather_on(graph, View::dense(&self.samples.outputs, size), rows), log_std)
+    }
+
+    fn policy<'g>(&self, params: Bound<'g>, inputs: Var<'g>) -> Distribution<'g> {
+        self.network.distribution(params, self.network.mlp.apply(params, inputs))
+    }
+
+    fn gains_of<'g>(
+        &self,
+        policy: Distribution<'g>,
+        graph: &'g Graph,
+        rows: &[usize],
+        clip: Option<f32>,
+    ) -> Var<'g> {
+        let [old, advantages] = [&self.log_likelihoods, &self.samples.advantages]
+            .map(|all| gather_on(graph, View::dense(all, 1), rows));
+        gains(policy.log_likelihood(self.actions(graph, rows)) - old, advantages, clip)
+    }
+
+    /// The clipped gain of some `rows`, at which the policy has these `inputs`.
+    pub fn gains<'g>(&self, params: Bound<'g>, inputs: Var<'g>, rows: &[usize]) -> Var<'g> {
+        self.gains_of(self.policy(params, inputs), params.graph(), rows, Some(self.clip))
+    }
+
+    /// How far the policy is there from the one that acted.
+    pub fn surrogate<'g>(&self, params: Bound<'g>, inputs: Var<'g>, rows: &[usize]) -> Surrogate {
+        let policy = self.policy(params, inputs);
+        let gain = self.gains_of(policy, params.graph(), rows, None).mean().values()[0];
+        Surrogate { gain, kl: policy.divergence(self.old(params.graph(), rows)).mean().values()[0] }
+    }
+}
+
+/// How an epoch ended.
+pub(super) struct Epoch {
+    pub surrogate: Surrogate,
+    pub gradient_norm: f32,
 }
 
 impl Ppo {
@@ -41,70 +108,73 @@ impl Ppo {
         })
     }
 
-    /// These settings at `share` of the rate.
-    pub fn at(self, share: f64) -> Self {
-        Self { lr: share * self.lr, ..self }
-    }
-
-    /// Improves the one policy that collected all `samples`, on minibatches drawn from `stream`.
+    /// Improves the one `policy` that collected all `samples`.
     pub fn step(
         &self,
-        executor: &Executor,
+        network: &Network,
+        policy: &mut TrainState,
         samples: &Samples,
-        ascent: Ascent,
-        stream: Stream,
+        context: UpdateContext,
     ) -> Diagnostics {
-        fn batch<'a>(weights: &'a [f64], samples: &'a Samples) -> [TaskBatch<'a>; 1] {
-            [TaskBatch { weights, particles: &[], noise: &[], samples, cache: None }]
-        }
+        let UpdateContext { workers, device, lr_scale, stream } = context;
+        let objective = Clipped::new(network, samples, self.clip);
+        let inputs = View::dense(&samples.inputs, network.input_size());
         let mut rng = stream.rng();
-        let measured = samples.pick(&minibatches(samples.rows(), MEASURED_ROWS, &mut rng)[0]);
-        let Executor { backend, workers, .. } = executor;
-        let count = executor.shards(self.minibatch.min(samples.rows()), 512);
-        let gradient = |weights: &[f64], rows: Vec<usize>| {
-            let of_shard = |index: usize| {
-                let own = samples.pick(shard(&rows, index, count));
-                backend.gradients(&batch(weights, &own), Objective::Clipped(self.clip)).remove(0).weights
-            };
-            let mut mean = vec![0.0; weights.len()];
-            workers.run(count, of_shard, |gradient| add_scaled(&mut mean, 1.0 / count as f64, &gradient));
-            mean
-        };
-        let epoch = || minibatches(samples.rows(), self.minibatch, &mut rng);
-        self.ascend(ascent, epoch, gradient, |weights| backend.surrogates(&batch(weights, &measured))[0])
+        let measured = &minibatches(samples.rows(), MEASURED_ROWS, &mut rng)[0];
+        let shards = workers.shards(self.minibatch.min(samples.rows()), 512);
+        self.run_epochs(|| {
+            for rows in minibatches(samples.rows(), self.minibatch, &mut rng) {
+                let gradients = workers.map(shards, |index| {
+                    let rows = shard(&rows, index, shards);
+                    device.gradient_over_rows(&policy.params, rows.len(), |params, tile| {
+                        let own = &rows[tile];
+                        objective.gains(params, gather_on(params.graph(), inputs, own), own).sum()
+                            * (-1.0 / rows.len() as f64)
+                    })
+                });
+                policy.apply_gradients(&Gradient::mean(gradients), lr_scale * self.lr);
+            }
+            let surrogate = device.run(|graph| {
+                objective.surrogate(
+                    graph.bind_frozen(&policy.params),
+                    gather_on(graph, inputs, measured),
+                    measured,
+                )
+            });
+            Epoch { surrogate, gradient_norm: policy.gradient_norm }
+        })
     }
 
     /// Improves a meta-objective, as ProMP does (Rothfuss et al. 2019). Adapting takes a task's whole
     /// batch, so an epoch is one step on all samples.
-    pub fn meta_step(&self, objective: &dyn MetaObjective, ascent: Ascent) -> Diagnostics {
-        let gradient = |parameters: &[f64], ()| objective.clipped_gradient(parameters, self.clip);
-        self.ascend(ascent, || vec![()], gradient, |parameters| objective.surrogate(parameters))
+    pub fn meta_step(
+        &self,
+        objective: &dyn MetaObjective,
+        state: &mut TrainState,
+        lr_scale: f64,
+    ) -> Diagnostics {
+        self.run_epochs(|| {
+            let uphill = objective.clipped_gradient(&state.params.to_vec(), self.clip);
+            let params = Params::new(state.params.layout(), &scaled(-1.0, &uphill));
+            state.apply_gradients(&Gradient { value: 0.0, params }, lr_scale * self.lr);
+            Epoch {
+                surrogate: objective.surrogate(&state.params.to_vec()),
+                gradient_norm: state.gradient_norm,
+            }
+        })
     }
 
-    fn ascend<M>(
-        &self,
-        Ascent { layout, adam, parameters }: Ascent,
-        mut epoch: impl FnMut() -> Vec<M>,
-        gradient: impl Fn(&[f64], M) -> Vec<f64>,
-        measure: impl Fn(&[f64]) -> Surrogate,
-    ) -> Diagnostics {
-        let mut params = Params::new(layout, parameters);
-        let mut surrogate = Surrogate::default();
-        let mut norm = 0.0;
-        let mut epochs = 0;
-        while epochs < self.epochs && surrogate.kl <= self.max_kl {
-            for minibatch in epoch() {
-                let downhill = Params::new(layout, &scaled(-1.0, &gradient(parameters, minibatch)));
-                norm = adam.descend(&mut params, &downhill, self.lr as f32, MAX_NORM);
-                *parameters = params.to_vec();
-            }
-            surrogate = measure(parameters);
+    pub(super) fn run_epochs(&self, mut epoch: impl FnMut() -> Epoch) -> Diagnostics {
+        let mut last = epoch();
+        let mut epochs = 1;
+        while epochs < self.epochs && last.surrogate.kl <= self.max_kl {
+            last = epoch();
             epochs += 1;
         }
         vec![
-            ("kl", surrogate.kl),
-            ("gain", surrogate.gain),
-            ("gradient_norm", norm.into()),
+            ("kl", last.surrogate.kl),
+            ("gain", last.surrogate.gain),
+            ("gradient_norm", last.gradient_norm.into()),
             ("epochs", epochs as f64),
         ]
     }

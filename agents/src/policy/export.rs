@@ -1,7 +1,7 @@
 //! A policy on its own, outside any training run.
 
 use quickpaw_envs::{Error, Spaces};
-use quickpaw_nn::{Activation, Layout, Params, View};
+use quickpaw_nn::{Activation, Init, Layout, Params, View};
 
 use super::{ActionKind, Network, categorical};
 use crate::tensors::{Loader, Saver, Tensor, Tensors};
@@ -25,14 +25,14 @@ impl Policy {
     pub(crate) fn holding(network: &Network, mut weights: Vec<f64>, memory: &[f64]) -> Self {
         let [inputs, width] = network.layer_shape(0);
         let observation_size = network.input_size() - memory.len();
-        if network.mlp.gate.is_some() {
+        if let Some(gate) = &network.mlp.gate {
             let mut particle = vec![1.0; width];
-            for (row, &latent) in weights[network.particle_map()].chunks_exact(width).zip(memory) {
+            for (row, &latent) in weights[network.layout.range(gate.block)].chunks_exact(width).zip(memory) {
                 add_scaled(&mut particle, latent, row);
             }
             network.fold_particle(&particle, &mut weights);
         }
-        weights.truncate(network.log_std().end);
+        weights.truncate(network.with_inputs(inputs).parameter_count());
         let held: Vec<_> = weights.drain(observation_size * width..inputs * width).collect();
         for (row, &value) in held.chunks_exact(width).zip(memory) {
             add_scaled(&mut weights[observation_size * width..], value, row);
@@ -54,13 +54,6 @@ impl Policy {
         self.action_bounds.iter().map(|(low, high)| [low / 2.0 + high / 2.0, high / 2.0 - low / 2.0])
     }
 
-    /// The spaces that it was trained in, given their bounds.
-    pub(crate) fn spaces(&self, action_bounds: &[(f32, f32)]) -> Spaces {
-        let mut spaces = Spaces::new(self.network.input_size(), action_bounds.to_vec(), 1);
-        spaces.scales_actions = self.network.scales_actions;
-        spaces
-    }
-
     /// The same policy in the environment's own units: it takes in the `(mean, factor)` that
     /// standardised each observation, and the scales and bounds of the actions.
     pub(crate) fn in_units(mut self, maps: impl Iterator<Item = (f32, f32)>, spaces: &Spaces) -> Self {
@@ -72,15 +65,18 @@ impl Policy {
         }
         let last = self.network.layer(self.network.layers() - 1);
         let size = self.network.output_size();
-        for ((action, log_std), (offset, factor)) in
-            self.network.log_std().enumerate().zip(spaces.action_scales()).filter(|_| !self.is_squashed)
+        for ((action, log_std), (offset, factor)) in self
+            .network
+            .range(self.network.log_std)
+            .enumerate()
+            .zip(spaces.action_scales())
+            .filter(|_| !self.is_squashed)
         {
             let column = self.weights[last.clone()][action..].iter_mut().step_by(size);
             column.for_each(|weight| *weight *= f64::from(factor));
             self.weights[last.end - size + action] += f64::from(offset);
             self.weights[log_std] += f64::from(factor.max(f32::MIN_POSITIVE)).ln();
         }
-        self.network.scales_actions = false;
         Self { weights: storable(&self.weights), action_bounds: spaces.action_bounds.clone(), ..self }
     }
 
@@ -99,7 +95,7 @@ impl Policy {
         }
         let params = Params::new(layout, &self.weights);
         let mut trace = mlp.trace(1);
-        let outputs = mlp.forward(&params, View::dense(observation, expected), &mut trace).row(0);
+        let outputs = mlp.run(&params, View::dense(observation, expected), &mut trace).row(0);
         if !observation.iter().chain(outputs).all(|value| value.is_finite()) {
             return Err(Error::Input(format!(
                 "the observation {observation:?} is too large, or not a number"
@@ -130,12 +126,12 @@ impl Policy {
         let mut saver = Saver::default();
         saver.blocks("", &layout(&self.network), &[&self.weights[..], &low, &high].concat());
         if self.is_squashed {
-            saver.0.remove("log_std");
+            saver.tensors.remove("log_std");
             for (part, name) in STRETCH.into_iter().enumerate() {
                 saver.matrix(name, low.len(), &Vec::from_iter(self.stretches().map(|stretch| stretch[part])));
             }
         }
-        saver.0
+        saver.tensors
     }
 
     /// The policy whose [`Self::tensors`] these are.
@@ -176,7 +172,8 @@ impl Policy {
 /// The network's parameters, and then the bounds.
 fn layout(network: &Network) -> Layout {
     let mut layout = network.layout.clone();
-    layout.matrix("action_low", [1, network.action_size()]);
-    layout.matrix("action_high", [1, network.action_size()]);
+    for name in ["action_low", "action_high"] {
+        layout.add(name, [1, network.action_size()], Init::Constant(0.0));
+    }
     layout
 }

@@ -1,14 +1,16 @@
 //! The multiplicative layer (Louizos and Welling 2017; DAMS's eq. 3): `W = z ∘ μ + σ ∘ ξ`, where a
 //! particle `z` scales the layer's inputs, and `ξ` is standard normal noise.
 
-use std::ops::Range;
-
-use quickpaw_nn::{Matrix, Register, with_simd};
+use quickpaw_nn::{Gate, Init, Matrix, Register, with_simd};
 
 use super::Network;
 
 /// The layer whose inputs a particle scales.
 pub(crate) const MULTIPLICATIVE: usize = 1;
+/// Where `ln σ` starts.
+const INITIAL_LOG_SIGMA: f64 = -9.0;
+/// The deviation of `B` at first. It is large, so that the policy differs by task from the start.
+const PARTICLE_SCALE: f64 = 0.7;
 
 /// The parameters of one task's policy. Tangents and gradients have the same form.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -22,30 +24,19 @@ pub(crate) struct TaskParams {
 impl Network {
     /// The same network, with a learned `ln σ` for each weight of the multiplicative layer.
     pub fn with_weight_noise(mut self) -> Self {
-        self.layout.matrix(format!("layer{MULTIPLICATIVE}.log_sigma"), self.layer_shape(MULTIPLICATIVE));
+        let name = format!("layer{MULTIPLICATIVE}.log_sigma");
+        self.log_sigma =
+            Some(self.layout.add(&name, self.layer_shape(MULTIPLICATIVE), Init::Constant(INITIAL_LOG_SIGMA)));
         self
     }
 
     /// The same network, whose particle is `z = 1 + yB` for `latents` numbers `y` after each observation.
     pub fn with_latents(mut self, latents: usize) -> Self {
         let columns = self.input_size()..self.input_size() + latents;
-        self.mlp = self.mlp.gated(&mut self.layout, "particle_map", columns);
+        let block =
+            self.layout.add("particle_map", [latents, self.particle_size()], Init::Normal(PARTICLE_SCALE));
+        self.mlp.gate = Some(Gate { block, columns });
         self
-    }
-
-    /// Where `B` lies. Without latents the range is empty.
-    pub fn particle_map(&self) -> Range<usize> {
-        let end = self.parameter_count();
-        self.mlp.gate.as_ref().map_or(end..end, |&(block, _)| self.layout.range(block))
-    }
-
-    /// Where `ln σ` lies. Without weight noise the range is empty.
-    pub fn log_sigma(&self) -> Range<usize> {
-        self.log_std().end..self.particle_map().start
-    }
-
-    pub fn has_weight_noise(&self) -> bool {
-        !self.log_sigma().is_empty()
     }
 
     pub fn particle_size(&self) -> usize {

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use quickpaw_envs::{Error, Settings, Spaces};
-use quickpaw_nn::{Activation, Layout, Mlp};
-use rand::{Rng, RngExt};
+use quickpaw_nn::{Activation, Block, Bound, Init, Layout, Mlp, Var};
+
+use super::Distribution;
 
 const MAX_WIDTH: usize = 4096;
 const MAX_LAYERS: usize = 16;
@@ -16,7 +17,7 @@ pub(crate) fn read_widths(
     least: usize,
 ) -> Result<Vec<usize>, Error> {
     let expected = format!("a list of {least} to {MAX_LAYERS} layer widths, each from 1 to {MAX_WIDTH}");
-    table.checked("hidden", default, &expected, |hidden| {
+    table.network().checked("hidden", default, &expected, |hidden| {
         (least..=MAX_LAYERS).contains(&hidden.len())
             && hidden.iter().all(|width| (1..=MAX_WIDTH).contains(width))
     })
@@ -32,42 +33,47 @@ pub(crate) enum ActionKind {
 }
 
 /// A perceptron that gives a distribution over actions.
-///
-/// Its parameters are each layer's weights and biases, then the log-std of continuous actions, and
-/// then any blocks that a method adds to the layout.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Network {
     pub mlp: Mlp,
     pub actions: ActionKind,
-    /// Whether its actions lie within ±1, and are stretched to the environment's bounds.
-    pub scales_actions: bool,
     pub layout: Layout,
+    /// That of continuous actions.
+    pub log_std: Option<Block>,
+    /// `ln σ` of the multiplicative layer, if its weights have noise.
+    pub log_sigma: Option<Block>,
 }
 
 impl Network {
-    /// `widths` are those of the input, each hidden layer and the output.
+    /// `widths` are those of the input, each hidden layer and the output. The weights start as Xavier's.
     pub fn new(widths: Vec<usize>, activation: Activation, actions: ActionKind) -> Self {
         let mut layout = Layout::default();
-        let outputs = widths[widths.len() - 1];
-        let mlp = Mlp::new(&mut layout, "", widths, activation);
-        if actions == ActionKind::Continuous {
-            layout.matrix("log_std", [1, outputs]);
-        }
-        Self { mlp, actions, scales_actions: false, layout }
+        let add = |(index, pair): (usize, &[usize])| {
+            let weights = Init::Uniform((6.0 / (pair[0] + pair[1]) as f64).sqrt());
+            layout.affine(&format!("layer{index}"), [pair[0], pair[1]], weights, Init::Constant(0.0))
+        };
+        let layers = widths.windows(2).enumerate().map(add).collect();
+        let mlp = Mlp::of_layers(&layout, layers, activation);
+        let log_std = (actions == ActionKind::Continuous)
+            .then(|| layout.add("log_std", [1, mlp.output_size()], Init::Constant(0.0)));
+        Self { mlp, actions, layout, log_std, log_sigma: None }
     }
 
     /// A network from the observations of `spaces` to its actions.
     pub fn for_spaces(spaces: &Spaces, hidden: &[usize], activation: Activation) -> Self {
         let outputs = spaces.choices.unwrap_or(spaces.action_size());
         let actions = if spaces.choices.is_some() { ActionKind::Discrete } else { ActionKind::Continuous };
-        let widths = [&[spaces.observation_size], hidden, &[outputs]].concat();
-        Self { scales_actions: spaces.scales_actions, ..Self::new(widths, activation, actions) }
+        Self::new([&[spaces.observation_size], hidden, &[outputs]].concat(), activation, actions)
     }
 
     /// The same layers, with `size` inputs to the first and no added blocks.
     pub fn with_inputs(&self, size: usize) -> Self {
-        let widths = [&[size], &self.mlp.widths[1..]].concat();
-        Self { scales_actions: self.scales_actions, ..Self::new(widths, self.mlp.activation, self.actions) }
+        Self::new([&[size], &self.mlp.widths[1..]].concat(), self.mlp.activation, self.actions)
+    }
+
+    /// The distribution that some `outputs` of the perceptron stand for.
+    pub fn distribution<'g>(&self, params: Bound<'g>, outputs: Var<'g>) -> Distribution<'g> {
+        Distribution::new(outputs, self.log_std.map(|block| params.weights(block)))
     }
 
     pub fn layers(&self) -> usize {
@@ -76,12 +82,12 @@ impl Network {
 
     /// The numbers in a row of input: an observation, and what the agent remembers.
     pub fn input_size(&self) -> usize {
-        self.mlp.gate.as_ref().map_or(self.mlp.widths[0], |(_, columns)| columns.end)
+        self.mlp.gate.as_ref().map_or(self.mlp.widths[0], |gate| gate.columns.end)
     }
 
     /// The outputs: one for each action dimension, or for each discrete action.
     pub fn output_size(&self) -> usize {
-        self.mlp.widths[self.layers()]
+        self.mlp.output_size()
     }
 
     /// The numbers in an action.
@@ -95,27 +101,15 @@ impl Network {
 
     /// Where a layer's weights and then its biases lie, which makes `inputs + 1` rows.
     pub fn layer(&self, layer: usize) -> Range<usize> {
-        self.layout.range(layer)
+        self.layout.range(self.mlp.layers[layer])
     }
 
-    /// Where the log-std lies. With discrete actions the range is empty.
-    pub fn log_std(&self) -> Range<usize> {
-        let start = self.layer(self.layers() - 1).end;
-        start..start + if self.actions == ActionKind::Discrete { 0 } else { self.output_size() }
+    /// Where a block lies. Without it the range is empty.
+    pub fn range(&self, block: Option<Block>) -> Range<usize> {
+        block.map_or(0..0, |block| self.layout.range(block))
     }
 
     pub fn parameter_count(&self) -> usize {
         self.layout.size()
-    }
-
-    /// Xavier-uniform weights, and zeros for everything else.
-    pub fn initial(&self, rng: &mut impl Rng) -> Vec<f64> {
-        let mut parameters = vec![0.0; self.parameter_count()];
-        for layer in 0..self.layers() {
-            let [inputs, outputs] = self.layer_shape(layer);
-            let limit = (6.0 / (inputs + outputs) as f64).sqrt();
-            parameters[self.layer(layer)][..inputs * outputs].fill_with(|| rng.random_range(-limit..limit));
-        }
-        parameters
     }
 }

@@ -69,34 +69,9 @@ impl Actor {
     /// # Errors
     /// If its [`Behaviour`] exports no policy.
     pub fn export(&self, task: usize, spaces: &Spaces) -> Result<Policy, Error> {
-        Ok(self.in_units(self.plain(task)?, spaces))
-    }
-
-    /// [`Self::export`], for an actor that is known to have a plain policy.
-    ///
-    /// # Panics
-    /// If it has none.
-    pub fn policy_in(&self, task: usize, spaces: &Spaces) -> Policy {
-        self.export(task, spaces).expect("the behaviour exports a policy")
-    }
-
-    /// [`Self::policy_in`] the spaces that it was trained in, whose bounds these are.
-    ///
-    /// # Panics
-    /// If the actor has no plain policy.
-    pub fn policy(&self, task: usize, action_bounds: &[(f32, f32)]) -> Policy {
-        let plain = self.plain(task).expect("the behaviour exports a policy");
-        let spaces = plain.spaces(action_bounds);
-        self.in_units(plain, &spaces)
-    }
-
-    fn plain(&self, task: usize) -> Result<Policy, Error> {
         let refusal =
             || Error::Input("this agent cannot be exported: its `Behaviour` gives no policy".into());
-        self.behaviour.export(task, self.memory(task, 0)).ok_or_else(refusal)
-    }
-
-    fn in_units(&self, plain: Policy, spaces: &Spaces) -> Policy {
-        plain.in_units(self.normaliser.iter().flat_map(|normaliser| normaliser.maps()), spaces)
+        let plain = self.behaviour.export(task, self.memory(task, 0)).ok_or_else(refusal)?;
+        Ok(plain.in_units(self.normaliser.iter().flat_map(|normaliser| normaliser.maps()), spaces))
     }
 }

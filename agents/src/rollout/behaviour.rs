@@ -54,7 +54,7 @@ impl<'a> Slot<'a> {
 
 /// Episodes under way, with a row for each slot. An episode that has ended keeps its row, and its
 /// actions are ignored.
-pub trait Acting {
+pub trait Acting: Send {
     /// Writes an action for each observation. With `agent.normalize_observations`, those are standardised.
     fn act(&mut self, observations: &[f32], actions: &mut [f32]);
 

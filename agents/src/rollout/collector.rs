@@ -119,6 +119,11 @@ impl Collector {
         self.streams[task].named("agent")
     }
 
+    /// What the agent sees its observations through in this iteration, if anything.
+    pub(crate) fn standardiser(&self) -> Option<&Standardiser> {
+        self.normaliser.as_ref().map(|normaliser| &*normaliser.standardiser)
+    }
+
     /// A number that equal tasks share, and that says nothing else of them.
     pub(crate) fn task_id(&self, task: usize) -> u64 {
         let Task { seed, values, .. } = &self.tasks[task];
@@ -268,12 +273,11 @@ impl Collector {
     }
 
     fn chunk<'a>(&'a self, actor: &'a Actor, slots: &'a [Slot]) -> Chunk<'a> {
-        let own = self.normaliser.as_ref().map(|normaliser| &*normaliser.standardiser);
         Chunk {
             spaces: self.spaces(),
             tasks: &self.tasks,
             behaviour: &*actor.behaviour,
-            normaliser: actor.normaliser.as_deref().or(own),
+            normaliser: actor.normaliser.as_deref().or(self.standardiser()),
             slots,
         }
     }

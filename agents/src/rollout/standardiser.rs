@@ -123,7 +123,7 @@ mod tests {
         let mut saver = Saver::default();
         standardiser.save("x", &mut saver);
         let mut restored = Standardiser::new(2);
-        restored.load("x", &mut Loader::new(&saver.0)).unwrap();
+        restored.load("x", &mut Loader::new(&saver.tensors)).unwrap();
         assert_eq!(restored, standardiser);
     }
 }

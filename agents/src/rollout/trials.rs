@@ -21,19 +21,18 @@ pub(crate) struct Trials {
 }
 
 impl Trials {
-    /// Each trial's task, its place among those of the task, and its episodes.
-    pub fn each(&self) -> impl Iterator<Item = (usize, usize, Vec<&Episode>)> {
+    /// Each trial's task and its episodes.
+    pub fn each(&self) -> impl Iterator<Item = (usize, Vec<&Episode>)> {
         self.rounds[0].iter().enumerate().flat_map(move |(task, batch)| {
-            (0..batch.len()).map(move |place| {
-                (task, place, self.rounds.iter().map(|round| &round[task][place]).collect())
-            })
+            (0..batch.len())
+                .map(move |place| (task, self.rounds.iter().map(|round| &round[task][place]).collect()))
         })
     }
 
     /// Each task's trials, each as one long episode.
     pub fn joined(&self) -> Vec<Vec<Episode>> {
         let mut batches = vec![Vec::new(); self.rounds[0].len()];
-        self.each().for_each(|(task, _, trial)| batches[task].push(Episode::joined(&trial)));
+        self.each().for_each(|(task, trial)| batches[task].push(Episode::joined(&trial)));
         batches
     }
 }
@@ -48,6 +47,35 @@ impl Collector {
             rounds.push(batches);
         }
         Ok(Trials { rounds })
+    }
+
+    /// Runs two batches: one from `prior`, and one from what 1, 2, 4, … of its episodes revealed together. So the
+    /// policy meets beliefs of every strength that a test may give it. The memory must be a sum.
+    ///
+    /// `misled_share` of the second batch start from another task's memory instead, and are returned apart. They show
+    /// a model each task in the states that other tasks lead to, and would only confuse the policy.
+    pub(crate) fn run_pooled(
+        &mut self,
+        prior: &Actor,
+        misled_share: f64,
+    ) -> Result<(Trials, Vec<Vec<Episode>>), Error> {
+        let episodes = self.episodes();
+        let first = self.run(prior)?;
+        let sizes = episodes.ilog2() as usize + 1;
+        let portions = |batch: &Vec<Episode>| {
+            let portion =
+                |start: usize| summed(&[], batch.iter().cycle().skip(start).take(1 << (start % sizes)));
+            Vec::from_iter((0..episodes).map(portion))
+        };
+        let memories: Vec<_> = first.iter().map(portions).collect();
+        let share = if self.tasks() > 1 { misled_share } else { 0.0 };
+        let count = ((share * episodes as f64).ceil() as usize).min(episodes - 1);
+        let misled = match count {
+            0 => vec![vec![]; self.tasks()],
+            _ => self.run_some(&prior.remembering([&memories[1..], &memories[..1]].concat()), count)?,
+        };
+        let second = self.run_some(&prior.remembering(memories), episodes - count)?;
+        Ok((Trials { rounds: vec![first, second] }, misled))
     }
 
     /// `prior`, and the same actor after each of `steps` batches.
@@ -72,9 +100,10 @@ impl Collector {
 }
 
 /// The memory at the `start`, and all that `episodes` added to it.
-fn summed(start: &[f64], episodes: &[Episode]) -> Vec<f64> {
-    let mut sum = episodes[0].memory.clone();
-    for episode in &episodes[1..] {
+fn summed<'a>(start: &[f64], episodes: impl IntoIterator<Item = &'a Episode>) -> Vec<f64> {
+    let mut episodes = episodes.into_iter();
+    let mut sum = episodes.next().map_or(vec![], |first| first.memory.clone());
+    for episode in episodes {
         add_scaled(&mut sum, 1.0, &episode.memory);
         add_scaled(&mut sum, -1.0, start);
     }

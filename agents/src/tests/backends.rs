@@ -1,9 +1,11 @@
 //! Every fused pass against dfdx, on each instruction set that this processor has.
 
+use quickpaw_envs::Spaces;
 use quickpaw_nn::simd::on_each_instruction_set;
+use quickpaw_nn::{Device, View};
 
 use super::assert_close;
-use crate::acting::Inference;
+use crate::acting::TaskPolicies;
 use crate::backend::batched::Batched;
 use crate::backend::fused::Fused;
 use crate::backend::{Backend, Objective, TaskBatch};
@@ -33,7 +35,7 @@ fn passes_match_dfdx() {
 
 #[test]
 fn losses_match_dfdx() {
-    let expected = crate::kernels::losses(Some(&quickpaw_bayes::Device::exact()));
+    let expected = crate::kernels::losses(Some(&Device::exact()));
     on_each_instruction_set(|| {
         for (found, expected) in crate::kernels::losses(None).iter().zip(&expected) {
             assert_close(&found.1, &expected.1, 2e-4);
@@ -88,14 +90,21 @@ fn acting_uses_the_policy_that_the_learner_sees() {
         let batch = inputs.batch();
         let particles = batch.particles.chunks(network.particle_size()).zip(&batch.samples.episodes);
         let particles: Vec<_> = particles.flat_map(|(particle, rows)| particle.repeat(rows.len())).collect();
-        let mut inference =
-            Inference::new(&network, batch.weights, &particles, batch.noise, batch.samples.rows());
-        let found = inference.forward(&batch.samples.inputs);
+        let mut policies =
+            TaskPolicies::new(&network, &Spaces::discrete(1, 1, 1), vec![batch.weights.into()]);
+        policies.params[0].particles = particles;
+        policies.noise[0] = batch.noise.into();
+        let (params, mut trace) = policies.ready(0, 0..batch.samples.rows());
+        let found =
+            network.mlp.run(&params, View::dense(&batch.samples.inputs, network.input_size()), &mut trace);
         let outputs = (0..found.rows).flat_map(|row| found.row(row)).copied().collect();
         let divergence = |batch| Batched::exact(network.clone(), 1).surrogates(&[batch])[0].kl;
         let before = divergence(batch);
-        let samples =
-            Samples { log_std: batch.weights[network.log_std()].to_vec(), outputs, ..batch.samples.clone() };
+        let samples = Samples {
+            log_std: batch.weights[network.range(network.log_std)].to_vec(),
+            outputs,
+            ..batch.samples.clone()
+        };
         assert!(
             (before > 1e-3 || network.actions == ActionKind::Discrete && network.output_size() == 1)
                 && divergence(TaskBatch { samples: &samples, ..batch }) < 1e-9
@@ -105,13 +114,10 @@ fn acting_uses_the_policy_that_the_learner_sees() {
 
 #[test]
 fn the_sampler_matches_dfdx() {
-    let network = cases().next().unwrap().network;
     for dimensions in [1, 7, 50] {
-        let expected = sampler_passes(&Batched::exact(network.clone(), 1), dimensions);
+        let expected = sampler_passes(&Device::exact(), dimensions);
         on_each_instruction_set(|| {
-            for (found, expected) in
-                sampler_passes(&Fused::new(network.clone()), dimensions).iter().zip(&expected)
-            {
+            for (found, expected) in sampler_passes(&Device::cpu(), dimensions).iter().zip(&expected) {
                 assert_close(&found.1, &expected.1, 2e-5);
             }
         });

@@ -2,41 +2,47 @@
 
 use quickpaw_envs::{Settings, Stream};
 
-use super::{Toy, assert_close, settings, workers};
-use crate::backend::{Objective, TaskBatch};
+use super::{Toy, assert_close, workers};
 use crate::kernels::{normals, relative_error};
-use crate::methods::dams::DamsSettings;
-use crate::methods::dams::score::ScoreDams;
+use crate::learner::{GradientAgent, InnerLoop, Learner};
+use crate::methods::dams::score::{SamplerKind, ScoreConfig, ScoreDams};
 use crate::methods::maml::Maml;
-use crate::optim::{MetaObjective, Problem};
+use crate::optim::MetaObjective;
 use crate::vector::{add_scaled, dot, storable, widen};
 
 /// Hands `check` the problem of a first iteration, at parameters away from their special start.
 fn collect_problem<T>(config: &str, check: impl Fn(&dyn MetaObjective, &[f64]) -> T) -> T {
     let toy = if config.contains("# discrete") { Toy::levers() } else { Toy::ragged() };
-    let settings = settings(config);
-    let learner = settings.learner(&toy.spaces, Stream::new(0), workers(1));
+    let learner = toy.settings(config).learner(Stream::new(0), workers(1));
     let mut collector = toy.collector(1, 4);
     collector.set_tasks(toy.tasks(0, 3));
-    let shake = |parameters: &mut Vec<f64>| {
-        // Brings ln σ up from −9 to where it matters.
-        parameters.iter_mut().filter(|value| **value == -9.0).for_each(|value| *value = -2.0);
-        let noise = direction(0, parameters.len());
-        add_scaled(parameters, 0.1, &noise);
-        *parameters = storable(parameters);
+    let GradientAgent { learner, prior, mut inner } = match config.contains("'maml'") {
+        true => GradientAgent::new(learner, Maml),
+        false => score_dams(config, learner),
     };
-    if config.contains("'maml'") {
-        let mut agent = Maml::new(learner);
-        shake(&mut agent.weights);
-        agent.collect_problem(&mut collector, |problem, _| check(problem, &agent.weights)).unwrap()
-    } else {
-        let mut agent = ScoreDams::new(
-            learner,
-            DamsSettings::read(&mut Settings::new("", settings.method.table)).unwrap(),
-        );
-        shake(&mut agent.parameters);
-        agent.collect_problem(&mut collector, |problem, _, _| check(problem, &agent.parameters)).unwrap().0
-    }
+    let mut parameters = prior.params.to_vec();
+    // Brings ln σ up from −9 to where it matters.
+    parameters.iter_mut().filter(|value| **value == -9.0).for_each(|value| *value = -2.0);
+    let noise = direction(0, parameters.len());
+    add_scaled(&mut parameters, 0.1, &noise);
+    let parameters = storable(&parameters);
+    let mut found = None;
+    let solve = &mut |problem: &dyn MetaObjective, _: &[_]| {
+        found = Some(check(problem, &parameters));
+        vec![]
+    };
+    inner.train(&learner, &parameters, &mut collector, solve).unwrap();
+    found.unwrap()
+}
+
+fn score_dams(config: &str, learner: Learner) -> GradientAgent {
+    let keys = config.parse::<toml::Table>().unwrap()["agent"]
+        .get("dams")
+        .map(|keys| keys.clone().try_into().unwrap());
+    let mut table = Settings::new("", keys.unwrap_or_default());
+    let sampler = table.choice("sampler", Some(SamplerKind::Niaf), &SamplerKind::NAMES).unwrap();
+    let inner = ScoreDams::new(ScoreConfig::read(&mut table, sampler).unwrap(), &learner.network);
+    GradientAgent::new(learner, inner)
 }
 
 fn direction(seed: u64, size: usize) -> Vec<f64> {
@@ -139,21 +145,21 @@ fn first_order_leaves_out_the_hessian() {
     let toy = Toy::ragged();
     // How far the meta-gradient is from the mean of the adapted policies' own gradients.
     let distance = |is_first_order: bool| {
-        let settings =
-            settings(&format!("agent = {{ kind = 'maml', inner_lr = 0.5, first_order = {is_first_order} }}"));
-        let learner = || settings.learner(&toy.spaces, Stream::new(0), workers(1));
-        let mut collector = toy.collector(1, 4);
+        let config = format!("agent = {{ kind = 'maml', inner_lr = 0.5, first_order = {is_first_order} }}");
+        let learner = toy.settings(&config).learner(Stream::new(0), workers(1));
+        let prior = learner.initial_weights();
+        let [mut collector, mut again] = [(); 2].map(|()| toy.collector(1, 4));
         collector.set_tasks(toy.tasks(0, 3));
-        let found = Maml::new(learner()).collect_problem(&mut collector, |problem, _| {
-            let batches = [0, 1, 2]
-                .map(|task| TaskBatch::new(problem.after.policies, task, &problem.after.samples[task]));
-            let mut plain = vec![0.0; batches[0].weights.len()];
-            for gradient in learner().executor.backend.gradients(&batches, Objective::Ratio) {
-                add_scaled(&mut plain, 1.0 / 3.0, &gradient.weights);
-            }
-            relative_error(&problem.gradient(), &plain)
-        });
-        found.unwrap()
+        again.set_tasks(toy.tasks(0, 3));
+        let adapted = Maml.adapt(&learner, &prior, &mut again, 1, 4).unwrap().remove(1);
+        let mut plain = vec![0.0; prior.len()];
+        for gradient in learner.gradients(&adapted, &learner.collect(&mut again, &adapted).unwrap()) {
+            add_scaled(&mut plain, 1.0 / 3.0, &gradient);
+        }
+        let solve = &mut |problem: &dyn MetaObjective, _: &[_]| {
+            vec![("", relative_error(&problem.gradient(), &plain))]
+        };
+        Maml.train(&learner, &prior, &mut collector, solve).unwrap()[0].1
     };
     assert!(distance(true) < 1e-12 && distance(false) > 0.05, "{} {}", distance(true), distance(false));
 }

@@ -47,8 +47,7 @@ fn an_exported_policy_acts_as_its_actor_does_in_the_environments_own_units() {
         let episode = collector.test(&actor, 1).unwrap().remove(0).remove(0);
         let delivered =
             |drawn: f32| if scales_actions { 20.0 + 10.0 * drawn } else { drawn }.clamp(10.0, 30.0);
-        let policy = actor.policy_in(0, &toy.spaces);
-        assert_eq!(actor.policy(0, &toy.spaces.action_bounds), policy);
+        let policy = actor.export(0, &toy.spaces).unwrap();
         for bad in [f32::NAN, f32::INFINITY] {
             assert!(policy.act(&[0.0, bad, 1.0]).unwrap_err().to_string().contains("not a number"));
         }

@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use quickpaw_envs::{
-    Batch, Environment, Error, Family, Outcome, Settings, Spaces, Step, Stream, Task, batch_of,
+    Batch, Environment, Error, Family, Outcome, Registry, Settings, Spaces, Step, Stream, Task, batch_of,
 };
 use rand::RngExt;
 
@@ -89,14 +89,19 @@ impl Toy {
         (0..count).map(|index| (self.task(index as u64), Stream::new(1).at(iteration).at(index))).collect()
     }
 
-    fn train(
+    fn train(&self, config: &str, threads: usize, iterations: usize) -> Result<Trained, Error> {
+        self.train_from(0, config, threads, iterations)
+    }
+
+    fn train_from(
         &self,
+        seed: u64,
         config: &str,
         threads: usize,
         iterations: usize,
-    ) -> Result<(Box<dyn Agent>, Vec<Diagnostics>), Error> {
-        let settings = settings(config);
-        let mut agent = settings.agent(&self.spaces, Stream::new(0), workers(threads));
+    ) -> Result<Trained, Error> {
+        let settings = self.settings(config);
+        let mut agent = settings.agent(Stream::new(seed), workers(threads));
         let mut collector = self.collector(threads, settings.episodes());
         let mut rows = Vec::new();
         for iteration in 0..iterations {
@@ -106,6 +111,8 @@ impl Toy {
         Ok((agent, rows))
     }
 }
+
+type Trained = (Box<dyn Agent>, Vec<Diagnostics>);
 
 impl Family for Toy {
     fn spaces(&self) -> &Spaces {
@@ -139,11 +146,15 @@ fn workers(threads: usize) -> Workers {
     Workers::new(NonZeroUsize::new(threads).unwrap())
 }
 
-fn settings(config: &str) -> LearnerSettings {
-    let mut settings = Settings::new("", config.parse().unwrap());
-    let learner =
-        LearnerSettings::read(&mut settings, "hidden = [8, 6]\nactivation = 'tanh'".parse().unwrap())
-            .unwrap();
-    settings.finish().unwrap();
-    learner
+impl Toy {
+    /// The settings of `config`, with a small and smooth policy.
+    fn settings(&self, config: &str) -> LearnerSettings {
+        let mut table: toml::Table = config.parse().unwrap();
+        let agent = table.entry("agent").or_insert(toml::Table::new().into()).as_table_mut().unwrap();
+        agent.extend(toml::toml! { hidden = [8, 6] activation = "tanh" });
+        let mut settings = Settings::new("", table);
+        let learner = LearnerSettings::read(&mut settings, &self.spaces, &Registry::builtin()).unwrap();
+        settings.finish().unwrap();
+        learner
+    }
 }

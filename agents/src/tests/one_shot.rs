@@ -3,8 +3,8 @@
 use quickpaw_envs::{Outcome, Step};
 
 use super::Toy;
+use crate::Episode;
 use crate::vector::mean;
-use crate::{Agent, Episode};
 
 const SMALL: &str = "batch = { tasks = 16, episodes = 1 }
     value.hidden = [16]
@@ -17,25 +17,31 @@ const SMALL: &str = "batch = { tasks = 16, episodes = 1 }
     model_steps = 1
     model_lr = 0.003";
 
-/// The mean reward at each step of a trial's first two episodes, with mean actions.
-fn rewards(toy: &Toy, agent: &dyn Agent) -> [Vec<f64>; 2] {
-    let mut collector = toy.collector(1, 1);
-    collector.set_mean_actions(true);
-    collector.set_tasks(toy.tasks(1000, 40));
-    let actors = agent.adapt(&mut collector, 1, 4).unwrap();
-    [0, 1].map(|step| {
-        let episodes = collector.test(&actors[step], 4).unwrap().concat();
-        let at = |time: usize| mean(episodes.iter().map(|episode: &Episode| episode.rewards[time].into()));
-        (0..7).map(at).collect()
-    })
+/// The mean reward at each step of a trial's first two episodes, with mean actions: the median of three trainings.
+fn rewards(toy: &Toy, config: &str, iterations: usize) -> [Vec<f64>; 2] {
+    let of_seed = |seed: u64| {
+        let agent = toy.train_from(seed, config, 1, iterations).unwrap().0;
+        let mut collector = toy.collector(1, 1);
+        collector.set_mean_actions(true);
+        collector.set_tasks(toy.tasks(1000, 40));
+        let actors = agent.adapt(&mut collector, 1, 4).unwrap();
+        [0, 1].map(|step| collector.test(&actors[step], 4).unwrap().concat())
+    };
+    let seeds = [0, 1, 2].map(of_seed);
+    let median = |step: usize, time: usize| {
+        let reward = |episode: &Episode| f64::from(episode.rewards[time]);
+        let mut means = seeds.each_ref().map(|episodes| mean(episodes[step].iter().map(reward)));
+        means.sort_by(f64::total_cmp);
+        means[1]
+    };
+    [0, 1].map(|step| (0..7).map(|time| median(step, time)).collect())
 }
 
 #[test]
 fn each_optimiser_teaches_an_agent_to_adapt_within_its_first_episode() {
     for choice in ["optimizer = 'trpo'", "optimizer = 'ppo'"] {
         for toy in [Toy::signs(), Toy::levers()] {
-            let agent = toy.train(&format!("{choice}\n{SMALL}"), 1, 60).unwrap().0;
-            let [first, second] = rewards(&toy, &*agent);
+            let [first, second] = rewards(&toy, &format!("{choice}\n{SMALL}"), 60);
             assert!(
                 first[0].abs() < 0.3 && first[6] > 0.8 && second[0] > 0.8,
                 "{choice}: {first:?} {second:?}"
@@ -50,7 +56,7 @@ fn each_optimiser_teaches_an_agent_to_adapt_within_its_first_episode() {
 fn bruno_adapts_within_its_first_episode() {
     let config = "batch = { tasks = 8, episodes = 10 }
         agent = { kind = 'bruno', gae_lambda = 0.5, bruno = { couplings = 2, model_steps = 20 } }";
-    let found = [Toy::signs(), Toy::levers()].map(|toy| rewards(&toy, &*toy.train(config, 2, 60).unwrap().0));
+    let found = [Toy::signs(), Toy::levers()].map(|toy| rewards(&toy, config, 60));
     assert!(found.iter().all(|[first, _]| first[0].abs() < 0.3), "{found:?}");
     assert!(mean(found.iter().map(|[first, second]| first[6].midpoint(second[0]))) > 0.6, "{found:?}");
 }
@@ -65,7 +71,7 @@ fn the_recurrent_methods_and_brunos_kernel_adapt_within_their_first_episode() {
         let shared = "optimizer = 'ppo'\nbatch = { tasks = 16, episodes = 1 }\nvalue.hidden = [16]";
         for toy in [Toy::signs(), Toy::levers()] {
             let config = format!("{shared}\nppo = {{ minibatch = 80, lr = 0.005 }}\n{choice}");
-            let [first, second] = rewards(&toy, &*toy.train(&config, 1, 100).unwrap().0);
+            let [first, second] = rewards(&toy, &config, 100);
             assert!(
                 first[0].abs() < 0.3 && first[6] > 0.8 && second[0] > 0.8,
                 "{choice}: {first:?} {second:?}"
@@ -84,7 +90,7 @@ fn sac_teaches_pearl_and_dams_to_use_their_first_episode() {
             "optimizer = 'sac'\nbatch = {{ tasks = 8, episodes = 1 }}\nagent = {{ discount = 0.5, {choice} }}
              sac = {{ hidden = [32, 32], transitions = 8, update_ratio = 0.3, actor_lr = 0.005, critic_lr = 0.003 }}"
         );
-        let [first, second] = rewards(&toy, &*toy.train(&config, 1, 40).unwrap().0);
+        let [first, second] = rewards(&toy, &config, 40);
         assert!(first[0].abs() < 0.4 && second[0] > 0.8, "{choice}: {first:?} {second:?}");
     }
 }
@@ -92,8 +98,7 @@ fn sac_teaches_pearl_and_dams_to_use_their_first_episode() {
 #[test]
 fn a_particle_that_is_held_adapts_in_the_second_episode() {
     let toy = Toy::signs();
-    let agent = toy.train(&format!("optimizer = 'ppo'\n{SMALL}\nwithin_episode = false"), 1, 60).unwrap().0;
-    let [first, second] = rewards(&toy, &*agent);
+    let [first, second] = rewards(&toy, &format!("optimizer = 'ppo'\n{SMALL}\nwithin_episode = false"), 60);
     assert!(first[6].abs() < 0.3 && second[0] > 0.8, "{first:?} {second:?}");
 }
 

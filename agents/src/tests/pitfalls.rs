@@ -2,9 +2,10 @@
 
 use quickpaw_envs::{Outcome, Step, Stream};
 
-use super::{Toy, assert_close, settings, workers};
+use super::{Toy, assert_close, workers};
 use crate::backend::fused::Fused;
 use crate::backend::{Objective, TaskBatch};
+use crate::data::Gae;
 use crate::vector::{add_scaled, widen};
 use crate::{Episode, Samples, Slot};
 
@@ -49,13 +50,13 @@ fn the_second_batch_comes_from_the_adapted_policy() {
 #[test]
 fn short_episodes_leave_no_padding_in_any_mean() {
     let toy = Toy::ragged();
-    let settings = settings("agent.kind = 'maml'");
+    let settings = toy.settings("agent.kind = 'maml'");
     let mut collector = toy.collector(1, 9);
     collector.set_tasks(toy.tasks(0, 1));
-    let learner = settings.learner(&toy.spaces, Stream::new(0), workers(1));
+    let learner = settings.learner(Stream::new(0), workers(1));
     let actor = learner.actor(vec![learner.initial_weights()]);
     let mut policies = learner.policies(vec![learner.initial_weights()]);
-    let samples = collector.collect(&actor, 0.99, 1.0).unwrap().remove(0);
+    let samples = collector.collect(&actor, Gae { discount: 0.99, lambda: 1.0 }).unwrap().remove(0);
     assert!(samples.rows() < 80 && collector.env_steps() == [samples.rows()]);
     assert!(samples.advantages.iter().sum::<f32>().abs() < 1e-4);
 
@@ -124,14 +125,16 @@ fn degenerate_rewards_and_batches_stay_finite() {
 #[test]
 fn pooled_rounds_give_the_gradient_of_one_large_batch() {
     let toy = Toy::ragged();
-    let learner = settings("agent.kind = 'maml'").learner(&toy.spaces, Stream::new(0), workers(1));
+    let learner = toy.settings("agent.kind = 'maml'").learner(Stream::new(0), workers(1));
     let policies = learner.policies(vec![learner.initial_weights()]);
     let mut collector = toy.collector(1, 6);
     collector.set_tasks(toy.tasks(0, 1));
     let episodes = collector.run(&learner.actor(vec![learner.initial_weights()])).unwrap();
     let gradient = |batch: usize| {
         let mut mean = vec![0.0; learner.network.parameter_count()];
-        for round in collector.pooled_rounds(&episodes, &vec![batch; 6 / batch], 0.99, 0.9) {
+        for round in
+            collector.pooled_rounds(&episodes, &vec![batch; 6 / batch], Gae { discount: 0.99, lambda: 0.9 })
+        {
             let own = learner.full_gradients(&policies, &round).remove(0).weights;
             add_scaled(&mut mean, batch as f64 / 6.0, &own);
         }

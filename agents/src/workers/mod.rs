@@ -10,12 +10,26 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use quickpaw_bayes::Device;
-use quickpaw_nn::flops_on_this_thread;
+use quickpaw_envs::Stream;
+use quickpaw_nn::{Device, flops_on_this_thread};
 
 use self::costs::Ledger;
 pub use self::costs::{Cost, Phase};
 use self::pool::Pool;
+
+/// Each shard of a minibatch holds a gradient.
+const MAX_SHARDS: usize = 16;
+
+/// What a part of an agent learns with in one iteration.
+#[derive(Clone, Copy)]
+pub(crate) struct UpdateContext<'a> {
+    pub workers: &'a Workers,
+    /// Where losses are differentiated.
+    pub device: &'a Device,
+    /// What the schedule multiplies each rate by.
+    pub lr_scale: f64,
+    pub stream: Stream,
+}
 
 /// A budget of threads, the calling one included, and the record of what they spent.
 #[derive(Clone)]
@@ -48,6 +62,12 @@ impl Workers {
 
     pub(crate) fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// Into how many shards of at least `least` rows a minibatch is cut, for threads to share. That never
+    /// depends on the threads, so neither does any sum. A device takes it whole.
+    pub(crate) fn shards(&self, rows: usize, least: usize) -> usize {
+        if self.device.is_some() { 1 } else { (rows / least).clamp(1, MAX_SHARDS) }
     }
 
     /// The cost of each phase since the last call.
@@ -97,16 +117,6 @@ impl Workers {
         let mut results = Vec::with_capacity(jobs);
         self.run(jobs, work, |result| results.push(result));
         results
-    }
-
-    /// [`Self::map`] over `items`, which `work` gets with their index, and may change.
-    pub(crate) fn map_mut<I: Send, T: Send>(
-        &self,
-        items: &mut [I],
-        work: impl Fn(usize, &mut I) -> T + Sync,
-    ) -> Vec<T> {
-        let items: Vec<_> = items.iter_mut().map(Mutex::new).collect();
-        self.map(items.len(), |job| work(job, &mut lock(&items[job])))
     }
 
     /// Hands `work(0)`, `work(1)`, … to `take` in that order, each as soon as it can be, so that few

@@ -3,8 +3,8 @@
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Bruno, RealNvp, shapes};
-use crate::graph::{Device, parameter_count};
+use super::{Bruno, RealNvp};
+use quickpaw_nn::Device;
 
 const VERSION: usize = 1;
 /// The format's version, and then the fields of the flow.
@@ -19,7 +19,7 @@ impl Bruno {
     /// # Panics
     /// Never in practice: safetensors can write any two vectors.
     pub fn save(&self) -> Vec<u8> {
-        let RealNvp { dimensions, label_size, couplings, width, depth, features } = self.flow;
+        let RealNvp { dimensions, label_size, couplings, width, depth, features } = self.model.flow;
         let shape =
             [VERSION, dimensions, label_size, couplings, width, depth, features].map(|size| size as f64);
         let data = [&shape[..], &self.parameters]
@@ -60,10 +60,15 @@ impl Bruno {
             ] => RealNvp { dimensions, label_size, couplings, width, depth, features },
             _ => return Err("damaged: its flow has no valid shape".into()),
         };
-        let expected = parameter_count(&shapes(flow));
+        // A coupling has a parameter for each unit and each feature, which bounds what its layout takes.
+        if flow.couplings * flow.depth * flow.width.max(flow.features) > parameters.len() {
+            return Err("damaged: it has too few parameters for its flow".into());
+        }
+        let shaped = Self::shaped(flow, device);
+        let expected = shaped.layout.size();
         if parameters.len() != expected || !parameters.iter().all(|value| value.is_finite()) {
             return Err(format!("damaged: expected {expected} finite parameters"));
         }
-        Ok(Self { device: device.clone(), flow, parameters })
+        Ok(Self { parameters, ..shaped })
     }
 }

@@ -1,29 +1,6 @@
 //! Exchangeable Gaussian processes, one for each latent dimension. Any `n` draws of one are jointly
 //! normal, with the variance `ν` and the covariance `ρ`, where `0 ≤ ρ < ν`.
 
-/// Where `ρ / ν` starts.
-const INITIAL_CORRELATION: f64 = 0.2;
-
-/// The parameters of the processes, a row each. Any numbers give a valid process.
-pub(super) struct ProcessRows<T> {
-    /// `μ`.
-    pub means: T,
-    /// `ln(ν − ρ)`.
-    pub log_within: T,
-    /// `ln ρ`.
-    pub log_between: T,
-}
-
-/// The number of fields in [`ProcessRows`].
-pub(super) const PROCESS_ROWS: usize = 3;
-
-impl<T> ProcessRows<T> {
-    /// Takes each row from its place among the parameters.
-    pub fn from_fn(mut row: impl FnMut(usize) -> T) -> Self {
-        Self { means: row(0), log_within: row(1), log_between: row(2) }
-    }
-}
-
 /// The processes before any observation.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -49,20 +26,8 @@ pub struct Belief {
 }
 
 impl Process {
-    /// The parameters that training starts from.
-    pub(super) fn initial(dimensions: usize) -> Vec<f64> {
-        let mut parameters = vec![0.0; PROCESS_ROWS * dimensions];
-        let rows = ProcessRows::from_fn(|row| row * dimensions..(row + 1) * dimensions);
-        parameters[rows.log_within].fill((1.0 - INITIAL_CORRELATION).ln());
-        parameters[rows.log_between].fill(INITIAL_CORRELATION.ln());
-        parameters
-    }
-
-    /// Reads `parameters` that are laid out as [`ProcessRows`].
-    pub(super) fn of(parameters: &[f64]) -> Self {
-        let dimensions = parameters.len() / PROCESS_ROWS;
-        let ProcessRows { means, log_within, log_between } =
-            ProcessRows::from_fn(|row| &parameters[row * dimensions..][..dimensions]);
+    /// The processes of these `μ`, `ln(ν − ρ)` and `ln ρ`. Any numbers give valid ones.
+    pub(super) fn new(means: &[f64], log_within: &[f64], log_between: &[f64]) -> Self {
         Self {
             means: means.to_vec(),
             variances: log_within
@@ -117,7 +82,8 @@ mod tests {
     #[test]
     fn the_recurrences_give_the_dense_gaussian_conditional() {
         for seed in 0..20 {
-            let process = Process::of(&normals(&mut seeded(seed), 3));
+            let rows = normals(&mut seeded(seed), 3);
+            let process = Process::new(&rows[..1], &rows[1..2], &rows[2..]);
             let draws = normals(&mut seeded(seed + 100), 30);
             let mean = process.means[0];
             let nu = process.variances[0];

@@ -72,7 +72,7 @@ fn training_climbs_what_the_recurrences_score() {
 fn it_learns_what_a_sequence_shares_and_samples_from_that() {
     let mut rng = seeded(3);
     let mut model = Bruno::new(RealNvp::new(2, 1, 2, 16), &Device::cpu(), &mut rng);
-    let mut adam = Adam::new(model.parameters.len());
+    let mut adam = Adam::for_vector(model.parameters.len());
     // x = (θ + 2h, noise), with one θ for a sequence.
     for _ in 0..600 {
         let shared = normals(&mut rng, 8);
@@ -100,6 +100,6 @@ fn a_saved_model_loads_and_a_damaged_one_is_refused() {
     let bytes = model.save();
     let device = Device::exact();
     let loaded = Bruno::load(&bytes, &device).unwrap();
-    assert_eq!((loaded.flow, loaded.parameters), (model.flow, model.parameters));
+    assert_eq!((loaded.flow(), loaded.parameters), (model.flow(), model.parameters));
     assert!(Bruno::load(&bytes[..bytes.len() - 8], &device).unwrap_err().contains("damaged"));
 }

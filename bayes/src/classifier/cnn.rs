@@ -2,8 +2,8 @@
 
 use rand::Rng;
 
-use crate::graph::{Graph, Var};
 use crate::random::normals;
+use quickpaw_nn::{Graph, Var};
 
 /// The shape of a network of 3 × 3 convolutions with stride 2 and ReLU, then dense layers.
 #[derive(Debug, Clone, PartialEq)]
@@ -102,12 +102,14 @@ fn batch_norm<'a>(x: Var<'a>, bias: Var<'a>) -> Var<'a> {
 
 #[cfg(test)]
 mod tests {
+    use quickpaw_nn::Device;
+
     use super::*;
 
     #[test]
     fn a_convolution_sums_its_patch() {
         let image: Vec<_> = (1..=9).map(f64::from).collect();
-        let features = Graph::run(|graph| {
+        let features = Device::exact().run(|graph| {
             let kernel = [
                 graph.matrix(&[0.0, 1.0, 0.0, 0.0, 10.0, 100.0, 0.0, 0.0, 0.0], [9, 1]),
                 graph.matrix(&[0.5], [1, 1]),

@@ -13,12 +13,16 @@ use rand::Rng;
 
 pub use self::cnn::Cnn;
 use crate::dams::{Adapter, MetaSampler};
-use crate::graph::{Device, parameter_count};
 use crate::random::normals;
+use quickpaw_nn::Device;
 
 /// Particles start as `1 + SPREAD · ε`.
 const SPREAD: f64 = 0.1;
 const INITIAL_LOG_SIGMA: f64 = -4.0;
+
+fn parameter_count(shapes: &[[usize; 2]]) -> usize {
+    shapes.iter().map(|[rows, columns]| rows * columns).sum()
+}
 
 /// Labelled images.
 #[derive(Debug, Clone, Default)]
@@ -64,7 +68,7 @@ impl Classifier {
             cnn,
             particles,
             layers: count - usize::from(particles > 0)..count,
-            meta_sampler: MetaSampler::new(inputs, 1.0, SPREAD),
+            meta_sampler: MetaSampler::of_multipliers(inputs, SPREAD),
             prior_weight: 1.0 / examples,
         }
     }
@@ -75,7 +79,7 @@ impl Classifier {
         if self.particles > 0 {
             self.layers.start = 0;
             self.meta_sampler =
-                MetaSampler::new(self.weight_shapes().map(|[inputs, _]| inputs).sum(), 1.0, SPREAD);
+                MetaSampler::of_multipliers(self.weight_shapes().map(|[inputs, _]| inputs).sum(), SPREAD);
         }
         self
     }
@@ -100,14 +104,14 @@ impl Classifier {
     }
 
     /// Parameters to start from. For one `rng`, the network's are the same with and without particles.
-    pub fn initial(&self, mut rng: &mut dyn Rng) -> Vec<f64> {
+    pub fn initial(&self, rng: &mut dyn Rng) -> Vec<f64> {
         let mut parameters = self.cnn.initial(rng);
         for [inputs, outputs] in self.weight_shapes() {
             parameters.resize(parameters.len() + inputs * outputs, INITIAL_LOG_SIGMA);
             parameters.extend(normals(rng, 3 * inputs).iter().map(|x| 0.05 * x));
         }
         if self.particles > 0 {
-            parameters.extend(self.meta_sampler.niaf.initial(&mut rng));
+            parameters.extend(self.meta_sampler.layout.initial(rng));
         }
         parameters
     }

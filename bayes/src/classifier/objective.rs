@@ -2,7 +2,7 @@
 
 use super::{Batch, Classifier, PosteriorDraw};
 use crate::dams::MultiplicativeLayer;
-use crate::graph::{Graph, Var};
+use quickpaw_nn::{Graph, Var};
 
 /// A multiplicative layer under one draw.
 struct Drawn<'a> {

@@ -1,6 +1,6 @@
 use super::*;
-use crate::adam::Adam;
 use crate::random::seeded;
+use quickpaw_nn::Adam;
 
 /// Noisy 5 × 6 images with two channels, in which the class is the brighter channel.
 fn batch(rng: &mut dyn Rng, count: usize) -> Batch {
@@ -72,7 +72,7 @@ fn without_data_the_flows_entropy_spreads_the_particles() {
     let mut rng = seeded(2);
     let mut parameters = model.initial(&mut rng);
     let network = model.split(&parameters).0.len();
-    let mut adam = Adam::new(parameters.len());
+    let mut adam = Adam::for_vector(parameters.len());
     let mut squares = Vec::new();
     for _ in 0..1500 {
         let mut draw = model.draw(&parameters, None, &mut rng);
@@ -91,7 +91,7 @@ fn learns(model: &Classifier) {
     let mut rng = seeded(1);
     let first = model.initial(&mut rng);
     let mut parameters = first.clone();
-    let mut adam = Adam::new(first.len());
+    let mut adam = Adam::for_vector(first.len());
     let mut draw = PosteriorDraw::default();
     for _ in 0..150 {
         draw = model.draw(&parameters, Some(&draw), &mut rng);

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::graph::Var;
+use quickpaw_nn::Var;
 
 /// A layer with weights `W_ij ~ N(z_i μ_ij, σ_ij²)` under the prior `N(0, 1)`.
 #[derive(Clone, Copy)]
@@ -42,12 +42,12 @@ impl<'a> MultiplicativeLayer<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::graph::Graph;
+    use quickpaw_nn::Device;
 
     #[test]
     fn one_weight_matches_the_closed_form() {
         let [z, mu, sigma, noise, c, b1, b2, log_q] = [1.2, 0.5, 0.3f64, -0.7, 0.8, 0.4, -0.6, 0.25];
-        let found = Graph::run(|graph| {
+        let found = Device::exact().run(|graph| {
             let one = |value| graph.matrix(&[value], [1, 1]);
             let spread = Some([one(sigma.ln()), one(noise)]);
             MultiplicativeLayer { means: one(mu), spread, auxiliary: [c, b1, b2].map(one) }

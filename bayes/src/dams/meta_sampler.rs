@@ -2,21 +2,32 @@
 
 use rand::Rng;
 
-use super::niaf::Niaf;
-use crate::graph::{Device, Graph, Var};
+use quickpaw_nn::{Device, Graph, Layout, Niaf, NiafStart, Var};
+
 use crate::random::normals;
 
 /// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score, or describes the target.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct MetaSampler {
+    pub layout: Layout,
     pub niaf: Niaf,
     centre: f64,
-    spread: f64,
+    pub spread: f64,
 }
 
 impl MetaSampler {
-    pub fn new(dimensions: usize, centre: f64, spread: f64) -> Self {
-        Self { niaf: Niaf::new(dimensions, 2 * dimensions), centre, spread }
+    /// For the many particles that multiply a network's weights, around 1.
+    pub fn of_multipliers(dimensions: usize, spread: f64) -> Self {
+        let mut layout = Layout::default();
+        let niaf = Niaf::new(&mut layout, "", dimensions, 2 * dimensions, false, NiafStart::Smooth);
+        Self { layout, niaf, centre: 1.0, spread }
+    }
+
+    /// For samples around 0, which may have several modes.
+    pub fn of_samples(dimensions: usize, context: usize, spread: f64) -> Self {
+        let mut layout = Layout::default();
+        let niaf = Niaf::new(&mut layout, "", dimensions, context, true, NiafStart::Modes);
+        Self { layout, niaf, centre: 0.0, spread }
     }
 
     /// A row `[ε, Γ]` for each of `count` particles. Without a last round, Γ = 0.
@@ -45,8 +56,8 @@ impl MetaSampler {
 
     pub fn particles(&self, device: &Device, parameters: &[f64], inputs: &[f64]) -> Vec<f64> {
         device.run(|graph| {
-            let (leaves, inputs) = self.record(graph, parameters, inputs);
-            (self.niaf.transform(graph, &leaves, inputs) * self.spread + self.centre).values()
+            let (params, _) = graph.bind_vector(&self.layout, parameters, None);
+            (self.niaf.transform(params, self.rows(graph, inputs)) * self.spread + self.centre).values()
         })
     }
 
@@ -60,22 +71,15 @@ impl MetaSampler {
         entropy_weight: f64,
     ) -> Vec<f64> {
         device.run(|graph| {
-            let (leaves, inputs) = self.record(graph, parameters, inputs);
-            let (flowed, log_density) = self.niaf.flow(graph, &leaves, inputs, entropy_weight != 0.0);
+            let (params, leaves) = graph.bind_vector(&self.layout, parameters, None);
+            let (flowed, log_density) = self.niaf.sample(params, self.rows(graph, inputs));
             let pushed = (flowed * graph.constant(velocities, flowed.shape())).row_sums() * self.spread;
-            graph.gradient(
-                log_density.map_or(pushed, |log_density| pushed - log_density * entropy_weight),
-                &leaves,
-            )
+            graph.gradient(pushed - log_density * entropy_weight, &leaves)
         })
     }
 
-    /// The parameters and the inputs on `graph`.
-    fn record<'a>(&self, graph: &'a Graph, parameters: &[f64], inputs: &[f64]) -> (Vec<Var<'a>>, Var<'a>) {
+    fn rows<'g>(&self, graph: &'g Graph, inputs: &[f64]) -> Var<'g> {
         let width = self.niaf.dimensions() + self.niaf.context();
-        (
-            graph.matrices(parameters, None, &self.niaf.shapes()),
-            graph.constant(inputs, [inputs.len() / width, width]),
-        )
+        graph.constant(inputs, [inputs.len() / width, width])
     }
 }

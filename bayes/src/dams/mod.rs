@@ -3,9 +3,7 @@
 mod adapter;
 mod elbo;
 mod meta_sampler;
-mod niaf;
 
 pub use self::adapter::Adapter;
 pub use self::elbo::MultiplicativeLayer;
 pub(crate) use self::meta_sampler::MetaSampler;
-pub use self::niaf::Niaf;

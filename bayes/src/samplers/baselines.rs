@@ -3,9 +3,9 @@
 use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
-use crate::adam::Adam;
 use crate::dams::Adapter;
 use crate::random::normals;
+use quickpaw_nn::Adam;
 
 /// Stein variational gradient descent (Liu and Wang 2016), with Adam's step sizes.
 #[derive(Debug, Clone)]
@@ -20,7 +20,7 @@ impl Svgd {
     /// Starts from `particles`. See [`Adapter::new`] for `bandwidth_factor`.
     pub fn new(particles: Vec<f64>, bandwidth_factor: f64, rate: f64) -> Self {
         Self {
-            adam: Adam::new(particles.len()),
+            adam: Adam::for_vector(particles.len()),
             particles,
             adapter: Adapter::new(bandwidth_factor, 0.0),
             rate,

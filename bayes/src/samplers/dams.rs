@@ -8,9 +8,9 @@
 use rand::Rng;
 
 use super::{Sampler, StepInfo, Target};
-use crate::adam::Adam;
-use crate::dams::{Adapter, MetaSampler, Niaf};
-use crate::graph::Device;
+use crate::dams::{Adapter, MetaSampler};
+use quickpaw_nn::Adam;
+use quickpaw_nn::Device;
 
 /// The meta sampler with its adapter. To adapt it, step it, or a clone of it, on a new target.
 #[derive(Debug, Clone)]
@@ -43,14 +43,13 @@ impl Dams {
         adapter: Adapter,
         rate: f64,
         device: &Device,
-        mut rng: &mut dyn Rng,
+        rng: &mut dyn Rng,
     ) -> Self {
-        let mut meta_sampler = MetaSampler::new(dimensions, 0.0, spread);
-        meta_sampler.niaf = meta_sampler.niaf.rounding_up();
-        let parameters = meta_sampler.niaf.initial_for_modes(&mut rng);
+        let meta_sampler = MetaSampler::of_samples(dimensions, 2 * dimensions, spread);
+        let parameters = meta_sampler.layout.initial(rng);
         let inputs = meta_sampler.inputs(count, None, rng);
         let samples = meta_sampler.particles(device, &parameters, &inputs);
-        let adam = Adam::new(parameters.len());
+        let adam = Adam::for_vector(parameters.len());
         Self {
             device: device.clone(),
             meta_sampler,
@@ -68,10 +67,11 @@ impl Dams {
     /// An untrained sampler like this one, whose Γ is [`Target::context`], of `size` numbers, and not the last
     /// samples and their scores. Stepped on many targets of a family, it learns to start near a new one.
     /// Its `step` panics if a context has another size.
-    pub fn conditioned(mut self, size: usize, mut rng: &mut dyn Rng) -> Self {
-        self.meta_sampler.niaf = Niaf::new(self.meta_sampler.niaf.dimensions(), size).rounding_up();
-        self.parameters = self.meta_sampler.niaf.initial_for_modes(&mut rng);
-        Self { adam: Adam::new(self.parameters.len()), is_conditioned: true, ..self }
+    pub fn conditioned(mut self, size: usize, rng: &mut dyn Rng) -> Self {
+        let MetaSampler { niaf, spread, .. } = &self.meta_sampler;
+        self.meta_sampler = MetaSampler::of_samples(niaf.dimensions(), size, *spread);
+        self.parameters = self.meta_sampler.layout.initial(rng);
+        Self { adam: Adam::for_vector(self.parameters.len()), is_conditioned: true, ..self }
     }
 }
 

@@ -2,8 +2,8 @@ use nalgebra::{Matrix2, Vector2};
 
 use super::*;
 use crate::dams::Adapter;
-use crate::graph::Device;
 use crate::random::{normals, seeded};
+use quickpaw_nn::Device;
 
 const MEAN: Vector2<f64> = Vector2::new(1.0, -2.0);
 const COVARIANCE: Matrix2<f64> = Matrix2::new(1.5, 0.6, 0.6, 0.8);

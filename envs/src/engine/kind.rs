@@ -1,31 +1,34 @@
 //! The choice between the engines.
 
-use std::borrow::Cow;
+use toml::Value;
 
-use super::dynamics::{Dim2, Dim3, Geometry, Lanes, Mechanism, Model, Patience, Slots, Wide};
-use super::{Engine, planar, rapier, simd};
-use crate::robot::{GeomPair, Robot};
+use super::dynamics::{Dim2, Dim3, Geometry, Lanes, Mechanism, Model, Slots, Wide};
+use super::{Engine, rapier, simd};
+use crate::robot::{Geom, GeomPair, Robot, Shape};
 use crate::{Error, Settings};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum EngineKind {
     Rapier,
     Simd,
-    /// The simd engine, on a robot in the x–z plane and without what is slow there.
-    Planar,
 }
 
 impl EngineKind {
     /// Each engine, by its name in a config.
-    pub const ALL: [(&str, Self); 3] =
-        [("rapier", Self::Rapier), ("planar", Self::Planar), ("simd", Self::Simd)];
+    pub const ALL: [(&str, Self); 2] = [("rapier", Self::Rapier), ("simd", Self::Simd)];
 
     pub fn read(env: &mut Settings) -> Result<Self, Error> {
+        if env.peek("engine").and_then(Value::as_str).is_some_and(|name| name.eq_ignore_ascii_case("planar"))
+        {
+            return Err(Error::Input(
+                "`env.engine` is \"planar\", which is gone: write \"simd\", which is as fast".into(),
+            ));
+        }
         env.choice("engine", Some(Self::Rapier), &Self::ALL)
     }
 
     /// The engine on the widest registers that this processor has, and `QUICKPAW_ISA` allows.
-    pub fn build(self, robot: &Robot, slots: usize) -> Result<Box<dyn Engine>, Error> {
+    pub fn build(self, robot: &Robot, slots: usize) -> Box<dyn Engine> {
         struct Build<'a> {
             kind: EngineKind,
             robot: &'a Robot,
@@ -40,12 +43,12 @@ impl EngineKind {
             }
         }
 
-        Ok(quickpaw_nn::simd::arch().dispatch(Build { kind: self, robot: &*self.robot(robot)?, slots }))
+        quickpaw_nn::simd::arch().dispatch(Build { kind: self, robot, slots })
     }
 
     /// The engine on the lanes of `zero`, with the code for the plane if that is exact.
     pub(super) fn build_on<L: Lanes>(self, zero: L, robot: &Robot, slots: usize) -> Box<dyn Engine> {
-        if self == Self::Planar || planar::is_exact(robot) {
+        if is_planar(robot) {
             self.build_in::<L, Dim2<L>, 3>(zero, robot, slots)
         } else {
             self.build_in::<L, Dim3<L>, 6>(zero, robot, slots)
@@ -61,26 +64,20 @@ impl EngineKind {
         let model = Model::new(robot);
         let mechanism: Box<dyn Mechanism<L, G, N>> = match self {
             Self::Rapier => Box::new(rapier::Rapier::new(robot, &model, slots, zero)),
-            Self::Simd | Self::Planar => Box::new(simd::Simd::new(robot, zero)),
+            Self::Simd => Box::new(simd::Simd::new(robot, zero)),
         };
-        let patience = if self == Self::Planar { Patience::None } else { Patience::Cautious };
-        Box::new(Slots::new(robot, model, mechanism, slots, zero, patience))
+        Box::new(Slots::new(robot, model, mechanism, slots, zero))
     }
 
-    fn robot(self, robot: &Robot) -> Result<Cow<'_, Robot>, Error> {
-        Ok(if self == Self::Planar { Cow::Owned(planar::simplified(robot)?) } else { Cow::Borrowed(robot) })
-    }
-
-    /// What this engine only approximates of `robot`, or why it cannot take it. Each way in which pairs are
+    /// What this engine only approximates of `robot`. Each way in which pairs are
     /// approximated is named once, with the first pair that is.
-    pub fn warnings(self, robot: &Robot) -> Result<Vec<String>, Error> {
-        let robot = self.robot(robot)?;
+    pub fn warnings(self, robot: &Robot) -> Vec<String> {
         let mut seen = Vec::new();
         let of_pair = |pair: &GeomPair| {
             let geoms = pair.geoms.map(|geom| &robot.geoms[geom]);
             let (name, how) = match self {
                 Self::Rapier => ("rapier", rapier::shortfall(geoms)),
-                Self::Simd | Self::Planar => ("simd", simd::shortfall(geoms)),
+                Self::Simd => ("simd", simd::shortfall(geoms)),
             };
             let how = how.filter(|how| !seen.contains(how))?;
             seen.push(how);
@@ -89,6 +86,14 @@ impl EngineKind {
                 geoms[0].name, geoms[1].name
             ))
         };
-        Ok(robot.warnings.iter().cloned().chain(robot.pairs.iter().filter_map(of_pair)).collect())
+        robot.warnings.iter().cloned().chain(robot.pairs.iter().filter_map(of_pair)).collect()
     }
+}
+
+/// Whether the code for the plane moves `robot` just as the code for space would.
+fn is_planar(robot: &Robot) -> bool {
+    // For a capsule on the ground, MuJoCo turns the friction pyramid along it.
+    let is_oblique = |geom: &Geom| matches!(geom.shape, Shape::Capsule { ends: [a, b], .. } if (a - b).y.abs().min((a - b).xz().norm()) > 1e-6);
+    robot.links.iter().all(|link| link.joint.is_planar())
+        && !robot.geoms.iter().any(|geom| geom.link.is_some() && geom.on_ground.is_some() && is_oblique(geom))
 }

@@ -2,7 +2,6 @@
 
 mod dynamics;
 mod kind;
-mod planar;
 mod probes;
 mod rapier;
 mod simd;

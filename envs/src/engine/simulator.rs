@@ -18,17 +18,12 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    pub(crate) fn new(
-        robot: &Robot,
-        engine: EngineKind,
-        substeps: usize,
-        action_unit: f32,
-    ) -> Result<Self, Error> {
-        let mut engine = engine.build(robot, 1)?;
+    pub(crate) fn new(robot: &Robot, engine: EngineKind, substeps: usize, action_unit: f32) -> Self {
+        let mut engine = engine.build(robot, 1);
         let state = State::at_rest(robot);
         engine.place(0, &state.qpos, &state.qvel, Scales::NONE);
         let control_ranges = robot.motors.iter().map(|motor| motor.control_range).collect();
-        Ok(Self { substeps, action_unit, control_ranges, engine, state })
+        Self { substeps, action_unit, control_ranges, engine, state }
     }
 
     /// Puts the robot at a state.

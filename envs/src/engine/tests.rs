@@ -13,8 +13,7 @@ const EXACT: [EngineKind; 2] = [EngineKind::Rapier, EngineKind::Simd];
 
 /// An engine on each instruction set that this processor has.
 fn on_each_instruction_set(kind: EngineKind, robot: &Robot, slots: usize) -> Vec<Box<dyn Engine>> {
-    let mut engines =
-        vec![kind.build_on(Wide::zero(pulp::Scalar), robot, slots), kind.build(robot, slots).unwrap()];
+    let mut engines = vec![kind.build_on(Wide::zero(pulp::Scalar), robot, slots), kind.build(robot, slots)];
     #[cfg(target_arch = "x86_64")]
     engines.extend(pulp::x86::V3::try_new().map(|avx2| kind.build_on(Wide::zero(avx2), robot, slots)));
     engines
@@ -100,18 +99,9 @@ fn the_centre_of_mass_falls_freely_whatever_the_motors_do() {
     }
 }
 
-#[test]
-fn the_planar_engine_refuses_a_robot_that_leaves_the_plane() {
-    let mut robot = Robot::cheetah();
-    robot.links[3].joint.axis = nalgebra::Vector3::x_axis();
-    let refusal = EngineKind::Planar.build(&robot, 1).err().unwrap();
-    assert!(refusal.to_string().contains("`back_hip` leaves the x–z plane"));
-    assert!(EngineKind::Simd.build(&robot, 1).is_ok());
-}
-
 /// A robot's velocities after a few random controls.
 fn final_velocities(kind: EngineKind, robot: &Robot, scales: Scales) -> Vec<f64> {
-    let mut engine = kind.build(robot, 1).unwrap();
+    let mut engine = kind.build(robot, 1);
     let start = State::at_rest(robot);
     let mut rng = Stream::new(2).rng();
     engine.place(0, &start.qpos, &start.qvel, scales);
@@ -213,7 +203,7 @@ fn a_slot_forgets_an_episode_that_exploded() {
         let start = State::at_rest(robot);
         let controls = vec![0.5; robot.motors.len()];
         let [used, fresh] = [1e6, 0.0].map(|speed| {
-            let mut engine = kind.build(robot, 1).unwrap();
+            let mut engine = kind.build(robot, 1);
             engine.place(0, &start.qpos, &vec![speed; robot.nv()], Scales::NONE);
             engine.step(&controls, 50);
             engine.place(0, &start.qpos, &start.qvel, Scales::NONE);
@@ -233,7 +223,7 @@ fn limbs_that_meet_stop_each_other_in_every_lane_alike() {
         <actuator><motor joint="arm" gear="5"/></actuator></mujoco>"#,
     );
     let angle = |kind: EngineKind, controls: &[f32]| {
-        let mut engine = kind.build(&robot, controls.len()).unwrap();
+        let mut engine = kind.build(&robot, controls.len());
         let mut state = State::at_rest(&robot);
         (0..controls.len()).for_each(|slot| engine.place(slot, &[0.0], &[0.0], Scales::NONE));
         engine.step(controls, 1500);

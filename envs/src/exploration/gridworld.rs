@@ -13,7 +13,7 @@ pub(super) fn entry() -> Entry {
         Ok(family_of(spaces, tasks, Grid::default))
     });
     entry.defaults = "preset = 'oneshot'";
-    entry.yardsticks = &[
+    entry.baselines = &[
         ("Oracle", 44.3 / 4.0),
         ("Bayes-optimal, mean of four episodes", 37.2 / 4.0),
         ("Posterior sampling, mean of four episodes", 32.2 / 4.0),

@@ -16,7 +16,7 @@ pub(super) fn entry() -> Entry {
         Ok(family_of(spaces, tasks, Point::default))
     });
     entry.defaults = "preset = 'oneshot'";
-    entry.yardsticks = &[("Oracle", 13.4)];
+    entry.baselines = &[("Oracle", 13.4)];
     entry.plan = Some(|task| {
         Ok(Plan {
             corners: [[-1.5, -0.5], [1.5, 1.5]],

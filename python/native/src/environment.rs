@@ -8,8 +8,9 @@ use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
-use quickpaw::envs::{Family, Outcome, Scene, Step, Task, VectorEnv};
-use quickpaw::{Error, Registry, embedded};
+use quickpaw::embedded::{self, VectorEnv};
+use quickpaw::envs::{Family, Outcome, Scene, Step, Task};
+use quickpaw::{Error, Registry};
 
 use crate::error::exception;
 
@@ -37,11 +38,6 @@ impl Slots {
     fn task_of(&self, seed: u64, values: Values) -> Result<Task, Error> {
         let mut task = self.family.task(seed);
         for (name, value) in values {
-            if !(value as f32).is_finite() {
-                return Err(Error::Input(format!(
-                    "the task's `{name}` is {value}: expected a finite number"
-                )));
-            }
             task.set(&name, value)?;
         }
         Ok(task)

@@ -3,8 +3,10 @@
 
 mod environment;
 mod error;
+mod keywords;
+mod listener;
+mod requests;
 mod run;
-mod training;
 
 use pyo3::prelude::*;
 
@@ -19,14 +21,14 @@ mod _native {
     #[pymodule_export]
     use crate::environment::Slots;
     #[pymodule_export]
-    use crate::run::{Run, Trial};
+    use crate::requests::{evaluate, export, render, train};
     #[pymodule_export]
-    use crate::training::train;
+    use crate::run::{Run, Trial};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         let interpreter: PathBuf = module.py().import("sys")?.getattr("executable")?.extract()?;
-        quickpaw::envs::set_interpreter(interpreter);
+        quickpaw::embedded::set_interpreter(interpreter);
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 

@@ -1,14 +1,14 @@
 //! A run folder, and its agent in a new task.
 
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use quickpaw::{Registry, Which};
+use quickpaw::{Progress, Registry, Which};
 
 use crate::error::exception;
-use crate::training::row;
 
 /// A run folder, as it was when it was opened.
 #[pyclass(frozen, module = "quickpaw._native")]
@@ -28,34 +28,28 @@ impl Run {
     fn start(&self, py: Python<'_>, checkpoint: &str, seed: u64) -> PyResult<Trial> {
         let wrong = |cause| PyValueError::new_err(format!("`checkpoint` is `{checkpoint}`: {cause}"));
         let which: Which = checkpoint.parse().map_err(wrong)?;
-        py.detach(|| self.0.start(which, seed).map(Trial)).map_err(exception)
+        py.detach(|| self.0.start(which, seed).map(|trial| Trial(trial.into()))).map_err(exception)
     }
 }
 
-/// An agent in one task.
+/// An agent in one task. The mutex only makes it `Sync`: PyO3 already refuses a second thread.
 #[pyclass(module = "quickpaw._native")]
-pub(crate) struct Trial(quickpaw::Trial);
-
-// SAFETY: a trial lacks these only because `dyn Acting` does, which a user's own method may need. This module
-// has just the built-in methods, whose `Acting`s own plain data and borrow from a `Behaviour`, which is `Sync`.
-unsafe impl Send for Trial {}
-// SAFETY: as above, and none of them changes behind a shared reference.
-unsafe impl Sync for Trial {}
+pub(crate) struct Trial(Mutex<quickpaw::Trial>);
 
 #[pymethods]
 impl Trial {
     #[getter]
     fn is_discrete(&self) -> bool {
-        self.0.spaces().choices.is_some()
+        self.get().spaces().choices.is_some()
     }
 
     #[getter]
     fn steps(&self) -> usize {
-        self.0.steps()
+        self.get().steps()
     }
 
     fn act(&mut self, observation: Vec<f32>, mean: bool) -> PyResult<Vec<f32>> {
-        self.0.act(&observation, mean).map_err(exception)
+        self.get().act(&observation, mean).map_err(exception)
     }
 
     fn observe(
@@ -66,25 +60,36 @@ impl Trial {
         next_observation: Vec<f32>,
         done: bool,
     ) -> PyResult<()> {
-        self.0.observe(&observation, &action, reward, &next_observation, done).map_err(exception)
+        self.get().observe(&observation, &action, reward, &next_observation, done).map_err(exception)
     }
 
     fn adapt(&mut self, py: Python<'_>, explore: bool) -> PyResult<bool> {
-        py.detach(|| self.adapt_detached(explore)).map_err(exception)
+        py.detach(|| self.get().adapt(explore)).map_err(exception)
     }
 
     fn belief(&self) -> Option<Vec<f32>> {
-        self.0.belief()
+        self.get().belief()
     }
 
     fn particles(&self) -> Option<Vec<Vec<f32>>> {
-        self.0.particles()
+        self.get().particles()
     }
 }
 
 impl Trial {
-    /// A closure that named the field would capture it alone, and it is not `Send`.
-    fn adapt_detached(&mut self, explore: bool) -> Result<bool, quickpaw::Error> {
-        self.0.adapt(explore)
+    fn get(&self) -> MutexGuard<'_, quickpaw::Trial> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A row of `progress.csv`, by the names of its columns.
+pub(crate) fn row<'py>(py: Python<'py>, progress: &Progress) -> PyResult<Bound<'py, PyDict>> {
+    let row = PyDict::new(py);
+    row.set_item("iteration", progress.iteration)?;
+    row.set_item("env_steps", progress.env_steps)?;
+    row.set_item("wall_s", progress.wall_s)?;
+    row.set_item("return_pre", progress.return_pre)?;
+    row.set_item("return_post", progress.return_post)?;
+    progress.diagnostics.iter().try_for_each(|(name, value)| row.set_item(name, value))?;
+    Ok(row)
 }

@@ -5,7 +5,8 @@ mod task;
 use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_bayes::{Adam, Classifier, Cnn, PosteriorDraw, Sampler, Sghmc};
+use quickpaw_bayes::{Classifier, Cnn, PosteriorDraw, Sampler, Sghmc};
+use quickpaw_nn::Adam;
 use rand::Rng;
 use rand::seq::SliceRandom;
 use serde_json::json;
@@ -94,7 +95,7 @@ impl Bnn {
         let train = |mut parameters: Vec<f64>, task: &Task, rate: f64, steps: usize, checks: &[usize]| {
             // Adapted and from scratch meet the same minibatches.
             let [mut batches, mut rng] = ["batches", "noise"].map(|name| stream.named(name).at(steps).rng());
-            let mut adam = Adam::new(parameters.len());
+            let mut adam = Adam::for_vector(parameters.len());
             let mut draw = model.draw(&parameters, None, &mut rng);
             let mut predictions = Vec::new();
             for step in 1..=steps {

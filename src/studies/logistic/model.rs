@@ -1,7 +1,8 @@
 //! Logistic regression with the prior `w ~ N(0, 1/α)` and `α ~ Gamma(1, 0.01)`. A particle is the
 //! weights, the bias, and `ln α`.
 
-use quickpaw_bayes::{Adam, Target};
+use quickpaw_bayes::Target;
+use quickpaw_nn::Adam;
 use rand::{Rng, RngExt};
 
 use crate::statistics::mean;
@@ -75,7 +76,7 @@ impl Examples {
     pub fn plain_fit(&self) -> Vec<f64> {
         let mut weights = vec![0.0; self.dimensions()];
         let all = Vec::from_iter(0..self.rows.len());
-        let mut adam = Adam::new(weights.len());
+        let mut adam = Adam::for_vector(weights.len());
         for step in 0..300 {
             let mut slope = self.log_likelihood_gradient(&weights, &all);
             slope.iter_mut().zip(&weights[..weights.len() - 2]).for_each(|(slope, w)| *slope -= w);

@@ -8,7 +8,8 @@ mod viewer;
 use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_bayes::{Adam, Bruno, RealNvp, Sequences};
+use quickpaw_bayes::{Bruno, RealNvp, Sequences};
+use quickpaw_nn::Adam;
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 use serde_json::json;
@@ -69,7 +70,7 @@ impl Views {
         flow.depth = 2;
         flow.features = 32;
         let mut model = Bruno::new(flow, &context.device.another(), &mut rng);
-        let mut adam = Adam::new(model.parameters.len());
+        let mut adam = Adam::for_vector(model.parameters.len());
         for iteration in 0..self.iterations {
             let mut sequences = Sequences::default();
             for _ in 0..MINIBATCH_OBJECTS {

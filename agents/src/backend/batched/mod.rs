@@ -6,12 +6,11 @@ mod resident;
 
 use std::sync::{Arc, Mutex};
 
-use quickpaw_bayes::{Device, Graph, Niaf, Var};
+use quickpaw_nn::{Device, Graph, Var};
 
 use self::policy::Policies;
-pub(crate) use self::policy::clipped_gain;
 use self::resident::Resident;
-use super::{Backend, Draws, Objective, Sampler, Surrogate, TaskBatch};
+use super::{Backend, Objective, Surrogate, TaskBatch};
 use crate::policy::{Network, TaskParams};
 use crate::workers::lock;
 
@@ -124,50 +123,5 @@ impl Backend for Batched {
 
     fn fisher_products(&self, batches: &[TaskBatch], tangents: &[TaskParams]) -> Vec<TaskParams> {
         self.differentiate(batches, Some(tangents), |policies| policies.fisher_form())
-    }
-
-    fn sampler(&self, flow: Niaf, parameters: &[f64]) -> Box<dyn Sampler> {
-        Box::new(BatchedSampler { device: self.devices[0].clone(), flow, parameters: parameters.to_vec() })
-    }
-}
-
-struct BatchedSampler {
-    device: Device,
-    flow: Niaf,
-    parameters: Vec<f64>,
-}
-
-impl BatchedSampler {
-    fn run(
-        &self,
-        inputs: &[f64],
-        tangent: Option<&[f64]>,
-        read: impl for<'a> Fn(&'a Graph, Var<'a>, &[Var]) -> Vec<f64> + Sync,
-    ) -> Vec<f64> {
-        let width = self.flow.dimensions() + self.flow.context();
-        self.device.run(|graph| {
-            let leaves = graph.matrices(&self.parameters, tangent, &self.flow.shapes());
-            read(
-                graph,
-                self.flow.transform(graph, &leaves, graph.constant(inputs, [inputs.len() / width, width])),
-                &leaves,
-            )
-        })
-    }
-}
-
-impl Sampler for BatchedSampler {
-    fn sample(&self, inputs: &[f64]) -> Vec<f64> {
-        self.run(inputs, None, |_, samples, _| samples.values())
-    }
-
-    fn push_forward(&self, draws: &Draws, tangent: &[f64]) -> Vec<f64> {
-        self.run(&draws.inputs, Some(tangent), |_, samples, _| samples.tangent().values())
-    }
-
-    fn pull_back(&self, draws: &Draws, cotangent: &[f64]) -> Vec<f64> {
-        self.run(&draws.inputs, None, |graph, samples, leaves| {
-            graph.gradient(samples * graph.constant(cotangent, samples.shape()), leaves)
-        })
     }
 }

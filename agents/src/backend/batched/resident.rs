@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use quickpaw_bayes::{Device, Stored};
+use quickpaw_nn::{Device, Stored};
 
 use crate::backend::TaskBatch;
 use crate::data::Samples;
@@ -22,8 +22,6 @@ pub(super) struct Resident {
     /// The outputs and the log-std of the policy that acted. The log-std has one row.
     pub means: Stored,
     pub log_std: Option<Stored>,
-    /// 1, or 0 in the padding.
-    pub mask: Stored,
     /// What each row counts in its task's mean, and that times its advantage.
     pub shares: Stored,
     pub advantages: Stored,
@@ -46,7 +44,7 @@ impl Resident {
                     }
                 }
             }
-            device.store(&values, [batches.len(), episodes * steps, width])
+            device.store(values, [batches.len(), episodes * steps, width])
         };
         let input_size = network.input_size();
         let output_size = network.output_size();
@@ -70,8 +68,7 @@ impl Resident {
                 samples.outputs[row * output_size + column].into()
             }),
             log_std: (network.actions == ActionKind::Continuous)
-                .then(|| device.store(&log_std, [batches.len(), 1, output_size])),
-            mask: store(1, &|_, _, _| 1.0),
+                .then(|| device.store(log_std, [batches.len(), 1, output_size])),
             shares: store(1, &|samples, _, _| 1.0 / samples.rows() as f64),
             advantages: store(1, &|samples, row, _| {
                 f64::from(samples.advantages[row]) / samples.rows() as f64

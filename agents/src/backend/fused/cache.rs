@@ -4,12 +4,61 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use super::tile::Trace;
+use quickpaw_nn::{Activations, Matrix, MlpTrace};
+
 use crate::policy::Network;
 use crate::workers::lock;
 
 /// The most bytes that one agent keeps.
 pub(crate) const CACHE_BUDGET: usize = 160_000_000;
+
+/// Rows that stay in cache between their passes.
+pub(super) struct Tile {
+    pub mlp: MlpTrace,
+    /// The factor of each row's `∇ ln π` in the gradient.
+    pub weights: Vec<f32>,
+}
+
+impl Tile {
+    /// A multiple of every block height of the products.
+    pub const ROWS: usize = 120;
+
+    pub fn new(network: &Network) -> Self {
+        let mut tile = Self { mlp: network.mlp.trace(Self::ROWS), weights: vec![] };
+        tile.swap(&mut Trace::new(network, Self::ROWS, true));
+        tile
+    }
+
+    /// The index of the last layer.
+    pub fn last(&self) -> usize {
+        self.mlp.pulled.len() - 1
+    }
+
+    pub fn swap(&mut self, trace: &mut Trace) {
+        std::mem::swap(&mut self.mlp.activations, &mut trace.activations);
+        std::mem::swap(&mut self.weights, &mut trace.weights);
+    }
+}
+
+/// The parts of a [`Tile`] that no tangent changes.
+pub(super) struct Trace {
+    activations: Activations,
+    weights: Vec<f32>,
+}
+
+impl Trace {
+    fn new(network: &Network, rows: usize, is_curved: bool) -> Self {
+        Self {
+            activations: network.mlp.activations(rows, is_curved),
+            weights: vec![0.0; if is_curved { rows } else { 0 }],
+        }
+    }
+
+    pub fn matrices(&self) -> impl Iterator<Item = &Matrix> {
+        let Activations { hidden, gradients, curves } = &self.activations;
+        hidden.iter().chain(gradients).chain(curves)
+    }
+}
 
 /// Traces that no cache is using. Fresh memory would cost a page fault for every few rows.
 #[derive(Default)]
@@ -46,7 +95,10 @@ impl Drop for ActivationCache {
     fn drop(&mut self) {
         let mut pool = lock(&self.pool);
         for trace in lock(&self.traces).drain(..).flatten() {
-            pool.idle.entry(trace.kind()).or_default().push(trace);
+            pool.idle
+                .entry((trace.activations.hidden[0].rows, !trace.weights.is_empty()))
+                .or_default()
+                .push(trace);
         }
     }
 }

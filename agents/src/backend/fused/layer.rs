@@ -1,8 +1,7 @@
-//! One layer's weights as the products read them, and the multiplicative layer's for an episode.
+//! The multiplicative layer's weights in one episode.
 
-use quickpaw_nn::{Matrix, Register, with_simd};
+use quickpaw_nn::{Block, Matrix, Params, Register, with_simd};
 
-#[derive(Clone, Default)]
 pub(super) struct Layer {
     /// A row for each input, then the biases.
     pub weights: Matrix,
@@ -23,27 +22,36 @@ impl Layer {
         self.transposed.transpose(&self.weights);
     }
 
-    /// Becomes `base + Σ z ∘ μ` over `terms` of `(z, μ)`, where the one row of `z` scales inputs.
-    pub fn compose<const N: usize>(&mut self, base: &Self, terms: [(&Matrix, &Self); N], backward: bool) {
+    /// Sets a `block` of `params` to `self + Σ z ∘ μ` over `terms` of `(z, μ)`, where the one row of `z` scales
+    /// inputs.
+    pub fn compose<const N: usize>(
+        &self,
+        terms: [(&Matrix, &Self); N],
+        params: &mut Params,
+        block: Block,
+        backward: bool,
+    ) {
         let inputs = self.inputs();
-        self.weights.row_mut(inputs).copy_from_slice(base.weights.row(inputs));
+        let mut unused = Matrix::default();
+        let (weights, transposed) =
+            if backward { params.with_transpose_mut(block) } else { (&mut params[block], &mut unused) };
         with_simd!(|simd| {
             for input in 0..inputs {
-                for register in 0..self.weights.width(simd) {
-                    let mut sum = base.weights.get(simd, input, register);
+                for register in 0..weights.width(simd) {
+                    let mut sum = self.weights.get(simd, input, register);
                     for (z, means) in terms {
                         sum = sum.all(z.row(0)[input]).fma(means.weights.get(simd, input, register), sum);
                     }
-                    self.weights.set(input, register, sum);
+                    weights.set(input, register, sum);
                 }
             }
-            for output in 0..if backward { self.transposed.rows } else { 0 } {
-                for register in 0..self.transposed.width(simd) {
-                    let mut sum = base.transposed.get(simd, output, register);
+            for output in 0..transposed.rows {
+                for register in 0..transposed.width(simd) {
+                    let mut sum = self.transposed.get(simd, output, register);
                     for (z, means) in terms {
                         sum = z.get(simd, 0, register).fma(means.transposed.get(simd, output, register), sum);
                     }
-                    self.transposed.set(output, register, sum);
+                    transposed.set(output, register, sum);
                 }
             }
         });
@@ -55,7 +63,6 @@ pub(super) struct Factors {
     /// One row: the current episode's.
     pub particle: Matrix,
     pub means: Layer,
-    /// With the layer's biases.
     pub noise: Layer,
 }
 
@@ -64,10 +71,12 @@ impl Factors {
         Self { particle: Matrix::zeros(1, shape[0]), means: Layer::zeros(shape), noise: Layer::zeros(shape) }
     }
 
-    /// Takes `μ` and the biases from `layer`.
-    pub fn load(&mut self, layer: &Layer) {
-        self.means.clone_from(layer);
-        self.noise.weights.row_mut(layer.inputs()).copy_from_slice(layer.weights.row(layer.inputs()));
+    /// Takes `μ` from a `block` of `params`.
+    pub fn load(&mut self, params: &Params, block: Block, backward: bool) {
+        self.means.weights.clone_from(&params[block]);
+        if backward {
+            self.means.transposed.clone_from(params.transposed(block));
+        }
     }
 
     /// `Ṅ = N ∘ tangent`, for a tangent of `ln σ` and the `N` of `values`.
@@ -80,7 +89,13 @@ impl Factors {
 
     /// The chain rule from one episode's gradient `G` of `W`: adds `z ∘ G` to the gradient of `μ`,
     /// `N ∘ G` to that of `ln σ`, and each row's `μ · G` to that of `z`.
-    pub fn distribute(&self, gradient: &Matrix, [means, log_sigma]: [&mut Matrix; 2], particle: &mut [f64]) {
+    pub fn distribute(
+        &self,
+        gradient: &Matrix,
+        means: &mut Matrix,
+        log_sigma: &mut Matrix,
+        particle: &mut [f64],
+    ) {
         with_simd!(|simd| for (input, (&z, particle)) in
             self.particle.row(0).iter().zip(&mut *particle).enumerate()
         {

@@ -2,25 +2,17 @@
 //! [`super::batched`] is its oracle.
 
 mod cache;
-mod flow;
-mod gated;
 mod head;
 mod layer;
-pub(crate) mod sigmoidal;
-mod tile;
 mod workspace;
 
 use std::sync::{Arc, Mutex};
 
-use quickpaw_bayes::Niaf;
-
 use self::cache::Pool;
 pub(crate) use self::cache::{ActivationCache, CACHE_BUDGET};
-pub(crate) use self::flow::Linearised;
-pub(crate) use self::head::Distribution;
 use self::head::{Head, head};
 use self::workspace::{Passes, Workspace};
-use super::{Backend, Objective, Sampler, Surrogate, TaskBatch};
+use super::{Backend, Objective, Surrogate, TaskBatch};
 use crate::policy::{Network, TaskParams};
 use crate::workers::lock;
 
@@ -37,11 +29,14 @@ impl Fused {
     }
 
     fn run<'a>(&self, batch: TaskBatch<'a>, passes: Passes) -> (TaskParams, Box<dyn Head + 'a>) {
-        let tangent = passes.tangent().map(|tangent| &tangent.weights[self.network.log_std()]);
-        let mut head = head(&self.network, &batch.weights[self.network.log_std()], batch.samples, tangent);
-        if self.network.mlp.gate.is_some() {
-            return (gated::run(&self.network, batch, passes, &mut *head), head);
-        }
+        let tangent =
+            passes.tangent().map(|tangent| &tangent.weights[self.network.range(self.network.log_std)]);
+        let mut head = head(
+            &self.network,
+            &batch.weights[self.network.range(self.network.log_std)],
+            batch.samples,
+            tangent,
+        );
         let idle = lock(&self.idle).pop();
         let mut workspace = idle.unwrap_or_else(|| Workspace::new(&self.network));
         let gradient = workspace.run(batch, passes, &mut *head);
@@ -51,7 +46,7 @@ impl Fused {
 
     fn differentiate(&self, batch: TaskBatch, passes: Passes) -> TaskParams {
         let (mut gradient, head) = self.run(batch, passes);
-        gradient.weights[self.network.log_std()].copy_from_slice(&head.log_std_gradient());
+        gradient.weights[self.network.range(self.network.log_std)].copy_from_slice(&head.log_std_gradient());
         gradient
     }
 
@@ -110,9 +105,5 @@ impl Backend for Fused {
 
     fn cache(&self) -> Option<ActivationCache> {
         Some(ActivationCache::new(&self.pool))
-    }
-
-    fn sampler(&self, flow: Niaf, parameters: &[f64]) -> Box<dyn Sampler> {
-        Box::new(flow::FusedSampler::new(flow, parameters))
     }
 }

@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use quickpaw_nn::{Matrix, View, prefetch};
+use quickpaw_nn::{Activations, Block, Matrix, Params, Start, View, prefetch};
 
+use super::cache::{Tile, Trace};
 use super::head::Head;
-use super::layer::{Factors, Layer};
-use super::tile::{Tile, Trace};
+use super::layer::Factors;
 use crate::backend::{Objective, TaskBatch};
 use crate::policy::{ActionKind, MULTIPLICATIVE, Network, TaskParams, load_weight_noise};
 use crate::workers::lock;
@@ -33,6 +33,10 @@ impl<'a> Passes<'a> {
         }
     }
 
+    fn is_backward(self) -> bool {
+        !matches!(self, Self::None)
+    }
+
     fn is_hessian(self) -> bool {
         matches!(self, Self::Hessian(..))
     }
@@ -40,131 +44,115 @@ impl<'a> Passes<'a> {
 
 /// A network's parameters, or a tangent of them.
 struct Unpacked {
-    layers: Vec<Layer>,
+    params: Params,
     factors: Factors,
-}
-
-impl Unpacked {
-    fn zeros(network: &Network) -> Self {
-        let layers = (0..network.layers()).map(|layer| Layer::zeros(network.layer_shape(layer))).collect();
-        Self { layers, factors: Factors::zeros(network.layer_shape(MULTIPLICATIVE)) }
-    }
-
-    fn load(&mut self, network: &Network, weights: &[f64], backward: bool) {
-        for (index, layer) in self.layers.iter_mut().enumerate() {
-            layer.weights.load(&weights[network.layer(index)]);
-            if backward && index > 0 {
-                layer.update_transposed();
-            }
-        }
-    }
 }
 
 /// Every buffer that a batch needs, kept from one batch to the next.
 pub(super) struct Workspace {
     network: Network,
+    /// The block of the multiplicative layer.
+    block: Block,
     tile: Tile,
     /// Tiles of the current batch so far.
     walked: usize,
     values: Unpacked,
     tangents: Unpacked,
-    /// Each layer's gradient. With particles, the multiplicative layer's is the current episode's.
-    sums: Vec<Matrix>,
+    /// With particles, the multiplicative layer's is the current episode's.
+    gradient: Params,
     /// The current episode's plain gradient of that layer, in a Hessian product.
     first_order: Matrix,
-    /// The gradients of `μ` with the biases, and of `ln σ`.
-    totals: [Matrix; 2],
+    /// The gradient of `μ` with the biases, and that of `ln σ`.
+    grad_means: Matrix,
+    grad_log_sigma: Matrix,
 }
 
 impl Workspace {
     pub fn new(network: &Network) -> Self {
-        let values = Unpacked::zeros(network);
-        let sums: Vec<_> = values.layers.iter().map(|layer| layer.weights.clone()).collect();
-        let like = || sums[MULTIPLICATIVE].clone();
-        let first_order = like();
-        let totals = [like(), like()];
+        let shape @ [inputs, outputs] = network.layer_shape(MULTIPLICATIVE);
+        let unpacked = || Unpacked { params: Params::zeros(&network.layout), factors: Factors::zeros(shape) };
         Self {
             network: network.clone(),
+            block: network.mlp.layers[MULTIPLICATIVE],
             tile: Tile::new(network),
             walked: 0,
-            values,
-            tangents: Unpacked::zeros(network),
-            sums,
-            first_order,
-            totals,
+            values: unpacked(),
+            tangents: unpacked(),
+            gradient: Params::zeros(&network.layout),
+            first_order: Matrix::zeros(inputs + 1, outputs),
+            grad_means: Matrix::zeros(inputs + 1, outputs),
+            grad_log_sigma: Matrix::zeros(inputs, outputs),
         }
     }
 
     /// The log-std's gradient stays with `head`.
     pub fn run(&mut self, batch: TaskBatch, passes: Passes, head: &mut dyn Head) -> TaskParams {
-        self.begin(batch, passes);
+        self.values.params.load(batch.weights);
+        passes.tangent().iter().for_each(|tangent| self.tangents.params.load(&tangent.weights));
+        self.gradient.clear();
+        self.walked = 0;
         let mut particles = vec![0.0; batch.particles.len()];
         if particles.is_empty() {
             self.walk(batch, passes, 0..batch.samples.rows(), head);
+        } else {
+            self.load_factors(batch, passes);
+            let size = self.network.particle_size();
+            for (episode, gradient) in particles.chunks_exact_mut(size).enumerate() {
+                self.begin_episode(batch, passes, episode * size..(episode + 1) * size);
+                self.walk(batch, passes, batch.samples.episodes[episode].clone(), head);
+                self.end_episode(passes, gradient);
+            }
+            std::mem::swap(&mut self.gradient[self.block], &mut self.grad_means);
+            if let Some(block) = self.network.log_sigma {
+                std::mem::swap(&mut self.gradient[block], &mut self.grad_log_sigma);
+            }
         }
-        let size = self.network.particle_size();
-        for (episode, gradient) in particles.chunks_exact_mut(size).enumerate() {
-            self.begin_episode(batch, passes, episode * size..(episode + 1) * size);
-            self.walk(batch, passes, batch.samples.episodes[episode].clone(), head);
-            self.end_episode(passes, gradient);
+        if passes.is_backward() {
+            TaskParams { weights: self.gradient.to_vec(), particles }
+        } else {
+            TaskParams::default()
         }
-        if matches!(passes, Passes::None) {
-            return TaskParams::default();
-        }
-        let mut weights = vec![0.0; batch.weights.len()];
-        for (index, sum) in self.sums.iter().enumerate() {
-            let is_composed = index == MULTIPLICATIVE && !particles.is_empty();
-            if is_composed { &self.totals[0] } else { sum }.store(&mut weights[self.network.layer(index)]);
-        }
-        self.totals[1].store(&mut weights[self.network.log_sigma()]);
-        TaskParams { weights, particles }
     }
 
-    fn begin(&mut self, batch: TaskBatch, passes: Passes) {
+    fn load_factors(&mut self, batch: TaskBatch, passes: Passes) {
         let Self { network, values, tangents, .. } = self;
-        let backward = !matches!(passes, Passes::None);
-        let is_hessian = passes.is_hessian();
-        values.load(network, batch.weights, backward);
-        if !batch.particles.is_empty() {
-            values.factors.load(&values.layers[MULTIPLICATIVE]);
-        }
+        let log_sigma = network.range(network.log_sigma);
+        values.factors.load(&values.params, self.block, passes.is_backward());
         if !batch.noise.is_empty() {
             load_weight_noise(
                 &mut values.factors.noise.weights,
-                &batch.weights[network.log_sigma()],
+                &batch.weights[log_sigma.clone()],
                 batch.noise,
             );
             values.factors.noise.update_transposed();
         }
         if let Some(tangent) = passes.tangent() {
-            tangents.load(network, &tangent.weights, is_hessian);
-            if !batch.particles.is_empty() {
-                tangents.factors.load(&tangents.layers[MULTIPLICATIVE]);
-            }
+            tangents.factors.load(&tangents.params, self.block, passes.is_hessian());
             if !batch.noise.is_empty() {
-                tangents.factors.load_noise_tangent(&tangent.weights[network.log_sigma()], &values.factors);
+                tangents.factors.load_noise_tangent(&tangent.weights[log_sigma], &values.factors);
             }
-            if !batch.noise.is_empty() && is_hessian {
+            if !batch.noise.is_empty() && passes.is_hessian() {
                 tangents.factors.noise.update_transposed();
             }
         }
-        self.walked = 0;
-        self.sums.iter_mut().chain(&mut self.totals).for_each(Matrix::clear);
+        self.grad_means.clear();
+        self.grad_log_sigma.clear();
     }
 
     fn begin_episode(&mut self, batch: TaskBatch, passes: Passes, particle: Range<usize>) {
-        let Unpacked { layers, factors } = &mut self.values;
+        let Unpacked { params, factors } = &mut self.values;
         factors.particle.load(&batch.particles[particle.clone()]);
-        layers[MULTIPLICATIVE].compose(
-            &factors.noise,
+        factors.noise.compose(
             [(&factors.particle, &factors.means)],
-            !matches!(passes, Passes::None),
+            params,
+            self.block,
+            passes.is_backward(),
         );
         if let Some(tangent) = passes.tangent() {
-            let Unpacked { layers, factors: moved } = &mut self.tangents;
+            let Unpacked { params, factors: moved } = &mut self.tangents;
             moved.particle.load(&tangent.particles[particle]);
             let terms = [(&moved.particle, &factors.means), (&factors.particle, &moved.means)];
-            layers[MULTIPLICATIVE].compose(&moved.noise, terms, passes.is_hessian());
+            moved.noise.compose(terms, params, self.block, passes.is_hessian());
         }
     }
 
@@ -185,9 +173,9 @@ impl Workspace {
             match &mut traces[self.walked] {
                 None => self.pass(batch, passes, rows, head, false),
                 Some(trace) => {
-                    std::mem::swap(trace, &mut self.tile.trace);
+                    self.tile.swap(trace);
                     self.pass(batch, passes, rows, head, !is_new);
-                    std::mem::swap(trace, &mut self.tile.trace);
+                    self.tile.swap(trace);
                 }
             }
             self.walked += 1;
@@ -202,61 +190,63 @@ impl Workspace {
         head: &mut dyn Head,
         is_traced: bool,
     ) {
-        let tile = &mut self.tile;
-        let layers = &self.values.layers;
-        let tangents = &self.tangents.layers;
-        let size = self.network.input_size();
+        let Self { network, tile, gradient, .. } = self;
+        let mlp = &network.mlp;
+        let params = &self.values.params;
+        let tangent = &self.tangents.params;
+        let inputs = View::dense(&batch.samples.inputs, network.input_size()).rows(rows.clone());
         let count = rows.len();
-        let observations = View::dense(&batch.samples.inputs[rows.start * size..rows.end * size], size);
         let last = tile.last();
-        if !is_traced {
-            tile.forward(observations, layers);
-        }
+        let trace = &mut tile.mlp;
+        mlp.run_hidden(params, inputs, trace, is_traced);
         match passes {
             Passes::None => {
-                tile.conclude(count, layers);
-                head.measure(&tile.means, rows);
+                mlp.run_last(params, inputs, trace);
+                head.measure(&trace.outputs, rows);
             }
             Passes::Backward(objective) => {
-                tile.conclude(count, layers);
-                head.score(objective, &tile.means, &mut tile.pulled[last], rows);
-                tile.pull_back(observations, layers, None, &mut self.sums);
+                mlp.run_last(params, inputs, trace);
+                head.score(objective, &trace.outputs, &mut trace.pulled[last], rows);
+                mlp.pull_back(params, None, inputs, trace, Some(gradient));
             }
             Passes::Fisher(_) => {
-                if self.network.actions == ActionKind::Discrete {
-                    tile.conclude(count, layers);
+                if network.actions == ActionKind::Discrete {
+                    mlp.run_last(params, inputs, trace);
                 }
-                tile.push_forward(observations, layers, tangents);
-                head.apply_fisher(&tile.means, &tile.tangents[last], &mut tile.pulled[last], count);
-                tile.pull_back(observations, layers, None, &mut self.sums);
+                mlp.push_forward(params, tangent, inputs, trace);
+                head.apply_fisher(&trace.outputs, &trace.tangents[last], &mut trace.pulled[last], count);
+                mlp.pull_back(params, None, inputs, trace, Some(gradient));
             }
             Passes::Hessian(objective, _) => {
                 if !is_traced {
-                    tile.conclude(count, layers);
+                    mlp.run_last(params, inputs, trace);
                     head.trace(objective, tile, rows.clone());
-                    tile.curve(count, layers);
+                    mlp.curve(params, count, &mut tile.mlp.activations);
                 }
-                tile.push_forward(observations, layers, tangents);
+                mlp.push_forward(params, tangent, inputs, &mut tile.mlp);
                 head.score_tangent(objective, tile, rows);
-                tile.pull_back(observations, layers, Some(tangents), &mut self.sums);
+                mlp.pull_back(params, Some(tangent), inputs, &mut tile.mlp, Some(gradient));
                 if !batch.particles.is_empty() {
-                    tile.add_multiplicative_gradient(count, &mut self.first_order);
+                    let Activations { hidden, gradients, .. } = &tile.mlp.activations;
+                    let inputs = hidden[MULTIPLICATIVE - 1].view(count).transposed();
+                    self.first_order.multiply(Start::Keep, &[(inputs, &gradients[MULTIPLICATIVE])]);
                 }
             }
         }
     }
 
     fn end_episode(&mut self, passes: Passes, particle: &mut [f64]) {
-        if matches!(passes, Passes::None) {
+        if !passes.is_backward() {
             return;
         }
-        let sum = &mut self.sums[MULTIPLICATIVE];
+        let Self { grad_means, grad_log_sigma, .. } = self;
+        let sum = &mut self.gradient[self.block];
         let biases = particle.len();
-        self.values.factors.distribute(sum, self.totals.each_mut(), particle);
-        self.totals[0].row_mut(biases).iter_mut().zip(sum.row(biases)).for_each(|(total, sum)| *total += sum);
+        self.values.factors.distribute(sum, grad_means, grad_log_sigma, particle);
+        grad_means.row_mut(biases).iter_mut().zip(sum.row(biases)).for_each(|(total, sum)| *total += sum);
         sum.clear();
         if passes.is_hessian() {
-            self.tangents.factors.distribute(&self.first_order, self.totals.each_mut(), particle);
+            self.tangents.factors.distribute(&self.first_order, grad_means, grad_log_sigma, particle);
             self.first_order.clear();
         }
     }

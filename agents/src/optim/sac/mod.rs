@@ -6,119 +6,77 @@
 //!
 //! Two Q networks learn `y`, the policy raises `min Qⱼ − α ln π`, and `α` holds its entropy at a target.
 
-mod losses;
 mod minibatch;
+mod networks;
 mod settings;
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use quickpaw_bayes::{Device, Var};
 use quickpaw_envs::{Error, Spaces, Stream};
-use quickpaw_nn::{Activation, Layout, Mlp, Params};
-use rand::Rng;
+use quickpaw_nn::{Device, Gradient, Init, Layout, Params, TrainState, Var};
+use rand::{Rng, RngExt};
 
-pub(crate) use self::losses::{Bellman, SoftValue, Traces};
-pub(crate) use self::minibatch::Minibatch;
+use self::minibatch::Minibatch;
+pub(crate) use self::networks::Networks;
 pub(crate) use self::settings::SacSettings;
-use super::{Descent, draw_weights, forward_on_graph};
+use super::Diagnostics;
 use crate::acting::SquashedPolicy;
+use crate::belief::{Model, TrainedBy};
+use crate::data::ReplayBuffer;
 use crate::policy::{Network, squashed};
 use crate::rollout::{Behaviour, ColumnSums, Standardiser};
 use crate::tensors::{Loader, Saver, TRAINING};
-use crate::vector::standard_normals;
+use crate::vector::{mean, standard_normals};
+use crate::workers::UpdateContext;
 
-/// The shapes of the policy and of the Q networks. If the latents gate the one, they gate the others too.
-pub(crate) struct Networks {
-    actor: Mlp,
-    actor_layout: Layout,
-    critics: [Mlp; 2],
-    critic_layout: Layout,
-    /// The columns of a row that are latents, and those that are its action.
-    latents: Range<usize>,
-    actions: Range<usize>,
-}
-
-impl Networks {
-    pub fn new(settings: &SacSettings, policy: &Network, spaces: &Spaces) -> Self {
-        let latents = spaces.observation_size..policy.input_size();
-        let actions = latents.end..latents.end + spaces.action_size();
-        let mlp = |layout: &mut Layout, prefix: &str, widths: Vec<usize>, activation| {
-            let mlp = Mlp::new(layout, prefix, widths, activation);
-            match policy.mlp.gate {
-                Some(_) => mlp.gated(layout, &format!("{prefix}gate"), latents.clone()),
-                None => mlp,
-            }
-        };
-        let mut actor_layout = Layout::default();
-        let widths = [&policy.mlp.widths[..policy.layers()], &[2 * actions.len()]].concat();
-        let actor = mlp(&mut actor_layout, "", widths, policy.mlp.activation);
-        let mut critic_layout = Layout::default();
-        let widths = [&[actions.end], &settings.hidden[..], &[1]].concat();
-        let critics =
-            ["q1.", "q2."].map(|name| mlp(&mut critic_layout, name, widths.clone(), Activation::Relu));
-        Self { actor, actor_layout, critics, critic_layout, latents, actions }
-    }
-
-    pub fn row_size(&self) -> usize {
-        self.actions.end
-    }
-
-    /// The parameters of all networks, and the units that a row passes through.
-    pub fn size(&self) -> (usize, usize) {
-        let widths = self.critics.iter().chain([&self.actor]).flat_map(|mlp| &mlp.widths);
-        (self.actor_layout.size() + self.critic_layout.size(), widths.map(|width| width + 16).sum())
-    }
-
-    fn values_on_graph<'a>(&self, leaves: &[Var<'a>], rows: Var<'a>) -> [Var<'a>; 2] {
-        self.critics.each_ref().map(|critic| forward_on_graph(critic, &self.critic_layout, leaves, rows))
-    }
-}
+/// A task is inferred from one of so many latest trials of it, which are like those of a test.
+const RECENT_TRIALS: usize = 8;
 
 pub(crate) struct Sac {
     pub settings: SacSettings,
-    pub networks: Networks,
-    pub actor: Descent,
-    pub critics: Descent,
+    networks: Networks,
+    actor: TrainState,
+    critics: TrainState,
     targets: Params,
     /// `ln α`.
-    temperature: Descent,
+    temperature: TrainState,
     rewards: Standardiser,
 }
 
-/// Some tasks of an update.
-pub(crate) struct Shard {
-    pub batch: Minibatch,
-    pub traces: Traces,
-    targets: Vec<f32>,
+/// What an iteration's updates draw from.
+pub(crate) struct Replayed<'a> {
+    pub buffer: &'a ReplayBuffer,
+    pub spaces: &'a Spaces,
+    /// What the policy sees its observations through.
+    pub standardiser: Option<&'a Standardiser>,
+    pub discount: f64,
 }
 
-impl Shard {
-    pub fn new(batch: Minibatch, networks: &Networks, rows: usize) -> Self {
-        Self { batch, traces: Traces::new(networks, rows), targets: vec![] }
-    }
+/// What some tasks of an update give. The actor's value is its entropy.
+struct Shard {
+    critics: Gradient,
+    model: Option<Gradient>,
+    actor: Option<Gradient>,
 }
 
 impl Sac {
     /// A policy in the shape of `policy`, whose noise starts near `std`.
     pub fn new(settings: &SacSettings, policy: &Network, spaces: &Spaces, std: f64, stream: Stream) -> Self {
         let networks = Networks::new(settings, policy, spaces);
-        let Networks { actor, actor_layout, critics, critic_layout, actions, .. } = &networks;
+        let Networks { actor, actor_layout, critic_layout, .. } = &networks;
         let mut rng = stream.rng();
-        let mut weights = vec![0.0; actor_layout.size()];
-        draw_weights(actor, actor_layout, 0.03, &mut rng, &mut weights);
-        let end = actor_layout.range(actor.layers.end - 1).end;
-        weights[end - actions.len()..end].fill(squashed::spread_output(std));
-        let mut values = vec![0.0; critic_layout.size()];
-        critics.iter().for_each(|critic| draw_weights(critic, critic_layout, 0.3, &mut rng, &mut values));
+        let mut weights = actor_layout.initial(&mut rng);
+        let end = actor_layout.range(actor.layers[actor.layers.len() - 1]).end;
+        weights[end - spaces.action_size()..end].fill(squashed::spread_output(std));
+        let critics = TrainState::new(critic_layout, &critic_layout.initial(&mut rng));
         let mut scalar = Layout::default();
-        scalar.matrix("log", [1, 1]);
+        scalar.add("log", [1, 1], Init::Constant(settings.temperature.ln()));
         Self {
             settings: settings.clone(),
-            actor: Descent::new(actor_layout.clone(), &weights),
-            critics: Descent::new(critic_layout.clone(), &values),
-            targets: Params::new(critic_layout, &values),
-            temperature: Descent::new(scalar, &[settings.temperature.ln()]),
+            actor: TrainState::new(actor_layout, &weights),
+            targets: critics.params.clone(),
+            critics,
+            temperature: TrainState::new(&scalar, &scalar.initial(&mut rng)),
             rewards: Standardiser::new(1),
             networks,
         }
@@ -134,8 +92,8 @@ impl Sac {
     }
 
     /// `α`.
-    pub fn temperature(&self) -> f32 {
-        self.temperature.params[0].row(0)[0].exp()
+    fn temperature(&self) -> f64 {
+        self.temperature.params.to_vec()[0].exp()
     }
 
     /// Takes an iteration's rewards into their running scale.
@@ -143,74 +101,171 @@ impl Sac {
         self.rewards.update(rewards, 0.0);
     }
 
-    /// The Q networks' loss on a shard, with its targets.
-    pub fn bellman<'a>(&'a self, shard: &'a mut Shard, rng: &mut impl Rng) -> Bellman<'a> {
-        let Shard { batch, traces, targets } = shard;
-        let networks = &self.networks;
-        let noise = standard_normals(batch.rewards.len() * networks.actions.len(), rng);
-        traces.act_and_value(networks, [&self.actor.params, &self.targets], &mut batch.next_rows, &noise);
-        let measured = self.rewards.uncentred_maps().next().map_or(1.0, |(_, factor)| factor);
-        let scale = self.settings.reward_scale.map_or(measured, |scale| scale as f32);
-        let values = traces.soft_values(networks.actions.len(), self.temperature());
-        let steps = batch.rewards.iter().zip(&batch.discounts);
-        *targets =
-            values.zip(steps).map(|(value, (reward, discount))| scale * reward + discount * value).collect();
-        Bellman { networks, traces, rows: &batch.rows, targets }
+    /// Takes `count` updates, each on some tasks of the buffer.
+    pub fn update(
+        &mut self,
+        model: &mut Model,
+        replayed: &Replayed,
+        count: usize,
+        context: UpdateContext,
+    ) -> Diagnostics {
+        let UpdateContext { workers, device, lr_scale, stream } = context;
+        let most = workers.shards(self.settings.rows(), 128);
+        let shards = (1..=most).rfind(|&shards| self.settings.tasks.is_multiple_of(shards)).unwrap_or(1);
+        let mut losses = Vec::new();
+        let mut entropies = Vec::new();
+        for update in 0..count {
+            let moves_actor = update % self.settings.actor_every == 0;
+            let mut found = workers.map(shards, |index| {
+                self.gradients(
+                    model,
+                    replayed,
+                    self.settings.tasks / shards,
+                    moves_actor,
+                    device,
+                    &mut stream.at(update).at(index).rng(),
+                )
+            });
+            if let TrainedBy::Critics { lr, .. } = model.spec.trained_by {
+                model.state.apply_gradients(
+                    &Gradient::mean(found.iter_mut().filter_map(|shard| shard.model.take())),
+                    lr_scale * lr,
+                );
+            }
+            if moves_actor {
+                let gradient = Gradient::mean(found.iter_mut().filter_map(|shard| shard.actor.take()));
+                entropies.push(self.actor.apply_gradients(&gradient, lr_scale * self.settings.actor_lr));
+                self.update_temperature(gradient.value / replayed.spaces.action_size() as f64);
+            }
+            let gradient = Gradient::mean(found.into_iter().map(|shard| shard.critics));
+            losses.push(self.critics.apply_gradients(&gradient, lr_scale * self.settings.critic_lr));
+            self.targets.polyak_update(&self.critics.params, self.settings.target_rate as f32);
+        }
+        vec![
+            ("gradient_norm", self.critics.gradient_norm.into()),
+            ("entropy", mean(entropies.into_iter())),
+            ("temperature", self.temperature()),
+            ("critic_loss", mean(losses.into_iter())),
+        ]
     }
 
-    /// The policy's entropy on a shard and the gradient of its loss, which uses the shard up.
-    pub fn actor_gradient(
+    /// Draws so many `tasks`, infers each from a recent trial, and differentiates the losses on its transitions.
+    fn gradients(
         &self,
-        shard: &mut Shard,
-        device: Option<&Device>,
-        rng: &mut impl Rng,
-    ) -> (f64, Params) {
-        let Shard { batch, traces, .. } = shard;
-        let mut loss = SoftValue {
-            networks: &self.networks,
-            traces,
-            critics: &self.critics.params,
-            noise: &standard_normals(batch.rewards.len() * self.networks.actions.len(), rng),
-            rows: &mut batch.rows,
-            temperature: self.temperature(),
-        };
-        let (_, gradient) = self.actor.gradient(&mut loss, device);
-        (loss.entropy(&self.actor.params, device.is_none()).into(), gradient)
+        model: &Model,
+        replayed: &Replayed,
+        tasks: usize,
+        moves_actor: bool,
+        device: &Device,
+        rng: &mut (impl Rng + Send),
+    ) -> Shard {
+        let Self { settings, networks, .. } = self;
+        let Replayed { buffer, spaces, standardiser, discount } = *replayed;
+        let mut batch = Minibatch::new(spaces, standardiser, discount, settings.n_step);
+        let mut contexts = Vec::new();
+        for _ in 0..tasks {
+            let trials = buffer.draw_task(rng);
+            let recent = trials.draw_recent(RECENT_TRIALS, rng);
+            contexts.push(&recent[..rng.random_range(1..=recent.len())]);
+            (0..settings.transitions).for_each(|_| batch.push(trials.draw_step(rng)));
+        }
+        let rows = batch.rewards.len();
+        let size = spaces.action_size();
+        let temperature = self.temperature();
+        let measured = self.rewards.uncentred_maps().next().map_or(1.0, |(_, factor)| factor.into());
+        let zeros =
+            |state: &TrainState| Gradient { value: 0.0, params: Params::zeros(state.params.layout()) };
+        let mut shard = Shard { critics: zeros(&self.critics), model: None, actor: None };
+
+        let latents = device.run(|graph| {
+            let is_trained = model.spec.trained_by != TrainedBy::Loss;
+            let belief = if is_trained {
+                graph.bind(&model.state.params)
+            } else {
+                graph.bind_frozen(&model.state.params)
+            };
+            let posterior = model.infer(belief, &contexts, rng);
+            let latents =
+                posterior.latents.rows(&Vec::from_iter((0..rows).map(|row| row / settings.transitions)));
+
+            let next = Var::concat(&[
+                graph.input(&batch.next_observations, spaces.observation_size),
+                latents.detach(),
+            ]);
+            let noise = graph.input(&standard_normals(rows * size, rng), size);
+            let soft = networks.soft_value(
+                graph.bind_frozen(&self.actor.params),
+                graph.bind_frozen(&self.targets),
+                next,
+                noise,
+            );
+            let targets = graph.input(&batch.rewards, 1) * settings.reward_scale.unwrap_or(measured)
+                + graph.input(&batch.discounts, 1) * (soft.value - soft.log_density * temperature);
+
+            let critics = graph.bind(&self.critics.params);
+            let inputs = Var::concat(&[
+                graph.input(&batch.observations, spaces.observation_size),
+                latents,
+                graph.input(&batch.actions, size),
+            ]);
+            let [first, second] =
+                networks.values(critics, inputs).map(|values| (values - targets.detach()).square());
+            let loss = (first + second).mean();
+            shard.critics.value = loss.values()[0];
+            let drawn = latents.to_vec();
+            if let (TrainedBy::Critics { kl_weight, .. }, Some(moments)) =
+                (model.spec.trained_by, posterior.moments)
+            {
+                // The KL is a sum over all tasks of an update, whose loss is the mean of its shards'.
+                let kl = moments.kl_from_standard().sum() * (kl_weight * (settings.tasks / tasks) as f64);
+                let of_model = &mut shard.model.insert(zeros(&model.state)).params;
+                graph.add_gradients(loss + kl, [(critics, &mut shard.critics.params), (belief, of_model)]);
+            } else {
+                graph.add_gradients(loss, [(critics, &mut shard.critics.params)]);
+            }
+            drawn
+        });
+        shard.actor = moves_actor.then(|| {
+            let mut entropy = 0.0;
+            let gradient = device.gradient(&self.actor.params, |actor| {
+                let graph = actor.graph();
+                let inputs = Var::concat(&[
+                    graph.input(&batch.observations, spaces.observation_size),
+                    graph.input(&latents, model.spec.latents),
+                ]);
+                let noise = graph.input(&standard_normals(rows * size, rng), size);
+                let soft = networks.soft_value(actor, graph.bind_frozen(&self.critics.params), inputs, noise);
+                entropy = -soft.log_density.mean().values()[0];
+                (soft.log_density * temperature - soft.value).mean()
+            });
+            Gradient { value: entropy, ..gradient }
+        });
+        shard
     }
 
-    /// Moves the Q networks down their `shards`' gradients at `share` of the rate, and returns their loss.
-    pub fn update_critics(&mut self, shards: Vec<(f64, Params)>, share: f64) -> f64 {
-        let loss = self.critics.follow_shards(shards, share * self.settings.critic_lr);
-        self.targets.approach(&self.critics.params, self.settings.target_rate as f32);
-        loss
-    }
-
-    /// Moves the policy and the temperature likewise, and returns the entropy.
-    pub fn update_actor(&mut self, shards: Vec<(f64, Params)>, share: f64) -> f64 {
-        let entropy = self.actor.follow_shards(shards, share * self.settings.actor_lr);
-        let excess = entropy / self.networks.actions.len() as f64 - self.settings.target_entropy;
-        self.temperature
-            .follow(&Params::new(&self.temperature.layout, &[excess]), self.settings.temperature_lr);
+    /// Moves `α` by how far the `entropy` of one dimension is from its target.
+    fn update_temperature(&mut self, entropy: f64) {
+        let params = Params::new(self.temperature.params.layout(), &[entropy - self.settings.target_entropy]);
+        self.temperature.apply_gradients(&Gradient { value: 0.0, params }, self.settings.temperature_lr);
         // Where the entropy cannot reach its target, `α` would move without end.
-        let log = &mut self.temperature.params[0].row_mut(0)[0];
-        *log = log.clamp(-20.0, 10.0);
-        entropy
+        let log = self.temperature.params.to_vec()[0];
+        self.temperature.params.load(&[log.clamp(-20.0, 10.0)]);
     }
 
     pub fn save(&self, saver: &mut Saver) {
-        self.actor.save("actor", saver);
-        self.critics.save("critic", saver);
-        self.temperature.save("temperature", saver);
+        saver.train_state("actor", &self.actor);
+        saver.train_state("critic", &self.critics);
+        saver.train_state("temperature", &self.temperature);
         self.rewards.save("critic.rewards", saver);
         saver.row(&format!("{TRAINING}critic.targets"), &self.targets.to_vec());
     }
 
     pub fn load(&mut self, loader: &mut Loader) -> Result<(), Error> {
-        self.actor.load("actor", loader)?;
-        self.critics.load("critic", loader)?;
-        self.temperature.load("temperature", loader)?;
+        loader.train_state("actor", &mut self.actor)?;
+        loader.train_state("critic", &mut self.critics)?;
+        loader.train_state("temperature", &mut self.temperature)?;
         let name = format!("{TRAINING}critic.targets");
-        let layout = &self.critics.layout;
+        let layout = self.critics.params.layout();
         self.targets = match loader.has(&name) {
             true => Params::new(layout, &loader.row(&name, layout.size())?),
             false => self.critics.params.clone(),

@@ -4,7 +4,7 @@ use super::geometry::{Coordinate, Geometry};
 use super::lanes::{Lanes, vectorized};
 use super::mechanism::Mechanism;
 use super::model::Model;
-use super::solver::{Patience, Solver};
+use super::solver::Solver;
 use super::tree::Tree;
 use crate::robot::Integrator;
 
@@ -33,9 +33,9 @@ pub(super) struct Stepper<L, G, const N: usize> {
 }
 
 impl<L: Lanes, G: Geometry<L, N>, const N: usize> Stepper<L, G, N> {
-    pub fn new(model: &Model, mechanism: Box<dyn Mechanism<L, G, N>>, zero: L, patience: Patience) -> Self {
+    pub fn new(model: &Model, mechanism: Box<dyn Mechanism<L, G, N>>, zero: L) -> Self {
         let start = vec![Coordinate { position: zero, velocity: zero }; model.links.len()];
-        Self { mechanism, solver: Solver::new(model, zero, patience), slope: start.clone(), start }
+        Self { mechanism, solver: Solver::new(model, zero), slope: start.clone(), start }
     }
 
     /// Takes one time step from the tree's frames, and leaves them out of date. `is_first` says that the

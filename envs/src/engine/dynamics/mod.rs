@@ -35,5 +35,4 @@ pub(super) use self::mechanism::{Contacts, Mechanism};
 pub(super) use self::model::{Axis, Model};
 pub(super) use self::pair_contacts::{Contact, PairContacts, Site};
 pub(super) use self::slots::Slots;
-pub(super) use self::solver::Patience;
 pub(super) use self::tree::{Placing, Tree};

@@ -9,7 +9,6 @@ use super::integrator::Stepper;
 use super::lanes::Lanes;
 use super::mechanism::Mechanism;
 use super::model::Model;
-use super::solver::Patience;
 use super::tree::Tree;
 use crate::engine::{Engine, State};
 use crate::robot::{Robot, Scales, quaternion};
@@ -42,12 +41,11 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Slots<L, G, N> {
         mechanism: Box<dyn Mechanism<L, G, N>>,
         slots: usize,
         zero: L,
-        patience: Patience,
     ) -> Self {
         Self {
             robot: robot.clone(),
             trees: (0..slots.div_ceil(L::COUNT)).map(|register| Tree::new(&model, register, zero)).collect(),
-            stepper: Stepper::new(&model, mechanism, zero, patience),
+            stepper: Stepper::new(&model, mechanism, zero),
             tenants: vec![],
             homes: vec![None; slots],
             model,

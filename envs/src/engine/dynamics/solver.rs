@@ -23,19 +23,10 @@ use super::tree::{JointLoad, Tree};
 
 /// Newton steps in which every row may switch. After them a lane is probably going round in circles.
 const BOLD_NEWTON_STEPS: usize = 12;
-
-/// What becomes of a lane whose active set still changes after the bold steps.
-#[derive(Clone, Copy)]
-pub(crate) enum Patience {
-    /// It keeps its last solution.
-    None,
-    /// It goes on, a row at a time.
-    Cautious,
-}
+/// It then goes on a row at a time, and after so many keeps its last solution.
+const MAX_NEWTON_STEPS: usize = 60;
 
 pub(super) struct Solver<L, const N: usize> {
-    /// The solves after which a lane keeps its last solution.
-    max_steps: usize,
     pub actuation: Actuation<L>,
     contacts: Contacts<L, N>,
     limits: JointLimits<L>,
@@ -58,13 +49,9 @@ enum Rows {
 }
 
 impl<L: Lanes, const N: usize> Solver<L, N> {
-    pub fn new(model: &Model, zero: L, patience: Patience) -> Self {
+    pub fn new(model: &Model, zero: L) -> Self {
         let loads = vec![JointLoad { armature: zero, torque: zero }; model.links.len()];
         Self {
-            max_steps: match patience {
-                Patience::None => BOLD_NEWTON_STEPS,
-                Patience::Cautious => 5 * BOLD_NEWTON_STEPS,
-            },
             actuation: Actuation::new(model, zero),
             contacts: Contacts { ground: GroundContacts::new(model, zero), pairs: PairContacts::new() },
             limits: JointLimits::new(model, zero),
@@ -132,12 +119,12 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
     fn solve_active_set<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>) {
         vectorized!(tree.zero, {
             let mut tally = tree.zero;
-            for step in 0..self.max_steps {
+            for step in 0..MAX_NEWTON_STEPS {
                 self.loads.copy_from_slice(&self.free_loads);
                 self.limits.add_active_rows(&mut self.loads);
                 self.friction.add_active_rows(&mut self.loads);
                 self.solve(model, tree, Rows::Active);
-                if step + 1 == self.max_steps {
+                if step + 1 == MAX_NEWTON_STEPS {
                     break;
                 }
                 let solution = &self.system.solution[..];

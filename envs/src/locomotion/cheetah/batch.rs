@@ -36,10 +36,10 @@ impl Noise {
 }
 
 impl CheetahBatch {
-    pub fn new(family: CheetahFamily, slots: usize) -> Result<Self, Error> {
+    pub fn new(family: CheetahFamily, slots: usize) -> Self {
         let episode = Episode { state: State::at_rest(&family.robot), goal: 0.0, velocity: 0.0 };
-        let engine = family.engine.build(&family.robot, slots)?;
-        Ok(Self { family, engine, episodes: vec![episode; slots], controls: Vec::new() })
+        let engine = family.engine.build(&family.robot, slots);
+        Self { family, engine, episodes: vec![episode; slots], controls: Vec::new() }
     }
 }
 

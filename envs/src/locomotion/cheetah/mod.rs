@@ -95,10 +95,10 @@ impl Family for CheetahFamily {
     }
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
-        Ok(Box::new(batch::CheetahBatch::new(self.clone(), slots)?))
+        Ok(Box::new(batch::CheetahBatch::new(self.clone(), slots)))
     }
 
-    fn replay(&self) -> Option<Simulator> {
-        Simulator::new(&self.robot, self.engine, self.protocol.substeps, self.protocol.action_limit).ok()
+    fn simulator(&self) -> Option<Simulator> {
+        Some(Simulator::new(&self.robot, self.engine, self.protocol.substeps, self.protocol.action_limit))
     }
 }

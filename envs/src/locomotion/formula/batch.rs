@@ -42,16 +42,16 @@ impl Episode {
 }
 
 impl FormulaBatch {
-    pub fn new(family: Arc<FormulaFamily>, slots: usize) -> Result<Self, Error> {
+    pub fn new(family: Arc<FormulaFamily>, slots: usize) -> Self {
         let state = State::at_rest(&family.robot);
         let budget = EnergyBudget::new(&family.robot, &state, &Scales::NONE);
         let episode = Episode::new(Task::new(0), vec![], state, budget);
-        Ok(Self {
-            engine: family.engine.build(&family.robot, slots)?,
+        Self {
+            engine: family.engine.build(&family.robot, slots),
             episodes: vec![episode; slots],
             variables: vec![],
             family,
-        })
+        }
     }
 
     /// Sets the variables to those of `slot`, and writes its observation.

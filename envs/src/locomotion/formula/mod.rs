@@ -19,7 +19,7 @@ use self::presets::Preset;
 use self::scales::PartScales;
 use self::variables::Variables;
 use crate::engine::EngineKind;
-use crate::robot::{Keyframe, Robot, RobotFile};
+use crate::robot::{Integrator, Keyframe, Robot, RobotFile};
 use crate::{Batch, Entry, Error, Family, Settings, Simulator, Spaces, Target, Task, Tasks};
 
 /// The built-in ids that are written as a user would write them: a robot file and formulas.
@@ -70,13 +70,20 @@ struct FormulaFamily {
 impl FormulaFamily {
     fn read(
         env: &mut Settings,
-        robot: Robot,
+        mut robot: Robot,
         start: Keyframe,
         preset: &Preset,
         files: Vec<(String, String)>,
     ) -> Result<Box<dyn Family>, Error> {
         let engine = EngineKind::read(env)?;
-        let mut warnings = engine.warnings(&robot)?;
+        if env.has("integrator") {
+            robot.integrator = env.choice(
+                "integrator",
+                None,
+                &[("euler", Integrator::Euler), ("rk4", Integrator::RungeKutta)],
+            )?;
+        }
+        let mut warnings = engine.warnings(&robot);
         // Gym's robots start outside their limits, and the published tasks keep that.
         warnings.extend(start.outside_limits(&robot).filter(|_| preset.robot.is_empty()));
         let substeps = env.count("frame_skip", preset.frame_skip, 1..=1000)?;
@@ -151,11 +158,11 @@ impl Family for Arc<FormulaFamily> {
     }
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
-        Ok(Box::new(batch::FormulaBatch::new(self.clone(), slots)?))
+        Ok(Box::new(batch::FormulaBatch::new(self.clone(), slots)))
     }
 
-    fn replay(&self) -> Option<Simulator> {
-        Simulator::new(&self.robot, self.engine, self.substeps, 1.0).ok()
+    fn simulator(&self) -> Option<Simulator> {
+        Some(Simulator::new(&self.robot, self.engine, self.substeps, 1.0))
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use quickpaw_nn::Matrix;
 
-use super::super::tile::Tile;
+use super::super::cache::Tile;
 use super::Head;
 use crate::backend::{Objective, Surrogate};
 use crate::data::Samples;
@@ -65,11 +65,10 @@ impl Head for CategoricalHead<'_> {
     /// The trace keeps `p`.
     fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let last = tile.last();
-        let trace = &mut tile.trace;
+        let trace = &mut tile.mlp.activations;
         for (at, row) in rows.enumerate() {
-            let logits = tile.means.row(at);
-            trace.weights[at] =
-                self.write_gradient(objective, row, logits, trace.gradients[last].row_mut(at));
+            let logits = tile.mlp.outputs.row(at);
+            tile.weights[at] = self.write_gradient(objective, row, logits, trace.gradients[last].row_mut(at));
             trace.curves[last]
                 .row_mut(at)
                 .iter_mut()
@@ -82,11 +81,11 @@ impl Head for CategoricalHead<'_> {
     fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let last = tile.last();
         for (at, row) in rows.enumerate() {
-            let shifts = tile.tangents[last].row(at);
-            let probabilities = tile.trace.curves[last].row(at);
-            let weight = tile.trace.weights[at];
+            let shifts = tile.mlp.tangents[last].row(at);
+            let probabilities = tile.mlp.activations.curves[last].row(at);
+            let weight = tile.weights[at];
             let action = self.samples.actions[row] as usize;
-            let pulled = tile.pulled[last].row_mut(at);
+            let pulled = tile.mlp.pulled[last].row_mut(at);
             let mean: f32 = probabilities.iter().zip(shifts).map(|(p, shift)| p * shift).sum();
             let moved =
                 if objective != Objective::LogLikelihood { weight * (shifts[action] - mean) } else { 0.0 };

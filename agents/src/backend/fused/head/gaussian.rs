@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use quickpaw_nn::{Matrix, Register, with_simd};
+use quickpaw_nn::{Activations, Matrix, Register, with_simd};
 
-use super::super::tile::{Tile, Trace};
+use super::super::cache::Tile;
 use super::Head;
 use crate::backend::{Objective, Surrogate};
 use crate::data::Samples;
@@ -94,12 +94,12 @@ impl Head for GaussianHead<'_> {
             let weight = self.weight(objective, row, mean);
             let action = self.sample(row)[0];
             let targets = pulled.row_mut(at).iter_mut().zip(&mut self.gradient);
-            for ((by_mean, by_log_std), ((action, mean), scale)) in
+            for ((grad_mean, grad_log_std), ((action, mean), scale)) in
                 targets.zip(action.iter().zip(mean).zip(&self.new.inverse_std))
             {
                 let u = (action - mean) * scale;
-                *by_mean = weight * u * scale;
-                *by_log_std += f64::from(weight * (u * u - 1.0));
+                *grad_mean = weight * u * scale;
+                *grad_log_std += f64::from(weight * (u * u - 1.0));
             }
         }
     }
@@ -107,17 +107,18 @@ impl Head for GaussianHead<'_> {
     /// Writes the same gradient to the trace, with each row's weight and `u`.
     fn trace(&self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let last = tile.last();
-        let Trace { gradients, curves, weights, .. } = &mut tile.trace;
+        let weights = &mut tile.weights;
+        let Activations { gradients, curves, .. } = &mut tile.mlp.activations;
         for (at, row) in rows.enumerate() {
-            let mean = tile.means.row(at);
+            let mean = tile.mlp.outputs.row(at);
             let action = self.sample(row)[0];
             weights[at] = self.weight(objective, row, mean);
             let targets = gradients[last].row_mut(at).iter_mut().zip(curves[last].row_mut(at));
-            for ((by_mean, u), ((action, mean), scale)) in
+            for ((grad_mean, u), ((action, mean), scale)) in
                 targets.zip(action.iter().zip(mean).zip(&self.new.inverse_std))
             {
                 *u = (action - mean) * scale;
-                *by_mean = weights[at] * *u * scale;
+                *grad_mean = weights[at] * *u * scale;
             }
         }
     }
@@ -126,11 +127,11 @@ impl Head for GaussianHead<'_> {
     fn score_tangent(&mut self, objective: Objective, tile: &mut Tile, rows: Range<usize>) {
         let last = tile.last();
         let Self { scale, spread, partial, .. } = &mut *self;
-        let shifts = &tile.tangents[last];
-        let deviates = &tile.trace.curves[last];
-        let pulled = &mut tile.pulled[last];
+        let shifts = &tile.mlp.tangents[last];
+        let deviates = &tile.mlp.activations.curves[last];
+        let pulled = &mut tile.mlp.pulled[last];
         partial.clear();
-        with_simd!(|simd| for (at, &weight) in tile.trace.weights[..rows.len()].iter().enumerate() {
+        with_simd!(|simd| for (at, &weight) in tile.weights[..rows.len()].iter().enumerate() {
             let mut moved = Register::splat(simd, 0.0);
             if objective != Objective::LogLikelihood {
                 for register in 0..scale.width(simd) {
@@ -147,8 +148,8 @@ impl Head for GaussianHead<'_> {
                 let widening = u * spread.get(simd, 0, register);
                 let fall = shifts.get(simd, at, register).fma(scale, widening);
                 pulled.set(at, register, (moved * u - (fall + widening) * weight) * scale);
-                let by_log_std = moved * (u * u - 1.0) - u * fall * (2.0 * weight);
-                partial.set(0, register, partial.get(simd, 0, register) + by_log_std);
+                let grad_log_std = moved * (u * u - 1.0) - u * fall * (2.0 * weight);
+                partial.set(0, register, partial.get(simd, 0, register) + grad_log_std);
             }
         });
         add_scaled(&mut self.gradient, 1.0, &widen(self.partial.row(0)));

@@ -9,7 +9,7 @@ use quickpaw_nn::Matrix;
 
 use self::categorical::CategoricalHead;
 use self::gaussian::GaussianHead;
-use super::tile::Tile;
+use super::cache::Tile;
 use crate::backend::{Objective, Surrogate};
 use crate::data::Samples;
 use crate::policy::{ActionKind, Network};
@@ -42,27 +42,5 @@ pub(super) fn head<'a>(
     match network.actions {
         ActionKind::Discrete => Box::new(CategoricalHead::new(samples)),
         ActionKind::Continuous => Box::new(GaussianHead::new(log_std, samples, tangent)),
-    }
-}
-
-/// The policy's distribution over all `samples`, for a method that runs the network itself.
-pub(crate) struct Distribution<'a> {
-    pub network: &'a Network,
-    pub log_std: &'a [f64],
-    pub samples: &'a Samples,
-}
-
-impl Distribution<'_> {
-    /// Writes the objective's gradient with respect to the `outputs`, and returns that of the log-std.
-    pub fn score(&self, objective: Objective, outputs: &Matrix, pulled: &mut Matrix) -> Vec<f64> {
-        let mut head = head(self.network, self.log_std, self.samples, None);
-        head.score(objective, outputs, pulled, 0..self.samples.rows());
-        head.log_std_gradient()
-    }
-
-    pub fn surrogate(&self, outputs: &Matrix) -> Surrogate {
-        let mut head = head(self.network, self.log_std, self.samples, None);
-        head.measure(outputs, 0..self.samples.rows());
-        head.surrogate()
     }
 }

@@ -149,7 +149,7 @@ mod tests {
         let mut saver = Saver::default();
         statistics.save(&mut saver);
         let mut restored = Statistics::new(2);
-        restored.load(&mut Loader::new(&saver.0)).unwrap();
+        restored.load(&mut Loader::new(&saver.tensors)).unwrap();
         assert_eq!(restored, statistics);
     }
 

@@ -2,7 +2,8 @@
 
 use std::cell::OnceCell;
 
-use quickpaw_bayes::{Graph, MultiplicativeLayer, Var};
+use quickpaw_bayes::MultiplicativeLayer;
+use quickpaw_nn::{Device, Graph, Var};
 
 use super::proposal::{ParticleInputs, Proposal};
 use crate::backend::Surrogate;
@@ -15,7 +16,7 @@ const TASKS: usize = 4;
 
 pub(super) struct Regularised<'a> {
     problem: &'a MetaProblem<'a>,
-    proposal: Proposal,
+    proposal: &'a Proposal,
     clouds: &'a [ParticleInputs],
     parameters: &'a [f64],
     /// The terms at `parameters`, and their gradient.
@@ -25,7 +26,7 @@ pub(super) struct Regularised<'a> {
 impl<'a> Regularised<'a> {
     pub fn new(
         problem: &'a MetaProblem,
-        proposal: Proposal,
+        proposal: &'a Proposal,
         clouds: &'a [ParticleInputs],
         parameters: &'a [f64],
     ) -> Self {
@@ -43,29 +44,30 @@ impl<'a> Regularised<'a> {
         let policies = self.problem.after.policies;
         let clouds = self.clouds;
         let Proposal { settings, flow } = self.proposal;
-        let dimensions = flow.dimensions();
-        let width = flow.dimensions() + flow.context();
+        let dimensions = flow.dimensions;
+        let width = flow.dimensions + flow.context;
         let inputs: Vec<_> = clouds.iter().flat_map(|cloud| &cloud.inputs[..width]).copied().collect();
         let offsets: Vec<_> = clouds.iter().flat_map(|cloud| &cloud.offsets[..dimensions]).copied().collect();
         let weight_blocks = policies.network.layout.shapes().len();
-        let shapes = policies.network.layout.clone().then(&self.proposal.layout()).shapes();
-        Graph::run(|graph| {
+        let shapes = policies.network.layout.then(&self.proposal.layout()).shapes();
+        Device::exact().run(|graph| {
             let leaves = graph.matrices(parameters, None, &shapes);
             let (weights, rest) = leaves.split_at(weight_blocks);
             let (flow_parameters, &[shift, probe, mean, spread]) =
                 rest.split_last_chunk().expect("the proposal ends with these");
 
             let inputs = graph.matrix(&inputs, [clouds.len(), width]);
-            let (flowed, log_density) = flow.sample(graph, flow_parameters, inputs);
+            let (flowed, log_density) = flow.sample(graph.bind_leaves(&flow.layout, flow_parameters), inputs);
             let particles = flowed * settings.particle_std
                 + inputs.columns(dimensions..width).matmul(shift) * settings.learned_step
                 + graph.matrix(&offsets, [clouds.len(), dimensions]);
             let log_density = log_density + -(dimensions as f64) * settings.particle_std.ln();
 
-            let means = weights[2 * MULTIPLICATIVE];
+            let network = &policies.network;
+            let weights = graph.bind_leaves(&network.layout, weights);
+            let means = weights.weights(network.mlp.layers[MULTIPLICATIVE]);
             let noise = || graph.matrix(&widen(&policies.noise[0]), means.shape());
-            let spread_of_weights =
-                policies.network.has_weight_noise().then(|| [weights[weight_blocks - 1], noise()]);
+            let spread_of_weights = network.log_sigma.map(|block| [weights.weights(block), noise()]);
             let layer =
                 MultiplicativeLayer { means, spread: spread_of_weights, auxiliary: [probe, mean, spread] };
             read(

@@ -2,21 +2,20 @@
 
 use nalgebra::{DMatrix, DMatrixView};
 
+use super::flow::{Draws, Sampler};
 use super::proposal::{ParticleInputs, Proposal};
-use crate::backend::{Backend, Draws, Executor, Sampler};
+use crate::backend::Executor;
 use crate::optim::{ParticleMap, Particles};
 use crate::vector::add_scaled;
-use crate::workers::Workers;
 
 /// Particles that go through the flow together: enough to pay for unpacking its parameters.
 const GROUP: usize = 100;
 
 pub(super) struct ProposalMap<'a> {
-    proposal: Proposal,
-    backend: &'a dyn Backend,
-    workers: &'a Workers,
+    proposal: &'a Proposal,
+    executor: &'a Executor,
     /// The flow at the old parameters.
-    sampler: Box<dyn Sampler>,
+    sampler: Sampler<'a>,
     parameter_count: usize,
     tasks: usize,
     /// Every task's adapted cloud, then every task's prior one if an inner step needs them.
@@ -28,25 +27,23 @@ pub(super) struct ProposalMap<'a> {
 
 impl<'a> ProposalMap<'a> {
     pub fn new(
-        proposal: Proposal,
+        proposal: &'a Proposal,
         executor: &'a Executor,
         parameters: &[f64],
         prior: &'a [ParticleInputs],
         adapted: &'a [ParticleInputs],
     ) -> Self {
-        let backend = &*executor.backend;
-        let sampler = proposal.sampler(backend, parameters);
+        let sampler = proposal.flow.sampler(&executor.device, parameters);
         let clouds: Vec<_> = adapted.iter().chain(prior).collect();
         let size = GROUP
-            .div_ceil(adapted[0].offsets.len() / proposal.flow.dimensions())
-            .max(backend.tasks_at_once());
+            .div_ceil(adapted[0].offsets.len() / proposal.flow.dimensions)
+            .max(executor.backend.tasks_at_once());
         let inputs = |group: &[&ParticleInputs]| {
             group.iter().map(|cloud| &cloud.inputs[..]).collect::<Vec<_>>().concat()
         };
         Self {
             proposal,
-            backend,
-            workers: &executor.workers,
+            executor,
             sampler,
             parameter_count: parameters.len(),
             tasks: adapted.len(),
@@ -64,7 +61,7 @@ impl<'a> ProposalMap<'a> {
     ) {
         let groups: Vec<_> = self.clouds.chunks(self.size).collect();
         let of_group = |index: usize| work(index * self.size, groups[index], &self.groups[index]);
-        self.workers.run(groups.len(), of_group, take);
+        self.executor.workers.run(groups.len(), of_group, take);
     }
 
     /// `finish` turns each cloud's share of what `flow` gives into particles or their tangents.
@@ -92,7 +89,7 @@ impl<'a> ProposalMap<'a> {
 
 impl ParticleMap for ProposalMap<'_> {
     fn at(&self, parameters: &[f64]) -> Vec<Particles> {
-        let sampler = self.proposal.sampler(self.backend, parameters);
+        let sampler = self.proposal.flow.sampler(&self.executor.device, parameters);
         self.each(
             |draws| sampler.sample(&draws.inputs),
             |cloud, flowed| {
@@ -104,8 +101,8 @@ impl ParticleMap for ProposalMap<'_> {
     }
 
     fn moved(&self, parameters: &[f64]) -> Box<dyn ParticleMap + '_> {
-        Box::new(Self {
-            sampler: self.proposal.sampler(self.backend, parameters),
+        Box::new(ProposalMap {
+            sampler: self.proposal.flow.sampler(&self.executor.device, parameters),
             clouds: self.clouds.clone(),
             groups: self.groups.iter().map(|draws| Draws::new(draws.inputs.clone())).collect(),
             ..*self
@@ -127,14 +124,11 @@ impl ParticleMap for ProposalMap<'_> {
             adapted.chain(cotangents.iter().map(|particles| &particles.prior[..])).collect();
         let of_group = |first: usize, clouds: &[&ParticleInputs], draws: &Draws| {
             let cotangents = &cotangents[first..][..clouds.len()];
-            let mut shift = DMatrix::zeros(flow.dimensions(), flow.context());
+            let mut shift = DMatrix::zeros(flow.dimensions, flow.context);
             for (cloud, cotangent) in clouds.iter().zip(cotangents) {
-                let total = DMatrixView::from_slice(
-                    cotangent,
-                    flow.dimensions(),
-                    cotangent.len() / flow.dimensions(),
-                )
-                .column_sum();
+                let total =
+                    DMatrixView::from_slice(cotangent, flow.dimensions, cotangent.len() / flow.dimensions)
+                        .column_sum();
                 shift.ger(settings.learned_step, &total, &self.proposal.context(cloud).column(0), 1.0);
             }
             (self.sampler.pull_back(draws, &cotangents.concat()), shift)

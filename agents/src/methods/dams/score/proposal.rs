@@ -7,20 +7,18 @@
 use nalgebra::DMatrixView;
 use quickpaw_bayes::Adapter;
 use quickpaw_envs::Stream;
-use quickpaw_nn::Layout;
-use rand::{Rng, RngExt};
+use quickpaw_nn::{Init, Layout};
+use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::super::settings::DamsSettings;
-use super::flow::Flow;
+use super::flow::{Flow, Sampler};
+use super::{SamplerKind, ScoreConfig};
 use crate::acting::TaskPolicies;
-use crate::backend::{Backend, Sampler};
 use crate::vector::{add_scaled, dot, mean, scaled};
 
 /// The meta sampler. Its parameters are the flow's, then `B`, then the ELBO's auxiliary posterior.
-#[derive(Debug, Clone, Copy)]
 pub(super) struct Proposal {
-    pub settings: DamsSettings,
+    pub settings: ScoreConfig,
     pub flow: Flow,
 }
 
@@ -33,48 +31,37 @@ pub(super) struct ParticleInputs {
 }
 
 impl Proposal {
-    pub fn new(settings: DamsSettings, dimensions: usize) -> Option<Self> {
+    pub fn new(settings: ScoreConfig, dimensions: usize) -> Option<Self> {
         // Γ is the score, the mean return, and their product if it has any weight.
         let context = dimensions + 1 + if settings.product_weight > 0.0 { dimensions } else { 0 };
-        Some(Self { settings, flow: Flow::new(settings.sampler, dimensions, context)? })
+        let flow = || Flow::new(settings.sampler == SamplerKind::Affine, dimensions, context);
+        (settings.sampler != SamplerKind::None).then(|| Self { settings, flow: flow() })
     }
 
     pub fn layout(&self) -> Layout {
-        let mut layout = self.flow.layout();
-        layout.matrix("sampler.shift", [self.flow.context(), self.flow.dimensions()]);
+        let mut layout = self.flow.layout.clone();
+        layout.add("sampler.shift", [self.flow.context, self.flow.dimensions], Init::Constant(0.0));
         for name in ["probe", "mean", "spread"] {
-            layout.matrix(format!("auxiliary.{name}"), [1, self.flow.dimensions()]);
+            layout.add(&format!("auxiliary.{name}"), [1, self.flow.dimensions], Init::Uniform(0.1));
         }
         layout
     }
 
-    pub fn initial(&self, rng: &mut impl Rng) -> Vec<f64> {
-        let dimensions = self.flow.dimensions();
-        let mut parameters = self.flow.initial(rng);
-        parameters.resize(parameters.len() + self.flow.context() * dimensions, 0.0);
-        parameters.extend((0..3 * dimensions).map(|_| rng.random_range(-0.1..0.1)));
-        parameters
-    }
-
     /// The flow's parameters, and `B` with a column for each number of Γ.
     pub fn split<'a>(&self, parameters: &'a [f64]) -> (&'a [f64], DMatrixView<'a, f64>) {
-        let (flow, rest) = parameters.split_at(self.flow.parameter_count());
-        (flow, DMatrixView::from_slice(rest, self.flow.dimensions(), self.flow.context()))
-    }
-
-    pub fn sampler(&self, backend: &dyn Backend, parameters: &[f64]) -> Box<dyn Sampler> {
-        self.flow.sampler(backend, self.split(parameters).0)
+        let (flow, rest) = parameters.split_at(self.flow.layout.size());
+        (flow, DMatrixView::from_slice(rest, self.flow.dimensions, self.flow.context))
     }
 
     pub fn context<'a>(&self, cloud: &'a ParticleInputs) -> DMatrixView<'a, f64> {
-        DMatrixView::from_slice(&cloud.inputs[self.flow.dimensions()..], self.flow.context(), 1)
+        DMatrixView::from_slice(&cloud.inputs[self.flow.dimensions..], self.flow.context, 1)
     }
 
     /// `particle_std · flowed + learned_step · ΓB`, which is linear in `flowed` and `B`.
     pub fn combine(&self, cloud: &ParticleInputs, flowed: &[f64], parameters: &[f64]) -> Vec<f64> {
         let shift = self.split(parameters).1 * self.context(cloud);
         let mut particles = scaled(self.settings.particle_std, flowed);
-        for particle in particles.chunks_exact_mut(self.flow.dimensions()) {
+        for particle in particles.chunks_exact_mut(self.flow.dimensions) {
             add_scaled(particle, self.settings.learned_step, shift.as_slice());
         }
         particles
@@ -82,11 +69,11 @@ impl Proposal {
 
     /// One task's cloud of `count` particles: the prior's without a `context`, else the adapted one.
     pub fn cloud(&self, stream: Stream, count: usize, context: Option<Vec<f64>>) -> ParticleInputs {
-        let dimensions = self.flow.dimensions();
+        let dimensions = self.flow.dimensions;
         let mut rng = stream.rng();
         let mut context = context.unwrap_or_else(|| vec![0.0; dimensions + 1]);
         context.extend(scaled(self.settings.product_weight * context[dimensions], &context[..dimensions]));
-        context.truncate(self.flow.context());
+        context.truncate(self.flow.context);
         context[dimensions] *= self.settings.return_weight;
         let mut cloud = ParticleInputs { inputs: Vec::new(), offsets: vec![1.0; count * dimensions] };
         for (index, offset) in cloud.offsets.chunks_exact_mut(dimensions).enumerate() {
@@ -103,7 +90,7 @@ impl Proposal {
     /// The particles of each of `clouds`. While `is_adapting`, the repulsion joins their offsets.
     pub fn draw(
         &self,
-        sampler: &dyn Sampler,
+        sampler: &Sampler,
         parameters: &[f64],
         clouds: Vec<ParticleInputs>,
         is_adapting: bool,
@@ -126,7 +113,7 @@ impl Proposal {
         is_adapting: bool,
     ) -> (ParticleInputs, Vec<f64>) {
         let mut particles = self.combine(&cloud, flowed, parameters);
-        let dimensions = self.flow.dimensions();
+        let dimensions = self.flow.dimensions;
         if is_adapting && self.settings.repulsion > 0.0 {
             // All particles share one score, so only the kernel terms are left to compute.
             let repulsion =
@@ -143,7 +130,7 @@ impl Proposal {
 
     /// The root of the mean variance among a task's particles.
     pub fn spread(&self, policies: &TaskPolicies) -> f64 {
-        mean(policies.params.iter().map(|own| variance(&own.particles, self.flow.dimensions()))).sqrt()
+        mean(policies.params.iter().map(|own| variance(&own.particles, self.flow.dimensions))).sqrt()
     }
 }
 

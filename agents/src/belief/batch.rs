@@ -1,0 +1,126 @@
+//! Steps on the tape, and the minibatch of trials that a loss draws them from.
+
+use std::sync::Arc;
+
+use quickpaw_nn::{Graph, Var};
+use rand::{Rng, RngExt};
+
+use crate::data::{Column, RowFormat, TrialSample, step_count};
+use crate::rollout::Episode;
+use crate::vector::standard_normals;
+
+/// Some steps, with a standardised row for each.
+#[derive(Clone)]
+pub struct Steps<'g> {
+    rows: Var<'g>,
+    format: Arc<RowFormat>,
+    /// See [`super::Pooled::padding`].
+    pub(crate) padding: Option<Var<'g>>,
+}
+
+impl<'g> Steps<'g> {
+    /// Standardises `rows`, and puts them on `graph`.
+    pub(crate) fn new(graph: &'g Graph, format: &Arc<RowFormat>, rows: &mut [f32]) -> Self {
+        format.standardise(rows);
+        Self { rows: graph.input(rows, format.size()), format: format.clone(), padding: None }
+    }
+
+    /// All of the belief's columns.
+    pub fn all(&self) -> Var<'g> {
+        self.rows
+    }
+
+    /// These columns, side by side.
+    ///
+    /// # Panics
+    /// If there are none, or one is not among the belief's.
+    pub fn get(&self, columns: &[Column]) -> Var<'g> {
+        let ranges: Vec<_> = columns.iter().map(|&column| self.format.range(column)).collect();
+        let runs = ranges.chunk_by(|left, right| left.end == right.start);
+        Var::concat(&Vec::from_iter(runs.map(|run| self.rows.columns(run[0].start..run[run.len() - 1].end))))
+    }
+}
+
+/// What is kept of a trial.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    Sample(&'a TrialSample),
+    Whole(&'a [Episode]),
+}
+
+/// A minibatch of trials. Half are from this iteration, and half from earlier ones.
+pub struct TrialBatch<'a, 'g> {
+    pub(super) graph: &'g Graph,
+    pub(crate) format: &'a Arc<RowFormat>,
+    pub(super) trials: Vec<Source<'a>>,
+    pub(super) padding: usize,
+    pub(crate) rng: &'a mut dyn Rng,
+}
+
+impl<'a, 'g> TrialBatch<'a, 'g> {
+    /// How many trials it has.
+    pub fn trials(&self) -> usize {
+        self.trials.len()
+    }
+
+    /// Standard normal numbers.
+    pub fn noise(&mut self, rows: usize, columns: usize) -> Var<'g> {
+        self.graph.input(&standard_normals(rows * columns, &mut self.rng), columns)
+    }
+
+    /// `count` steps from anywhere in each trial, trial after trial.
+    pub fn draw(&mut self, count: usize) -> Steps<'g> {
+        let mut rows = Vec::with_capacity(self.trials() * count * self.format.size());
+        for &trial in &self.trials {
+            let length = self.length(trial);
+            let mut chosen = rand::seq::index::sample(self.rng, length, count.min(length)).into_vec();
+            chosen.resize_with(count, || self.rng.random_range(0..length));
+            chosen.into_iter().for_each(|step| self.write(trial, step, &mut rows));
+        }
+        self.steps(rows)
+    }
+
+    /// The first `most` steps as a [`quickpaw_nn::Gru`] reads them: the first of each trial, then the second of each,
+    /// and so on. Also returns how many each trial has. A shorter one repeats its last.
+    pub fn sequences(&mut self, most: usize) -> (Steps<'g>, Vec<usize>) {
+        let lengths: Vec<_> = self.trials.iter().map(|&trial| self.length(trial).min(most)).collect();
+        let mut rows = Vec::new();
+        for step in 0..lengths.iter().copied().max().unwrap_or(0) {
+            for (&trial, length) in self.trials.iter().zip(&lengths) {
+                self.write(trial, step.min(length - 1), &mut rows);
+            }
+        }
+        (self.steps(rows), lengths)
+    }
+
+    /// The trials that are kept as samples.
+    pub(crate) fn samples(&self) -> Vec<&'a TrialSample> {
+        self.trials
+            .iter()
+            .filter_map(|trial| if let Source::Sample(own) = *trial { Some(own) } else { None })
+            .collect()
+    }
+
+    /// Puts rows of those on the graph.
+    pub(crate) fn steps(&mut self, mut rows: Vec<f32>) -> Steps<'g> {
+        let padding = (self.padding > 0).then(|| self.noise(rows.len() / self.format.size(), self.padding));
+        let mut steps = Steps::new(self.graph, self.format, &mut rows);
+        steps.padding = padding;
+        steps
+    }
+
+    fn length(&self, trial: Source) -> usize {
+        match trial {
+            Source::Sample(sample) => sample.rows.len() / self.format.size(),
+            Source::Whole(episodes) => step_count(episodes),
+        }
+    }
+
+    fn write(&self, trial: Source, step: usize, rows: &mut Vec<f32>) {
+        let size = self.format.size();
+        match trial {
+            Source::Sample(sample) => rows.extend_from_slice(&sample.rows[step * size..][..size]),
+            Source::Whole(episodes) => self.format.write_step(episodes, step, rows),
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A step as a model of tasks reads it: a row of named columns.
+
+use std::ops::Range;
+
+use quickpaw_envs::{Outcome, Spaces};
+
+use crate::rollout::{Episode, Standardiser, Transition, deliver};
+
+/// Deviations beyond which a standardised number is cut off.
+const LIMIT: f32 = 10.0;
+
+/// A part of a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Column {
+    /// What the action earned.
+    Reward,
+    /// The observation before the action.
+    Observation,
+    /// The action as the environment got it. A discrete one is one-hot.
+    Action,
+    /// The next observation, less this one.
+    Change,
+    /// The reward, less that of the episode's step before.
+    RewardChange,
+    /// 1 at an episode's last step.
+    Done,
+}
+
+impl Column {
+    /// All that the environment says of a step.
+    pub const TRANSITION: [Self; 4] = [Self::Reward, Self::Observation, Self::Action, Self::Change];
+
+    /// The numbers in all of `columns`.
+    pub fn size(columns: &[Self], spaces: &Spaces) -> usize {
+        let size = |column: &Self| match column {
+            Self::Reward | Self::RewardChange | Self::Done => 1,
+            Self::Observation | Self::Change => spaces.observation_size,
+            Self::Action => spaces.choices.unwrap_or(spaces.action_size()),
+        };
+        columns.iter().map(size).sum()
+    }
+}
+
+/// The columns of a row, and how they are standardised.
+#[derive(Clone)]
+pub(crate) struct RowFormat {
+    pub spaces: Spaces,
+    columns: Vec<Column>,
+    /// For each number, what is taken from it, and what it is then multiplied by.
+    means: Vec<f32>,
+    factors: Vec<f32>,
+}
+
+impl RowFormat {
+    /// Scales each number by the statistics of `standardiser`, and takes the mean from those that are `centred`.
+    pub fn new(spaces: &Spaces, columns: &[Column], centred: &[Column], standardiser: &Standardiser) -> Self {
+        let of_numbers = columns
+            .iter()
+            .flat_map(|column| vec![centred.contains(column); Column::size(&[*column], spaces)]);
+        let maps = of_numbers.zip(standardiser.maps().zip(standardiser.uncentred_maps()));
+        let (means, factors) =
+            maps.map(|(is_centred, (centred, plain))| if is_centred { centred } else { plain }).unzip();
+        Self { spaces: spaces.clone(), columns: columns.into(), means, factors }
+    }
+
+    /// The numbers in a row.
+    pub fn size(&self) -> usize {
+        self.means.len()
+    }
+
+    /// Where a column lies in a row.
+    pub fn range(&self, column: Column) -> Range<usize> {
+        let index = self.columns.iter().position(|own| *own == column);
+        let index = index.unwrap_or_else(|| panic!("{column:?} is not among the belief's `columns`"));
+        Column::size(&self.columns[..index], &self.spaces)
+            ..Column::size(&self.columns[..=index], &self.spaces)
+    }
+
+    /// What rewards are multiplied by.
+    pub fn reward_scale(&self) -> f32 {
+        self.factors[self.range(Column::Reward).start]
+    }
+
+    pub fn standardise(&self, rows: &mut [f32]) {
+        for row in rows.chunks_exact_mut(self.size()) {
+            for (value, (mean, factor)) in row.iter_mut().zip(self.means.iter().zip(&self.factors)) {
+                *value = ((*value - mean) * factor).clamp(-LIMIT, LIMIT);
+            }
+        }
+    }
+
+    /// Appends the row of a `transition`. At an episode's first step, `last_reward` is its own.
+    pub fn write(&self, transition: Transition, last_reward: f32, rows: &mut Vec<f32>) {
+        let Transition { observation, action, reward, next_observation, outcome } = transition;
+        for column in &self.columns {
+            match (column, self.spaces.choices) {
+                (Column::Reward, _) => rows.push(reward),
+                (Column::Observation, _) => rows.extend(observation),
+                (Column::Action, None) => rows.extend(action),
+                (Column::Action, Some(choices)) => {
+                    rows.extend((0..choices).map(|choice| f32::from(choice == action[0] as usize)))
+                }
+                (Column::Change, _) => rows
+                    .extend(next_observation.iter().zip(observation).map(|(after, before)| after - before)),
+                (Column::RewardChange, _) => rows.push(reward - last_reward),
+                (Column::Done, _) => rows.push(f32::from(outcome != Outcome::Continues)),
+            }
+        }
+    }
+
+    /// Appends the row of one `step` of a recorded trial, counted from its first episode's start.
+    pub fn write_step<'a>(
+        &self,
+        trial: impl IntoIterator<Item = &'a Episode>,
+        step: usize,
+        rows: &mut Vec<f32>,
+    ) {
+        let (episode, step) = locate(trial, step);
+        let size = self.spaces.action_size();
+        let mut action = episode.actions[step * size..][..size].to_vec();
+        deliver(&self.spaces, &mut action);
+        let transition = Transition {
+            observation: episode.observation(step),
+            action: &action,
+            reward: episode.rewards[step],
+            next_observation: episode.observation(step + 1),
+            outcome: if step + 1 == episode.rewards.len() { episode.outcome } else { Outcome::Continues },
+        };
+        self.write(transition, episode.rewards[step.saturating_sub(1)], rows);
+    }
+
+    /// The rows of all steps of some `episodes`.
+    pub fn rows_of<'a>(&self, episodes: impl IntoIterator<Item = &'a Episode>) -> Vec<f32> {
+        let mut rows = Vec::new();
+        for episode in episodes {
+            (0..episode.rewards.len()).for_each(|step| self.write_step([episode], step, &mut rows));
+        }
+        rows
+    }
+}
+
+/// The steps of some episodes together.
+pub(crate) fn step_count<'a>(episodes: impl IntoIterator<Item = &'a Episode>) -> usize {
+    episodes.into_iter().map(|episode| episode.rewards.len()).sum()
+}
+
+/// The episode that has a trial's `step`, and the step's index in it.
+pub(crate) fn locate<'a>(
+    trial: impl IntoIterator<Item = &'a Episode>,
+    mut step: usize,
+) -> (&'a Episode, usize) {
+    for episode in trial {
+        match step.checked_sub(episode.rewards.len()) {
+            Some(later) => step = later,
+            None => return (episode, step),
+        }
+    }
+    panic!("the step is past the trial's end")
+}

@@ -1,0 +1,216 @@
+//! The agent of every method with a belief.
+
+use std::sync::Arc;
+
+use quickpaw_envs::Error;
+use quickpaw_nn::Layout;
+
+use super::OptimizerKind::{self, Ppo, Sac, Trpo};
+use super::off_policy::OffPolicy;
+use super::{Adapts, Agent, AgentConfig, Learner, MethodConfig, OnPolicy, PARAMETER, Workload};
+use crate::belief::{Belief, BeliefSpec, Memory, Model, Replay, TrainedBy};
+use crate::data::{Column, ReplayBuffer};
+use crate::optim::Diagnostics;
+use crate::policy::Network;
+use crate::rollout::{Actor, Behaviour, Collector, Episode, Pooling, Trials};
+use crate::tensors::{Loader, Saver, Tensors};
+
+/// The bytes that a row of a minibatch takes for each unit that it passes through.
+const UNIT_BYTES: f64 = 12.0;
+
+/// What improves the policy, with all that it keeps between iterations.
+pub(crate) trait Algorithm: Send + Sync {
+    /// The policy, which acts on rows of an observation and its latents.
+    fn behaviour(&self, learner: &Learner) -> Arc<dyn Behaviour>;
+
+    /// Learns from `trials`, and has the `model` learn from them too.
+    fn improve(
+        &mut self,
+        learner: &Learner,
+        collector: &Collector,
+        trials: Trials,
+        model: &mut Model,
+    ) -> Diagnostics;
+
+    fn save(&self, saver: &mut Saver);
+
+    fn load(&mut self, loader: &mut Loader) -> Result<(), Error>;
+
+    fn replay_buffer(&mut self) -> Option<&mut ReplayBuffer> {
+        None
+    }
+}
+
+pub(crate) struct BeliefConfig {
+    belief: Arc<dyn Belief>,
+    spec: BeliefSpec,
+    layout: Layout,
+}
+
+impl BeliefConfig {
+    pub fn build<B: Belief + 'static>(
+        build: impl FnOnce(&mut Layout) -> Result<B, Error>,
+    ) -> Result<Arc<dyn MethodConfig>, Error> {
+        let mut layout = Layout::default();
+        let belief = Arc::new(build(&mut layout)?);
+        let spec = belief.spec();
+        if spec.latents == 0 || spec.columns.is_empty() || spec.trials == 0 {
+            return Err(Error::Failed(
+                "a belief's spec needs at least one of `latents`, of `columns` and of `trials`".into(),
+            ));
+        }
+        Ok(Arc::new(Self { spec, belief, layout }))
+    }
+}
+
+impl MethodConfig for BeliefConfig {
+    fn agent(&self, learner: Learner) -> Box<dyn Agent> {
+        let model =
+            Model::new(self.belief.clone(), &self.layout, &learner.spaces, learner.stream.named("model"));
+        let algorithm: Box<dyn Algorithm> = match learner.settings.optimizer {
+            Sac => Box::new(OffPolicy::new(&learner)),
+            Trpo | Ppo => Box::new(OnPolicy::new(&learner, Some(self.spec.trained_by))),
+        };
+        Box::new(BeliefAgent { learner, model, algorithm })
+    }
+
+    fn adapts(&self) -> Adapts {
+        if self.spec.within_episode { Adapts::WithinEpisode } else { Adapts::BetweenEpisodes }
+    }
+
+    fn network(&self, plain: Network) -> Network {
+        let latents = self.spec.latents;
+        if self.spec.gates {
+            plain.with_latents(latents)
+        } else {
+            plain.with_inputs(plain.input_size() + latents)
+        }
+    }
+
+    fn optimizers(&self) -> &'static [OptimizerKind] {
+        match (self.spec.trained_by, &self.spec.memory, self.spec.pooled) {
+            (TrainedBy::Policy { .. }, ..) => &[Ppo],
+            (TrainedBy::Critics { .. }, ..) => &[Sac],
+            (_, Memory::Gru(_), _) => &[Ppo, Trpo],
+            (_, Memory::Sums(_), None) => &[Trpo, Ppo, Sac],
+            _ => &[Trpo, Ppo],
+        }
+    }
+
+    fn inner_steps(&self, agent: &AgentConfig) -> usize {
+        self.spec.pooled.map_or(agent.inner_steps, |_| 1)
+    }
+
+    fn memory(&self, workload: &Workload) -> f64 {
+        let Workload { settings, spaces, network, rounds, tasks, episodes, .. } = *workload;
+        let BeliefSpec { replay, trained_by, pooled, .. } = self.spec;
+        let size = Column::size(&self.spec.columns, spaces) as f64;
+        let steps = rounds * workload.steps();
+        let (kept, length) = match replay {
+            Replay::Samples { sampling, archive } => {
+                let trials = tasks * pooled.map_or(episodes, |_| 1.0) + 3.0 * archive as f64;
+                (4.0 * trials * sampling.rows() as f64 * size, sampling.rows() as f64)
+            }
+            Replay::Whole { capacity, .. } => {
+                (ReplayBuffer::memory(spaces, capacity + steps as usize), rounds * spaces.horizon as f64)
+            }
+        };
+        let rows = match trained_by {
+            TrainedBy::Loss => self.spec.trials as f64 * length,
+            TrainedBy::Critics { .. } => settings.sac.tasks as f64 * length,
+            TrainedBy::Policy { span, .. } => steps.min(settings.ppo.minibatch.max(span) as f64),
+        };
+        let (through, recorded) = match trained_by {
+            TrainedBy::Policy { .. } => {
+                (2 * network.layout.units(), 4.0 * steps * (size + 2.0 * network.input_size() as f64))
+            }
+            _ => (0, 0.0),
+        };
+        let memories = match self.spec.memory {
+            Memory::Kalman(features) => 16.0 * rounds * tasks * episodes * (features * features) as f64,
+            Memory::Sums(_) | Memory::Gru(_) => 0.0,
+        };
+        PARAMETER * self.layout.size() as f64
+            + kept
+            + recorded
+            + memories
+            + UNIT_BYTES * rows * (self.layout.units() + through) as f64
+    }
+
+    /// Both batches train the policy.
+    fn device_numbers(&self, _network: &Network, tape: f64) -> f64 {
+        2.0 * tape
+    }
+}
+
+struct BeliefAgent {
+    learner: Learner,
+    model: Model,
+    algorithm: Box<dyn Algorithm>,
+}
+
+impl BeliefAgent {
+    /// An actor who remembers nothing yet.
+    fn prior(&self, collector: &Collector) -> Actor {
+        Actor::new(self.model.behaviour(self.algorithm.behaviour(&self.learner)), collector.tasks())
+    }
+
+    /// Runs an iteration's trials, and shows them to the model.
+    fn collect(&mut self, collector: &mut Collector) -> Result<Trials, Error> {
+        let prior = self.prior(collector);
+        let stream = collector.stream(0).named("sample");
+        let Some(pooled) = self.model.spec.pooled else {
+            let trials = collector.run_trials(prior, self.learner.settings.agent.inner_steps)?;
+            self.model.take(&Vec::from_iter(trials.each().map(|(_, trial)| trial)), stream);
+            return Ok(trials);
+        };
+        let (trials, misled) = collector.run_pooled(&prior, pooled.misled_share)?;
+        // Each batch of a task counts the same, however few episodes it has.
+        let of_task = |task: usize| -> Vec<&Episode> {
+            let batches = trials.rounds.iter().chain([&misled]).map(|round| &round[task]);
+            batches.flat_map(|batch| batch.iter().cycle().take(collector.episodes())).collect()
+        };
+        self.model.take(&Vec::from_iter((0..collector.tasks()).map(of_task)), stream);
+        Ok(trials)
+    }
+
+    fn save(&self, saver: &mut Saver) {
+        self.algorithm.save(saver);
+        self.model.save(saver);
+    }
+}
+
+impl Agent for BeliefAgent {
+    fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
+        let trials = self.collect(collector)?;
+        let spread = self.model.spread(trials.rounds[trials.rounds.len() - 1].iter().map(|batch| &batch[0]));
+        let mut diagnostics = self.algorithm.improve(&self.learner, collector, trials, &mut self.model);
+        diagnostics.extend(spread.map(|spread| ("belief_std", spread)));
+        Ok(diagnostics)
+    }
+
+    /// Step `k` starts from all that `k` batches revealed.
+    fn adapt(&self, collector: &mut Collector, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
+        let pooling = if let Memory::Gru(_) = self.model.spec.memory { Pooling::Apart } else { Pooling::Sum };
+        collector.remember(self.prior(collector), steps, pooling)
+    }
+
+    fn state(&self) -> Tensors {
+        Saver::gather(false, |saver| self.save(saver))
+    }
+
+    fn lean_state(&self) -> Tensors {
+        Saver::gather(true, |saver| self.save(saver))
+    }
+
+    fn restore(&mut self, state: &Tensors) -> Result<(), Error> {
+        let mut loader = Loader::new(state);
+        self.algorithm.load(&mut loader)?;
+        self.model.load(&mut loader)?;
+        loader.finish()
+    }
+
+    fn replay_buffer(&mut self) -> Option<&mut ReplayBuffer> {
+        self.algorithm.replay_buffer().or(self.model.replay_buffer())
+    }
+}

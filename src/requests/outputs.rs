@@ -1,0 +1,153 @@
+//! The requests that make a file from one run: `render` and `export`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use quickpaw_agents::Episode;
+use quickpaw_envs::Task;
+
+use super::options::{Adaptation, Overrides, parse_task_value};
+use crate::run::layout::check_output;
+use crate::run::{Adapted, Run};
+use crate::{Error, Listener, Registry, files, picture, text};
+
+/// A run, and the one task that it adapts to.
+#[derive(Args, Default)]
+#[non_exhaustive]
+pub struct Subject {
+    /// A run folder
+    pub run: PathBuf,
+    /// The task, such as goal=1.5 [default: the first one of `eval`]
+    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = parse_task_value)]
+    pub task: Vec<(String, f64)>,
+    /// Adaptation steps [default: 1, or for the picture of a trial as many as in training]
+    #[arg(long, value_name = "K")]
+    pub steps: Option<usize>,
+    /// See [`Adaptation`].
+    #[command(flatten)]
+    pub adaptation: Adaptation,
+    /// See [`Overrides`].
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+type TaskValues<'a> = Vec<(&'a str, f64)>;
+
+impl Subject {
+    fn open(&self, out: &Path, registry: &Registry) -> Result<(Run, TaskValues<'_>), Error> {
+        check_output(out)?;
+        let values = self.task.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        Ok((self.overrides.apply(Run::open(&self.run, registry)?, registry)?, values))
+    }
+}
+
+/// Film the robot before and after it adapts as a GIF, or draw a trial's paths
+#[derive(Args, Default)]
+#[command(after_help = "\
+Examples:
+  quickpaw render runs/quickstart --out backward.gif --task goal=-1
+  quickpaw render runs/gridworld --out trial.png --task goal=19")]
+#[non_exhaustive]
+pub struct Render {
+    /// A file that ends in .gif, or for sparse-point-v1 and gridworld-v1 in .png, .svg or .pdf
+    #[arg(long, value_name = "FILE")]
+    pub out: PathBuf,
+    /// See [`Subject`].
+    #[command(flatten)]
+    pub subject: Subject,
+}
+
+/// The most pictures that an environment draws of one episode.
+const MAX_IMAGES: usize = 250;
+
+impl Render {
+    /// Writes the file, and returns the task that it shows.
+    ///
+    /// # Errors
+    /// Those of [`Run::export`]. Also [`Error::Input`] if the environment cannot be drawn in such a file.
+    pub fn run(&self, registry: &Registry, listener: &dyn Listener) -> Result<Task, Error> {
+        let (run, values) = self.subject.open(&self.out, registry)?;
+        let plan = run.config.entry.plan;
+        let extension = self.out.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if !if plan.is_some() { ["png", "svg", "pdf"].contains(&&*extension) } else { extension == "gif" } {
+            let expected = if plan.is_some() { ".png, .svg or .pdf" } else { ".gif" };
+            return Err(files::bad_input(&self.out)(format!("expected a name that ends in {expected}")));
+        }
+        let Subject { steps, adaptation, .. } = &self.subject;
+        let steps = steps.unwrap_or(plan.map_or(1, |_| run.config.learner.inner_steps()));
+        let adapted = run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(steps)?)?;
+        let bytes = match plan {
+            None => film(&run, &adapted)?,
+            Some(plan) => {
+                let title = format!("{} on {}, {}", run.config.method(), run.config.env_id(), adapted.task);
+                let svg = picture::trial(&title, &plan(&adapted.task)?, &trial(&adapted)?);
+                match &*extension {
+                    "png" => picture::png(&svg, 2.0)?,
+                    "pdf" => picture::pdf(&svg)?,
+                    _ => svg.into_bytes(),
+                }
+            }
+        };
+        listener.require_running()?;
+        files::write(&self.out, bytes).map(|()| adapted.task)
+    }
+}
+
+/// The first episode of each batch that the agent adapted on, and one after the last step.
+fn trial(Adapted { collector, actors, .. }: &Adapted) -> Result<Vec<Episode>, Error> {
+    let episodes = actors.iter().enumerate().map(|(round, actor)| collector.repeat(actor, round));
+    Ok(episodes.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// A GIF of an episode before the first step, beside one after the last.
+fn film(run: &Run, Adapted { collector, actors, .. }: &Adapted) -> Result<Vec<u8>, Error> {
+    let steps = actors.len() - 1;
+    let after = format!("After {}", text::count(steps, "adaptation step"));
+    let films =
+        [("Before adaptation", collector.film(&actors[0])?), (&*after, collector.film(&actors[steps])?)];
+    if films.iter().all(|(_, scenes)| !scenes.is_empty()) {
+        return picture::side_by_side(&films);
+    }
+    let footage = |step: usize| collector.footage(&actors[step], MAX_IMAGES);
+    let films = [(films[0].0, footage(0)?), (films[1].0, footage(steps)?)];
+    if films.iter().any(|(_, images)| images.is_empty()) {
+        let advice = "`eval --trajectories` saves its episodes";
+        let env = run.config.env_id();
+        return Err(Error::Input(format!("{env} has no robot to draw, and no `rgb_array`; {advice}")));
+    }
+    picture::footage(&films)
+}
+
+/// Save the policy, adapted to one task, as a safetensors or an ONNX file
+#[derive(Args, Default)]
+#[command(
+    after_help = "Example:\n  quickpaw export runs/cheetah-vel --out policy.safetensors --task goal=1.5"
+)]
+#[non_exhaustive]
+pub struct Export {
+    /// The file to write: ONNX if it ends in .onnx, or else safetensors
+    #[arg(long, value_name = "FILE")]
+    pub out: PathBuf,
+    /// See [`Subject`].
+    #[command(flatten)]
+    pub subject: Subject,
+}
+
+impl Export {
+    /// The adaptation steps that the policy has taken.
+    pub(crate) fn steps(&self) -> usize {
+        self.subject.steps.unwrap_or(1)
+    }
+
+    /// Writes the file, and returns the task that the policy has adapted to.
+    ///
+    /// # Errors
+    /// Those of [`Run::open`] and [`Run::export`].
+    pub fn run(&self, registry: &Registry, listener: &dyn Listener) -> Result<Task, Error> {
+        let adaptation = &self.subject.adaptation;
+        let (run, values) = self.subject.open(&self.out, registry)?;
+        let adapted = run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(self.steps())?)?;
+        listener.require_running()?;
+        run.write_policy(adapted, &self.out)
+    }
+}

@@ -1,0 +1,30 @@
+//! Configs in files, of which a run's own has a format.
+
+use std::path::Path;
+
+use super::migrate::{self, FORMAT};
+use crate::config::{Config, Draft};
+use crate::{Error, Registry};
+
+impl Draft {
+    /// A TOML file, or a built-in config.
+    pub fn open(name: &Path, registry: &Registry) -> Result<Self, Error> {
+        migrate::config(Self::find(name)?, registry)
+    }
+}
+
+impl Config {
+    /// Reads a TOML file or a built-in config, and applies `assignments` such as `"batch.tasks=20"`.
+    ///
+    /// # Errors
+    /// [`Error::Input`] if there is no such config, or if a key, a value or a file that it names is
+    /// invalid. [`Error::Failed`] if the environment cannot be built for another reason.
+    pub fn load(name: impl AsRef<Path>, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
+        Self::resolve(&Draft::open(name.as_ref(), registry)?.with(assignments)?, registry)
+    }
+
+    /// The text of a run's `config.toml`.
+    pub(crate) fn stored(&self) -> String {
+        format!("format = {FORMAT}\n{}", self.resolved)
+    }
+}
