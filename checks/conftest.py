@@ -1,6 +1,7 @@
 """Checks against outside programs. They need `quickpaw` on the PATH."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -17,6 +18,12 @@ def pytest_configure(config):
     config.option.reportchars += "s"
     # A shell starts a background job with Ctrl-C ignored, and the checks that send it would never end.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_data_folder(tmp_path_factory):
+    """What the checks train on is not added to what the user trusts."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture

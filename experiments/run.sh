@@ -59,7 +59,7 @@ pearl() {
 
 # These collect one batch in an iteration, so twice the iterations are the same environment steps.
 references() {
-  local shared=("env.id=cheetah-$1-v1" agent.kind=multitask iterations=400 keep_every=200)
+  local shared=("env.id=cheetah-$1-v1" agent.kind=multitask agent.multitask.fine_tune=true iterations=400 keep_every=200)
   sweep compare "references-$1/oracle" 0,1,2 "${shared[@]}" env.oracle=true
   sweep compare "references-$1/multitask" 0 "${shared[@]}"
 }

@@ -65,7 +65,9 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
 
         self.single_observation_space = spaces.Box(-np.inf, np.inf, (self._size,), np.float32)
         if described["choices"]:
-            self.single_action_space = spaces.Discrete(described["choices"])
+            self.single_action_space = spaces.Discrete(
+                described["choices"], start=int(described["action_bounds"][0][0])
+            )
         else:
             low, high = np.array(described["action_bounds"], np.float32).T
             self.single_action_space = spaces.Box(
@@ -124,6 +126,9 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
         numbers = np.frombuffer(answer, "<f4", self.num_envs * (self._size + 1))
         self._observations = numbers[: -self.num_envs].reshape(self.num_envs, self._size).copy()
         outcomes = np.where(self._ended, 0, np.frombuffer(answer[-self.num_envs :], np.uint8))
+        infos: dict[str, Any] = {}
+        for slot in np.flatnonzero(outcomes).tolist():
+            infos = self._add_info(infos, json.loads(self._ask(b"I", b"%d" % slot)), slot)
         self._restart(self._ended)
         self._ended = outcomes != 0
         return (
@@ -131,7 +136,7 @@ class QuickpawVectorEnv(VectorEnv[Any, Any, Any]):
             numbers[-self.num_envs :].astype(np.float64),
             outcomes == 1,
             outcomes == 2,
-            {},
+            infos,
         )
 
     def close_extras(self, **kwargs: Any) -> None:

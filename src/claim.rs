@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Error;
 use crate::files::{self, LOCK};
+use crate::system::{RENAMES_OPEN_FOLDERS, is_same_file, path_through};
 
 /// Keeps other processes out of a folder until it is dropped or this process ends. A file system without
 /// locks cannot keep them out: there the latest process takes the folder over, and the others stop.
@@ -14,9 +15,25 @@ pub(crate) struct Claim {
     pub path: PathBuf,
     /// What the user should know if there is no lock.
     pub note: Option<String>,
-    lock: File,
+    /// The same folder, whatever the working folder becomes.
+    absolute: PathBuf,
+    lock: Lock,
     /// The folder itself, where the system lets a path lead through an open file.
     handle: Option<File>,
+}
+
+struct Lock {
+    file: File,
+    owner: u32,
+}
+
+impl Drop for Lock {
+    /// A fork of this process shares the lock, and would keep it after the file is closed here.
+    fn drop(&mut self) {
+        if self.owner == std::process::id() {
+            drop(self.file.unlock());
+        }
+    }
 }
 
 impl Claim {
@@ -35,10 +52,12 @@ impl Claim {
                 .truncate(false)
                 .write(true)
                 .open(&path)
+                .map(|file| Lock { file, owner: std::process::id() })
                 .map_err(files::cannot_write(&path))
         };
-        let mut claim = Self { path: folder.to_owned(), note: None, lock: open()?, handle };
-        match try_lock(&claim.lock) {
+        let absolute = std::path::absolute(folder).map_err(files::bad_input(folder))?;
+        let mut claim = Self { absolute, path: folder.to_owned(), note: None, lock: open()?, handle };
+        match try_lock(&claim.lock.file) {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
                 return Err(files::bad_input(folder)("in use: another process is running in it"));
@@ -56,8 +75,7 @@ impl Claim {
 
     /// Renames the folder, and keeps hold of it. `refused` makes the error if it cannot be renamed.
     pub fn rename(self, to: &Path, refused: impl FnOnce(io::Error) -> Error) -> Result<Self, Error> {
-        // Windows renames no folder that has an open file.
-        self.rename_by(to, refused, cfg!(windows))
+        self.rename_by(to, refused, !RENAMES_OPEN_FOLDERS)
     }
 
     fn rename_by(
@@ -67,49 +85,29 @@ impl Claim {
         lets_go: bool,
     ) -> Result<Self, Error> {
         let from = self.path.clone();
+        let absolute = std::path::absolute(to).map_err(files::bad_input(to))?;
         let held = (!lets_go).then_some(self);
         fs::rename(from, to).map_err(refused)?;
-        held.map_or_else(|| Self::take(to), |held| Ok(Self { path: to.to_owned(), ..held }))
+        held.map_or_else(|| Self::take(to), |held| Ok(Self { path: to.to_owned(), absolute, ..held }))
     }
 
     /// Gives `work` the folder to write in, unless it is no longer this process's own. If the folder is
     /// moved meanwhile, on Linux that path follows it, and so never leads into another.
     pub fn within<T>(&self, work: impl FnOnce(&Path) -> Result<T, Error>) -> Result<T, Error> {
-        if !is_same_file(&self.lock, &self.path.join(LOCK)) {
+        if !is_same_file(&self.lock.file, &self.absolute.join(LOCK)) {
             return Err(Error::Failed(format!(
                 "{} was moved, removed or taken over by another process, so this one stops",
                 self.path.display()
             )));
         }
-        let Some(anchor) = self.handle.as_ref().and_then(path_through) else { return work(&self.path) };
+        let anchor = self.handle.as_ref().and_then(path_through).unwrap_or_else(|| self.absolute.clone());
+        let named = |text: String| text.replace(&*anchor.to_string_lossy(), &self.path.to_string_lossy());
         work(&anchor).map_err(|error| match error {
-            Error::Failed(text) => {
-                Error::Failed(text.replace(&*anchor.to_string_lossy(), &self.path.to_string_lossy()))
-            }
+            Error::Failed(text) => Error::Failed(named(text)),
+            Error::Input(text) => Error::Input(named(text)),
             other => other,
         })
     }
-}
-
-#[cfg(unix)]
-fn path_through(handle: &File) -> Option<PathBuf> {
-    Some(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(handle)).into())
-}
-
-#[cfg(not(unix))]
-fn path_through(_: &File) -> Option<PathBuf> {
-    None
-}
-
-fn is_same_file(file: &File, path: &Path) -> bool {
-    #[cfg(unix)]
-    let identity = |found: fs::Metadata| {
-        use std::os::unix::fs::MetadataExt;
-        [found.dev(), found.ino()]
-    };
-    #[cfg(not(unix))]
-    let identity = |found: fs::Metadata| found.modified().ok();
-    matches!([file.metadata(), path.metadata()].map(|found| found.map(identity)), [Ok(a), Ok(b)] if a == b)
 }
 
 #[cfg(all(test, target_os = "linux"))]

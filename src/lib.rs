@@ -27,6 +27,7 @@ mod spreadsheet;
 mod statistics;
 mod studies;
 mod sweep;
+mod system;
 mod text;
 mod trainer;
 mod training;

@@ -53,11 +53,7 @@ pub(crate) fn memory_limit() -> f64 {
         limits
             .push(system.process(pid).and_then(|this| this.cgroup_limits()).map(|group| group.total_memory));
     }
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, getrlimit};
-        limits.extend([Resource::As, Resource::Data].map(|resource| getrlimit(resource).current));
-    }
+    limits.extend(crate::system::memory_limits());
     limits.into_iter().flatten().filter(|&bytes| bytes > 0).min().map_or(f64::INFINITY, |bytes| bytes as f64)
 }
 

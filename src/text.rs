@@ -28,3 +28,15 @@ pub(crate) fn duration(seconds: f64) -> String {
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// The decimals for some returns: one, or as many as give the largest three digits.
+pub(crate) fn decimals(returns: impl IntoIterator<Item = f64>) -> usize {
+    let largest = returns.into_iter().map(f64::abs).fold(0.0, f64::max);
+    if largest > 0.0 { (2.0 - largest.log10().floor()).clamp(1.0, 20.0) as usize } else { 1 }
+}
+
+/// Returns that stand together, to the same decimal.
+pub(crate) fn returns<const N: usize>(values: [f64; N]) -> [String; N] {
+    let decimals = decimals(values);
+    values.map(|value| format!("{value:.decimals$}"))
+}

@@ -62,6 +62,12 @@ impl Progress {
         if self.diagnostic("episode_length").is_some_and(|length| length <= 1.0) {
             warnings.push("every episode ends at its first step, so there is little to learn from".into());
         }
+        if self.diagnostic("truncated_early").is_some() {
+            warnings.push(
+                "an episode was `truncated` before the horizon, so it is bootstrapped: training counts the rewards \
+                 that would have followed, and the logged return does not. If the task ends there, return `terminated`".into(),
+            );
+        }
         if self.has_diverged() {
             warnings
                 .push(format!("the gradient is NaN or infinite, so the policy cannot follow it; {DIVERGED}"));
@@ -139,6 +145,9 @@ impl Trainer {
         }
 
         let own = diagnostics.into_iter().chain([("episode_length", self.collector.episode_length())]);
+        let cut_short =
+            Some(self.collector.cut_short()).filter(|&share| share > 0.0 && self.config.learner.bootstraps());
+        let own = own.chain(cut_short.map(|share| ("truncated_early", share)));
         let info = info_columns(self.collector.info());
         let mut progress = Progress {
             iteration,
@@ -192,11 +201,11 @@ impl Trainer {
     /// What `eval --split test` gives after `steps` with `tasks.seed`, or without such a set plain `eval`.
     fn test(&mut self, steps: usize) -> Result<f64, Error> {
         let config = &self.config;
-        let size = config.splits.size(Split::Test);
+        let split = (config.splits.size(Split::Test) > 0).then_some(Split::Test).or(config.splits.usual());
         let settings = EvalSettings {
             steps,
-            tasks: if size > 0 { size } else { config.learner.tasks() },
-            split: (size > 0).then_some(Split::Test),
+            tasks: split.map_or(config.learner.tasks(), |_| EvalSettings::tasks_for(config, split)),
+            split,
             seed: config.splits.seed,
             ..EvalSettings::default()
         };

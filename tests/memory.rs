@@ -82,7 +82,9 @@ fn overestimate(method: &str, [tasks, episodes, horizon]: [usize; 3], hidden: [u
         &Registry::builtin(),
     )
     .unwrap();
-    let estimate = learner.memory(BatchShape { rounds: 1 + learner.inner_steps(), tasks, episodes }, 1);
+    let replayed = 2 * tasks * episodes * horizon;
+    let estimate =
+        learner.memory(BatchShape { rounds: 1 + learner.inner_steps(), tasks, episodes, replayed }, 1);
     estimate / peak as f64
 }
 

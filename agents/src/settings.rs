@@ -37,6 +37,8 @@ pub struct BatchShape {
     pub tasks: usize,
     /// Episodes of each task in a batch.
     pub episodes: usize,
+    /// The steps of all iterations, which a replay buffer may keep. An evaluation has none.
+    pub replayed: usize,
 }
 
 impl LearnerSettings {
@@ -73,7 +75,7 @@ impl LearnerSettings {
                 names.join(" or "),
             ));
         }
-        if self.inner_steps() == 0 && method.adapts() != Adapts::WithinEpisode {
+        if self.inner_steps() == 0 && !matches!(method.adapts(), Adapts::WithinEpisode | Adapts::Never) {
             return Some(format!(
                 "`agent.inner_steps` is 0: expected 1 to 100, since this `{kind}` agent adapts only between episodes"
             ));
@@ -122,15 +124,60 @@ impl LearnerSettings {
         self.method.adapts() == Adapts::ByGradient
     }
 
-    /// The settings that were given and have no effect on training.
-    pub fn warnings(&self) -> Vec<String> {
-        let is_idle =
-            self.config.value.hidden.is_some() && (self.adapts_by_gradient() || !self.has_known_state());
-        Vec::from_iter(
-            is_idle.then(|| {
-                format!("[value] has no effect: this `{}` agent keeps the linear baseline", self.kind)
-            }),
-        )
+    /// Whether an episode that the environment truncates is given the value of going on.
+    pub fn bootstraps(&self) -> bool {
+        self.config.optimizer == OptimizerKind::Sac || self.has_value_network() && self.config.value.bootstrap
+    }
+
+    fn has_value_network(&self) -> bool {
+        let is_on_policy = !self.adapts_by_gradient()
+            && self.has_known_state()
+            && self.config.optimizer != OptimizerKind::Sac;
+        is_on_policy && (self.config.value.hidden.is_some() || self.method.trains_through_time())
+    }
+
+    /// The tables and the keys that all methods share, and that this one does not read.
+    pub fn idle_keys(&self) -> Vec<&'static str> {
+        let optimizer = self.config.optimizer;
+        let is_sac = optimizer == OptimizerKind::Sac;
+        let has_own_loop = self.adapts_by_gradient() || !self.has_known_state();
+        let idle: [(bool, &[&str]); 12] = [
+            (optimizer != OptimizerKind::Trpo, &["trpo"]),
+            (optimizer != OptimizerKind::Ppo, &["ppo"]),
+            (!is_sac, &["sac"]),
+            (
+                is_sac,
+                &[
+                    "policy.final_std",
+                    "policy.entropy_bonus",
+                    "policy.weight_scale",
+                    "policy.output_scale",
+                    "agent.gae_lambda",
+                ],
+            ),
+            (self.spaces.choices.is_some(), &["policy.initial_std", "policy.final_std"]),
+            (has_own_loop, &["policy.entropy_bonus", "ppo.minibatch"]),
+            (has_own_loop || is_sac, &["value"]),
+            (
+                !self.has_value_network(),
+                &[
+                    "value.lr",
+                    "value.epochs",
+                    "value.minibatch",
+                    "value.scale_rewards",
+                    "value.bootstrap",
+                    "value.sees_reward",
+                ],
+            ),
+            (self.method.trains_through_time(), &["value.lr", "value.epochs", "value.minibatch"]),
+            (!has_own_loop, &["agent.first_order"]),
+            (
+                !has_own_loop && self.method.adapts() != Adapts::WhenTested,
+                &["agent.inner_lr", "agent.eval_lr", "agent.inner_objective", "agent.inner_gae_lambda"],
+            ),
+            (self.method.adapts() == Adapts::Never, &["agent.inner_steps"]),
+        ];
+        idle.into_iter().filter(|(is_idle, _)| *is_idle).flat_map(|(_, keys)| keys).copied().collect()
     }
 
     /// Drops from another run's `state` what belongs to that run's training, and not to its agent.
@@ -161,7 +208,11 @@ impl LearnerSettings {
 
     /// An estimate, within a factor of two, of the bytes that some batches take, together with their policies and
     /// the scratch space of `threads`.
-    pub fn memory(&self, BatchShape { rounds, tasks, episodes }: BatchShape, threads: usize) -> f64 {
+    pub fn memory(
+        &self,
+        BatchShape { rounds, tasks, episodes, replayed }: BatchShape,
+        threads: usize,
+    ) -> f64 {
         let workload = Workload {
             settings: &self.config,
             spaces: &self.spaces,
@@ -170,6 +221,7 @@ impl LearnerSettings {
             tasks: tasks as f64,
             episodes: episodes as f64,
             threads: threads.min(tasks) as f64,
+            replayed,
         };
         // Of a user's own loop nothing is known, so it is taken to be like MAML.
         workload.memory(self.adapts_by_gradient() || !self.has_known_state()) + self.method.memory(&workload)

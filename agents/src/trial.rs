@@ -1,14 +1,14 @@
 //! A trained agent in one task, whose episodes the caller runs.
 //!
-//! No method has code for this. Its `adapt` runs as in an evaluation, on a collector that answers with
-//! the caller's episodes in place of new ones.
+//! No method has code for this. It adapts as in an evaluation, on a collector that answers with the caller's
+//! episodes in place of new ones.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use quickpaw_envs::{Error, Family, Outcome, Spaces, Stream, Task};
 
-use crate::learner::Agent;
+use crate::learner::{Adapted, Agent};
 use crate::rollout::{Actor, Collector, Episode, Follower, Recorded, Slot, Transition, deliver};
 use crate::workers::Workers;
 
@@ -17,8 +17,8 @@ use crate::workers::Workers;
 /// Call [`Self::act`] and [`Self::observe`] in turn, and [`Self::adapt`] between episodes.
 pub struct Trial {
     adapter: Adapter,
-    /// The episodes of each adaptation step so far, and last those that have ended since.
-    batches: Vec<Vec<Episode>>,
+    /// The episodes that have ended since the last adaptation step.
+    batch: Vec<Episode>,
     /// With `Some`, the actor is the one that collects for the next step, and has room for so many episodes.
     exploring: Option<usize>,
     playing: Playing,
@@ -35,6 +35,19 @@ struct Adapter {
     stream: Stream,
     /// The episodes of a batch in training.
     episodes: usize,
+    adapted: Adapted,
+    /// The batches so far, if the agent is a user's own, whose `adapt` can only start from the first.
+    kept: Vec<Vec<Episode>>,
+}
+
+/// What came of asking an agent for its next step.
+struct Attempt {
+    adapted: Result<Adapted, Error>,
+    /// The actor that it wanted that step's batch from.
+    explorer: Option<Actor>,
+    /// Whether that is the policy that it is tested with.
+    learns_from_own_episodes: bool,
+    starts_anew: bool,
 }
 
 /// One episode twice, with drawn actions and with the likeliest, so that each step can take either.
@@ -49,39 +62,44 @@ self_cell::self_cell!(
 );
 
 impl Adapter {
-    /// What the agent's `adapt` gives for `steps`, and the actor of the last batch that it asked for.
-    fn replay(
-        &self,
-        batches: &[Vec<Episode>],
-        steps: usize,
-        next_episodes: usize,
-    ) -> (Result<Vec<Actor>, Error>, Option<Actor>) {
-        let mut collector =
-            Collector::new(self.family.clone(), Workers::new(NonZeroUsize::MIN), self.episodes);
-        collector.set_tasks(vec![(Task::new(0), self.stream)]);
-        collector.recorded = Some(Recorded { batches: batches.to_vec(), next_episodes, last_actor: None });
-        let actors = self.agent.adapt(&mut collector, steps, next_episodes);
-        (actors, collector.recorded.and_then(|recorded| recorded.last_actor))
+    fn collector(family: &Arc<dyn Family>, stream: Stream, episodes: usize) -> Collector {
+        let mut collector = Collector::new(family.clone(), Workers::new(NonZeroUsize::MIN), episodes);
+        collector.set_tasks(vec![(Task::new(0), stream)]);
+        collector
     }
 
-    /// The actor after a step on each of `batches`. With `exploring`, the one that would collect so many
-    /// episodes for another step.
-    fn actor(&self, batches: &[Vec<Episode>], exploring: Option<usize>) -> Result<Actor, Error> {
-        let steps = batches.len() + usize::from(exploring.is_some());
-        match self.replay(batches, steps, exploring.unwrap_or(self.episodes)) {
-            (Err(_), Some(asked)) if exploring.is_some() => Ok(asked),
-            (actors, _) => (actors?.into_iter().nth(batches.len()))
-                .ok_or_else(|| Error::Failed("the agent's `adapt` gave too few actors".into())),
+    /// The next step, on `batch`. Without one, it fails where the agent asks for so many `episodes`.
+    fn attempt(&self, batch: Option<&[Episode]>, episodes: usize) -> Attempt {
+        let steps = self.adapted.steps;
+        let mut collector = Self::collector(&self.family, self.stream, self.episodes);
+        collector.recorded = Some(Recorded {
+            earlier: steps - self.kept.len(),
+            batches: self.kept.iter().cloned().chain(batch.map(Vec::from)).collect(),
+            next_episodes: episodes,
+            last_actor: None,
+        });
+        let mut tested = self.adapted.actor.clone();
+        let further = self.agent.adapt_further(&mut collector, &self.adapted, episodes);
+        let starts_anew = further.is_none();
+        let adapted = further.unwrap_or_else(|| {
+            let actors = self.agent.adapt(&mut collector, steps + 1, episodes)?;
+            let [before, after] =
+                actors.get(steps..).and_then(<[_]>::first_chunk).ok_or_else(too_few_actors)?.clone();
+            tested = before;
+            Ok(self.adapted.then(after))
+        });
+        let explorer = collector.recorded.and_then(|recorded| recorded.last_actor);
+        let learns_from_own_episodes =
+            explorer.as_ref().is_none_or(|explorer| Arc::ptr_eq(&explorer.behaviour, &tested.behaviour));
+        Attempt { adapted, explorer, learns_from_own_episodes, starts_anew }
+    }
+
+    /// The actor after the steps so far. With `exploring`, the one that would collect so many episodes for another.
+    fn actor(&self, exploring: Option<usize>) -> Result<Actor, Error> {
+        match exploring.map(|episodes| self.attempt(None, episodes)) {
+            Some(Attempt { adapted: Err(cause), explorer, .. }) => explorer.ok_or(cause),
+            _ => Ok(self.adapted.actor.clone()),
         }
-    }
-
-    /// Whether the agent collects with the policies that it is tested with, as its `first` step shows.
-    fn learns_from_own_episodes(&self, first: &[Vec<Episode>]) -> Result<bool, Error> {
-        let (actors, asked) = self.replay(first, 1, self.episodes);
-        Ok(actors?
-            .first()
-            .zip(asked)
-            .is_none_or(|(tested, asked)| Arc::ptr_eq(&tested.behaviour, &asked.behaviour)))
     }
 
     /// Starts `episode` of the batch after `steps`, which is the actor's episode `place`.
@@ -106,17 +124,13 @@ impl Trial {
         episodes: NonZeroUsize,
         stream: Stream,
     ) -> Result<Self, Error> {
-        let adapter = Adapter { agent, family, stream, episodes: episodes.get() };
-        let exploring = Some(adapter.episodes);
-        let playing = adapter.play(adapter.actor(&[], exploring)?, 0, 0, 0);
-        Ok(Self {
-            adapter,
-            batches: vec![vec![]],
-            exploring,
-            playing,
-            episode: Episode::default(),
-            drawn: None,
-        })
+        let episodes = episodes.get();
+        let prior = agent.adapt(&mut Adapter::collector(&family, stream, episodes), 0, episodes)?;
+        let adapted = Adapted::prior(prior.into_iter().next().ok_or_else(too_few_actors)?);
+        let adapter = Adapter { agent, family, stream, episodes, adapted, kept: vec![] };
+        let exploring = Some(episodes);
+        let playing = adapter.play(adapter.actor(exploring)?, 0, 0, 0);
+        Ok(Self { adapter, batch: vec![], exploring, playing, episode: Episode::default(), drawn: None })
     }
 
     /// The spaces that the agent was trained in.
@@ -126,11 +140,11 @@ impl Trial {
 
     /// The adaptation steps taken.
     pub fn steps(&self) -> usize {
-        self.batches.len() - 1
+        self.adapter.adapted.steps
     }
 
     /// An action within the bounds: a drawn one, or with `mean` the likeliest. A discrete action is one
-    /// number, its index. After an episode's end, this starts the next.
+    /// whole number. After an episode's end, this starts the next.
     ///
     /// # Errors
     /// [`Error::Input`] if the observation has the wrong length, or it or the action is not finite.
@@ -169,11 +183,10 @@ impl Trial {
         require_numbers("the action", action, spaces.action_size())?;
         require_numbers("the reward", &[reward], 1)?;
         require_numbers("the next observation", next_observation, spaces.observation_size)?;
-        if let Some(choices) = spaces.choices
-            && (action[0].fract() != 0.0 || !(0.0..choices as f32).contains(&action[0]))
-        {
+        let (low, high) = spaces.action_bounds[0];
+        if spaces.choices.is_some() && (action[0].fract() != 0.0 || !(low..=high).contains(&action[0])) {
             return Err(Error::Input(format!(
-                "the action is {}: expected a whole number below {choices}",
+                "the action is {}: expected a whole number from {low} to {high}",
                 action[0]
             )));
         }
@@ -224,18 +237,21 @@ impl Trial {
         if !self.episode.rewards.is_empty() {
             self.end_episode(Outcome::Truncated);
         }
-        if self.batches[self.steps()].is_empty() {
+        if self.batch.is_empty() {
             return Err(Error::Input(
                 "there is nothing to adapt to: expected `observe` to be called first".into(),
             ));
         }
         let exploring = explore.then_some(self.adapter.episodes);
-        let is_usable =
-            self.exploring.is_some() || self.adapter.learns_from_own_episodes(&self.batches[..1])?;
-        let steps = self.steps() + usize::from(is_usable);
-        let actor = self.adapter.actor(&self.batches[..steps], exploring)?;
-        self.batches.truncate(steps);
-        self.batches.push(vec![]);
+        let attempt = self.adapter.attempt(Some(&self.batch), self.adapter.episodes);
+        let adapted = attempt.adapted?;
+        let batch = std::mem::take(&mut self.batch);
+        let is_usable = self.exploring.is_some() || attempt.learns_from_own_episodes;
+        if is_usable {
+            self.adapter.adapted = adapted;
+            self.adapter.kept.extend(attempt.starts_anew.then_some(batch));
+        }
+        let actor = self.adapter.actor(exploring)?;
         self.exploring = exploring;
         self.playing = self.adapter.play(actor, self.steps(), 0, 0);
         self.episode = Episode::default();
@@ -255,8 +271,7 @@ impl Trial {
 
     fn end_episode(&mut self, outcome: Outcome) {
         let ended = std::mem::replace(&mut self.episode, Episode { outcome, ..Episode::default() });
-        let steps = self.steps();
-        self.batches[steps].push(Episode { outcome, ..ended });
+        self.batch.push(Episode { outcome, ..ended });
     }
 
     /// An ended episode stays until the next starts, so that its last belief can be read.
@@ -265,11 +280,11 @@ impl Trial {
             return Ok(());
         }
         let steps = self.steps();
-        let episode = self.batches[steps].len();
+        let episode = self.batch.len();
         let mut actor = self.playing.borrow_owner().0.clone();
         // Each exploring episode needs the particle that its replay will have. Adapted ones are taken in turn.
         if self.exploring == Some(episode) {
-            actor = self.adapter.actor(&self.batches[..steps], Some(2 * episode))?;
+            actor = self.adapter.actor(Some(2 * episode))?;
             self.exploring = Some(2 * episode);
         }
         let place = episode % self.exploring.unwrap_or(self.adapter.episodes);
@@ -277,6 +292,10 @@ impl Trial {
         self.episode = Episode::default();
         Ok(())
     }
+}
+
+fn too_few_actors() -> Error {
+    Error::Failed("the agent's `adapt` gave too few actors".into())
 }
 
 fn require_numbers(what: &str, values: &[f32], count: usize) -> Result<(), Error> {

@@ -55,6 +55,12 @@ pub trait Family: Send + Sync {
         vec![]
     }
 
+    /// An estimate of the bytes of a [`Batch`], where those are many.
+    #[doc(hidden)]
+    fn memory(&self) -> f64 {
+        0.0
+    }
+
     /// Files that a run folder must keep: each one's relative path there, and its text.
     fn files(&self) -> Vec<(String, String)> {
         vec![]

@@ -40,7 +40,7 @@ pub use family::{Batch, Family, Outcome, Step};
 #[doc(hidden)]
 pub use image::Image;
 #[doc(hidden)]
-pub use python::{serve, set_interpreter};
+pub use python::{python_sources, serve, set_interpreter};
 pub use registry::Registry;
 pub use scene::{Bearing, Face, Scene, Segment, Target};
 pub use settings::{Settings, suggestion};

@@ -23,6 +23,12 @@ impl Registry {
         Self { entries, keyed: [formula::entry(), python::entry()], attachments: vec![] }
     }
 
+    /// The same, but a Python environment is only read about. Its code does not run, so neither can its episodes.
+    #[doc(hidden)]
+    pub fn without_python(&self) -> Self {
+        Self { keyed: [formula::entry(), python::unopened_entry()], ..self.clone() }
+    }
+
     /// Carries something that this crate cannot name: quickpaw-agents keeps users' methods here.
     #[doc(hidden)]
     pub fn attach(mut self, attachment: impl Any + Send + Sync) -> Self {

@@ -20,6 +20,8 @@ pub struct Settings {
     /// The dotted keys that shape the network, and whether the next one to be read does.
     network_keys: Vec<String>,
     is_network_next: bool,
+    /// The dotted keys that were read, and change nothing beside the others.
+    idle_keys: Vec<String>,
 }
 
 impl Settings {
@@ -33,6 +35,7 @@ impl Settings {
             overrides: vec![],
             network_keys: vec![],
             is_network_next: false,
+            idle_keys: vec![],
         }
     }
 
@@ -56,6 +59,29 @@ impl Settings {
     pub fn network(&mut self) -> &mut Self {
         self.is_network_next = true;
         self
+    }
+
+    /// Calls `read`, whose keys have no effect unless it `is_used`. A user who sets one of those is then told so.
+    ///
+    /// # Errors
+    /// Those of `read`.
+    pub fn used_if<T>(
+        &mut self,
+        is_used: bool,
+        read: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let before = self.resolved.len();
+        let value = read(self)?;
+        let names =
+            Vec::from_iter(self.resolved.keys().skip(before).filter(|_| !is_used).map(|key| self.name(key)));
+        self.idle_keys.extend(names);
+        Ok(value)
+    }
+
+    /// The dotted keys and tables read so far that have no effect.
+    #[doc(hidden)]
+    pub fn idle_keys(&self) -> &[String] {
+        &self.idle_keys
     }
 
     /// Each key read so far, with its value.
@@ -208,6 +234,7 @@ impl Settings {
         let value = read(&mut section)?;
         self.overrides.append(&mut section.overrides);
         self.network_keys.append(&mut section.network_keys);
+        self.idle_keys.append(&mut section.idle_keys);
         self.resolved.insert(key.to_owned(), section.finish()?.into());
         Ok(value)
     }

@@ -10,7 +10,7 @@ pub struct Spaces {
     pub action_bounds: Vec<(f32, f32)>,
     /// Steps after which an episode is truncated.
     pub horizon: usize,
-    /// With discrete actions, how many there are. An action is then one number: 0, 1, 2, …
+    /// With discrete actions, how many there are. An action is then one whole number, from the low bound on.
     pub choices: Option<usize>,
     /// Whether a policy acts within ±1, which is then stretched over each finite pair of bounds.
     pub scales_actions: bool,
@@ -37,8 +37,12 @@ impl Spaces {
     pub fn action_scales(&self) -> impl Iterator<Item = (f32, f32)> + Clone {
         self.action_bounds.iter().map(|&(low, high)| {
             // Some environments write the largest number for "no bound".
-            let is_scaled = self.scales_actions && self.choices.is_none() && low.abs().max(high.abs()) < 1e30;
-            if is_scaled { (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0) } else { (0.0, 1.0) }
+            let is_scaled = self.scales_actions && low.abs().max(high.abs()) < 1e30;
+            match self.choices {
+                Some(_) => (low, 1.0),
+                None if is_scaled => (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0),
+                None => (0.0, 1.0),
+            }
         })
     }
 

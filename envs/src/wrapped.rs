@@ -67,6 +67,10 @@ impl Family for Wrapped {
         self.family.warnings()
     }
 
+    fn memory(&self) -> f64 {
+        self.family.memory()
+    }
+
     fn files(&self) -> Vec<(String, String)> {
         self.family.files()
     }

@@ -204,7 +204,7 @@ impl Matrix {
 
     /// Overwrites the leading rows, with their padding: a job that overflowed may have left NaN there.
     pub fn load(&mut self, values: &[f64]) {
-        with_simd!(|_simd| for (row, values) in values.chunks_exact(self.columns).enumerate() {
+        with_simd!(|_simd| for (row, values) in values.chunks_exact(self.columns.max(1)).enumerate() {
             self.row_mut(row).iter_mut().zip(values).for_each(|(cell, &value)| *cell = value as f32);
             self.clear_padding(row);
         });
@@ -229,7 +229,7 @@ impl Matrix {
 
     /// Reads as many leading rows as `values` holds.
     pub fn store(&self, values: &mut [f64]) {
-        with_simd!(|_simd| for (row, values) in values.chunks_exact_mut(self.columns).enumerate() {
+        with_simd!(|_simd| for (row, values) in values.chunks_exact_mut(self.columns.max(1)).enumerate() {
             values.iter_mut().zip(self.row(row)).for_each(|(value, &cell)| *value = cell.into());
         });
     }

@@ -1,10 +1,13 @@
 """Our environments in this process, by Gymnasium's two interfaces."""
 
+import dataclasses
+import sys
 from collections.abc import Sequence
 from typing import Any, cast
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
@@ -29,15 +32,35 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
 
     def __init__(
-        self, config: StrPath, num_envs: int = 1, *, engine: str | None = None, set: Settings | None = None
+        self,
+        config: StrPath,
+        num_envs: int = 1,
+        *,
+        engine: str | None = None,
+        set: Settings | None = None,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
     ) -> None:
-        self._episodes = Episodes(config, num_envs, engine, set)
+        self._episodes = Episodes(config, num_envs, engine, set, max_episode_steps)
+        self.metadata = {**self.metadata, **self._episodes.prepare_film(render_mode)}
+        self.render_mode = render_mode
         self.num_envs = self._episodes.count
         self.horizon = self._episodes.slots.horizon
         self.single_observation_space = self._episodes.observation_space
         self.single_action_space = self._episodes.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """What draws `sample_tasks`. Setting it also decides the episodes that follow."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random = generator
+        self._np_random_seed = -1
+        self._episodes.follow(generator)
 
     def sample_tasks(self, count: int) -> list[dict[str, float]]:
         """New tasks, drawn with `np_random`, which `reset(seed=...)` seeds."""
@@ -70,11 +93,21 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def step(
         self, actions: ArrayLike
     ) -> tuple[Observations, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
-        """Actions are clipped to their bounds."""
+        """Actions are clipped to their bounds. `infos` has what the episodes that end here report."""
         rewards, ends, ended = self._episodes.step(actions)
+        infos: dict[str, Any] = {}
+        for slot in np.flatnonzero(ends[0] | ends[1]).tolist():
+            infos = self._add_info(infos, self._episodes.slots.info(slot), slot)
         for slot in ended:
             self._episodes.restart(slot)
-        return self._episodes.observations(), rewards, ends[0], ends[1], {}
+        return self._episodes.observations(), rewards, ends[0], ends[1], infos
+
+    def render(self) -> Any:
+        """With `render_mode="rgb_array"`, a picture of each environment."""
+        return self.render_mode and tuple(map(self._episodes.frame, range(self.num_envs)))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._episodes.close()
 
 
 class Env(gymnasium.Env[Observations, Any]):
@@ -84,6 +117,7 @@ class Env(gymnasium.Env[Observations, Any]):
     """
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    _spec: EnvSpec | None = None
 
     def __init__(
         self,
@@ -93,22 +127,40 @@ class Env(gymnasium.Env[Observations, Any]):
         set: Settings | None = None,
         render_mode: str | None = None,
     ) -> None:
-        self._episodes = Episodes(config, 1, engine, set)
+        # `gymnasium.make` keeps its `max_episode_steps` for a wrapper, which could shorten an episode but not
+        # lengthen it, and has no way to tell the environment.
+        caller = sys._getframe(1)
+        limit = caller.f_locals.get("max_episode_steps") if caller.f_code is gymnasium.make.__code__ else None
+        self._episodes = Episodes(config, 1, engine, set, None if limit == -1 else limit)
         self.horizon = self._episodes.slots.horizon
         self.observation_space = self._episodes.observation_space
         self.action_space = self._episodes.action_space
-        seconds = self._episodes.slots.prepare_film(render_mode is not None)
-        self.metadata = {"render_modes": []}
-        if seconds is not None:
-            self.metadata = {"render_modes": ["rgb_array"], "render_fps": max(1, round(1 / seconds))}
-        modes = [None, *self.metadata["render_modes"]]
-        if render_mode not in modes:
-            raise ValueError(f"`render_mode` is {render_mode!r}: {config} has only {modes}")
+        self.metadata = self._episodes.prepare_film(render_mode)
         self.render_mode = render_mode
         # The episode so far, from which a pickled copy runs it again.
         self._start: Start | None = None
         self._actions: list[NDArray[np.float32]] = []
         self._has_ended = True
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """How it was made. It has the horizon, which no wrapper enforces."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and dataclasses.replace(spec, max_episode_steps=self.horizon)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """What draws `sample_tasks`. Setting it also decides the episodes that follow."""
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random = generator
+        self._np_random_seed = -1
+        self._episodes.follow(generator)
 
     def sample_tasks(self, count: int) -> list[dict[str, float]]:
         """New tasks, drawn with `np_random`, which `reset(seed=...)` seeds."""
@@ -145,10 +197,10 @@ class Env(gymnasium.Env[Observations, Any]):
 
     def render(self) -> Any:
         """With `render_mode="rgb_array"`, the robot as an array of (height, width, 3) bytes."""
-        if self.render_mode is None:
-            return None
-        width, pixels = self._episodes.slots.frame()
-        return np.frombuffer(pixels, np.uint8).reshape(-1, width, 3)
+        return self.render_mode and self._episodes.frame(0)
+
+    def close(self) -> None:
+        self._episodes.close()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -160,13 +212,21 @@ class Env(gymnasium.Env[Observations, Any]):
 
 
 def make_vec(
-    config: StrPath, num_envs: int = 1, *, engine: str | None = None, set: Settings | None = None
+    config: StrPath,
+    num_envs: int = 1,
+    *,
+    engine: str | None = None,
+    set: Settings | None = None,
+    max_episode_steps: int | None = None,
+    render_mode: str | None = None,
 ) -> VectorEnv:
     """A vector environment of an id, a built-in config or a TOML file.
 
-    `set` changes settings, as in `{"env.horizon": 50}`.
+    `set` changes settings, as in `{"env.horizon": 50}`, which is also what `max_episode_steps` sets.
     """
-    return VectorEnv(config, num_envs, engine=engine, set=set)
+    return VectorEnv(
+        config, num_envs, engine=engine, set=set, max_episode_steps=max_episode_steps, render_mode=render_mode
+    )
 
 
 def make(

@@ -1,5 +1,6 @@
 """What the single and the vector environment share: spaces, tasks and seeds."""
 
+import copy
 import operator
 import os
 import warnings
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.error import ClosedEnvironmentError
 from gymnasium.utils import seeding
 from numpy.typing import ArrayLike, NDArray
 
@@ -29,7 +31,11 @@ class Start(NamedTuple):
 class Episodes:
     """`count` episodes, which draw their seeds as those of the one-file client do."""
 
-    def __init__(self, config: StrPath, count: int, engine: str | None, settings: Settings | None) -> None:
+    def __init__(
+        self, config: StrPath, count: int, engine: str | None, settings: Settings | None, horizon: int | None
+    ) -> None:
+        if horizon is not None:
+            settings = assignments(settings) + assignments({"env.horizon": horizon})
         self.count = operator.index(count)
         self.slots = _native.Slots(config, self.count, engine, assignments(settings))
         # A pickled copy may wake in another working folder.
@@ -41,7 +47,9 @@ class Episodes:
         self.observation_space = spaces.Box(-np.inf, np.inf, (self.slots.observation_size,), np.float32)
         low, high = np.array(self.slots.action_bounds, np.float32).T
         choices = self.slots.choices
-        self.action_space: spaces.Space[Any] = spaces.Discrete(choices) if choices else spaces.Box(low, high)
+        self.action_space: spaces.Space[Any] = (
+            spaces.Discrete(choices, start=int(low[0])) if choices else spaces.Box(low, high)
+        )
         self.action_shapes = [(self.count, len(low))] + [(self.count,)] * (len(low) == 1)
         self.observation_shape = (self.count, self.slots.observation_size)
 
@@ -53,6 +61,28 @@ class Episodes:
     def seed(self, slot: int, seed: int) -> None:
         self.generators[slot] = seeding.np_random(seed_of(seed))[0]
         self.own_tasks[slot] = draw(self.generators[slot])
+
+    def follow(self, generator: np.random.Generator) -> None:
+        """Seeds every slot from the state of `generator`, and leaves that as it is."""
+        generator = copy.deepcopy(generator)
+        for slot in range(self.count):
+            self.seed(slot, draw(generator))
+
+    def prepare_film(self, render_mode: str | None) -> dict[str, Any]:
+        """Returns what `metadata` says of drawing."""
+        seconds = self.slots.prepare_film(render_mode is not None)
+        modes = [] if seconds is None else ["rgb_array"]
+        if render_mode not in [None, *modes]:
+            raise ValueError(f"`render_mode` is {render_mode!r}: {self.recipe[0]} has only {[None, *modes]}")
+        return {"render_modes": modes} | ({"render_fps": max(1, round(1 / seconds))} if seconds else {})
+
+    def frame(self, slot: int) -> NDArray[np.uint8]:
+        width, pixels = self.slots.frame(slot)
+        return np.frombuffer(pixels, np.uint8).reshape(-1, width, 3)
+
+    def close(self) -> None:
+        """Ends any workers."""
+        vars(self).pop("slots", None)
 
     def sample_tasks(self, count: int, generator: np.random.Generator) -> list[dict[str, float]]:
         seeds = [draw(generator) for _ in range(count)]
@@ -90,6 +120,11 @@ class Episodes:
         observations = np.empty(self.observation_shape, np.float32)
         self.slots.observe(observations)
         return observations
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "slots":
+            raise ClosedEnvironmentError("the environment has been closed")
+        raise AttributeError(name)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "slots"}

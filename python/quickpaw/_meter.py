@@ -1,5 +1,6 @@
 """Shows how far training has come."""
 
+import math
 import sys
 import time
 from collections.abc import Mapping
@@ -31,7 +32,9 @@ class Meter:
         left = spent * (1 - share) / max(share - self.first_share, 1e-12)
         clock = f"{duration(left)} left" if share < 1 else f"in {duration(spent)}"
         bar = ("#" * round(WIDTH * share)).ljust(WIDTH, ".")
-        returns = f"return {row['return_pre']:.1f} before, {row['return_post']:.1f} after"
+        before, after = row["return_pre"], row["return_post"]
+        decimals = max(1, 2 - math.floor(math.log10(max(abs(before), abs(after)) or 10)))
+        returns = f"return {before:.{decimals}f} before, {after:.{decimals}f} after"
         self.latest = f"{share:4.0%} {bar} {returns}; {clock}"
         if now - self.shown_at >= (REDRAW_EVERY if self.redraws else LINE_EVERY):
             self.shown_at = now

@@ -6,7 +6,18 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Run", "Slots", "Trial", "__version__", "command_line", "evaluate", "export", "ids", "render", "train"]
+__all__ = [
+    "Run",
+    "Slots",
+    "Trial",
+    "__version__",
+    "command_line",
+    "evaluate",
+    "export",
+    "ids",
+    "render",
+    "train",
+]
 __version__: str
 
 def ids() -> list[str]: ...
@@ -27,6 +38,7 @@ def render(
 @final
 class Run:
     def __new__(cls, folder: str | PathLike[str]) -> Self: ...
+    def trust(self) -> None: ...
     def rows(self) -> list[dict[str, float]]: ...
     def start(self, checkpoint: str, seed: int) -> Trial: ...
 
@@ -70,4 +82,4 @@ class Slots:
     def observe(self, observations: NDArray[np.float32]) -> None: ...
     def info(self, slot: int) -> dict[str, float]: ...
     def prepare_film(self, record: bool) -> float | None: ...
-    def frame(self) -> tuple[int, bytearray]: ...
+    def frame(self, slot: int) -> tuple[int, bytearray]: ...

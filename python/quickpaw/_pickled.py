@@ -7,17 +7,20 @@ import marshal
 import os
 import pickletools
 import re
+import site
 import sys
+import sysconfig
 import types
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 # Gymnasium depends on it.
 import cloudpickle
 
 # Texts in a pickle that change from one session to the next: a class's id, and the file of a cell.
-INCIDENTAL = re.compile(r"[0-9a-f]{32}|.*\.py|<.*>")
+INCIDENTAL = re.compile(r"[0-9a-f]{32}|.*\.py|<[\w :-]+>")
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -43,13 +46,27 @@ def saved(maker: Callable[..., Any]) -> str:
     except Exception as error:
         advice = "create files, locks and connections in its constructor"
         raise ValueError(f"`env` cannot be pickled for the workers: {error}; {advice}") from error
+    plain = cloudpickle.dumps(maker)
     record = {
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
-        "checksum": checksum(cloudpickle.dumps(maker)),
+        "checksum": checksum(plain),
+        "modules": own_modules(plain),
         "path": [os.path.abspath(folder) for folder in sys.path],
         "pickle": base64.b64encode(pickled.getvalue()).decode(),
     }
     return json.dumps(record, indent=2) + "\n"
+
+
+def own_modules(pickled: bytes) -> dict[str, str]:
+    """The folder of each module that the pickle only names, unless it is installed. Its text counts as code too."""
+    names = {value.partition(".")[0] for _, value, _ in pickletools.genops(pickled) if isinstance(value, str)}
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    found = {}
+    for name in sorted(names - {"__main__"}):
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and not any(Path(file).is_relative_to(folder) for folder in installed):
+            found[name] = str(Path(file).absolute().parents[Path(file).stem == "__init__"])
+    return found
 
 
 def checksum(pickled: bytes) -> str:

@@ -60,11 +60,12 @@ class Run:
         engine: str | None = None,
         set: Settings | None = None,
         threads: int | None = None,
+        trust: bool = False,
     ) -> dict[str, Any]:
         """What `quickpaw eval --json` prints with these flags. Its "steps" go into `pandas.DataFrame`."""
         sizes = {"tasks": tasks, "steps": steps, "episodes": episodes, "adapt_episodes": adapt_episodes}
         setting = {"split": split, "task": task, "engine": engine, "set": set, "threads": threads}
-        acting = {"seed": seed, "checkpoint": checkpoint, "mean_actions": bool(mean_actions)}
+        acting = {"seed": seed, "checkpoint": checkpoint, "mean_actions": bool(mean_actions), "trust": trust}
         text = _native.evaluate(self._name(), fields(**sizes, **setting, **acting), warn)
         evaluation: dict[str, Any] = json.loads(text)
         return evaluation
@@ -98,7 +99,9 @@ class Run:
         return Run, (self.folder,)
 
 
-def fields(set: Settings | None = None, task: Mapping[str, float] | None = None, **others: Any) -> dict[str, Any]:
+def fields(
+    set: Settings | None = None, task: Mapping[str, float] | None = None, **others: Any
+) -> dict[str, Any]:
     return {"set": assignments(set), "task": dict(task or {}), **others}
 
 
@@ -106,6 +109,12 @@ def warn(text: str) -> None:
     warnings.warn(text, stacklevel=3)
 
 
-def load(folder: StrPath) -> Run:
-    """Opens a run folder. One that was trained on a Python environment runs that environment's code."""
-    return Run(folder)
+def load(folder: StrPath, *, trust: bool = False) -> Run:
+    """Opens a run folder, which runs none of its code.
+
+    Its agent needs its environment. If that is Python's, and the run came from elsewhere, pass `trust=True` once.
+    """
+    run = Run(folder)
+    if trust:
+        run._native.trust()
+    return run

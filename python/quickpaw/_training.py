@@ -28,6 +28,7 @@ def train(
     device: str | None = None,
     callback: Callback | None = None,
     progress: bool = True,
+    trust: bool = False,
 ) -> Run:
     """Does what `quickpaw train` does with these flags, to the same bits.
 
@@ -40,6 +41,7 @@ def train(
         raise ValueError("expected either `config`, `env` or both for a new run, or `resume` for an old one")
     if callback is not None and not callable(callback):
         raise ValueError(f"`callback` is {callback!r}: expected a function of one iteration's progress")
+    started_in = Path.cwd()
     watcher = Watcher(callback, progress)
     with tempfile.TemporaryDirectory() as scratch:
         settings = assignments(set)
@@ -52,7 +54,7 @@ def train(
         paths = {"config": config, "out": out, "init": init, "resume": resume}
         options = {"engine": engine, "seed": seed, "set": settings, "threads": threads, "device": device}
         try:
-            _native.train({**paths, **options}, watcher.start, watcher.observe)
+            _native.train({**paths, **options, "trust": trust}, watcher.start, watcher.observe)
         except BaseException as error:
             if watcher.folder is not None:
                 error.add_note(
@@ -66,7 +68,8 @@ def train(
             if watcher.meter:
                 watcher.meter.close()
     assert watcher.folder is not None
-    return Run(watcher.folder)
+    # A callback may have changed the working folder.
+    return Run(watcher.folder if Path.cwd() == started_in else started_in / watcher.folder)
 
 
 def describe(env: Callable[..., Any] | str, scratch: Path) -> tuple[str, dict[str, Any]]:

@@ -18,7 +18,9 @@ pub(super) struct CheckDevice {
 
 impl CheckDevice {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
-        let checks = agreement::measure(&self.device.open_for_graphs()?, registry)?;
+        // The CPU's own tape is what the others are compared with.
+        let device = self.device.open()?.unwrap_or_else(quickpaw_nn::Device::exact);
+        let checks = agreement::measure(&device, registry)?;
         let mut rows = vec![["check", "relative error", "allowed", ""].map(String::from).to_vec()];
         for check in &checks {
             let verdict = if check.passes() { "ok" } else { "FAILED" };

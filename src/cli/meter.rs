@@ -41,13 +41,13 @@ impl Meter {
     }
 
     pub fn show(&mut self, progress: &Progress) {
-        let Progress { return_pre, return_post, .. } = progress;
+        let [before, after] = text::returns([progress.return_pre, progress.return_post]);
         let total = self.budget.total();
         let spent = progress.spent(self.budget).min(total);
         let left = self.started.elapsed().as_secs_f64() * (total - spent) as f64
             / (spent - self.spent_before) as f64;
         let left = text::duration(left);
-        let message = format!("return {return_pre:.1} before, {return_post:.1} after adapting; {left} left");
+        let message = format!("return {before} before, {after} after adapting; {left} left");
         if !self.bar.is_hidden() {
             self.bar.set_position(spent);
             self.bar.set_message(message);

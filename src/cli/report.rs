@@ -79,7 +79,11 @@ impl Report {
         let curves = self.curve.iter().map(|flag| Baseline::curve(flag, &self.out));
         let baselines =
             curves.chain(self.line.iter().map(|flag| Baseline::line(flag))).collect::<Result<_, _>>()?;
-        let runs = self.overrides.apply_all(sweep::open_runs(&self.runs, registry)?, registry)?;
+        let mut runs = sweep::open_runs(&self.runs, registry)?;
+        self.measurement.adaptation.trust.grant(&runs);
+        if !(self.overrides.is_empty() && self.grid.is_none() && format.draws_only_logs(&self.plot)) {
+            runs = self.overrides.apply_all(runs, registry)?;
+        }
         self.measurement.warn(&runs, &Console);
         let request = report::Request {
             plots: self.plot,

@@ -10,7 +10,7 @@ use super::interrupt;
 use crate::config::MAX_SEED;
 use crate::evaluation::EvalSettings;
 use crate::report::{self, FINAL_WINDOW};
-use crate::requests::{Overrides, Threads};
+use crate::requests::{Overrides, Threads, Trust};
 use crate::run::Run;
 use crate::sweep::{self, Folder, Plan, slurm};
 use crate::{Error, Registry, text};
@@ -36,6 +36,8 @@ pub(super) struct Sweep {
     vary: Vec<String>,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    trust: Trust,
     #[command(flatten)]
     threads: Threads,
     /// Submit the runs to Slurm, as job arrays
@@ -79,10 +81,16 @@ impl Sweep {
         if self.slurm {
             slurm::require(&self.sbatch)?;
         }
-        let folder = Folder::prepare(&self.out, &plan, registry)?;
+        let folder = Folder::prepare(&self.out, &plan, self.trust.trust, registry)?;
+        let stuck = folder.stuck.clone();
         folder.notes.iter().for_each(|note| console::note(format!("note: {note}")));
         let is_done = |path: &PathBuf| Run::open(path, registry).is_ok_and(|run| run.is_finished());
-        let left: Vec<_> = folder.runs.iter().filter(|job| !is_done(&job.folder)).cloned().collect();
+        let left: Vec<_> = folder
+            .runs
+            .iter()
+            .filter(|job| !stuck.contains_key(&job.index) && !is_done(&job.folder))
+            .cloned()
+            .collect();
         console::note(format!(
             "{}, of which {} unfinished",
             text::count(folder.runs.len(), "run"),
@@ -91,10 +99,11 @@ impl Sweep {
 
         let runs = folder.runs.clone();
         let causes = if self.slurm {
-            let queue = slurm::Queue::of(&self.out)?;
+            let queue = slurm::Queue::of(&self.out, &self.sbatch)?;
             console::note(queue.submit(&folder, &left, &self.sbatch_options(), self.throttle)?);
             drop(folder);
             if !self.wait && !left.is_empty() {
+                console::warn(stuck.values());
                 return console::print(
                     "The jobs are with Slurm. The same command with --wait waits for them.",
                 );
@@ -110,7 +119,7 @@ impl Sweep {
             }
             causes
         };
-        self.summarise(&runs, &causes, registry)
+        self.summarise(&runs, &causes, &stuck, registry)
     }
 
     fn sbatch_options(&self) -> Vec<String> {
@@ -125,6 +134,7 @@ impl Sweep {
         &self,
         runs: &[sweep::Job],
         causes: &sweep::Causes,
+        stuck: &sweep::Causes,
         registry: &Registry,
     ) -> Result<(), Error> {
         let mut rows =
@@ -134,9 +144,10 @@ impl Sweep {
         for job in runs {
             let state = Run::open(&job.folder, registry).and_then(|run| Ok((run.progress()?.pop(), run)));
             match state {
+                _ if stuck.contains_key(&job.index) => failures.push((job, stuck[&job.index].clone())),
                 Ok((last, run)) if run.is_finished() => {
                     let returns = last.map_or([0; 2].map(|_| "-".into()), |last| {
-                        [last.return_pre, last.return_post].map(|value| format!("{value:.1}"))
+                        text::returns([last.return_pre, last.return_post])
                     });
                     rows.push([[job.name(), run.iteration().to_string()], returns].concat());
                     finished.push(run);
@@ -175,6 +186,7 @@ fn ranking(runs: &[Run]) -> Result<String, Error> {
             .iter()
             .filter_map(|group| Some((group.final_return(|row| row.return_post)?, group)));
         let mut groups: Vec<_> = groups.collect();
+        let decimals = text::decimals(groups.iter().map(|(after, _)| after.value));
         groups.sort_by(|a, b| b.0.value.total_cmp(&a.0.value));
         let mut rows =
             vec![["rank", "setting", "seeds", "return before", "after adapting"].map(String::from).to_vec()];
@@ -185,8 +197,8 @@ fn ranking(runs: &[Run]) -> Result<String, Error> {
                 rank.to_string(),
                 group.label.clone(),
                 seeds,
-                before.text(1, false),
-                after.text(1, false),
+                before.text(decimals, false),
+                after.text(decimals, false),
             ]);
         }
         if rows.len() > 1 {

@@ -66,7 +66,8 @@ fn summary(training: &Training, folder: &Path) -> String {
             1 => "one step".to_owned(),
             steps => format!("{steps} steps"),
         };
-        lines.push(format!("Final return: {return_pre:.1} before adapting, {return_post:.1} after {steps}"));
+        let [before, after] = text::returns([*return_pre, *return_post]);
+        lines.push(format!("Final return: {before} before adapting, {after} after {steps}"));
     }
     let program = console::program();
     let run = console::argument(folder);

@@ -6,7 +6,7 @@ use quickpaw_envs::suggestion;
 use toml::{Table, Value};
 
 use super::flat::{Flat, nested, parse_value};
-use super::keys::CONFIG_FILE;
+use super::keys::{CONFIG_FILE, is_of_a_method};
 use super::layers::{Choice, merge, overlay};
 use crate::{Error, files};
 
@@ -149,6 +149,20 @@ impl Draft {
     /// What the assignments say.
     pub fn assigned(&self) -> Flat {
         Flat::of(&self.assigned_table())
+    }
+
+    /// The keys that the user has set for whatever method is chosen. A run's own config, which has every key, and a
+    /// built-in one are not the user's choice.
+    pub fn chosen_keys(&self) -> Vec<String> {
+        let is_own = self.origin.is_file() && !self.origin.ends_with(CONFIG_FILE);
+        let kind = |flat: &Flat| flat.get("agent.kind").map(String::from);
+        let file = Flat::of(&self.table);
+        let assigned = self.assigned();
+        let own_table = format!("agent.{}.", kind(&assigned).or(kind(&file)).unwrap_or("dams".into()));
+        let file = file.only(|key| {
+            is_own && assigned.get(key).is_none() && (!is_of_a_method(key) || key.starts_with(&own_table))
+        });
+        file.keys().chain(assigned.keys()).map(String::from).collect()
     }
 
     fn assigned_table(&self) -> Table {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Map;
 use toml::{Table, Value};
 
-use super::keys::BOOKKEEPING;
+use super::keys::{BOOKKEEPING, is_of_a_method};
 use super::layers::merge;
 
 /// Settings, each value as the user would type it.
@@ -46,8 +46,7 @@ impl Flat {
     /// Those that decide a run's numbers.
     pub fn identity(&self) -> Self {
         let own = format!("agent.{}.", self.get("agent.kind").unwrap_or_default());
-        let is_unused =
-            |key: &str| key.starts_with("agent.") && key.matches('.').count() > 1 && !key.starts_with(&own);
+        let is_unused = |key: &str| is_of_a_method(key) && !key.starts_with(&own);
         self.only(|key| !BOOKKEEPING.contains(&key) && !is_unused(key))
     }
 

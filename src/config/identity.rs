@@ -1,5 +1,6 @@
 //! What a config is called in outputs, and which of its settings make it the same as another.
 
+use quickpaw_envs::python_sources;
 use toml::Value;
 
 use super::Config;
@@ -26,6 +27,9 @@ impl Config {
         match self.text("agent", "kind").unwrap_or_default() {
             "rl2" => "RL²".into(),
             "varibad" => "VariBAD".into(),
+            "multitask" if self.flat().get("agent.multitask.fine_tune") == Some("true") => {
+                "MULTITASK (fine-tuned)".into()
+            }
             kind => kind.to_uppercase(),
         }
     }
@@ -53,22 +57,45 @@ impl Config {
         Flat::of(&table)
     }
 
+    /// A checksum of a Python environment's own modules, and of its pickle. There is none for code that is installed.
+    pub(crate) fn code_checksum(&self) -> Option<String> {
+        let name = self.text("env", "python")?;
+        let pickle = self.family.files().pop().map(|(_, text)| text);
+        let mut texts = python_sources(name, self.text("env", "python_path")?.as_ref(), pickle.as_deref());
+        let saved = pickle.and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+        let stated = saved.and_then(|saved| saved["checksum"].as_str().map(String::from));
+        if texts.is_empty() {
+            return stated;
+        }
+        texts.extend(stated);
+        Some(checksum_of_lines(texts.iter().map(String::as_str)))
+    }
+
+    /// Whether its environment is Python's.
+    pub(crate) fn runs_python(&self) -> bool {
+        self.text("env", "python").is_some()
+    }
+
     /// The settings that decide the run's numbers.
     pub(crate) fn identity(&self) -> Flat {
         self.flat().identity()
     }
 
+    /// The settings that decide what the policy computes from its weights.
+    pub(crate) fn network(&self) -> Flat {
+        self.identity()
+            .only(|key| key.starts_with("agent.") && self.network_keys.iter().any(|own| own == key))
+    }
+
     /// The settings that seeds of one experiment have in common.
     pub(crate) fn experiment(&self) -> Flat {
         let identity = self.identity();
-        // A schedule runs over the budget, which then decides every number.
-        let is_paced = |key: &str| self.learner.has_schedule() && key == self.budget.key();
-        self.flat().only(|key| key != "seed" && (identity.get(key).is_some() || is_paced(key)))
+        self.flat().only(|key| key != "seed" && (identity.get(key).is_some() || key == self.budget.key()))
     }
 }
 
 /// A checksum that stays when git gives a copy of `texts` other line ends.
-pub(super) fn checksum_of_lines<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+fn checksum_of_lines<'a>(texts: impl Iterator<Item = &'a str>) -> String {
     let lines = texts.flat_map(str::lines);
     format!("{:08x}", lines.fold(0, |sum, line| crc32c::crc32c_append(sum, line.as_bytes())))
 }

@@ -13,3 +13,8 @@ pub(crate) const BOOKKEEPING: [&str; 6] =
 pub(super) const SELECTORS: [&str; 3] = ["id", "robot", "python"];
 /// The table that holds, for each method, the keys that count only with it.
 pub(super) const WHEN: &str = "when";
+
+/// Whether `key` is in a table `[agent.KIND]`.
+pub(super) fn is_of_a_method(key: &str) -> bool {
+    key.starts_with("agent.") && key.matches('.').count() > 1
+}

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use quickpaw_agents::BatchShape;
 use quickpaw_nn::Device;
 
-use super::Config;
+use super::{Budget, Config};
 use crate::{Error, machine};
 
 /// What to lower where memory is short.
@@ -15,16 +15,43 @@ impl Config {
     /// An estimate of the bytes that an iteration needs.
     pub(crate) fn training_memory(&self, threads: NonZeroUsize) -> f64 {
         let Self { learner, .. } = self;
+        let replayed = match self.budget {
+            Budget::EnvSteps(steps) => steps as usize,
+            Budget::Iterations(iterations) => {
+                let sizes = [
+                    1 + learner.inner_steps(),
+                    learner.tasks(),
+                    learner.episodes(),
+                    self.family.spaces().horizon,
+                ];
+                sizes.into_iter().fold(iterations as usize, usize::saturating_mul)
+            }
+        };
         let batch = BatchShape {
+            replayed,
             rounds: 1 + learner.inner_steps(),
             tasks: learner.tasks(),
             episodes: learner.episodes(),
         };
-        learner.memory(batch, threads.get())
+        self.memory(batch, threads)
+    }
+
+    /// An estimate of the bytes that some batches need, with the environments that run them.
+    pub(crate) fn memory(&self, batch: BatchShape, threads: NonZeroUsize) -> f64 {
+        self.learner.memory(batch, threads.get()) + threads.get() as f64 * self.family.memory()
     }
 
     pub(crate) fn require_training_memory(&self, threads: NonZeroUsize) -> Result<(), Error> {
-        machine::require_memory(self.training_memory(threads), REMEDY)
+        let bytes = self.training_memory(threads);
+        let untrained = Self { budget: Budget::Iterations(0), ..self.clone() };
+        let remedy = if threads.get() as f64 * self.family.memory() > bytes / 2.0 {
+            "--threads, or the pairs of geoms that can touch, by their contype and conaffinity"
+        } else if untrained.training_memory(threads) < bytes / 2.0 {
+            "the `capacity` or the `archive` that keeps earlier trials"
+        } else {
+            REMEDY
+        };
+        machine::require_memory(bytes, remedy)
     }
 
     pub(crate) fn require_device_memory(&self, device: &Device) -> Result<(), Error> {

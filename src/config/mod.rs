@@ -1,7 +1,6 @@
 //! An experiment's settings, checked once.
 
 mod budget;
-mod code;
 mod draft;
 mod flat;
 mod identity;
@@ -28,7 +27,7 @@ pub(crate) use self::layers::merge;
 pub use self::splits::Split;
 use self::splits::Splits;
 use self::task_sets::TaskSets;
-pub(crate) use self::task_sets::draw_task;
+pub(crate) use self::task_sets::{draw_task, task_key};
 use crate::Error;
 
 /// A checked experiment: an environment, an agent, and how to train it.
@@ -51,6 +50,10 @@ pub struct Config {
     pub(crate) learner: LearnerSettings,
     /// `KEY=VALUE` for each way, the engine apart, in which the environment is not its id's.
     pub(crate) env_overrides: Vec<String>,
+    /// The keys that shape the network.
+    network_keys: Vec<String>,
+    /// The keys and tables that the method does not read.
+    idle_keys: Vec<String>,
     /// Every setting, as `config.toml` has it.
     pub(crate) resolved: Table,
 }

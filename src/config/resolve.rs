@@ -81,6 +81,9 @@ impl Config {
         let learner = LearnerSettings::read(&mut top, family.spaces(), registry)?;
         let splits = top.section("tasks", |table| Splits::read(table, &**family))?;
 
+        let network_keys = top.network_keys().to_vec();
+        let idle_keys =
+            learner.idle_keys().into_iter().map(String::from).chain(top.idle_keys().to_vec()).collect();
         let mut resolved = top.finish()?;
         hoist(resolved["agent"].as_table_mut().expect("it was read as a table"), agent.as_ref());
         Ok(Self {
@@ -95,6 +98,8 @@ impl Config {
             family: family.clone(),
             learner,
             env_overrides,
+            network_keys,
+            idle_keys,
             resolved,
         })
     }

@@ -35,6 +35,8 @@ pub(crate) struct Splits {
     pub seed: u64,
     train: Wanted,
     test: Wanted,
+    /// Whether a test has changed how tasks are drawn.
+    pub is_redrawn: bool,
 }
 
 /// One set, as a config gives it.
@@ -59,6 +61,7 @@ impl Splits {
             seed: table.count("seed", 0, 0..=MAX_SEED as usize)? as u64,
             train: Wanted::read(table, "train", family)?,
             test: Wanted::read(table, "test", family)?,
+            is_redrawn: false,
         })
     }
 
@@ -75,6 +78,14 @@ impl Splits {
             Wanted::Count(count) => *count,
             Wanted::List(list) => list.len(),
         }
+    }
+
+    /// The set that tests take unless they are told. Where training has only listed tasks, drawn ones would be of a
+    /// distribution that it never met.
+    pub fn usual(&self) -> Option<Split> {
+        let is_listed = |split| self.size(split) > 0 && !self.is_drawn(split);
+        let set = if is_listed(Split::Test) { Split::Test } else { Split::Train };
+        (is_listed(Split::Train) && !self.is_redrawn).then_some(set)
     }
 
     /// Whether a set is fixed, and given as a count.

@@ -28,18 +28,19 @@ pub(crate) struct TaskSets {
 #[derive(Debug, Default, PartialEq)]
 struct Taken(HashSet<Vec<(String, u64)>>);
 
-impl Taken {
-    fn key(task: &Task) -> Vec<(String, u64)> {
-        // Adding zero turns −0 into 0.
-        task.values.iter().map(|(name, value)| (name.clone(), (value + 0.0).to_bits())).collect()
-    }
+/// What equal tasks have in common.
+pub(crate) fn task_key(task: &Task) -> Vec<(String, u64)> {
+    // Adding zero turns −0 into 0.
+    task.values.iter().map(|(name, value)| (name.clone(), (value + 0.0).to_bits())).collect()
+}
 
+impl Taken {
     fn of(tasks: &[Task]) -> Self {
-        Self(tasks.iter().map(Self::key).collect())
+        Self(tasks.iter().map(task_key).collect())
     }
 
     fn has(&self, task: &Task) -> bool {
-        !task.values.is_empty() && self.0.contains(&Self::key(task))
+        !task.values.is_empty() && self.0.contains(&task_key(task))
     }
 
     /// The first of `candidates` that is not taken, unless there seems to be none.
@@ -67,7 +68,7 @@ impl TaskSets {
             while set.len() < splits.size(split) {
                 let task =
                     taken.first_free(&mut candidates).ok_or_else(|| too_few(splits, split, set.len()))?;
-                taken.0.insert(Taken::key(&task));
+                taken.0.insert(task_key(&task));
                 set.push(task);
             }
         }

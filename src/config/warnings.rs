@@ -3,6 +3,7 @@
 use quickpaw_envs::Finding;
 
 use super::Config;
+use super::keys::is_of_a_method;
 use super::splits::Split;
 use crate::{Error, Listener};
 
@@ -19,6 +20,26 @@ impl Config {
         Ok(())
     }
 
+    /// Whether `key` changes nothing under the other settings. In the table of another method, no key does.
+    pub(crate) fn is_idle(&self, key: &str) -> bool {
+        let own = format!("agent.{}.", self.text("agent", "kind").unwrap_or_default());
+        let shared = key.strip_prefix(&own).map(|key| format!("agent.{key}"));
+        let is_under = |key: &str, idle: &str| {
+            key.strip_prefix(idle).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        shared.is_none() && is_of_a_method(key)
+            || self.idle_keys.iter().any(|idle| is_under(key, idle) || shared.as_ref() == Some(idle))
+    }
+
+    /// Names those of `keys` that are idle.
+    pub(crate) fn idle_warning(&self, keys: &[String]) -> Option<String> {
+        let idle = Vec::from_iter(keys.iter().filter(|key| self.is_idle(key)).map(|key| format!("`{key}`")));
+        let optimizer = self.resolved["optimizer"].as_str().unwrap_or_default().to_uppercase();
+        (!idle.is_empty()).then(|| {
+            format!("no effect on this {} agent with {optimizer}: {}", self.method(), idle.join(", "))
+        })
+    }
+
     /// What the user should know before training.
     pub(crate) fn warnings(&self) -> Vec<String> {
         let first = self.family.task(0);
@@ -28,7 +49,6 @@ impl Config {
         let one_task = is_one_task.then(|| {
             format!("all tasks are the same ({first}), so there is nothing to adapt to: each is drawn alone, from its own seed")
         });
-        [self.family.warnings(), self.learner.warnings(), self.split_warnings(), Vec::from_iter(one_task)]
-            .concat()
+        [self.family.warnings(), self.split_warnings(), Vec::from_iter(one_task)].concat()
     }
 }

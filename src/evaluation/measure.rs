@@ -1,12 +1,13 @@
 //! Runs the episodes that an evaluation measures.
 
 use quickpaw_agents::{Actor, Agent, Collector, Episode};
-use quickpaw_envs::{Stream, Task};
+use quickpaw_envs::Task;
 
 use super::returns::{Evaluation, StepReturn, TaskReturns};
 use super::settings::EvalSettings;
+use super::tasks::test_tasks;
 use crate::Error;
-use crate::config::{Config, draw_task};
+use crate::config::Config;
 use crate::statistics::mean;
 
 /// The episodes of one task after some adaptation steps.
@@ -18,29 +19,6 @@ pub(crate) struct TestBatch<'a> {
     /// The policy that ran them, and the task's place among those of that policy.
     pub actor: &'a Actor,
     pub place: usize,
-}
-
-/// Task `index` of an evaluation, and the stream of everything that happens in it.
-pub(crate) fn test_task(
-    config: &Config,
-    settings: &EvalSettings,
-    index: usize,
-) -> Result<(Task, Stream), Error> {
-    let lists = settings.task_values.len().max(1);
-    let drawn = index / lists;
-    let stream = Stream::new(settings.seed).named("evaluation").at(drawn);
-    let mut task = match settings.split {
-        Some(split) => {
-            let set = config.task_sets()?.get(split);
-            set[drawn % set.len()].clone()
-        }
-        None => draw_task(&*config.family, stream),
-    };
-    let naming_env = |cause: Error| Error::Input(format!("{}: {cause}", config.env_id()));
-    for (name, value) in settings.task_values.get(index % lists).into_iter().flatten() {
-        task.set(name, *value).map_err(naming_env)?;
-    }
-    Ok((task, stream))
 }
 
 /// The policies after 0, 1, … `steps` steps of adaptation to the tasks of `collector`.
@@ -73,12 +51,9 @@ pub(crate) fn measure(
     let mut per_task = Vec::new();
     let mut infos = vec![Vec::new(); settings.steps + 1];
     let mut experience = vec![0; settings.steps];
-    for first in (0..settings.tasks).step_by(group) {
-        let tasks: Vec<_> = (first..settings.tasks.min(first + group))
-            .map(|index| test_task(config, settings, index))
-            .collect::<Result<_, _>>()?;
+    for (first, tasks) in (0..).step_by(group).zip(test_tasks(config, settings)?.chunks(group)) {
         per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
-        collector.set_tasks(tasks);
+        collector.set_tasks(tasks.into());
         for (step, actor) in adapted_actors(agent, collector, settings.steps, episodes)?.iter().enumerate() {
             for (index, episodes) in (first..).zip(collector.test(actor, episodes)?) {
                 per_task[index].returns.push(episodes.iter().map(Episode::total_reward).collect());

@@ -3,8 +3,10 @@
 mod measure;
 mod returns;
 mod settings;
+mod tasks;
 
-pub(crate) use self::measure::{TestBatch, adapted_actors, measure, test_task};
+pub(crate) use self::measure::{TestBatch, adapted_actors, measure};
+pub(crate) use self::tasks::test_tasks;
 
 pub use self::returns::{Evaluation, StepReturn, TaskReturns};
 pub use self::settings::EvalSettings;

@@ -2,8 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use crate::config::Split;
+use crate::config::{Config, Split};
 use crate::machine;
+
+const TASKS: usize = 40;
 
 /// What an evaluation does.
 #[derive(Debug, Clone)]
@@ -14,7 +16,7 @@ pub struct EvalSettings {
     /// The number of tasks.
     pub tasks: usize,
     /// A set of the config's `[tasks]` to take the tasks from, in order and over again, instead of
-    /// drawing them.
+    /// drawing them. A run whose training tasks are listed takes one by default.
     pub split: Option<Split>,
     /// Episodes that an adaptation step learns from. By default, as many as in training.
     pub adapt_episodes: Option<usize>,
@@ -31,6 +33,12 @@ pub struct EvalSettings {
 }
 
 impl EvalSettings {
+    /// How many tasks make a useful interval: all of a set, as often as fits in the usual number.
+    pub(crate) fn tasks_for(config: &Config, split: Option<Split>) -> usize {
+        let size = split.map_or(1, |split| config.splits.size(split).max(1));
+        size * (TASKS / size).max(1)
+    }
+
     /// `NAME=VALUE` for each value that replaces the drawn one in all tasks.
     pub(crate) fn fixed_values(&self) -> Vec<String> {
         let [values] = &self.task_values[..] else { return vec![] };
@@ -42,7 +50,7 @@ impl Default for EvalSettings {
     fn default() -> Self {
         Self {
             steps: 3,
-            tasks: 40,
+            tasks: TASKS,
             split: None,
             adapt_episodes: None,
             episodes: None,

@@ -1,6 +1,7 @@
 //! Turns a chart into a vector PDF of one page, with the letters that it uses embedded.
 //!
-//! It knows what charts are made of: paths and text, in plain colours. Opacity is that of a fill or a stroke.
+//! It knows what charts are made of: paths and text, in plain colours, perhaps clipped. A group's opacity goes to
+//! each of its parts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -27,6 +28,8 @@ const IDENTITY: SystemInfo =
 /// A page as it is drawn, and what it needs of the file.
 struct Page {
     content: Content,
+    /// That of the groups which are open.
+    opacity: f32,
     /// In percent.
     opacities: BTreeSet<u8>,
     /// Gives the font's glyphs their numbers in the embedded subset.
@@ -40,6 +43,7 @@ pub(crate) fn pdf(svg: &str) -> Result<Vec<u8>, Error> {
     let [width, height] = [tree.size().width(), tree.size().height()].map(|side| side * POINTS_PER_UNIT);
     let mut page = Page {
         content: Content::new(),
+        opacity: 1.0,
         opacities: BTreeSet::new(),
         glyphs: GlyphRemapper::new(),
         letters: BTreeMap::new(),
@@ -78,6 +82,16 @@ pub(crate) fn pdf(svg: &str) -> Result<Vec<u8>, Error> {
 impl Page {
     fn group(&mut self, group: &usvg::Group) {
         self.content.save_state().transform(matrix(group.transform()));
+        if let Some(clip) = group.clip_path() {
+            for node in clip.root().children() {
+                if let Node::Path(path) = node {
+                    self.outline(path);
+                }
+            }
+            self.content.clip_nonzero().end_path();
+        }
+        let outer = self.opacity;
+        self.opacity *= group.opacity().get();
         for node in group.children() {
             match node {
                 Node::Group(inner) => self.group(inner),
@@ -86,6 +100,7 @@ impl Page {
                 Node::Image(_) => {}
             }
         }
+        self.opacity = outer;
         self.content.restore_state();
     }
 
@@ -108,7 +123,7 @@ impl Page {
     /// Saves the state, sets the opacity, and returns the colour.
     fn begin(&mut self, paint: &Paint, opacity: usvg::Opacity) -> [f32; 3] {
         self.content.save_state();
-        let percent = (100.0 * opacity.get()).round() as u8;
+        let percent = (100.0 * self.opacity * opacity.get()).round() as u8;
         if percent < 100 {
             self.opacities.insert(percent);
             self.content.set_parameters(Name(state_name(percent).as_bytes()));

@@ -21,12 +21,14 @@ pub(crate) fn trial(title: &str, plan: &Plan, episodes: &[Episode]) -> String {
     let height = scale * (high[1] - low[1]);
     let width = GAP + (SIDE + GAP) * episodes.len().clamp(4, COLUMNS) as f64;
     let mut body = format!("<text x=\"{GAP}\" y=\"{LINE}\" font-size=\"14\">{}</text>\n", escape(title));
+    let decimals = crate::text::decimals(episodes.iter().map(Episode::total_reward));
     let mut bottom = 0.0;
     for (index, episode) in episodes.iter().enumerate() {
         let left = GAP + (SIDE + GAP) * (index % COLUMNS) as f64;
         let top = 2.5 * LINE + (height + 1.5 * LINE) * (index / COLUMNS) as f64;
         bottom = top + height;
-        let heading = format!("Episode {}: {:.1}", index + 1, episode.total_reward()).replace('-', "−");
+        let heading =
+            format!("Episode {}: {:.decimals$}", index + 1, episode.total_reward()).replace('-', "−");
         body += &format!(
             "<text x=\"{left}\" y=\"{}\">{heading}</text>\n\
              <svg x=\"{left}\" y=\"{top}\" width=\"{SIDE}\" height=\"{height}\">\n\

@@ -30,7 +30,7 @@ pub(crate) struct Section<'a> {
     pub(super) notes: Vec<String>,
 }
 
-/// Runs that differ in nothing but their seed and their length.
+/// Runs that differ in nothing but their seed, and how far they have come.
 #[derive(Default)]
 pub(crate) struct Group<'a> {
     pub label: String,

@@ -56,6 +56,12 @@ impl Format {
             _ => Err(files::bad_input(path)("expected a name that ends in .pdf, .html, .svg, .png or .csv")),
         }
     }
+
+    /// Whether such a file of `plots` needs no environment.
+    pub fn draws_only_logs(self, plots: &[Plot]) -> bool {
+        plots.iter().all(Plot::is_of_training)
+            && !(plots.is_empty() && matches!(self, Self::Html | Self::Csv))
+    }
 }
 
 pub(crate) struct Request<'a> {

@@ -86,8 +86,11 @@ fn results(groups: &[Group]) -> String {
     let row = |group: &Group| {
         let last = |value: fn(&Progress) -> f64| match group.final_return(value) {
             None => "-".to_owned(),
-            Some(Estimate { value, .. }) if group.runs.len() == 1 => format!("{value:.1}"),
-            Some(Estimate { value, low, high }) => format!("{value:.1} ({low:.1} to {high:.1})"),
+            Some(Estimate { value, .. }) if group.runs.len() == 1 => crate::text::returns([value]).concat(),
+            Some(Estimate { value, low, high }) => {
+                let [value, low, high] = crate::text::returns([value, low, high]);
+                format!("{value} ({low} to {high})")
+            }
         };
         let iterations = group.histories[0].last().map_or(0, |row| row.iteration).to_string();
         vec![

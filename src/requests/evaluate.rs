@@ -58,6 +58,9 @@ struct Output<'a> {
     env: &'a str,
     engine: Option<&'a str>,
     overrides: &'a [String],
+    /// What `--set` and `--engine` changed.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tested_with: &'a [String],
     agent: String,
     group: String,
     checkpoint: String,
@@ -112,11 +115,11 @@ impl Evaluate {
         if format.is_none() && self.runs.iter().any(|path| is_run(path)) {
             require_one_experiment(&runs)?;
         }
+        self.measurement.adaptation.trust.grant(&runs);
         let runs = self.overrides.apply_all(runs, registry)?;
         let mut seen = BTreeSet::new();
         for Run { config, .. } in &runs {
-            let env = &config.resolved["env"];
-            if env.get("python").is_some() && seen.insert(env.to_string()) {
+            if config.runs_python() && seen.insert(config.resolved["env"].to_string()) {
                 config.quick_check(listener)?;
             }
         }
@@ -143,7 +146,10 @@ impl Evaluate {
         let text = match (&*outputs, self.json) {
             ([output], true) => json(output)?,
             ([output], false) => {
-                let env = [vec![config.env_label()], settings(&runs[0]).fixed_values()].concat().join(", ");
+                let others = runs[0].changes.iter().filter(|change| !change.starts_with("env")).cloned();
+                let env = [vec![config.env_label()], others.collect(), settings(&runs[0]).fixed_values()]
+                    .concat()
+                    .join(", ");
                 format!("{} on {env}\n{}", config.method(), output.table())
             }
             (_, true) => json(&Comparison { groups: &outputs, differences: table.differences().collect() })?,
@@ -199,6 +205,7 @@ fn evaluate<'a>(
         env: config.env_id(),
         engine: config.engine(),
         overrides: &config.env_overrides,
+        tested_with: &group.runs[0].changes,
         agent: config.method().to_lowercase(),
         group: group.label.clone(),
         checkpoint: which.to_string(),
@@ -233,13 +240,17 @@ impl Output<'_> {
         let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
         let info: Vec<_> = self.evaluation.steps[0].info.keys().filter(|name| is_success(name)).collect();
         rows[0].extend(info.iter().map(|name| name.escape_debug().to_string()));
+        let decimals = text::decimals(self.evaluation.steps.iter().map(|step| step.mean));
         for step in &self.evaluation.steps {
-            let interval =
-                if runs * tasks > 1 { format!("{:.1} to {:.1}", step.low, step.high) } else { "-".into() };
+            let interval = if runs * tasks > 1 {
+                format!("{:.decimals$} to {:.decimals$}", step.low, step.high)
+            } else {
+                "-".into()
+            };
             let experience = format!("{:.0} steps", step.adapt_env_steps);
             let rates = info.iter().map(|name| format!("{:.2}", step.info.get(*name).unwrap_or(&0.0)));
             rows.push(
-                [step.step.to_string(), format!("{:.1}", step.mean), interval, experience]
+                [step.step.to_string(), format!("{:.decimals$}", step.mean), interval, experience]
                     .into_iter()
                     .chain(rates)
                     .collect(),

@@ -19,6 +19,6 @@ mod train;
 mod trajectories;
 
 pub use self::evaluate::{Evaluate, Evaluated};
-pub use self::options::{Adaptation, DeviceName, Measurement, Overrides, Threads};
+pub use self::options::{Adaptation, DeviceName, Measurement, Overrides, Threads, Trust};
 pub use self::outputs::{Export, Render, Subject};
 pub use self::train::Train;

@@ -62,6 +62,20 @@ impl DeviceName {
     }
 }
 
+/// Leave to run code.
+#[derive(Args, Default)]
+pub struct Trust {
+    /// Let a run from elsewhere run the Python environment that it names, now and from now on
+    #[arg(long)]
+    pub trust: bool,
+}
+
+impl Trust {
+    pub(crate) fn grant(&self, runs: &[Run]) {
+        runs.iter().filter(|_| self.trust).for_each(Run::trust);
+    }
+}
+
 /// Changes to a config.
 #[derive(Args, Default)]
 #[non_exhaustive]
@@ -94,6 +108,10 @@ impl Overrides {
         run.with(&self.set.iter().chain(&engine).map(String::as_str).collect::<Vec<_>>(), registry)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.engine.is_none() && self.set.is_empty()
+    }
+
     pub(crate) fn apply_all(&self, runs: Vec<Run>, registry: &Registry) -> Result<Vec<Run>, Error> {
         runs.into_iter().map(|run| self.apply(run, registry)).collect()
     }
@@ -112,6 +130,9 @@ pub struct Adaptation {
     /// Act without noise, in adaptation too
     #[arg(long)]
     pub mean_actions: bool,
+    /// See [`Trust`].
+    #[command(flatten)]
+    pub trust: Trust,
     /// last, best (by smoothed return), or an iteration that keep_every kept
     #[arg(long, default_value = "last")]
     pub checkpoint: Which,
@@ -141,10 +162,10 @@ pub struct Measurement {
     /// Adaptation steps [default: 3]
     #[arg(long, value_name = "K")]
     pub steps: Option<usize>,
-    /// Tasks to adapt to [default: 40, or all of --split]
+    /// Tasks to adapt to [default: 40, or all of a set, and a small one several times]
     #[arg(long, value_name = "N")]
     pub tasks: Option<usize>,
-    /// Take the tasks from a set of the config's [tasks], instead of drawing new ones
+    /// Take the tasks from a set of the config's [tasks], instead of drawing new ones [default: if its tasks are listed]
     #[arg(long)]
     pub split: Option<Split>,
     /// Episodes that each return is measured on [default: as in training]
@@ -180,12 +201,10 @@ impl Measurement {
     /// What gives the settings for a run's config.
     pub(crate) fn settings(&self) -> Result<impl Fn(&Config) -> EvalSettings, Error> {
         let usual = self.adaptation.settings(self.steps.unwrap_or(EvalSettings::default().steps))?;
+        let split = |config: &Config| self.split.or(config.splits.usual());
         Ok(move |config: &Config| EvalSettings {
-            tasks: self
-                .tasks
-                .or(self.split.map(|split| config.splits.size(split).max(1)))
-                .unwrap_or(usual.tasks),
-            split: self.split,
+            tasks: self.tasks.unwrap_or_else(|| EvalSettings::tasks_for(config, split(config))),
+            split: split(config),
             episodes: self.episodes,
             task_values: vec![self.task.clone()],
             ..usual.clone()

@@ -37,7 +37,9 @@ impl Subject {
     fn open(&self, out: &Path, registry: &Registry) -> Result<(Run, TaskValues<'_>), Error> {
         check_output(out)?;
         let values = self.task.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        Ok((self.overrides.apply(Run::open(&self.run, registry)?, registry)?, values))
+        let run = Run::open(&self.run, registry)?;
+        self.adaptation.trust.grant(std::slice::from_ref(&run));
+        Ok((self.overrides.apply(run, registry)?, values))
     }
 }
 

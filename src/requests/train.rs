@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use quickpaw_nn::Device;
 
-use super::options::{DeviceName, Overrides, Threads};
+use super::options::{DeviceName, Overrides, Threads, Trust};
 use crate::config::{Config, MAX_SEED};
+use crate::run::Run;
 use crate::training::Training;
 use crate::{Error, Listener, Registry, files};
 
@@ -40,6 +41,9 @@ pub struct Train {
     /// See [`Overrides`].
     #[command(flatten)]
     pub overrides: Overrides,
+    /// See [`Trust`].
+    #[command(flatten)]
+    pub trust: Trust,
     /// See [`Threads`].
     #[command(flatten)]
     pub threads: Threads,
@@ -52,6 +56,9 @@ impl Train {
     /// Those of [`Config::load`], [`Training::create`] and [`Training::resume`].
     pub fn open(&self, registry: &Registry, listener: &dyn Listener) -> Result<(Training, PathBuf), Error> {
         let device = self.device.open()?;
+        if let Some(folder) = self.resume.as_ref().filter(|_| self.trust.trust) {
+            Run::open(folder, registry)?.trust();
+        }
         let new = [
             ("CONFIG", self.config.is_some()),
             ("--out", self.out.is_some()),
@@ -101,7 +108,9 @@ impl Train {
         }
         let config = Config::resolve(&draft, registry)?;
         device.map_or(Ok(()), |device| config.require_device_memory(device))?;
+        config.require_training_memory(self.threads.get()?)?;
         config.quick_check(listener)?;
+        listener.warnings(config.idle_warning(&draft.chosen_keys()));
         let usual = || Training::free_folder(Path::new("runs").join(name.file_stem().unwrap_or_default()));
         let folder = self.out.clone().unwrap_or_else(usual);
         Ok((Training::create(&config, &folder, self.threads.get()?)?, folder))

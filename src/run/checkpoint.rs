@@ -67,6 +67,7 @@ impl State {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Checkpoint {
     /// The format that it was read from.
     pub format: u32,

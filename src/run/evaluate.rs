@@ -6,7 +6,7 @@ use quickpaw_envs::Task;
 use super::Run;
 use super::checkpoint::Which;
 use crate::config::Split;
-use crate::evaluation::{EvalSettings, Evaluation, TestBatch, adapted_actors, measure, test_task};
+use crate::evaluation::{EvalSettings, Evaluation, TestBatch, adapted_actors, measure, test_tasks};
 use crate::{Error, machine};
 
 /// The most tasks that are in memory at once.
@@ -36,10 +36,11 @@ impl Run {
     ///
     /// # Errors
     /// [`Error::Input`] if the checkpoint is missing or damaged, or if `settings` are out of range, name
-    /// a set of tasks that the run lacks, or need too much memory. Otherwise whatever the environment or
+    /// a set of tasks that the run lacks, or need too much memory; or if a Python environment is not
+    /// trusted. Otherwise whatever the environment or
     /// the agent reports.
     pub fn evaluate(&self, which: Which, settings: &EvalSettings) -> Result<Evaluation, Error> {
-        self.evaluate_watched(which, settings, |_| Ok(()))
+        self.ready()?.evaluate_watched(which, settings, |_| Ok(()))
     }
 
     /// Does what [`Self::evaluate`] does, and shows `watch` every episode that it measures.
@@ -56,7 +57,7 @@ impl Run {
     /// Finds what would stop [`Self::evaluate`] before its first episode, and returns the checkpoint's iteration.
     pub(crate) fn check_evaluation(&self, which: Which, settings: &EvalSettings) -> Result<usize, Error> {
         let Prepared { workers, .. } = self.prepare(settings)?;
-        test_task(&self.config, settings, 0)?;
+        test_tasks(&self.config, &EvalSettings { tasks: 1, ..settings.clone() })?;
         Ok(self.agent(which, workers)?.1)
     }
 
@@ -70,7 +71,7 @@ impl Run {
         let values = values.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
         let settings = &EvalSettings { tasks: 1, task_values: vec![values], ..settings.clone() };
         let Prepared { mut collector, workers, episodes } = self.prepare(settings)?;
-        let (task, stream) = test_task(&self.config, settings, 0)?;
+        let (task, stream) = test_tasks(&self.config, settings)?.remove(0);
         collector.set_tasks(vec![(task.clone(), stream)]);
         let actors =
             adapted_actors(&*self.agent(which, workers)?.0, &mut collector, settings.steps, episodes)?;
@@ -104,9 +105,10 @@ impl Run {
             rounds: settings.steps + 1,
             tasks: settings.tasks.min(GROUP),
             episodes: episodes.max(adapt_episodes),
+            replayed: 0,
         };
         let returns = 16.0 * (settings.tasks * (settings.steps + 1)) as f64 * (episodes + 3) as f64;
-        let bytes = learner.memory(batch, settings.threads.get()) + returns;
+        let bytes = self.config.memory(batch, settings.threads) + returns;
         machine::require_memory(bytes, "the steps, the tasks or the episodes")?;
         let workers = Workers::new(settings.threads);
         let mut collector = Collector::new(family.clone(), workers.clone(), adapt_episodes);

@@ -3,7 +3,7 @@
 //! A running TensorBoard keeps the file open and reads on from where it was, so the file only grows.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use prost::Message;
@@ -77,7 +77,8 @@ fn read_frame(mut from: impl Read) -> Option<(Event, u64)> {
 /// seconds since 1970.
 pub(crate) fn update(path: &Path, started: f64, rows: &[Progress], iteration: usize) -> Result<(), Error> {
     let update = || -> io::Result<()> {
-        let mut file = File::options().read(true).append(true).create(true).open(path)?;
+        // Windows cuts no file that is open for appending.
+        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         let mut reader = BufReader::new(&file);
         let mut intact = 0;
         let mut shown = 0;
@@ -87,6 +88,7 @@ pub(crate) fn update(path: &Path, started: f64, rows: &[Progress], iteration: us
         }
         // No reader gets past a frame that a crash has torn.
         file.set_len(intact)?;
+        file.seek(SeekFrom::Start(intact))?;
         let event = || Event { wall_time: started, ..Event::default() };
         let mut bytes = Vec::new();
         if intact == 0 {

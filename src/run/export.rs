@@ -34,7 +34,8 @@ impl Run {
     ) -> Result<Task, Error> {
         let path = path.as_ref();
         check_output(path)?;
-        self.write_policy(self.adapt_to(which, values, settings)?, path)
+        let run = self.ready()?;
+        run.write_policy(run.adapt_to(which, values, settings)?, path)
     }
 
     pub(crate) fn write_policy(

@@ -12,10 +12,12 @@ pub(crate) mod migrate;
 mod onnx;
 mod pooling;
 mod provenance;
-mod replay;
+pub(crate) mod replay;
 mod tally;
 mod trial;
+pub(crate) mod trust;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use quickpaw_agents::{Agent, Workers};
@@ -30,11 +32,12 @@ use self::layout::{CHECKPOINT, PROGRESS, require_run, snapshot};
 pub(crate) use self::pooling::{evaluation_cautions, repeated_seed};
 pub(crate) use self::provenance::Provenance;
 pub(crate) use self::tally::Tally;
-use crate::config::{Budget, CONFIG_FILE, Config, Draft};
+use crate::config::{Budget, CONFIG_FILE, Config, Draft, Flat};
 use crate::trainer::Progress;
 use crate::{Error, Registry, files};
 
 /// A run folder, open for reading. Training may be going on in it.
+#[derive(Clone)]
 pub struct Run {
     pub(crate) folder: PathBuf,
     /// The settings that the run is tested with: its own, unless [`Self::with`] has changed them.
@@ -44,36 +47,79 @@ pub struct Run {
     /// The assignments that lead from those to the settings of its tests.
     pub(crate) changes: Vec<String>,
     pub(crate) checkpoint: Checkpoint,
+    /// While its Python environment has not been opened, what can open that.
+    unopened: Option<Registry>,
 }
 
 impl Run {
-    /// Reads the config and the checkpoint in `folder`.
+    /// Reads the config and the checkpoint in `folder`. That runs none of its Python, if it has any.
     ///
     /// # Errors
     /// [`Error::Input`] if `folder` is not a run, or if its config or checkpoint is invalid or they do
     /// not belong together.
     pub fn open(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self, Error> {
-        Self::open_with(folder.as_ref(), &[], registry)
+        let folder = folder.as_ref();
+        require_run(folder)?;
+        let inert = registry.without_python();
+        let mut draft = Draft::open(&folder.join(CONFIG_FILE), &inert)?;
+        // Only the environment knows what a listed task may name.
+        let has_python = Flat::of(&draft.table).get("env.python").is_some();
+        let tasks = has_python.then(|| draft.table.remove("tasks")).flatten();
+        let mut config = Config::resolve(&draft, &inert)?;
+        config.resolved.extend(tasks.map(|tasks| ("tasks".to_owned(), tasks)));
+        Ok(Self { unopened: has_python.then(|| registry.clone()), ..Self::of(folder, config)? })
     }
 
-    /// Opens `folder` as if its config had `assignments`, which must not change what training computes.
-    pub(crate) fn open_with(
-        folder: &Path,
-        assignments: &[String],
-        registry: &Registry,
-    ) -> Result<Self, Error> {
-        require_run(folder)?;
-        let config =
-            Config::resolve(&Draft::open(&folder.join(CONFIG_FILE), registry)?.with(assignments)?, registry)?;
+    fn of(folder: &Path, config: Config) -> Result<Self, Error> {
         let checkpoint = read_own(&folder.join(CHECKPOINT), &config)?;
-        Ok(Self { folder: folder.to_owned(), trained: config.clone(), changes: vec![], config, checkpoint })
+        Ok(Self {
+            folder: folder.to_owned(),
+            trained: config.clone(),
+            changes: vec![],
+            config,
+            checkpoint,
+            unopened: None,
+        })
+    }
+
+    /// Lets its Python environment run, now and whenever this user opens it again. A run that this user has
+    /// trained needs no such thing.
+    pub fn trust(&self) {
+        trust::grant(&self.trained);
+    }
+
+    /// The same run with its environment open, as if its config had `assignments`, which must not change what
+    /// training computes.
+    pub(crate) fn opened(&self, assignments: &[String], registry: &Registry) -> Result<Self, Error> {
+        if !trust::is_granted(&self.trained) {
+            return Err(files::bad_input(&self.folder)(format!(
+                "this would run the Python code `{}`, which you have not trained on here: if you trust where the run \
+                 came from, add --trust once, or in Python trust=True",
+                self.trained.env_id().escape_debug()
+            )));
+        }
+        let draft = Draft::open(&self.folder.join(CONFIG_FILE), registry)?.with(assignments)?;
+        Self::of(&self.folder, Config::resolve(&draft, registry)?)
+    }
+
+    /// The same run, ready for episodes.
+    fn ready(&self) -> Result<Cow<'_, Self>, Error> {
+        self.unopened
+            .as_ref()
+            .map_or(Ok(Cow::Borrowed(self)), |registry| self.opened(&[], registry).map(Cow::Owned))
     }
 
     /// Returns the same run, to be tested under other settings, such as `"env.engine=simd"`.
     ///
     /// # Errors
-    /// [`Error::Input`] if an assignment is invalid, or is to a key outside `env`, `agent` and `tasks`.
-    pub fn with(self, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
+    /// [`Error::Input`] if an assignment is invalid, is to a key outside `env`, `agent` and `tasks`, or changes the
+    /// network; or if its Python environment is not trusted or cannot be opened.
+    pub fn with(mut self, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
+        let assigns = |start: &str| {
+            Vec::from_iter(
+                assignments.iter().map(|text| text.trim().to_owned()).filter(|text| text.starts_with(start)),
+            )
+        };
         let is_for_tests =
             |text: &&&str| ["env", "agent", "tasks"].iter().any(|table| text.trim().starts_with(table));
         if let Some(idle) = assignments.iter().find(|text| !is_for_tests(text)) {
@@ -81,12 +127,25 @@ impl Run {
                 "`{idle}` has no effect on a trained run: expected a key of env, agent or tasks"
             )));
         }
+        if self.unopened.is_some() {
+            self = self.opened(&assigns("env.python_path"), registry)?;
+        }
         if assignments.is_empty() {
             return Ok(self);
         }
-        let mut run = Self { config: Config::resolve(&self.draft().with(assignments)?, registry)?, ..self };
-        run.changes.extend(assignments.iter().map(|text| text.trim().to_owned()));
-        Ok(run)
+        // The policy's outputs mean the same in another environment.
+        let scaling = format!("env.scale_actions={}", self.config.family.spaces().scales_actions);
+        let mut config = Config::resolve(&self.draft().with(&[scaling])?.with(assignments)?, registry)?;
+        if let Some(contrast) = self.trained.network().contrast(&config.flat()) {
+            return Err(files::bad_input(&self.folder)(format!(
+                "that network does not fit the trained weights: in the run, {contrast}"
+            )));
+        }
+        let given = Draft::new(Default::default(), "").with(assignments)?.assigned();
+        config.splits.is_redrawn =
+            self.config.splits.is_redrawn || given.keys().any(|key| key.starts_with("env.task."));
+        self.changes.extend(assigns(""));
+        Ok(Self { config, ..self })
     }
 
     /// Its settings, to be changed.
@@ -103,7 +162,19 @@ impl Run {
     }
 
     pub(crate) fn history(&self) -> Result<History, Error> {
-        History::read(&self.folder.join(PROGRESS), self.iteration())
+        let path = self.folder.join(PROGRESS);
+        let history = History::read(&path, self.iteration())?;
+        let is_foreign = |row: &&Progress| {
+            self.checkpoint.tally.as_ref().is_some_and(|tally| tally.contradicts(row, self.iteration()))
+        };
+        match history.rows.iter().rev().find(is_foreign) {
+            None => Ok(history),
+            Some(row) => Err(files::bad_input(&path)(format!(
+                "belongs to another run: the checkpoint has another return for iteration {}; put back its own, or \
+                 remove it to go on without its rows",
+                row.iteration
+            ))),
+        }
     }
 
     /// The iteration of the last checkpoint.

@@ -89,6 +89,8 @@ struct Constant {
     data_type: i32,
     #[prost(float, repeated, tag = "4")]
     float_data: Vec<f32>,
+    #[prost(int64, repeated, tag = "7")]
+    int64_data: Vec<i64>,
     #[prost(string, tag = "8")]
     name: String,
 }
@@ -149,6 +151,7 @@ impl Graph {
             dims: tensor.shape.map(|side| side as i64).into(),
             data_type: FLOAT,
             float_data: tensor.values.clone(),
+            int64_data: vec![],
             name: (*name).into(),
         }));
         self.node.push_mut(Node { input, output: output.into(), op_type: op_type.into(), attribute: vec![] })
@@ -185,9 +188,17 @@ pub(super) fn encode(policy: &Policy, metadata: &[(&str, String)]) -> Result<Vec
         graph.then("Min", &[constant("action_high")], "action");
         graph.output = ValueInfo::batched("action", FLOAT, Some(row.shape[1]));
     } else {
-        graph.then("ArgMax", &[], "action").attribute = [("axis", 1), ("keepdims", 0)]
+        graph.then("ArgMax", &[], "index").attribute = [("axis", 1), ("keepdims", 0)]
             .map(|(name, i)| Attribute { name: name.into(), i, r#type: INT })
             .into();
+        let int64_data = vec![tensors["action_low"].values[0] as i64];
+        graph.initializer.push(Constant {
+            data_type: INT64,
+            int64_data,
+            name: "action_low".into(),
+            ..Constant::default()
+        });
+        graph.then("Add", &[], "action").input.push("action_low".into());
         graph.output = ValueInfo::batched("action", INT64, None);
     }
     let property = |(key, value): &(&str, String)| Property { key: (*key).into(), value: value.clone() };

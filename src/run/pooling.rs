@@ -51,7 +51,7 @@ pub(crate) fn repeated_seed(runs: &[&Run]) -> Option<String> {
 pub(crate) fn evaluation_cautions(runs: &[&Run], which: Which, settings: &EvalSettings) -> Vec<String> {
     let length = |run: &&Run| {
         if run.is_finished() {
-            format!("{}={}", run.config.budget.key(), run.config.budget.total())
+            "finished".into()
         } else {
             format!("unfinished at iteration {}", run.iteration())
         }

@@ -23,6 +23,12 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
+    /// Whether `row` is not of the run that has this tally at `iteration`. A spreadsheet may have rounded it.
+    pub fn contradicts(&self, row: &Progress, iteration: usize) -> bool {
+        let own = self.recent_returns.iter().rev().nth(iteration - row.iteration);
+        own.is_some_and(|own| (own - row.return_post).abs() > 1e-3 * own.abs() + 1e-9)
+    }
+
     /// Counts the next iteration, and says whether it is the best so far.
     pub fn add(&mut self, row: &Progress) -> bool {
         self.env_steps = row.env_steps;

@@ -12,10 +12,11 @@ impl Run {
     /// Starts a checkpoint's agent in one new task. `seed` decides its actions and its particles.
     ///
     /// # Errors
-    /// [`Error::Input`] if the checkpoint is missing or damaged.
+    /// [`Error::Input`] if the checkpoint is missing or damaged, or a Python environment is not trusted.
     pub fn start(&self, which: Which, seed: u64) -> Result<Trial, Error> {
-        let (agent, _) = self.agent(which, Workers::new(NonZeroUsize::MIN))?;
+        let run = self.ready()?;
+        let (agent, _) = run.agent(which, Workers::new(NonZeroUsize::MIN))?;
         let episodes = NonZeroUsize::new(self.config.learner.episodes()).unwrap_or(NonZeroUsize::MIN);
-        Trial::new(agent, self.config.family.clone(), episodes, Stream::new(seed).named("trial"))
+        Trial::new(agent, run.config.family.clone(), episodes, Stream::new(seed).named("trial"))
     }
 }

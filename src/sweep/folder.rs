@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::record::{RECORD, Record, variant_of};
-use super::{Job, Plan};
+use super::{Causes, Job, Plan};
 use crate::claim::Claim;
 use crate::config::{BOOKKEEPING, Budget, Config};
 use crate::run::Run;
@@ -23,12 +23,14 @@ pub(crate) struct Folder {
     pub(super) names: Vec<String>,
     /// What the user should know of the folder.
     pub notes: BTreeSet<String>,
+    /// Why some runs could not be given the plan's budget.
+    pub stuck: Causes,
     _claim: Claim,
 }
 
 impl Folder {
-    /// Makes whatever `plan` needs and `path` lacks.
-    pub fn prepare(path: &Path, plan: &Plan, registry: &Registry) -> Result<Self, Error> {
+    /// Makes whatever `plan` needs and `path` lacks. The runs that are there may be `trusted`.
+    pub fn prepare(path: &Path, plan: &Plan, trusted: bool, registry: &Registry) -> Result<Self, Error> {
         let file = path.join(RECORD);
         if !file.exists() && !files::is_free(path) {
             return Err(files::bad_input(path)("exists, and is neither a sweep nor an empty folder"));
@@ -53,20 +55,29 @@ impl Folder {
         }
         files::write(&file, serde_json::to_string_pretty(&record).map_err(files::cannot_write(&file))?)?;
         let mut notes = BTreeSet::from_iter(claim.note.clone());
+        let mut stuck = Causes::new();
         for (job, seed, variant) in &runs {
             if Training::is_vacant(&job.folder, &variant.config) {
                 Training::create(&variant.config.with_seed(*seed), &job.folder, NonZeroUsize::MIN)?;
+                continue;
+            }
             // A run that does not open fails in its turn, and stops no other.
-            } else if let Ok(changes) =
-                Run::open(&job.folder, registry).and_then(|run| catching_up(&run, &variant.config))
-                && !changes.is_empty()
-            {
-                notes.insert(format!("earlier runs go on with {}", changes.join(", ")));
-                notes.extend(Training::resume_with(&job.folder, changes, NonZeroUsize::MIN, registry)?.notes);
+            let Ok(run) = Run::open(&job.folder, registry) else { continue };
+            if trusted {
+                run.trust();
+            }
+            let Some(changes) = catching_up(&run, &variant.config).ok().filter(|changes| !changes.is_empty())
+            else {
+                continue;
+            };
+            notes.insert(format!("earlier runs go on with {}", changes.join(", ")));
+            match Training::resume_with(&job.folder, changes, NonZeroUsize::MIN, registry) {
+                Ok(training) => notes.extend(training.notes),
+                Err(cause) => drop(stuck.insert(job.index, cause.to_string())),
             }
         }
         let runs = runs.into_iter().map(|(job, ..)| job).collect();
-        Ok(Self { path: path.to_owned(), runs, names: record.runs, notes, _claim: claim })
+        Ok(Self { path: path.to_owned(), runs, names: record.runs, notes, stuck, _claim: claim })
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::{Causes, Job};
 use crate::trainer::Progress;
 use crate::training::Training;
-use crate::{Error, Listener, Registry, machine};
+use crate::{Error, Listener, Registry, machine, text};
 
 const LINE_EVERY: Duration = Duration::from_secs(30);
 
@@ -64,7 +64,8 @@ fn train(
     training.run(|progress @ Progress { return_pre, return_post, .. }| {
         if progress.exhausts(budget) || last_line.is_none_or(|last| last.elapsed() >= LINE_EVERY) {
             last_line = Some(Instant::now());
-            let returns = format!("return {return_pre:.1} before, {return_post:.1} after adapting");
+            let [before, after] = text::returns([*return_pre, *return_post]);
+            let returns = format!("return {before} before, {after} after adapting");
             listener.status(&format!("{name}: {}: {returns}", progress.position(budget)));
         }
         for warning in progress.warnings().into_iter().filter(|warning| warned.insert(warning.clone())) {

@@ -78,6 +78,13 @@ impl Plan {
             }
             variants.push(Variant { name, assignments, config });
         }
+        if let Some((key, _)) =
+            axes.iter().find(|(key, _)| variants.iter().all(|variant| variant.config.is_idle(key)))
+        {
+            return Err(Error::Input(format!(
+                "--vary {key}: no variant reads this key, so it would rank identical runs"
+            )));
+        }
         Ok(Self { variants, seeds, base: base.clone() })
     }
 
@@ -88,7 +95,10 @@ impl Plan {
 
     /// The warnings of all variants, each once.
     pub fn warnings(&self) -> std::collections::BTreeSet<String> {
-        self.variants.iter().flat_map(|variant| variant.config.warnings()).collect()
+        let mut keys = self.base.chosen_keys();
+        keys.retain(|key| self.variants.iter().all(|variant| variant.config.is_idle(key)));
+        let idle = self.variants[0].config.idle_warning(&keys);
+        self.variants.iter().flat_map(|variant| variant.config.warnings()).chain(idle).collect()
     }
 
     /// A config for each different environment.

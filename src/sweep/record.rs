@@ -53,7 +53,7 @@ impl Record {
 
     /// Takes in the variants of `plan`, which may be new or longer. Refuses a plan that is another sweep.
     pub fn grow(&mut self, path: &Path, plan: &Plan, registry: &Registry) -> Result<(), Error> {
-        self.migrate(path, registry);
+        self.migrate(path, &registry.without_python());
         if let Some(change) = self.change(plan, registry).filter(|_| !self.variants.is_empty()) {
             return Err(files::bad_input(path)(format!(
                 "holds another sweep: {change}; choose another --out"

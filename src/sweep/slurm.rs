@@ -36,20 +36,26 @@ pub(crate) fn require(options: &[String]) -> Result<(), Error> {
 pub(crate) struct Queue {
     folder: PathBuf,
     job_name: String,
+    /// The option that names the clusters which they go to, unless that is the local one.
+    clusters: Option<String>,
 }
 
 impl Queue {
-    pub fn of(folder: &Path) -> Result<Self, Error> {
+    /// The jobs of the sweep in `folder`, which sbatch gets with these `options`.
+    pub fn of(folder: &Path, options: &[String]) -> Result<Self, Error> {
         let folder = folder.canonicalize().map_err(files::bad_input(folder))?;
         let job_name = format!("quickpaw-{:08x}", crc32c::crc32c(folder.as_os_str().as_encoded_bytes()));
-        Ok(Self { folder, job_name })
+        let clusters = clusters(options).or(std::env::var("SBATCH_CLUSTERS").ok());
+        Ok(Self { folder, job_name, clusters: clusters.map(|names| format!("--clusters={names}")) })
     }
 
     /// The runs that are pending, running, suspended or completing, in any partition: by its index in the
     /// sweep, the job id of each one's array.
     fn queued(&self) -> Result<BTreeMap<usize, u64>, Error> {
         let mut squeue = Command::new("squeue");
-        squeue.args(["--all", "--noheader", "--array", "--format=%o %F %K", "--name", &self.job_name]);
+        squeue
+            .args(["--all", "--noheader", "--array", "--format=%o %F %K", "--name", &self.job_name])
+            .args(&self.clusters);
         // The user's defaults for squeue would hide jobs, or show ended ones.
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_"))
@@ -76,7 +82,9 @@ impl Queue {
         if new.is_empty() {
             return Ok(format!("nothing to submit: {waiting} in the queue already"));
         }
-        let size = array_size(&call(Command::new("scontrol").args(["show", "config"])).unwrap_or_default());
+        let size = array_size(
+            &call(Command::new("scontrol").args(&self.clusters).args(["show", "config"])).unwrap_or_default(),
+        );
         let mut before: BTreeSet<_> = queued.values().map(u64::to_string).collect();
         let mut ids = Vec::new();
         for array in new.chunk_by(|a, b| a / size == b / size) {
@@ -150,6 +158,19 @@ impl Queue {
     }
 }
 
+/// What the last `-M` or `--clusters` among sbatch's `options` names. A long option may be cut short.
+fn clusters(options: &[String]) -> Option<String> {
+    let value = |(at, option): (usize, &String)| {
+        let (name, own) = match option.strip_prefix("-M") {
+            Some(own) => ("--clusters", own),
+            None => option.split_once('=').unwrap_or((option, "")),
+        };
+        let own = if own.is_empty() { options.get(at + 1)? } else { own };
+        ["--cluster", "--clusters"].contains(&name).then(|| own.trim().to_owned())
+    };
+    options.iter().enumerate().rev().find_map(value)
+}
+
 /// The script of the array that starts at the sweep's run `first`. The queue shows it, and so tells that number.
 fn script_name(first: usize) -> String {
     if first == 0 { "job.sh".into() } else { format!("job-{first}.sh") }
@@ -207,6 +228,15 @@ fn call(command: &mut Command) -> Result<String, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_cluster_is_found_however_it_is_named() {
+        let of = |line: &str| clusters(&Vec::from_iter(line.split(' ').map(String::from)));
+        for line in ["--clusters=b", "-Mb --mem=2G", "-M b", "--clusters b", "-Ma --cluster=b"] {
+            assert_eq!(of(line).as_deref(), Some("b"), "{line}");
+        }
+        assert_eq!(of("--cluster-constraint=b --mem=2G"), None);
+    }
 
     #[test]
     fn an_array_is_as_large_as_the_cluster_allows() {

@@ -9,7 +9,7 @@ use quickpaw_envs::suggestion;
 use super::Training;
 use crate::claim::Claim;
 use crate::config::{BOOKKEEPING, BUDGET_KEYS, Config, split_assignment};
-use crate::run::layout::{PROVENANCE, REPLAY, require_run};
+use crate::run::layout::{PROVENANCE, require_run};
 use crate::run::migrate::FORMAT;
 use crate::run::{Provenance, Run};
 use crate::trainer::{Progress, Trainer};
@@ -54,7 +54,7 @@ impl Training {
         }
         require_run(folder)?;
         let claim = Claim::take(folder)?;
-        let run = Run::open_with(folder, &others, registry)?;
+        let run = Run::open(folder, registry)?.opened(&others, registry)?;
         let history = run.history()?;
         let iteration = run.iteration();
         if history.is_thinned(iteration) {
@@ -96,7 +96,7 @@ impl Training {
         let Some((recorded, buffer)) = recorded.zip(self.trainer.agent.replay_buffer()) else {
             return Ok(());
         };
-        self.claim.within(|folder| recorded.restore(&folder.join(REPLAY), buffer))
+        self.claim.within(|folder| recorded.restore(folder, buffer))
     }
 }
 

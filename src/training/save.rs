@@ -7,7 +7,7 @@ use super::Training;
 use crate::config::{CONFIG_FILE, Flat};
 use crate::run::layout::{CHECKPOINT, CURVES, EVENTS, PROGRESS, REPLAY, SNAPSHOTS, snapshot};
 use crate::run::migrate::FORMAT;
-use crate::run::{Checkpoint, State, events};
+use crate::run::{Checkpoint, State, events, replay, trust};
 use crate::{Error, files, report};
 
 impl Training {
@@ -30,9 +30,11 @@ impl Training {
                 files::append(&folder.join(EVENTS), events::record(self.started, row))
             })?;
         }
+        let mut has_new_replay_file = false;
         if let Some(buffer) = self.trainer.agent.replay_buffer() {
             let recorded = self.tally.replay.get_or_insert_default();
-            self.claim.within(|folder| recorded.append(&folder.join(REPLAY), buffer))?;
+            has_new_replay_file = buffer.starts_anew();
+            self.claim.within(|folder| recorded.append(folder, buffer))?;
         }
         if self.tally.add(row) {
             self.best = State { iteration: row.iteration, tensors: self.trainer.agent.lean_state() };
@@ -42,6 +44,10 @@ impl Training {
                 fs::create_dir_all(folder.join(SNAPSHOTS)).map_err(files::cannot_write(folder))?;
                 self.write_alone(&snapshot(folder, row.iteration))
             })?;
+        }
+        if has_new_replay_file {
+            self.save()?;
+            self.claim.within(replay::take_successor)?;
         }
         Ok(())
     }
@@ -82,6 +88,7 @@ impl Training {
     }
 
     pub(super) fn write_config(&self) -> Result<(), Error> {
+        trust::grant(self.config());
         self.claim.within(|folder| files::write(&folder.join(CONFIG_FILE), self.config().stored()))
     }
 }

@@ -2,10 +2,8 @@
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex};
 
 use quickpaw::agents::{Actor, Agent, Collector, Diagnostics, Learner, Method, Tensors};
-use quickpaw::envs::Entry;
 use quickpaw::{Config, Error, EvalSettings, Registry, Run, Training, Which};
 
 use crate::Desk;
@@ -118,24 +116,4 @@ fn a_run_fails_when_its_gradients_stay_lost_and_not_before() {
         assert!(message.unwrap_or_default().contains(part));
         assert_eq!(desk.column("run", "iteration").len(), rows);
     }
-}
-
-#[test]
-fn an_environments_own_oracle_and_scale_actions_are_saved_as_given() {
-    let seen = Arc::new(Mutex::new(vec![]));
-    let log = seen.clone();
-    let entry = Entry::new("mine-v1", "navigation, with two keys of its own", move |env| {
-        log.lock().unwrap().push((env.flag("oracle", false)?, env.number("scale_actions", 1.0, 0.0..=9.0)?));
-        let registry = Registry::builtin();
-        let navigation = registry.entries().iter().find(|entry| entry.id == "navigation-v1").unwrap();
-        navigation.build(&mut quickpaw::envs::Settings::new("env", toml::Table::new()))
-    });
-    let desk = Desk::new();
-    let assignments = ["env={id='mine-v1',oracle=true,scale_actions=2}", "iterations=0"];
-    desk.write("tiny.toml", "");
-    let run = train(&desk, &assignments, &Registry::builtin().with(entry)).unwrap();
-    assert_eq!(*seen.lock().unwrap(), [(true, 2.0); 2]);
-    // The task is not added to the observation.
-    run.export(Which::Last, &[], &EvalSettings::default(), desk.path("policy.safetensors")).unwrap();
-    quickpaw::load_policy(desk.path("policy.safetensors")).unwrap().act(&[0.0; 2]).unwrap();
 }

@@ -11,6 +11,7 @@ mod figures;
 mod folders;
 mod formats;
 mod growth;
+mod honesty;
 mod learning;
 mod outputs;
 mod pooling;
@@ -22,6 +23,7 @@ mod splits;
 mod sweep;
 mod tables;
 mod training;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -65,6 +67,7 @@ impl Desk {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_quickpaw"));
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
+        command.env("XDG_DATA_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("data"));
         command
     }
 

@@ -50,7 +50,7 @@ fn engines_are_never_pooled_and_ids_never_share_an_axis() {
     let rows = points(&desk, "all --plot returns --label A --label A --label B");
     let groups: BTreeSet<_> = rows.iter().map(|row| format!("{}: {}", row["env"], row["group"])).collect();
     let expected =
-        ["cheetah-dir-v1: B", "cheetah-vel-v1: A, simd engine", "cheetah-vel-v1: A, rapier engine"];
+        ["cheetah-dir-v1: B", "cheetah-vel-v1: A, rapier engine", "cheetah-vel-v1: A, simd engine"];
     assert!(groups.iter().eq(expected), "{groups:?}");
     desk.run("report all --out figure.svg");
     assert_eq!(desk.read("figure.svg").matches(">environment steps<").count(), 2);

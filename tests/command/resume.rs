@@ -147,7 +147,7 @@ fn a_damaged_foreign_or_newer_checkpoint_is_named_and_left_alone() {
         (vec![], "damaged"),
         (whole[..whole.len() - 9].to_vec(), "damaged"),
         (changed(whole.len() - 9), "checksum"),
-        (changed(version), "format version 9 is newer"),
+        ([&whole[..version], b"9", &whole[version + 1..]].concat(), "format version 9 is newer"),
         (read("other/checkpoint.safetensors"), "belongs to another run"),
         (read("policy.safetensors"), "not a quickpaw checkpoint"),
     ] {

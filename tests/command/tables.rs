@@ -70,5 +70,5 @@ fn a_fixed_value_replaces_the_drawn_one_and_no_other() {
         assert!(fixed["returns"][0][0].as_f64() < drawn["returns"][0][0].as_f64());
     }
     desk.refuses("eval run --task goal_z=1", "did you mean");
-    desk.refuses("eval run --task goal_x=nan", "expected a number");
+    desk.refuses("eval run --task goal_x=nan", "expected a finite number");
 }

@@ -99,7 +99,8 @@ impl RowFormat {
                 (Column::Observation, _) => rows.extend(observation),
                 (Column::Action, None) => rows.extend(action),
                 (Column::Action, Some(choices)) => {
-                    rows.extend((0..choices).map(|choice| f32::from(choice == action[0] as usize)))
+                    let index = (action[0] - self.spaces.action_bounds[0].0) as usize;
+                    rows.extend((0..choices).map(|choice| f32::from(choice == index)))
                 }
                 (Column::Change, _) => rows
                     .extend(next_observation.iter().zip(observation).map(|(after, before)| after - before)),

@@ -10,7 +10,9 @@ use super::columns::{locate, step_count};
 use crate::rollout::Episode;
 
 /// The bytes of an episode with no steps.
-const EPISODE: f64 = 400.0;
+const EPISODE: f64 = 650.0;
+/// A shorter episode takes the room of so many steps, or of the horizon. That bounds the buffer's memory.
+const LEAST_STEPS: usize = 16;
 /// Two `f32` hold a task's id, with this many bits in each.
 const ID_BITS: u32 = 24;
 
@@ -36,6 +38,19 @@ impl StoredTrial {
 
     pub fn steps(&self) -> usize {
         step_count(&self.episodes)
+    }
+
+    /// What it takes of a buffer's capacity.
+    fn room(&self, spaces: &Spaces) -> usize {
+        self.episodes.iter().map(|episode| episode.rewards.len().max(LEAST_STEPS.min(spaces.horizon))).sum()
+    }
+
+    /// The length of its record.
+    fn numbers(&self) -> usize {
+        let of_episode = |one: &Episode| {
+            2 + one.observations.len() + one.last_observation.len() + one.actions.len() + one.rewards.len()
+        };
+        2 + self.episodes.iter().map(of_episode).sum::<usize>()
     }
 
     fn record(&self) -> Vec<f32> {
@@ -101,6 +116,9 @@ pub struct ReplayBuffer {
     by_task: BTreeMap<u64, TaskTrials>,
     /// How many of the latest trials [`Self::new_records`] has not given yet.
     unrecorded: usize,
+    /// The lengths of the records of its trials, and of those that have left since all were last given.
+    numbers: usize,
+    stale_numbers: usize,
 }
 
 impl ReplayBuffer {
@@ -112,13 +130,16 @@ impl ReplayBuffer {
             trials: VecDeque::new(),
             by_task: BTreeMap::new(),
             unrecorded: 0,
+            numbers: 0,
+            stale_numbers: 0,
         }
     }
 
-    /// An estimate of its bytes when it is full.
-    pub(crate) fn memory(spaces: &Spaces, capacity: usize) -> f64 {
+    /// The most bytes that it takes once it has been given so many `steps`.
+    pub(crate) fn memory(spaces: &Spaces, capacity: usize, steps: usize) -> f64 {
         let step = 4.0 * (spaces.observation_size + spaces.action_size() + 1) as f64;
-        capacity as f64 * (step + EPISODE / spaces.horizon as f64)
+        capacity.min(steps) as f64 * step
+            + EPISODE * steps.min(capacity / LEAST_STEPS.min(spaces.horizon)) as f64
     }
 
     pub(crate) fn steps(&self) -> usize {
@@ -127,7 +148,8 @@ impl ReplayBuffer {
 
     pub(crate) fn push(&mut self, trial: StoredTrial) {
         let trial = Arc::new(trial);
-        self.steps += trial.steps();
+        self.steps += trial.room(&self.spaces);
+        self.numbers += trial.numbers();
         let own = self.by_task.entry(trial.task).or_default();
         own.0.push_back((own.end(), trial.clone()));
         self.trials.push_back(trial);
@@ -136,7 +158,9 @@ impl ReplayBuffer {
             && self.trials.len() > 1
             && let Some(oldest) = self.trials.pop_front()
         {
-            self.steps -= oldest.steps();
+            self.steps -= oldest.room(&self.spaces);
+            self.numbers -= oldest.numbers();
+            self.stale_numbers += oldest.numbers();
             if let Some(own) = self.by_task.get_mut(&oldest.task)
                 && own.0.pop_front().is_some()
                 && own.0.is_empty()
@@ -156,9 +180,19 @@ impl ReplayBuffer {
         &self.by_task[&self.draw(rng).task]
     }
 
-    /// A record of each trial that has come since the last call, and is still there.
+    /// Whether the next [`Self::new_records`] take the place of all before. They do when most of those are stale, or
+    /// when a trial has left unrecorded, without which those that it drove out would come back.
+    pub fn starts_anew(&self) -> bool {
+        self.stale_numbers > self.numbers || self.unrecorded > self.trials.len()
+    }
+
+    /// A record of each trial that has come since the last call, or of all if it [`Self::starts_anew`].
     pub fn new_records(&mut self) -> impl Iterator<Item = Vec<f32>> {
-        let first = self.trials.len().saturating_sub(std::mem::take(&mut self.unrecorded));
+        if self.starts_anew() {
+            self.unrecorded = self.trials.len();
+            self.stale_numbers = 0;
+        }
+        let first = self.trials.len() - std::mem::take(&mut self.unrecorded);
         self.trials.range(first..).map(|trial| trial.record())
     }
 
@@ -195,7 +229,7 @@ mod tests {
 
     #[test]
     fn a_step_of_a_short_episode_is_drawn_as_often_as_any_other() {
-        let mut buffer = ReplayBuffer::new(&Spaces::new(2, vec![(-1.0, 1.0)], 9), 20);
+        let mut buffer = ReplayBuffer::new(&Spaces::new(2, vec![(-1.0, 1.0)], 9), 40);
         [5, 1, 9].into_iter().for_each(|steps| buffer.push(trial(0, steps)));
         let mut rng = Stream::new(0).rng();
         let short = (0..4000).filter(|_| buffer.draw_task(&mut rng).draw_step(&mut rng).0.rewards.len() == 1);
@@ -205,13 +239,13 @@ mod tests {
     #[test]
     fn the_oldest_trials_go_and_records_bring_back_the_rest() {
         let spaces = Spaces::new(2, vec![(-1.0, 1.0)], 5);
-        let [mut buffer, mut copy] = [(); 2].map(|()| ReplayBuffer::new(&spaces, 20));
+        let [mut buffer, mut copy] = [(); 2].map(|()| ReplayBuffer::new(&spaces, 30));
         for (task, steps) in [(1, 5), (u64::MAX, 2), (7, 3), (u64::MAX, 4)] {
             buffer.push(trial(task, steps));
             buffer.new_records().for_each(|record| copy.restore(&record).unwrap());
         }
         for own in [&buffer, &copy] {
-            assert_eq!((own.steps(), own.by_task.len()), (18, 2));
+            assert_eq!((own.steps(), own.by_task.len()), (30, 2));
             let mut rng = Stream::new(0).rng();
             let twice = (0..20).map(|_| own.draw_task(&mut rng)).find(|trials| trials.0.len() == 2).unwrap();
             assert_eq!(twice.0[1].1.episodes, trial(0, 4).episodes);

@@ -7,7 +7,7 @@ use quickpaw_nn::Layout;
 
 use super::OptimizerKind::{self, Ppo, Sac, Trpo};
 use super::off_policy::OffPolicy;
-use super::{Adapts, Agent, AgentConfig, Learner, MethodConfig, OnPolicy, PARAMETER, Workload};
+use super::{Adapted, Adapts, Agent, AgentConfig, Learner, MethodConfig, OnPolicy, PARAMETER, Workload};
 use crate::belief::{Belief, BeliefSpec, Memory, Model, Replay, TrainedBy};
 use crate::data::{Column, ReplayBuffer};
 use crate::optim::Diagnostics;
@@ -97,6 +97,10 @@ impl MethodConfig for BeliefConfig {
         }
     }
 
+    fn trains_through_time(&self) -> bool {
+        matches!(self.spec.trained_by, TrainedBy::Policy { .. })
+    }
+
     fn inner_steps(&self, agent: &AgentConfig) -> usize {
         self.spec.pooled.map_or(agent.inner_steps, |_| 1)
     }
@@ -108,12 +112,14 @@ impl MethodConfig for BeliefConfig {
         let steps = rounds * workload.steps();
         let (kept, length) = match replay {
             Replay::Samples { sampling, archive } => {
-                let trials = tasks * pooled.map_or(episodes, |_| 1.0) + 3.0 * archive as f64;
+                let latest = tasks * pooled.map_or(episodes, |_| 1.0);
+                let trials = latest + 3.0 * (archive as f64).min(latest * workload.replayed as f64 / steps);
                 (4.0 * trials * sampling.rows() as f64 * size, sampling.rows() as f64)
             }
-            Replay::Whole { capacity, .. } => {
-                (ReplayBuffer::memory(spaces, capacity + steps as usize), rounds * spaces.horizon as f64)
-            }
+            Replay::Whole { capacity, .. } => (
+                ReplayBuffer::memory(spaces, capacity, workload.replayed) + 4.0 * steps * size,
+                rounds * spaces.horizon as f64,
+            ),
         };
         let rows = match trained_by {
             TrainedBy::Loss => self.spec.trials as f64 * length,
@@ -174,6 +180,11 @@ impl BeliefAgent {
         Ok(trials)
     }
 
+    fn step(&self, collector: &mut Collector, before: &Adapted) -> Result<Adapted, Error> {
+        let pooling = if let Memory::Gru(_) = self.model.spec.memory { Pooling::Apart } else { Pooling::Sum };
+        collector.remember(&before.actor, pooling).map(|actor| before.then(actor))
+    }
+
     fn save(&self, saver: &mut Saver) {
         self.algorithm.save(saver);
         self.model.save(saver);
@@ -191,8 +202,16 @@ impl Agent for BeliefAgent {
 
     /// Step `k` starts from all that `k` batches revealed.
     fn adapt(&self, collector: &mut Collector, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {
-        let pooling = if let Memory::Gru(_) = self.model.spec.memory { Pooling::Apart } else { Pooling::Sum };
-        collector.remember(self.prior(collector), steps, pooling)
+        Adapted::actors(self.prior(collector), steps, |before| self.step(collector, before))
+    }
+
+    fn adapt_further(
+        &self,
+        collector: &mut Collector,
+        before: &Adapted,
+        _episodes: usize,
+    ) -> Option<Result<Adapted, Error>> {
+        Some(self.step(collector, before))
     }
 
     fn state(&self) -> Tensors {

@@ -3,7 +3,7 @@
 use quickpaw_envs::Error;
 use quickpaw_nn::{Layout, TrainState};
 
-use super::{Agent, Learner, OptimizerKind};
+use super::{Adapted, Agent, Learner, OptimizerKind};
 use crate::data::Samples;
 use crate::optim::{Diagnostics, MetaObjective};
 use crate::rollout::{Actor, Collector};
@@ -28,15 +28,18 @@ pub(crate) trait InnerLoop: Send + Sync {
         solve: Solve,
     ) -> Result<Diagnostics, Error>;
 
-    /// As [`Agent::adapt`].
-    fn adapt(
+    /// The policy before any step, ready for so many `episodes` of each task.
+    fn start(&self, learner: &Learner, prior: &[f64], collector: &Collector, episodes: usize) -> Actor;
+
+    /// Collects a batch, and takes one more step.
+    fn step(
         &self,
         learner: &Learner,
         prior: &[f64],
         collector: &mut Collector,
-        steps: usize,
+        before: &Adapted,
         episodes: usize,
-    ) -> Result<Vec<Actor>, Error>;
+    ) -> Result<Adapted, Error>;
 
     fn save(&self, _saver: &mut Saver) {}
 
@@ -93,7 +96,20 @@ impl Agent for GradientAgent {
     }
 
     fn adapt(&self, collector: &mut Collector, steps: usize, episodes: usize) -> Result<Vec<Actor>, Error> {
-        self.inner.adapt(&self.learner, &self.prior.params.to_vec(), collector, steps, episodes)
+        let prior = self.prior.params.to_vec();
+        let first = self.inner.start(&self.learner, &prior, collector, episodes);
+        Adapted::actors(first, steps, |before| {
+            self.inner.step(&self.learner, &prior, collector, before, episodes)
+        })
+    }
+
+    fn adapt_further(
+        &self,
+        collector: &mut Collector,
+        before: &Adapted,
+        episodes: usize,
+    ) -> Option<Result<Adapted, Error>> {
+        Some(self.inner.step(&self.learner, &self.prior.params.to_vec(), collector, before, episodes))
     }
 
     fn state(&self) -> Tensors {

@@ -35,6 +35,8 @@ pub(crate) struct Workload<'a> {
     /// Episodes of each task in a batch.
     pub episodes: f64,
     pub threads: f64,
+    /// The most steps that a replay buffer is given.
+    pub replayed: usize,
 }
 
 impl Workload<'_> {
@@ -48,7 +50,7 @@ impl Workload<'_> {
                 + self.batches(settings, false)
                 + PARAMETER * layout.size() as f64
                 + 16.0 * layout.units() as f64 * settings.sac.rows() as f64
-                + ReplayBuffer::memory(self.spaces, settings.sac.capacity);
+                + ReplayBuffer::memory(self.spaces, settings.sac.capacity, self.replayed);
         }
         let value = settings.value.hidden.as_deref().filter(|_| !adapts_weights);
         OVERHEAD
@@ -82,7 +84,13 @@ impl Workload<'_> {
         };
         let widths = [&[self.network.input_size()], value.unwrap_or_default()].concat();
         let of_value: usize = widths.windows(2).map(|pair| pair[0] * pair[1]).sum();
-        self.network.parameter_count() as f64 * (PARAMETER + 8.0 * for_each_task * self.tasks)
+        // One policy under PPO has no copies in `f64`.
+        let own = if settings.optimizer == OptimizerKind::Ppo && !adapts_weights {
+            PARAMETER / 4.0
+        } else {
+            PARAMETER
+        };
+        self.network.parameter_count() as f64 * (own + 8.0 * for_each_task * self.tasks)
             + PARAMETER * of_value as f64
     }
 

@@ -66,6 +66,9 @@ pub(crate) enum Adapts {
     /// Its policy follows every step, so that a trial may have just one episode.
     WithinEpisode,
     BetweenEpisodes,
+    /// By a policy gradient, but not in training.
+    WhenTested,
+    Never,
     /// It has a user's own loop, and nothing is known of it or of its state.
     Unknown,
 }
@@ -84,6 +87,11 @@ pub(crate) trait MethodConfig: Send + Sync {
     /// The optimisers that it can use, of which the first is the default.
     fn optimizers(&self) -> &'static [OptimizerKind] {
         &[OptimizerKind::Trpo, OptimizerKind::Ppo]
+    }
+
+    /// Whether PPO trains its memory, through a value network that it cannot do without.
+    fn trains_through_time(&self) -> bool {
+        false
     }
 
     /// The adaptation steps in training.

@@ -12,6 +12,7 @@ mod normalised;
 mod off_policy;
 mod on_policy;
 
+pub(crate) use self::agent::Adapted;
 pub use self::agent::Agent;
 pub(crate) use self::agent_config::AgentConfig;
 pub(crate) use self::belief_agent::{Algorithm, BeliefConfig};

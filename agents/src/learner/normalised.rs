@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quickpaw_envs::Error;
 
-use super::Agent;
+use super::{Adapted, Agent};
 use crate::data::ReplayBuffer;
 use crate::optim::Diagnostics;
 use crate::rollout::{Actor, Collector, ColumnSums, Normaliser, Standardiser};
@@ -47,6 +47,21 @@ impl Agent for Normalised {
         let mut actors = actors?;
         actors.iter_mut().for_each(|actor| actor.normaliser = Some(self.standardiser.clone()));
         Ok(actors)
+    }
+
+    fn adapt_further(
+        &self,
+        collector: &mut Collector,
+        before: &Adapted,
+        episodes: usize,
+    ) -> Option<Result<Adapted, Error>> {
+        collector.normaliser = Some(self.normaliser());
+        let mut adapted = self.agent.adapt_further(collector, before, episodes);
+        collector.normaliser = None;
+        if let Some(Ok(adapted)) = &mut adapted {
+            adapted.actor.normaliser = Some(self.standardiser.clone());
+        }
+        adapted
     }
 
     fn state(&self) -> Tensors {

@@ -34,18 +34,20 @@ const HALF_RATE_STEP: f64 = 3000.0;
 
 pub(super) fn method() -> Method {
     Method::of_config("bruno", |table, spaces| {
-        let padding = table.network().count("noise_dimensions", 4, 1..=256)?;
-        let couplings = table.network().count("couplings", 4, 1..=32)?;
+        let features = table.network().count("kernel_features", 0, 0..=64)?;
         let width = table.network().count("width", 64, 1..=1024)?;
         let steps = table.count("model_steps", 30, 1..=100_000)?;
         let updates = Updates { steps, lr: table.number("model_lr", 2e-3, 0.0..=0.1)? };
-        let misled_share = table.number("misled_share", 0.1, 0.0..=0.5)?;
-        let pooled = Pooled {
-            misled_share,
-            step_decay: table.network().number("step_decay", 1.0, 0.5..=1.0)?,
-            padding,
-        };
-        match table.network().count("kernel_features", 0, 0..=64)? {
+        let couplings =
+            table.used_if(features == 0, |table| table.network().count("couplings", 4, 1..=32))?;
+        let pooled = table.used_if(features == 0, |table| {
+            Ok(Pooled {
+                padding: table.network().count("noise_dimensions", 4, 1..=256)?,
+                misled_share: table.number("misled_share", 0.1, 0.0..=0.5)?,
+                step_decay: table.network().number("step_decay", 1.0, 0.5..=1.0)?,
+            })
+        })?;
+        match features {
             0 => BeliefConfig::build(|layout| {
                 Ok(Bruno::new(layout, spaces, couplings, width, pooled, updates))
             }),

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use quickpaw_envs::Error;
 
-use crate::acting::TaskPolicies;
-use crate::data::Samples;
-use crate::learner::{Adapts, Agent, GradientAgent, InnerLoop, Learner, Method, MethodConfig, Solve};
+use crate::learner::{
+    Adapted, Adapts, Agent, GradientAgent, InnerLoop, Learner, Method, MethodConfig, Solve,
+};
 use crate::optim::{Adaptation, Diagnostics, Round};
 use crate::rollout::{Actor, Collector};
 
@@ -27,27 +27,20 @@ impl MethodConfig for Maml {
     }
 }
 
-/// The inner loop of Algorithm 3: each task's policy after 0, 1, … `steps` gradient steps from
-/// `prior`. `keep` gets the batch that each step was taken on.
-fn inner_loop(
+/// A gradient step from the policies of `before`, on a batch of theirs.
+pub(super) fn fine_tune(
     learner: &Learner,
-    prior: &[f64],
     collector: &mut Collector,
-    steps: usize,
-    mut keep: impl FnMut(Vec<Samples>),
-) -> Result<Vec<Arc<TaskPolicies>>, Error> {
+    before: &Adapted,
+) -> Result<Adapted, Error> {
     let agent = &learner.settings.agent;
-    let mut policies = vec![Arc::new(learner.policies(vec![prior.to_vec(); collector.tasks()]))];
-    for done in 0..steps {
-        let samples = collector.collect(&policies[done].actor(), agent.inner_gae())?;
-        // As in the paper, steps beyond those of training use half the rate.
-        policies.push(Arc::new(learner.step(&policies[done], &samples, agent.rate(done, 0.5))));
-        keep(samples);
-    }
-    Ok(policies)
+    let samples = collector.collect(&before.actor, agent.inner_gae())?;
+    // As in the paper, steps beyond those of training use half the rate.
+    Ok(before.then(learner.adapt(&before.actor, &samples, agent.rate(before.steps, 0.5))))
 }
 
 impl InnerLoop for Maml {
+    /// Algorithm 3.
     fn train(
         &mut self,
         learner: &Learner,
@@ -55,9 +48,14 @@ impl InnerLoop for Maml {
         collector: &mut Collector,
         solve: Solve,
     ) -> Result<Diagnostics, Error> {
-        let steps = learner.settings.agent.inner_steps;
+        let agent = &learner.settings.agent;
+        let steps = agent.inner_steps;
+        let mut policies = vec![Arc::new(learner.policies(vec![prior.to_vec(); collector.tasks()]))];
         let mut batches = Vec::new();
-        let policies = inner_loop(learner, prior, collector, steps, |samples| batches.push(samples))?;
+        for done in 0..steps {
+            batches.push(collector.collect(&policies[done].actor(), agent.inner_gae())?);
+            policies.push(Arc::new(learner.step(&policies[done], &batches[done], agent.step.rate)));
+        }
         let after = Round {
             policies: &policies[steps],
             samples: &learner.collect(collector, &policies[steps].actor())?,
@@ -70,14 +68,18 @@ impl InnerLoop for Maml {
         ))
     }
 
-    fn adapt(
+    fn start(&self, learner: &Learner, prior: &[f64], collector: &Collector, _episodes: usize) -> Actor {
+        learner.actor(vec![prior.to_vec(); collector.tasks()])
+    }
+
+    fn step(
         &self,
         learner: &Learner,
-        prior: &[f64],
+        _prior: &[f64],
         collector: &mut Collector,
-        steps: usize,
+        before: &Adapted,
         _episodes: usize,
-    ) -> Result<Vec<Actor>, Error> {
-        Ok(inner_loop(learner, prior, collector, steps, drop)?.iter().map(TaskPolicies::actor).collect())
+    ) -> Result<Adapted, Error> {
+        fine_tune(learner, collector, before)
     }
 }

@@ -80,7 +80,7 @@ impl Policy {
         Self { weights: storable(&self.weights), action_bounds: spaces.action_bounds.clone(), ..self }
     }
 
-    /// The most likely action, clipped to the bounds. A discrete action is one number: its index.
+    /// The most likely action, clipped to the bounds. A discrete action is one whole number.
     ///
     /// # Errors
     /// If the observation has the wrong length, or it or the network's output is not finite.
@@ -102,7 +102,7 @@ impl Policy {
             )));
         }
         if *actions == ActionKind::Discrete {
-            return Ok(vec![categorical::mode(outputs)]);
+            return Ok(vec![self.action_bounds[0].0 + categorical::mode(outputs)]);
         }
         let squash = |(output, [offset, scale]): (&f32, [f32; 2])| match self.is_squashed {
             true => offset + scale * output.tanh(),

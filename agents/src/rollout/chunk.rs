@@ -6,7 +6,7 @@ use super::{Behaviour, Episode, Slot, Standardiser, Transitions};
 
 /// Turns what a policy drew into what the environment gets.
 pub(crate) fn deliver(spaces: &Spaces, actions: &mut [f32]) {
-    if spaces.scales_actions {
+    if spaces.scales_actions || spaces.choices.is_some() {
         for (action, (offset, factor)) in actions.iter_mut().zip(spaces.action_scales().cycle()) {
             *action = offset + factor * *action;
         }

@@ -41,6 +41,8 @@ pub struct Collector {
 
 /// Episodes of one task that ran elsewhere. Each collection replays the next batch, and runs nothing.
 pub(crate) struct Recorded {
+    /// The batches that came before these.
+    pub earlier: usize,
     pub batches: Vec<Vec<Episode>>,
     /// The size of the batch after those.
     pub next_episodes: usize,
@@ -58,6 +60,8 @@ struct Collection {
     mean_return: f64,
     steps: usize,
     episodes: usize,
+    /// Those that were truncated before the horizon.
+    cut_short: usize,
     info: BTreeMap<String, f64>,
 }
 
@@ -158,6 +162,7 @@ impl Collector {
             mean_return: mean(batches.iter().map(|batch| mean(batch.iter().map(Episode::total_reward)))),
             steps: batches.iter().flatten().map(|episode| episode.rewards.len()).sum(),
             episodes: batches.len() * episodes,
+            cut_short: batches.iter().flatten().filter(|episode| episode.is_cut_short(self.spaces())).count(),
             info: Episode::mean_info(batches.iter().flatten()),
         });
         Ok(batches)
@@ -177,6 +182,7 @@ impl Collector {
         let Some(batch) = self.recorded.as_ref().and_then(|recorded| recorded.batches.get(round)) else {
             return Err(Error::Failed("the agent asks for more batches than it takes steps".into()));
         };
+        let round = round + self.recorded.as_ref().map_or(0, |recorded| recorded.earlier);
         let replay = |(index, episode)| {
             let slot = self.slot(&actor, 0, index, |stream| Self::batch_stream(stream, round));
             Follower::new(&actor, self.spaces(), slot).replay(episode)
@@ -251,6 +257,14 @@ impl Collector {
     pub fn episode_length(&self) -> f64 {
         self.env_steps().iter().sum::<usize>() as f64
             / self.collections.iter().map(|one| one.episodes).sum::<usize>() as f64
+    }
+
+    /// The share of the episodes in those collections that the environment truncated before the horizon.
+    #[doc(hidden)]
+    pub fn cut_short(&self) -> f64 {
+        let total =
+            |count: fn(&Collection) -> usize| self.collections.iter().map(count).sum::<usize>() as f64;
+        total(|one| one.cut_short) / total(|one| one.episodes)
     }
 
     /// [`Episode::mean_info`] of the last collection.

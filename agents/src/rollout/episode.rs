@@ -51,6 +51,11 @@ impl Episode {
         self.beliefs.iter().flat_map(|beliefs| beliefs.chunks(beliefs.len().div_ceil(steps))).collect()
     }
 
+    /// Whether the environment truncated it before the horizon.
+    pub(crate) fn is_cut_short(&self, spaces: &Spaces) -> bool {
+        self.outcome == Outcome::Truncated && self.rewards.len() < spaces.horizon
+    }
+
     /// What the network saw before each action.
     pub(crate) fn inputs(&self) -> &[f32] {
         self.inputs.as_ref().unwrap_or(&self.observations)
@@ -96,7 +101,7 @@ impl Episode {
 
 /// Whether a number in an episode's `info` says that it succeeded.
 pub fn is_success(name: &str) -> bool {
-    name.ends_with("success")
+    name.to_lowercase().ends_with("success")
 }
 
 /// The rule of [`Episode::mean_info`], for any lists of named numbers.

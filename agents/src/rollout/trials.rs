@@ -78,24 +78,14 @@ impl Collector {
         Ok((Trials { rounds: vec![first, second] }, misled))
     }
 
-    /// `prior`, and the same actor after each of `steps` batches.
-    pub(crate) fn remember(
-        &mut self,
-        prior: Actor,
-        steps: usize,
-        pooling: Pooling,
-    ) -> Result<Vec<Actor>, Error> {
-        let mut actors = vec![prior];
-        for done in 0..steps {
-            let actor = &actors[done];
-            let batches = self.run(actor)?;
-            let sum = |(task, episodes): (usize, &Vec<_>)| vec![summed(actor.memory(task, 0), episodes)];
-            actors.push(match pooling {
-                Pooling::Sum => actor.remembering(batches.iter().enumerate().map(sum).collect()),
-                Pooling::Apart => actor.after(&batches),
-            });
-        }
-        Ok(actors)
+    /// Runs a batch, and returns the same actor with the memory of it.
+    pub(crate) fn remember(&mut self, actor: &Actor, pooling: Pooling) -> Result<Actor, Error> {
+        let batches = self.run(actor)?;
+        let sum = |(task, episodes): (usize, &Vec<_>)| vec![summed(actor.memory(task, 0), episodes)];
+        Ok(match pooling {
+            Pooling::Sum => actor.remembering(batches.iter().enumerate().map(sum).collect()),
+            Pooling::Apart => actor.after(&batches),
+        })
     }
 }
 

@@ -151,7 +151,8 @@ fn first_order_leaves_out_the_hessian() {
         let [mut collector, mut again] = [(); 2].map(|()| toy.collector(1, 4));
         collector.set_tasks(toy.tasks(0, 3));
         again.set_tasks(toy.tasks(0, 3));
-        let adapted = Maml.adapt(&learner, &prior, &mut again, 1, 4).unwrap().remove(1);
+        let first = crate::learner::Adapted::prior(Maml.start(&learner, &prior, &again, 4));
+        let adapted = Maml.step(&learner, &prior, &mut again, &first, 4).unwrap().actor;
         let mut plain = vec![0.0; prior.len()];
         for gradient in learner.gradients(&adapted, &learner.collect(&mut again, &adapted).unwrap()) {
             add_scaled(&mut plain, 1.0 / 3.0, &gradient);

@@ -94,7 +94,7 @@ fn inspect(observation: &[f32], step: Step, when: impl Fn() -> String) -> Result
 fn draw_actions(spaces: &Spaces, rng: &mut impl Rng, actions: &mut [f32]) {
     for (action, (offset, factor)) in actions.iter_mut().zip(spaces.action_scales().cycle()) {
         *action = match spaces.choices {
-            Some(choices) => rng.random_range(0..choices) as f32,
+            Some(choices) => offset + rng.random_range(0..choices) as f32,
             None => offset + factor * rng.random_range(-1.0..1.0),
         };
     }

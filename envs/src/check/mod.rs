@@ -142,15 +142,21 @@ impl<'a> Examination<'a> {
         let trials = [Trial::new(&self.tasks[0], 1), Trial::new(&self.tasks[other], 2)];
         let second = trials[1].record(spaces, &mut self.env)?;
         if trials[0].record(spaces, &mut self.env)? != records[0] {
-            let fix = "make `reset` put back everything that an episode or a task changes";
-            return Ok(Some(warning("an episode depends on the episodes before it", fix)));
+            return Ok(Some(lasting_state()));
         }
         let problem = "instances of the environment disturb each other, as if they shared a simulator";
         let fix = "give each instance its own state; in Python, `env.isolate = true` gives each a process";
-        Ok(match record_together(spaces, &mut self.env, trials) {
-            Ok(together) => (together != [records[0].clone(), second]).then(|| error(problem, fix)),
-            Err(finding) => Some(error(format!("{problem}: with two, {}", finding.problem), fix)),
-        })
+        let together = record_together(spaces, &mut self.env, trials);
+        if together.is_ok_and(|together| together == [records[0].clone(), second]) {
+            return Ok(None);
+        }
+        // New instances have no past, so only their neighbours can make them differ.
+        let alone = [records[0].clone(), trials[1].record(spaces, &mut VectorEnv::new(self.family, 1)?)?];
+        Ok(Some(match record_together(spaces, &mut VectorEnv::new(self.family, 2)?, trials) {
+            Ok(together) if together == alone => lasting_state(),
+            Ok(_) => error(problem, fix),
+            Err(finding) => error(format!("{problem}: with two, {}", finding.problem), fix),
+        }))
     }
 
     /// Says what is wrong with tasks that all gave the same episode, unless bolder actions tell them apart.
@@ -176,6 +182,11 @@ impl<'a> Examination<'a> {
                        reach it, or is lost on reset";
         Ok(Some(if is_dense { error(problem, REACH) } else { unnoticed_task() }))
     }
+}
+
+fn lasting_state() -> Finding {
+    let fix = "make `reset` put back everything that an episode or a task changes";
+    warning("an episode depends on the episodes before it, so a seed does not repeat it", fix)
 }
 
 fn unnoticed_task() -> Finding {

@@ -69,6 +69,17 @@ impl EngineKind {
         Box::new(Slots::new(robot, model, mechanism, slots, zero))
     }
 
+    /// An estimate of the bytes that an engine keeps for the pairs of geoms, which may be half a million.
+    pub fn memory(robot: &Robot) -> f64 {
+        let of_pair = |pair: &GeomPair| {
+            // A box has a test for each corner or end.
+            let boxes =
+                pair.geoms.iter().filter(|&&geom| matches!(robot.geoms[geom].shape, Shape::Box { .. }));
+            [1e3, 2e3, 8e3][boxes.count()]
+        };
+        robot.pairs.iter().map(of_pair).sum()
+    }
+
     /// What this engine only approximates of `robot`. Each way in which pairs are
     /// approximated is named once, with the first pair that is.
     pub fn warnings(self, robot: &Robot) -> Vec<String> {

@@ -2,30 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
-
-use serde_json::json;
 
 use super::frames::{self, Start};
 use super::guide::Guide;
 use super::process::Process;
+use super::source::Source;
 use super::{decode, encode};
 use crate::{Batch, Error, Family, Image, Outcome, Settings, Spaces, Step, Task, Tasks};
-
-/// Where a run folder keeps the file of `env.pickle`.
-const PICKLE_FILE: &str = "environment.json";
-const MAX_PICKLE_BYTES: u64 = 64 << 20;
 
 #[derive(Clone)]
 struct Python {
     guide: Arc<Guide>,
     spaces: Spaces,
-    /// Whether each slot has a worker to itself.
-    isolate: bool,
-    /// The text of `env.pickle`.
-    pickle: Option<Arc<str>>,
+    source: Arc<Source>,
     /// Why a task could not be drawn. [`Family::task`] cannot say so, and the next episode does.
     failure: Arc<OnceLock<Error>>,
     /// The values that `[env.task]` draws, in place of the environment's own.
@@ -33,21 +23,9 @@ struct Python {
 }
 
 pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
-    let name = env.text("python", None, "module:name, or a Gymnasium id")?;
-    let folder = env.text("python_path", Some("."), "the folder of the module")?;
-    let folder = env.folder().join(folder);
-    let folder = folder.canonicalize().unwrap_or(folder).to_string_lossy().into_owned();
-    env.resolve_as("python_path", folder.clone());
-    let kwargs =
-        env.checked("kwargs", toml::Table::new(), "a table of the environment's arguments", |_| true)?;
-    let timeout = Duration::from_secs_f64(env.number("timeout", 60.0, 0.01..=1e6)?);
-    let isolate = env.flag("isolate", false)?;
-    let pickle = env.has("pickle").then(|| read_pickle(env)).transpose()?;
-
-    let request =
-        encode(json!({ "name": name.trim(), "folder": folder, "kwargs": kwargs, "pickle": pickle }));
-    let guide = Guide::find(request, timeout)
-        .map_err(|cause| Error::Input(format!("`env.python` is \"{name}\": {cause}")))?;
+    let source = Arc::new(Source::read(env)?);
+    let guide = Guide::find(&source)
+        .map_err(|cause| Error::Input(format!("`env.python` is \"{}\": {cause}", source.name)))?;
     if guide.description.horizon.is_none() && !env.has("horizon") {
         return Err(Error::Input(
             "`env.horizon` is missing: expected the most steps that an episode may take".into(),
@@ -56,28 +34,7 @@ pub(super) fn read(env: &mut Settings) -> Result<Box<dyn Family>, Error> {
     let horizon = env.horizon(guide.description.horizon.unwrap_or(0))?;
     let spaces = Spaces { scales_actions: true, ..guide.description.spaces(horizon) };
     let redrawn = if env.has("task") { read_redrawn(env, &guide)? } else { Tasks::default() };
-    Ok(Box::new(Python {
-        guide,
-        spaces,
-        isolate,
-        pickle: pickle.map(Arc::from),
-        failure: Arc::default(),
-        redrawn,
-    }))
-}
-
-/// Reads the file in which the Python package has saved a class or a function.
-fn read_pickle(env: &mut Settings) -> Result<String, Error> {
-    let name = env.text("pickle", None, "the file of a pickled environment")?;
-    let path = env.folder().join(name);
-    let wrong = |cause: &dyn Display| Error::Input(format!("`env.pickle`, {}: {cause}", path.display()));
-    if path.metadata().map_err(|cause| wrong(&cause))?.len() > MAX_PICKLE_BYTES {
-        return Err(wrong(&format!(
-            "larger than the limit of {MAX_PICKLE_BYTES} bytes; have the environment load its data from a file"
-        )));
-    }
-    env.resolve_as("pickle", PICKLE_FILE.into());
-    std::fs::read_to_string(&path).map_err(|cause| wrong(&cause))
+    Ok(Box::new(Python { guide, spaces, source, failure: Arc::default(), redrawn }))
 }
 
 impl Family for Python {
@@ -99,14 +56,20 @@ impl Family for Python {
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
         Ok(Box::new(Workers {
-            share: if self.isolate { 1 } else { slots.max(1) },
+            share: if self.source.isolate { 1 } else { slots.max(1) },
             workers: [(0, self.guide.start_worker()?)].into(),
             family: self.clone(),
         }))
     }
 
     fn files(&self) -> Vec<(String, String)> {
-        self.pickle.iter().map(|text| (PICKLE_FILE.to_owned(), text.to_string())).collect()
+        self.source.files()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let warning = "the environment offers no tasks, so a task is a seed of `reset`, which stays through a trial: \
+            `sample_tasks` and `set_task` would tell the task from the first state";
+        Vec::from_iter(self.guide.description.has_seeds_for_tasks.then(|| warning.into()))
     }
 }
 

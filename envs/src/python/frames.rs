@@ -31,6 +31,9 @@ pub(super) struct Description {
     pub action_bounds: Vec<[Option<f32>; 2]>,
     pub choices: Option<usize>,
     pub horizon: Option<usize>,
+    /// Whether the environment offers no tasks, so that a task is a seed of its `reset`.
+    #[serde(default, skip_serializing)]
+    pub has_seeds_for_tasks: bool,
 }
 
 impl Description {
@@ -40,6 +43,7 @@ impl Description {
             action_bounds: spaces.action_bounds.iter().map(|&(low, high)| [Some(low), Some(high)]).collect(),
             choices: spaces.choices,
             horizon: Some(spaces.horizon),
+            has_seeds_for_tasks: false,
         }
     }
 
@@ -47,12 +51,8 @@ impl Description {
         let bound = |[low, high]: &[Option<f32>; 2]| {
             (low.unwrap_or(f32::NEG_INFINITY), high.unwrap_or(f32::INFINITY))
         };
-        match self.choices {
-            Some(choices) => Spaces::discrete(self.observation_size, choices, horizon),
-            None => {
-                Spaces::new(self.observation_size, self.action_bounds.iter().map(bound).collect(), horizon)
-            }
-        }
+        let bounds = self.action_bounds.iter().map(bound).collect();
+        Spaces { choices: self.choices, ..Spaces::new(self.observation_size, bounds, horizon) }
     }
 }
 

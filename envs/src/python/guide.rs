@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::frames::{self, Description};
 use super::process::Process;
-use super::{decode, encode, lock};
+use super::source::Source;
+use super::{decode, encode, lock, python_sources};
 use crate::Error;
 
 /// The most tasks that a guide remembers.
@@ -27,6 +30,8 @@ type Values = BTreeMap<String, f64>;
 pub(super) struct Guide {
     /// What makes a worker open the environment.
     request: Vec<u8>,
+    /// The texts that its worker has imported. Once they are edited, it guides no further run.
+    code: Vec<String>,
     timeout: Duration,
     pub description: Description,
     /// The worker that draws tasks, which starts again when it is needed.
@@ -37,17 +42,24 @@ pub(super) struct Guide {
 }
 
 impl Guide {
-    /// The guide of the environment that `request` opens, which has shown that it can draw a task.
-    pub fn find(request: Vec<u8>, timeout: Duration) -> Result<Arc<Self>, Error> {
+    /// The guide of an environment, which has shown that it can draw a task.
+    pub fn find(
+        &Source { ref name, ref folder, ref kwargs, timeout, ref pickle, .. }: &Source,
+    ) -> Result<Arc<Self>, Error> {
+        let request =
+            encode(json!({ "name": name.trim(), "folder": folder, "kwargs": kwargs, "pickle": pickle }));
+        let code = python_sources(name, folder.as_ref(), pickle.as_deref());
         let mut guides = lock(&GUIDES);
         guides.retain(|guide| guide.strong_count() > 0);
-        let is_same = |guide: &Arc<Self>| guide.request == request && guide.timeout == timeout;
+        let is_same =
+            |guide: &Arc<Self>| guide.request == request && guide.timeout == timeout && guide.code == code;
         if let Some(guide) = guides.iter().filter_map(Weak::upgrade).find(is_same) {
             return Ok(guide);
         }
         let (worker, answer) = Process::open(&request, timeout)?;
         let guide = Arc::new(Self {
             request,
+            code,
             timeout,
             description: decode(&answer)?,
             worker: Some(worker).into(),

@@ -1,5 +1,6 @@
 //! The bridge to Python, both ways: Gymnasium environments as families, and ours served to Python.
 
+mod code;
 #[cfg(unix)]
 mod family;
 mod frames;
@@ -10,10 +11,12 @@ mod process;
 #[cfg(test)]
 mod properties;
 mod server;
+mod source;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+pub use self::code::python_sources;
 pub use self::server::serve;
 use crate::{Entry, Error};
 
@@ -30,6 +33,11 @@ pub(crate) fn entry() -> Entry {
     #[cfg(not(unix))]
     let build = |_: &mut crate::Settings| Err(Error::Input("`env.python` needs a Unix system".into()));
     Entry::new("python", "a Gymnasium environment", build)
+}
+
+/// The same keys, for a family that starts no Python.
+pub(crate) fn unopened_entry() -> Entry {
+    Entry::new("python", "a Gymnasium environment", source::read_unopened)
 }
 
 fn decode<T: serde::de::DeserializeOwned>(json: &[u8]) -> Result<T, Error> {

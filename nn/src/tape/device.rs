@@ -5,6 +5,7 @@
 //! number of threads, and with it the order of sums, to the caller.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -28,15 +29,40 @@ pub struct Device(Option<Arc<Remote>>);
 #[derive(Debug)]
 struct Remote {
     is_cuda: bool,
-    thread: Mutex<rayon::ThreadPool>,
+    thread: Mutex<Thread>,
     /// The keys of what has been dropped, and is yet to be freed on the device's thread.
     released: Mutex<Vec<usize>>,
 }
 
-impl Drop for Remote {
+#[derive(Debug)]
+struct Thread {
+    pool: ManuallyDrop<rayon::ThreadPool>,
+    /// The process that it runs in. A fork of that has no such thread, and would wait for it for ever.
+    process: u32,
+}
+
+impl Thread {
+    fn start<R: Recorder + 'static>(make: impl FnOnce() -> Result<R, String> + Send) -> Result<Self, String> {
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|cause| cause.to_string())?;
+        pool.install(|| make().map(|recorder| IDLE.set(vec![Rc::new(RefCell::new(recorder))])))?;
+        Ok(Self { pool: ManuallyDrop::new(pool), process: std::process::id() })
+    }
+
+    fn exact() -> Self {
+        Self::start(|| Ok(Dfdx::<f64, _>::new(dfdx::tensor::Cpu::default())))
+            .expect("a thread can be started")
+    }
+}
+
+impl Drop for Thread {
     /// Nothing waits for the thread to end, and a driver must not be called while the process exits.
     fn drop(&mut self) {
-        self.thread.get_mut().unwrap_or_else(PoisonError::into_inner).install(|| drop(IDLE.take()));
+        if self.process == std::process::id() {
+            self.pool.install(|| drop(IDLE.take()));
+            // SAFETY: nothing uses the pool after this.
+            unsafe { ManuallyDrop::drop(&mut self.pool) };
+        }
     }
 }
 
@@ -70,14 +96,8 @@ impl Graph {
 }
 
 impl Device {
-    fn start<R: Recorder + 'static>(
-        is_cuda: bool,
-        make: impl FnOnce() -> Result<R, String> + Send,
-    ) -> Result<Self, String> {
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|cause| cause.to_string())?;
-        pool.install(|| make().map(|recorder| IDLE.set(vec![Rc::new(RefCell::new(recorder))])))?;
-        Ok(Self(Some(Arc::new(Remote { is_cuda, thread: pool.into(), released: Mutex::default() }))))
+    fn on(thread: Thread, is_cuda: bool) -> Self {
+        Self(Some(Arc::new(Remote { is_cuda, thread: thread.into(), released: Mutex::default() })))
     }
 
     /// The device that computes on the calling thread, in `f32`.
@@ -90,8 +110,7 @@ impl Device {
     /// # Panics
     /// If no thread can be started.
     pub fn exact() -> Self {
-        Self::start(false, || Ok(Dfdx::<f64, _>::new(dfdx::tensor::Cpu::default())))
-            .expect("a thread can be started")
+        Self::on(Thread::exact(), false)
     }
 
     /// Opens the first visible NVIDIA GPU, which computes in `f32`.
@@ -100,7 +119,7 @@ impl Device {
     /// If this build has no CUDA, or if no GPU can be opened. The text says what to do.
     pub fn cuda() -> Result<Self, String> {
         #[cfg(feature = "cuda")]
-        return Self::start(true, || {
+        return Thread::start(|| {
             // cudarc panics if these two fail, as they do where the driver sees no GPU.
             let found = cudarc::driver::result::init().and_then(|()| cudarc::driver::result::device::get(0));
             let opened = found.map_err(Into::into).and_then(|_| dfdx::tensor::Cuda::try_build(0, 0));
@@ -122,7 +141,7 @@ impl Device {
                      CUDA_VISIBLE_DEVICES does not hide it, and that the driver is as new as the toolkit (580 for CUDA 13); or use the CPU"
                 )
             })
-        });
+        }).map(|thread| Self::on(thread, true));
         #[cfg(not(feature = "cuda"))]
         Err("this build has no CUDA: build it with `cargo build --release --features cuda`, or use the CPU"
             .into())
@@ -167,9 +186,13 @@ impl Device {
             work(&Graph { tape, bindings: RefCell::default() })
         };
         let Some(remote) = &self.0 else { return on_this_thread(&[]) };
-        let thread = remote.thread.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut thread = remote.thread.lock().unwrap_or_else(PoisonError::into_inner);
+        if thread.process != std::process::id() {
+            assert!(!remote.is_cuda, "a GPU cannot be used after a fork");
+            *thread = Thread::exact();
+        }
         let released = std::mem::take(&mut *remote.released.lock().unwrap_or_else(PoisonError::into_inner));
-        thread.install(|| on_this_thread(&released))
+        thread.pool.install(|| on_this_thread(&released))
     }
 
     /// The sum of `loss` at `params`, and its gradient.

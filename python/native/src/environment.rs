@@ -26,8 +26,8 @@ pub(crate) struct Slots {
     env: Mutex<VectorEnv>,
     /// For each slot, whether it has been reset.
     started: Vec<bool>,
-    /// The episode of slot 0 so far, if it is to be drawn.
-    film: Option<Vec<Scene>>,
+    /// Each slot's episode so far, if they are to be drawn.
+    films: Vec<Vec<Scene>>,
 }
 
 impl Slots {
@@ -43,11 +43,9 @@ impl Slots {
         Ok(task)
     }
 
-    fn shoot(&mut self) {
-        if let Some(mut film) = self.film.take() {
-            film.extend(self.env().scene(0));
-            self.film = Some(film);
-        }
+    fn shoot(&mut self, slot: usize) {
+        let scene = self.env().scene(slot);
+        self.films[slot].extend(scene);
     }
 }
 
@@ -68,7 +66,7 @@ impl Slots {
         let open = || {
             let family = embedded::family(&config, engine, set, &Registry::builtin())?;
             let env = VectorEnv::new(&*family, slots)?.into();
-            Ok(Self { family, env, started: vec![false; slots], film: None })
+            Ok(Self { family, env, started: vec![false; slots], films: vec![] })
         };
         py.detach(open).map_err(exception)
     }
@@ -107,8 +105,10 @@ impl Slots {
         let task = self.task_of(task_seed, values).map_err(exception)?;
         self.env().reset(slot, &task, seed).map_err(exception)?;
         self.started[slot] = true;
-        self.film.iter_mut().for_each(Vec::clear);
-        self.shoot();
+        if let Some(film) = self.films.get_mut(slot) {
+            film.clear();
+            self.shoot(slot);
+        }
         Ok(())
     }
 
@@ -144,7 +144,7 @@ impl Slots {
             py,
             &Vec::from_iter(flags(Outcome::Terminated).chain(flags(Outcome::Truncated))),
         )?;
-        self.shoot();
+        (0..self.films.len()).for_each(|slot| self.shoot(slot));
         Ok(ended)
     }
 
@@ -156,19 +156,20 @@ impl Slots {
         Ok(self.env().info(slot).map_err(exception)?.into_iter().collect())
     }
 
-    /// The seconds of a step, if the environment can be drawn. With `record`, slot 0 is filmed from now on.
+    /// The seconds of a step, if the environment can be drawn. With `record`, each slot is filmed from now on.
     fn prepare_film(&mut self, record: bool) -> PyResult<Option<f64>> {
         let task = self.family.task(0);
         self.env().reset(0, &task, 0).map_err(exception)?;
         self.started[0] = false;
-        self.film = record.then(Vec::new);
+        self.films = vec![vec![]; self.started.len() * usize::from(record)];
         Ok(self.env().scene(0).map(|scene| scene.step_seconds))
     }
 
-    /// The width and the pixels of slot 0's picture.
-    fn frame<'py>(&self, py: Python<'py>) -> PyResult<(usize, Bound<'py, PyByteArray>)> {
-        let image =
-            py.detach(|| embedded::frame(self.film.as_deref().unwrap_or_default())).map_err(exception)?;
+    /// The width and the pixels of a slot's picture.
+    fn frame<'py>(&self, py: Python<'py>, slot: usize) -> PyResult<(usize, Bound<'py, PyByteArray>)> {
+        let image = py
+            .detach(|| embedded::frame(self.films.get(slot).map_or(&[], |film| film)))
+            .map_err(exception)?;
         Ok((image.width, PyByteArray::new(py, image.pixels.as_flattened())))
     }
 }

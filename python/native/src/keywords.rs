@@ -41,6 +41,7 @@ impl<'py> Keywords<'py> {
 
     pub fn adaptation(&self, into: &mut Adaptation) -> PyResult<()> {
         into.adapt_episodes = self.take("adapt_episodes")?;
+        into.trust.trust = self.take("trust")?.unwrap_or_default();
         into.seed = self.take("seed")?.unwrap_or_default();
         into.mean_actions = self.take("mean_actions")?.unwrap_or_default();
         into.checkpoint = self.parse("checkpoint", str::parse)?.unwrap_or_default();

@@ -45,6 +45,7 @@ pub(crate) fn train(
     request.init = options.take("init")?;
     request.resume = options.take("resume")?;
     request.device = options.parse("device", embedded::choice)?.unwrap_or_default();
+    request.trust.trust = options.take("trust")?.unwrap_or_default();
     request.threads.threads = options.take("threads")?;
     options.overrides(&mut request.overrides)?;
     options.finish()?;

@@ -21,6 +21,10 @@ impl Run {
         py.detach(|| quickpaw::Run::open(folder, &Registry::builtin())).map(Self).map_err(exception)
     }
 
+    fn trust(&self) {
+        self.0.trust();
+    }
+
     fn rows<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         self.0.progress().map_err(exception)?.iter().map(|progress| row(py, progress)).collect()
     }

@@ -83,7 +83,8 @@ impl Table {
         let steps = (0..self.parts[0].1[0].steps.len()).map(|step| format!("Step {step}"));
         let header = ["Method", "Seeds"].map(String::from).into_iter().chain(steps).collect();
         let part = |(title, rows): &(String, Vec<Row>)| {
-            let decimals = decimals(rows);
+            let decimals =
+                crate::text::decimals(rows.iter().flat_map(|row| &row.steps).map(|step| step.value));
             let cells = |row: &Row| {
                 let name = match &row.minus {
                     Some(other) => format!("{} − {}", bracketed(&row.group), bracketed(other)),
@@ -153,12 +154,6 @@ pub(crate) struct Part {
 
 fn bracketed(label: &str) -> String {
     if label.contains(", ") { format!("({label})") } else { label.to_owned() }
-}
-
-/// One, or as many as give the largest return three digits.
-fn decimals(rows: &[Row]) -> usize {
-    let largest = rows.iter().flat_map(|row| &row.steps).map(|step| step.value.abs()).fold(1e-6, f64::max);
-    (2.0 - largest.log10().floor()).max(1.0) as usize
 }
 
 fn rows(section: &Section) -> Vec<Row> {

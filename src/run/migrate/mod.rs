@@ -65,7 +65,7 @@ pub(crate) fn config(mut draft: Draft, registry: &Registry) -> Result<Draft, Err
         |set: &str| old.get(&format!("tasks.{set}"))?.parse::<f64>().ok().filter(|count| *count > 0.0);
     if old.get("tasks.distinct") != Some("true")
         && SETS.into_iter().any(|set| count(set).is_some())
-        && Config::resolve(&draft, registry)?.passes_over_tasks()
+        && Config::resolve(&draft, registry).is_ok_and(|config| config.passes_over_tasks())
     {
         for (set, count) in SETS.into_iter().filter_map(|set| Some((set, count(set)?))) {
             draft.table["tasks"][set] = vec![Table::new(); count as usize].into();

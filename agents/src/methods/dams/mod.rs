@@ -26,8 +26,9 @@ pub(super) fn method() -> Method {
         let contexts = [("score", Context::Score), ("learned", Context::Learned)];
         let context = table.network().choice("context", Some(Context::Score), &contexts)?;
         let sampler = table.network().choice("sampler", Some(SamplerKind::Niaf), &SamplerKind::NAMES)?;
-        let score = ScoreConfig::read(table, sampler)?;
-        let learned = LearnedConfig::read(table, sampler)?;
+        let score = table.used_if(context == Context::Score, |table| ScoreConfig::read(table, sampler))?;
+        let learned =
+            table.used_if(context == Context::Learned, |table| LearnedConfig::read(table, sampler))?;
         match context {
             Context::Score => Ok(Arc::new(score)),
             Context::Learned => {

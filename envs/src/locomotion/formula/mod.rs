@@ -169,6 +169,10 @@ impl Family for Arc<FormulaFamily> {
         self.warnings.clone()
     }
 
+    fn memory(&self) -> f64 {
+        EngineKind::memory(&self.robot)
+    }
+
     fn files(&self) -> Vec<(String, String)> {
         self.files.clone()
     }

@@ -21,6 +21,15 @@ from .wrappers import Unfit
 REFUSALS_OF_SEED = ("unexpected keyword argument 'seed'", "takes no keyword arguments")
 
 
+def unpacked(step: Any) -> Any:
+    """The values of what `step` returned, which garage puts in a record."""
+    if hasattr(step, "timeout") and hasattr(step, "terminal"):
+        return step.observation, step.reward, step.terminal, step.timeout, step.env_info
+    if not hasattr(step, "__len__"):
+        raise Unfit(f"`step` returned a {type(step).__name__}: expected 5 values, the older 4, or an EnvStep")
+    return step
+
+
 class Slot:
     def __init__(self, factory: Factory, warn: Callable[[str], None]) -> None:
         self.generators = Generators()
@@ -51,6 +60,7 @@ class Episodes:
             "action_bounds": self.actions.bounds,
             "choices": self.actions.choices,
             "horizon": horizon_of(self.slots[0].env),
+            "has_seeds_for_tasks": self.tasks.are_seeds,
         }
 
     def draw(self, slot: Slot, seed: int) -> Any:
@@ -70,11 +80,13 @@ class Episodes:
         slot = self.slots[index]
         drawn = self.draw(slot, start["task_seed"])
         task = with_values(drawn, start["values"])
-        slot.generators.seed(start["seed"], slot.env)
+        # An environment without tasks may draw one in `reset`, and must then draw the same all through a trial.
+        seed = start["task_seed" if self.tasks.are_seeds else "seed"]
+        slot.generators.seed(seed, slot.env)
         if task is not drawn or not self.tasks.draw_sets:
             self.tasks.set(slot.env, task)
         try:
-            first = slot.env.reset(seed=start["seed"] % 2**32) if self.takes_seed else slot.env.reset()
+            first = slot.env.reset(seed=seed % 2**32) if self.takes_seed else slot.env.reset()
         except TypeError as error:
             # No signature tells: a wrapper takes any option, and hands it to a `reset` that may take none.
             if not self.takes_seed or not any(part in str(error) for part in REFUSALS_OF_SEED):
@@ -83,6 +95,8 @@ class Episodes:
         else:
             if isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict):
                 first = first[0]
+            if self.tasks.are_seeds:
+                slot.generators.seed(start["seed"], slot.env)
             slot.info = Info(self.warn)
             return np.asarray(self.flatten(first), "<f4").tobytes()
         return self.reset(start)
@@ -112,6 +126,8 @@ class Episodes:
             slot = self.slots[index]
             slot.generators.activate()
             result = slot.env.step(actions[index])
+            if type(result) is not tuple:
+                result = unpacked(result)
             if len(result) == 5:
                 observation, reward, terminated, truncated, info = result
             elif len(result) == 4:

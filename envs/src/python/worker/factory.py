@@ -114,12 +114,13 @@ def maker_of(library: str, name: str) -> Callable[..., Any]:
 
 
 def horizon_of(env: Any) -> int | None:
-    """The length of an episode, by the environment's id or else by VariBAD's or Meta-World's attribute."""
+    """The length of an episode, by the environment's id or else by an attribute of another library's."""
     horizon = getattr(getattr(env, "spec", None), "max_episode_steps", None)
     if horizon == sys.maxsize:
         horizon = sys.modules["gymnasium"].spec(env.spec.id).max_episode_steps
         env = env.unwrapped
-    horizon = horizon or attribute(env, "_max_episode_steps", "max_path_length")
+    horizon = horizon or attribute(env, "_max_episode_steps", "max_path_length", "max_episode_length")
+    horizon = horizon or getattr(getattr(env, "spec", None), "max_episode_length", None)
     return (
         int(horizon) if isinstance(horizon, (int, float, np.integer)) and 1 <= horizon < sys.maxsize else None
     )

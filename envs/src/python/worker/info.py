@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 MAX_NAMES = 256
-SUCCESSES = ("success", "is_success")
 # A set, since `isinstance` on NumPy's types is slow enough to show.
 NUMBERS = {float, int, bool, *(np.dtype(code).type for code in "?efdgbhilqBHILQ")}
 
@@ -41,7 +40,9 @@ class Info:
     def means(self) -> dict[str, float]:
         """Each number's mean over the episode, but for a success whether any step had it."""
         means = {str(name): total / count for name, (total, count) in self.totals.items()}
-        successes = {name: float(means.pop(name) > 0) for name in SUCCESSES if name in means}
+        successes = {
+            name: float(means.pop(name) > 0) for name in list(means) if name.lower().endswith("success")
+        }
         if len(means) > MAX_NAMES:
             self.warn(f"`info` has more than {MAX_NAMES} numbers: only the first, and successes, are logged")
         # A sum may overflow, and JSON has no infinity.

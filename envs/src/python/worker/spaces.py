@@ -57,7 +57,8 @@ def counts_of(space: Any, kind: str) -> Any:
 def observations_of(space: Any) -> Observations:
     """Flattens as Gymnasium does, with each discrete component one-hot."""
     gymnasium = sys.modules.get("gymnasium")
-    if gymnasium and isinstance(space, gymnasium.Space) and not hasattr(space, "low"):
+    is_ours = hasattr(space, "low") or any(base.__name__ in ("Dict", "Tuple") for base in type(space).__mro__)
+    if gymnasium and isinstance(space, gymnasium.Space) and not is_ours:
         flatten = functools.partial(gymnasium.spaces.flatten, space)
         return Observations(int(gymnasium.spaces.flatdim(space)), flatten)
     kind = kind_of(space, "observation")
@@ -65,6 +66,8 @@ def observations_of(space: Any) -> Observations:
         return Observations(int(np.prod(space.shape)), lambda seen: seen)
     if kind in ("Dict", "Tuple"):
         parts = {key: observations_of(part) for key, part in parts_of(space).items()}
+        # One that has been emptied, as to hide a context, has nothing to put together.
+        parts = {key: part for key, part in parts.items() if part.size}
         return Observations(
             sum(part.size for part in parts.values()),
             lambda seen: np.concatenate([np.ravel(part.flatten(seen[key])) for key, part in parts.items()]),
@@ -93,14 +96,16 @@ def actions_of(space: Any) -> Actions:
     if kind != "Discrete" and np.prod(sizes, dtype=float) > MAX_COMBINATIONS:
         return continuous(space)
 
+    first = int(getattr(space, "start", 0)) if kind == "Discrete" else 0
+
     def decode(rows: Any) -> list[Any]:
-        indices = rows.astype(int)
+        indices = rows.astype(int) - first
         if kind != "Discrete":
             indices = np.column_stack(np.unravel_index(indices[:, 0], sizes))
         return members(space, indices.reshape(-1, *counts.shape))
 
     choices = int(np.prod(sizes))
-    return Actions([[0, choices - 1]], decode, choices)
+    return Actions([[first, first + choices - 1]], decode, choices)
 
 
 def members(space: Any, indices: Any) -> list[Any]:

@@ -15,8 +15,10 @@ ADVICE = """To give it tasks, add this method to it or to a wrapper:
 
 
 class Tasks:
-    """A family of one task, and the base of the conventions."""
+    """The base of the conventions."""
 
+    # Whether a task is no more than a seed of `reset`.
+    are_seeds = False
     # Whether `draw` leaves the environment in the task that it returns.
     draw_sets = False
 
@@ -25,6 +27,27 @@ class Tasks:
 
     def set(self, env: Any, task: Any) -> None:
         """Puts the environment into `task`, from its next reset on."""
+
+
+class Seeded(Tasks):
+    """That of an environment which offers none. amago's and popgym's draw their task in `reset`."""
+
+    are_seeds = True
+
+
+class Contextual(Tasks):
+    """CARL's: `contexts`, of which a `context_selector` takes one at each reset."""
+
+    def draw(self, env: Any) -> Any:
+        return {"index": random.randrange(len(attribute(env, "contexts")))}
+
+    def set(self, env: Any, task: Any) -> None:
+        contexts = list(attribute(env, "contexts").values())
+        index = task["index"]
+        if index not in range(len(contexts)):
+            raise Unfit(f"`index` is {index}: expected a whole number below {len(contexts)}")
+        # A subclass of its selector overrides this method, and `reset` applies a context that has changed.
+        attribute(env, "context_selector")._select = lambda: (contexts[index], index)
 
 
 class Sampled(Tasks):
@@ -118,7 +141,8 @@ def tasks_of(env: Any, warn: Callable[[str], None]) -> Tasks:
     if not set_task and not reset_task:
         if sample or indices:
             raise Unfit("it can draw tasks, but has neither `set_task(task)` nor `reset_task(task)`")
-        return Tasks()
+        has_contexts = attribute(env, "context_selector") and len(attribute(env, "contexts") or ()) > 1
+        return Contextual() if has_contexts else Seeded()
     if indices:
         return Indexed()
     if sample and accepts(sample, 1):
@@ -131,5 +155,5 @@ def tasks_of(env: Any, warn: Callable[[str], None]) -> Tasks:
         return Overheard()
     if not sample and attribute(env, "sample_task"):
         return Sampled()
-    warn(f"the environment can be put in a task but cannot draw one, so it is a family of one task. {ADVICE}")
-    return Tasks()
+    warn(f"the environment can be put in a task but cannot draw one, so that goes unused. {ADVICE}")
+    return Seeded()

@@ -67,7 +67,7 @@ impl Table {
         // A title, with or without empty cells after it, may stand above the header.
         let is_title = |Record { cells, .. }: &Record| {
             cells.iter().filter(|cell| !cell.is_empty()).count() < 2
-                || cells.len() != width && !has_numbers(cells)
+                || cells.len() < width && !has_numbers(cells)
         };
         let rows = || records(text, separator).skip_while(|row| row.as_ref().is_ok_and(is_title));
         let first_two = rows().take(2).collect::<Result<Vec<_>, _>>()?;
@@ -83,12 +83,19 @@ impl Table {
             return Err("it has no rows of numbers".into());
         }
         let numbered = |at| format!("x{}", at + 1);
-        let names: Vec<_> = (0..width)
+        // The header may go on over columns that are empty. One of those cannot be the label.
+        let names: Vec<_> = (0..width.max(header.as_ref().map_or(0, Vec::len)))
             .map(|at| {
                 header.as_ref().map_or_else(|| numbered(at), |own| own.get(at).cloned().unwrap_or_default())
             })
             .collect();
         let target = label_column(&names, label)?;
+        if target >= width {
+            return Err(format!(
+                "the label's column `{:.40}` is empty; --label names another",
+                names[target]
+            ));
+        }
         // A first column without a name is the row numbers that pandas and R write.
         let mut columns: Vec<_> =
             (usize::from(names[0].is_empty())..width).filter(|&at| at != target).collect();

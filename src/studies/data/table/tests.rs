@@ -7,6 +7,18 @@ use super::*;
 const CLEAN: &str = "age,dose,label\n31,0.5,no\n45,-1.25,yes\n52,2,no\n";
 
 #[test]
+fn an_empty_column_is_never_replaced_by_another_as_the_label() {
+    for header in ["age,dose,label", "age,dose,outcome"] {
+        let refusal = Table::parse(&format!("{header}\n31,0,\n45,1,\n52,0,\n"), None, None).unwrap_err();
+        assert!(refusal.contains("is empty"), "{refusal}");
+    }
+    assert_eq!(
+        Table::parse(&CLEAN.replace("label", "label,notes"), None, None),
+        Table::parse(CLEAN, None, None)
+    );
+}
+
+#[test]
 fn it_reads_the_same_however_it_was_saved() {
     let clean = Table::parse(CLEAN, None, None).unwrap();
     assert_eq!(

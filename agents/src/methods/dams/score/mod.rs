@@ -21,7 +21,7 @@ use self::proposal::{ParticleInputs, Proposal};
 use crate::acting::TaskPolicies;
 use crate::data::Samples;
 use crate::learner::{
-    Adapts, Agent, GradientAgent, InnerLoop, Learner, MethodConfig, PARAMETER, Solve, Workload,
+    Adapted, Adapts, Agent, GradientAgent, InnerLoop, Learner, MethodConfig, PARAMETER, Solve, Workload,
 };
 use crate::optim::{Adaptation, Diagnostics, ParticleMap, Round};
 use crate::policy::Network;
@@ -76,8 +76,15 @@ struct Draw {
     episodes: usize,
 }
 
+impl Draw {
+    /// Step `k` explores with draw `k`, and all tests share one that no step can reach.
+    fn for_tests(episodes: usize) -> Self {
+        Self { index: usize::MAX - 1, episodes }
+    }
+}
+
 /// What the prior has collected so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Explored {
     /// What episodes before these revealed.
     earlier: PooledEvidence,
@@ -237,35 +244,31 @@ impl InnerLoop for ScoreDams {
         Ok(diagnostics)
     }
 
-    fn adapt(
+    fn start(&self, learner: &Learner, parameters: &[f64], collector: &Collector, episodes: usize) -> Actor {
+        self.act(learner, parameters, collector, Draw::for_tests(episodes), &PooledEvidence::default())
+            .0
+            .actor()
+    }
+
+    fn step(
         &self,
         learner: &Learner,
         parameters: &[f64],
         collector: &mut Collector,
-        steps: usize,
+        before: &Adapted,
         episodes: usize,
-    ) -> Result<Vec<Actor>, Error> {
-        // Step k explores with draw k, and all tests share the draw that no step can reach.
-        let test = Draw { index: usize::MAX - 1, episodes };
-        let nothing = PooledEvidence::default();
-        let mut explored = Explored::default();
-        let mut actors = vec![self.act(learner, parameters, collector, test, &nothing).0.actor()];
-        for index in 0..steps {
-            let (prior, _) = self.act(
-                learner,
-                parameters,
-                collector,
-                Draw { index, episodes: collector.episodes() },
-                &nothing,
-            );
-            Self::explore(collector, prior, &mut explored)?;
-            let (pooled, _) = Self::pool(learner, collector, &explored);
-            actors.push(self.act(learner, parameters, collector, test, &pooled).0.actor());
-            if explored.episodes[0].len() >= BASELINE_EPISODES {
-                explored = Explored { earlier: pooled, ..Explored::default() };
-            }
+    ) -> Result<Adapted, Error> {
+        let so_far = before.evidence.as_ref().and_then(|evidence| evidence.downcast_ref::<Explored>());
+        let mut explored = so_far.cloned().unwrap_or_default();
+        let draw = Draw { index: before.steps, episodes: collector.episodes() };
+        let (prior, _) = self.act(learner, parameters, collector, draw, &PooledEvidence::default());
+        Self::explore(collector, prior, &mut explored)?;
+        let (pooled, _) = Self::pool(learner, collector, &explored);
+        let actor = self.act(learner, parameters, collector, Draw::for_tests(episodes), &pooled).0.actor();
+        if explored.episodes[0].len() >= BASELINE_EPISODES {
+            explored = Explored { earlier: pooled, ..Explored::default() };
         }
-        Ok(actors)
+        Ok(Adapted { evidence: Some(Arc::new(explored)), ..before.then(actor) })
     }
 
     fn save(&self, saver: &mut Saver) {

@@ -1,26 +1,23 @@
-//! The Python files that a config's environment is made of.
+//! The Python files that an environment is made of. Finding them runs none of them.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-
-use super::Config;
-use super::identity::checksum_of_lines;
-use crate::files;
 
 const MAX_BYTES: u64 = 16 << 20;
 
-impl Config {
-    /// A checksum of the module of `env.python`, and of all that it imports from `env.python_path`.
-    /// There is none for code that is installed elsewhere. A pickle states its own.
-    pub(crate) fn code_checksum(&self) -> Option<String> {
-        if self.text("env", "pickle").is_some() {
-            let saved: serde_json::Value = serde_json::from_str(&self.family.files().first()?.1).ok()?;
-            return saved["checksum"].as_str().map(String::from);
-        }
-        let module = self.text("env", "python")?.split_once(':')?.0;
-        let sources = sources(Path::new(self.text("env", "python_path")?), module.trim());
-        (!sources.is_empty()).then(|| checksum_of_lines(sources.iter().map(String::as_str)))
-    }
+/// The texts of the user's own modules behind `env.python`, which is `name`, or behind its `pickle`. Code that is
+/// installed is not among them.
+#[doc(hidden)]
+pub fn python_sources(name: &str, folder: &Path, pickle: Option<&str>) -> Vec<String> {
+    let Some(pickle) = pickle else {
+        return name.split_once(':').map_or(vec![], |(module, _)| sources(folder, module.trim()));
+    };
+    let saved: serde_json::Value = serde_json::from_str(pickle).unwrap_or_default();
+    let modules = saved["modules"].as_object().into_iter().flatten();
+    modules
+        .flat_map(|(module, folder)| sources(folder.as_str().unwrap_or_default().as_ref(), module))
+        .collect()
 }
 
 /// The texts of `module` and of what it imports, as far as they are in `folder`. A package counts whole.
@@ -35,7 +32,14 @@ fn sources(folder: &Path, module: &str) -> Vec<String> {
             continue;
         }
         for path in python_files(&folder.join(top)).into_iter().chain([folder.join(format!("{top}.py"))]) {
-            let Ok(bytes) = files::read(&path, MAX_BYTES) else { continue };
+            let mut bytes = Vec::new();
+            if !path.is_file()
+                || std::fs::File::open(path)
+                    .and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes))
+                    .is_err()
+            {
+                continue;
+            }
             let text = String::from_utf8_lossy(&bytes).into_owned();
             pending.extend(text.lines().flat_map(imports).map(String::from));
             texts.push(text);
