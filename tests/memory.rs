@@ -66,7 +66,7 @@ fn overestimate(method: &str, [tasks, episodes, horizon]: [usize; 3], hidden: [u
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("config.toml");
     let env = format!("env = {{ id = 'cheetah-dir-v1', engine = 'simd', horizon = {horizon} }}");
-    std::fs::write(&path, format!("iterations = 1\n{env}\n{learner}")).unwrap();
+    std::fs::write(&path, format!("preset = 'paper'\niterations = 1\n{env}\n{learner}")).unwrap();
     let config = Config::load(path.to_str().unwrap(), &[""; 0], &Registry::builtin()).unwrap();
 
     let before = BYTES.live.load(Relaxed);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use quickpaw_envs::{Error, Registry, Settings, Spaces, Stream};
+use quickpaw_nn::Activation;
 use toml::Table;
 
 use crate::backend::BackendKind;
@@ -11,7 +12,7 @@ use crate::learner::{
     Workload, tape_numbers,
 };
 use crate::methods;
-use crate::optim::Schedule;
+use crate::optim::{Schedule, Solver};
 use crate::policy::Network;
 use crate::rollout::{MAX_EPISODES, Standardiser};
 use crate::tensors::{TRAINING, Tensors};
@@ -80,6 +81,16 @@ impl LearnerSettings {
                 "`agent.inner_steps` is 0: expected 1 to 100, since this `{kind}` agent adapts only between episodes"
             ));
         }
+        let step = config.agent.step;
+        if self.adapts_by_gradient()
+            && step.rate > 0.0
+            && !step.first_order
+            && config.agent.activation == Activation::RmsSilu
+        {
+            return Some(format!(
+                "`agent.activation` is \"rms-silu\": expected \"tanh\" or \"relu\", since `{kind}` needs second derivatives"
+            ));
+        }
         let is_unbounded = spaces.action_bounds.iter().any(|(low, high)| low.abs().max(high.abs()) >= 1e30);
         let fault = spaces.choices.map(|_| "are discrete").or(is_unbounded.then_some("have no bounds"))?;
         (config.optimizer == OptimizerKind::Sac).then(|| {
@@ -116,7 +127,7 @@ impl LearnerSettings {
 
     /// Whether the length of the run decides its numbers.
     pub fn has_schedule(&self) -> bool {
-        self.config.schedule != Schedule::Constant || self.config.policy.final_std.is_some()
+        self.config.schedule != Schedule::Constant || self.config.policy.noise.has_own_schedule()
     }
 
     /// Whether adapting needs noisy actions.
@@ -126,7 +137,9 @@ impl LearnerSettings {
 
     /// Whether an episode that the environment truncates is given the value of going on.
     pub fn bootstraps(&self) -> bool {
-        self.config.optimizer == OptimizerKind::Sac || self.has_value_network() && self.config.value.bootstrap
+        self.config.optimizer == OptimizerKind::Sac
+            || self.has_value_network()
+                && (self.config.value.bootstrap || self.config.value.knows_horizon && !self.method.explores())
     }
 
     fn has_value_network(&self) -> bool {
@@ -141,8 +154,18 @@ impl LearnerSettings {
         let optimizer = self.config.optimizer;
         let is_sac = optimizer == OptimizerKind::Sac;
         let has_own_loop = self.adapts_by_gradient() || !self.has_known_state();
-        let idle: [(bool, &[&str]); 12] = [
+        let idle: [(bool, &[&str]); 13] = [
             (optimizer != OptimizerKind::Trpo, &["trpo"]),
+            (
+                self.config.trpo.solver == Solver::Kfac && !has_own_loop,
+                &[
+                    "trpo.fisher_fraction",
+                    "trpo.cg_steps",
+                    "trpo.cg_damping",
+                    "trpo.backtracks",
+                    "trpo.backtrack_ratio",
+                ],
+            ),
             (optimizer != OptimizerKind::Ppo, &["ppo"]),
             (!is_sac, &["sac"]),
             (
@@ -157,19 +180,22 @@ impl LearnerSettings {
             ),
             (self.spaces.choices.is_some(), &["policy.initial_std", "policy.final_std"]),
             (has_own_loop, &["policy.entropy_bonus", "ppo.minibatch"]),
-            (has_own_loop || is_sac, &["value"]),
+            (has_own_loop || is_sac, &["value.hidden"]),
             (
                 !self.has_value_network(),
                 &[
                     "value.lr",
                     "value.epochs",
                     "value.minibatch",
-                    "value.scale_rewards",
+                    "value.optimizer",
                     "value.bootstrap",
                     "value.sees_reward",
                 ],
             ),
-            (self.method.trains_through_time(), &["value.lr", "value.epochs", "value.minibatch"]),
+            (
+                self.method.trains_through_time(),
+                &["value.optimizer", "value.lr", "value.epochs", "value.minibatch"],
+            ),
             (!has_own_loop, &["agent.first_order"]),
             (
                 !has_own_loop && self.method.adapts() != Adapts::WhenTested,
@@ -260,7 +286,7 @@ fn read_agent(agent: &mut Settings, spaces: &Spaces, registry: &Registry) -> Res
     }
     let chosen = agent.network().choice("kind", Some(0), &kinds)?;
     let given = agent.clone();
-    methods[chosen].defaults.clone().overridden(agent)?;
+    methods[chosen].defaults.clone().overridden(agent, spaces)?;
     // A method may read a shared key too. It then sees what was given, and else its default holds for all.
     let inherited: Table =
         agent.resolved().clone().into_iter().filter(|(key, _)| key != "kind" && given.has(key)).collect();
@@ -278,7 +304,7 @@ fn read_agent(agent: &mut Settings, spaces: &Spaces, registry: &Registry) -> Res
                 let own = Chosen {
                     kind,
                     method: read(table, spaces)?,
-                    agent: defaults.overridden(table)?,
+                    agent: defaults.overridden(table, spaces)?,
                     backend,
                 };
                 found = found.take().or((index == chosen).then_some(own));

@@ -115,13 +115,14 @@ impl<'a> Loader<'a> {
     /// Takes what [`Saver::train_state`] saved. Without an optimiser's state, that starts afresh.
     pub fn train_state(&mut self, name: &str, state: &mut TrainState) -> Result<(), Error> {
         let layout = state.params.layout().clone();
-        *state = TrainState::new(&layout, &self.blocks(&prefix(name), &layout)?);
+        state.params.load(&self.blocks(&prefix(name), &layout)?);
         let parts = state.optimizer.state();
         let full_name = |part: &str| format!("{TRAINING}{name}.{part}");
-        if self.has(&full_name(parts[0].0)) {
-            let found = parts.iter().map(|(part, fresh)| self.row(&full_name(part), fresh.len()));
-            state.optimizer.restore(&found.collect::<Result<Vec<_>, _>>()?);
-        }
+        let is_saved = self.has(&full_name(parts[0].0));
+        let found = parts.iter().map(|(part, own)| {
+            if is_saved { self.row(&full_name(part), own.len()) } else { Ok(vec![0.0; own.len()]) }
+        });
+        state.optimizer.restore(&found.collect::<Result<Vec<_>, _>>()?);
         Ok(())
     }
 

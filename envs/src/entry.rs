@@ -29,8 +29,11 @@ pub struct Entry {
     pub id: &'static str,
     /// One line for `quickpaw env list`.
     pub description: &'static str,
-    /// TOML with the protocol's settings outside `[env]`, which a config then overrides.
+    /// TOML with settings outside `[env]`, which a config and its own `preset` then override.
     pub defaults: &'static str,
+    /// The same for `preset = "paper"` alone.
+    #[doc(hidden)]
+    pub protocol: &'static str,
     /// The returns of hand-made policies in an episode, by name, at the id's own settings.
     #[doc(hidden)]
     pub baselines: &'static [(&'static str, f64)],
@@ -46,7 +49,15 @@ impl Entry {
         description: &'static str,
         build: impl Fn(&mut Settings) -> Result<Box<dyn Family>, Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { id, description, defaults: "", baselines: &[], plan: None, build: Arc::new(build) }
+        Self {
+            id,
+            description,
+            defaults: "",
+            protocol: "",
+            baselines: &[],
+            plan: None,
+            build: Arc::new(build),
+        }
     }
 
     /// Makes the family from the `[env]` table.

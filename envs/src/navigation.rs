@@ -13,7 +13,7 @@ pub(crate) fn entry() -> Entry {
         let tasks = Tasks::read(env, vec![("goal_x", side.clone()), ("goal_y", side)])?;
         Ok(family_of(spaces, tasks, Point::default))
     });
-    entry.defaults = "iterations = 100\nagent.maml.inner_lr = 0.5";
+    entry.protocol = "iterations = 100\nagent.maml.inner_lr = 0.5";
     entry
 }
 

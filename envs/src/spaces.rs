@@ -14,6 +14,8 @@ pub struct Spaces {
     pub choices: Option<usize>,
     /// Whether a policy acts within ±1, which is then stretched over each finite pair of bounds.
     pub scales_actions: bool,
+    /// How long a step takes, if the environment has a clock.
+    pub step_seconds: Option<f64>,
 }
 
 impl Spaces {
@@ -22,7 +24,14 @@ impl Spaces {
 
     /// Spaces with continuous actions.
     pub fn new(observation_size: usize, action_bounds: Vec<(f32, f32)>, horizon: usize) -> Self {
-        Self { observation_size, action_bounds, horizon, choices: None, scales_actions: false }
+        Self {
+            observation_size,
+            action_bounds,
+            horizon,
+            choices: None,
+            scales_actions: false,
+            step_seconds: None,
+        }
     }
 
     /// Spaces in which an action is one of `choices`.

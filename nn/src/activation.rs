@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use crate::Var;
 use crate::matrix::Matrix;
 use crate::simd::Register;
 
@@ -16,11 +17,31 @@ pub enum Activation {
     Relu,
     /// The hyperbolic tangent.
     Tanh,
+    /// `n · sigmoid(n)` of `n = x / rms(x)`: RMSNorm without a gain, and then SiLU. A layer's scale then changes
+    /// nothing, so it cannot saturate.
+    RmsSilu,
 }
 
 impl Activation {
     /// Each activation with its name in configs and files.
-    pub const NAMES: [(&str, Self); 2] = [("relu", Self::Relu), ("tanh", Self::Tanh)];
+    pub const NAMES: [(&str, Self); 3] =
+        [("relu", Self::Relu), ("tanh", Self::Tanh), ("rms-silu", Self::RmsSilu)];
+
+    /// What [`Self::RmsSilu`] adds to the mean square.
+    pub const EPSILON: f32 = 1e-5;
+
+    /// The definition.
+    pub(crate) fn define(self, x: Var<'_>) -> Var<'_> {
+        match self {
+            Self::Relu => x.relu(),
+            Self::Tanh => x.tanh(),
+            Self::RmsSilu => {
+                let normed = x
+                    / (x.square().row_sums() * (1.0 / x.shape()[1] as f64) + f64::from(Self::EPSILON)).sqrt();
+                normed * normed.sigmoid()
+            }
+        }
+    }
 }
 
 /// The last part of a product, applied to each number of the result.
@@ -50,7 +71,8 @@ impl Finish<'_> {
     pub(crate) fn run<S: Simd>(self, simd: S, values: &mut Matrix, rows: Range<usize>) {
         let cells = values.cells_mut(simd, rows.clone()).iter_mut();
         match self {
-            Self::Nothing => {}
+            // That has passes of its own, over whole rows.
+            Self::Nothing | Self::Apply(Activation::RmsSilu) | Self::Chain(Activation::RmsSilu, _) => {}
             Self::Apply(Activation::Relu) => {
                 for cell in cells {
                     *cell = Register::splat(simd, 0.0).max(Register(simd, *cell)).1;
@@ -67,7 +89,7 @@ impl Finish<'_> {
                     let h = Register(simd, h);
                     *cell = match activation {
                         Activation::Relu => h.where_positive(x, x.all(0.0)).1,
-                        Activation::Tanh => (x * h.tanh_slope()).1,
+                        _ => (x * h.tanh_slope()).1,
                     };
                 }
             }

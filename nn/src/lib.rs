@@ -7,6 +7,7 @@
 //! This crate serves quickpaw alone. Only what quickpaw re-exports is stable.
 
 mod activation;
+mod kronecker;
 mod layers;
 mod layout;
 mod matrix;
@@ -15,9 +16,11 @@ mod params;
 pub mod prefetch;
 mod product;
 pub mod simd;
+mod soap;
 mod tape;
 
 pub use activation::Activation;
+pub use kronecker::KroneckerFactors;
 pub use layers::{Activations, Gate, Gru, Linearised, Mlp, MlpTrace, Multiplier, Niaf, NiafStart};
 pub use layout::{Block, Init, Layout};
 pub use matrix::{Matrix, View};
@@ -26,4 +29,5 @@ pub use params::Params;
 pub use product::{Start, flops_on_this_thread};
 pub use pulp;
 pub use simd::Register;
+pub use soap::Soap;
 pub use tape::{Bound, Device, Graph, Layer, Stored, Var};

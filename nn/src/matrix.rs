@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use nalgebra::DMatrix;
 use pulp::Simd;
 
 use crate::{Register, with_simd};
@@ -283,6 +284,44 @@ impl Matrix {
                 self.set(self.rows - 1, register, old + (sums[0] + sums[1]) + (sums[2] + sums[3]));
             }
         });
+    }
+
+    /// The numbers, row after row.
+    pub fn to_vec(&self) -> Vec<f64> {
+        let mut values = vec![0.0; self.rows * self.columns];
+        self.store(&mut values);
+        values
+    }
+
+    /// `left · right`.
+    pub(crate) fn product(left: View, right: &Self) -> Self {
+        let mut product = Self::zeros(left.shape[0], right.columns);
+        product.multiply(crate::Start::Zero, &[(left, right)]);
+        product
+    }
+
+    /// All rows.
+    pub(crate) fn all(&self) -> View<'_> {
+        self.view(self.rows)
+    }
+
+    pub(crate) fn transposed(&self) -> Self {
+        let mut transpose = Self::zeros(self.columns, self.rows);
+        transpose.transpose(self);
+        transpose
+    }
+
+    /// Becomes `decay · self + weight · xᵀx`.
+    pub(crate) fn add_gram(&mut self, decay: f32, weight: f32, x: &Self) {
+        let gram = Self::product(x.all().transposed(), x);
+        with_simd!(|_simd| for (sum, new) in self.padded_mut().iter_mut().zip(gram.padded()) {
+            *sum = crate::optimizer::flushed(decay * *sum + weight * new);
+        });
+    }
+
+    /// The same numbers, for nalgebra's decompositions.
+    pub(crate) fn to_dense(&self) -> DMatrix<f32> {
+        DMatrix::from_fn(self.rows, self.columns, |row, column| self.row(row)[column])
     }
 
     /// Where in memory the matrix lies.

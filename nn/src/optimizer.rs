@@ -6,11 +6,11 @@ use crate::{Init, Layout, Params, with_simd};
 const MAX_NORM: f32 = 1.0;
 const MEAN_DECAY: f32 = 0.9;
 const SQUARE_DECAY: f32 = 0.999;
-const EPSILON: f32 = 1e-8;
+pub(crate) const EPSILON: f32 = 1e-8;
 /// A moment below this becomes 0. A dead unit's would decay into subnormal numbers, which are slow.
 const NEGLIGIBLE: f32 = 1e-30;
 /// Beyond this the count of steps no longer matters, and an `f32` still holds it.
-const MAX_STEPS: u32 = 1 << 20;
+pub(crate) const MAX_STEPS: u32 = 1 << 20;
 
 /// A loss, and its gradient.
 #[derive(Clone)]
@@ -45,7 +45,7 @@ pub trait Optimizer: Send + Sync {
     /// All that its steps have changed, by name.
     fn state(&self) -> Vec<(&'static str, Vec<f64>)>;
 
-    /// Takes the parts of a [`Self::state`], in their order.
+    /// Takes the parts of a [`Self::state`], in their order. Zeros are the state before any step.
     fn restore(&mut self, state: &[Vec<f64>]);
 }
 
@@ -117,7 +117,7 @@ impl Optimizer for Adam {
 }
 
 #[inline(always)]
-fn flushed(moment: f32) -> f32 {
+pub(crate) fn flushed(moment: f32) -> f32 {
     if moment.abs() < NEGLIGIBLE { 0.0 } else { moment }
 }
 

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::flat::{Flat, nested, parse_value};
 use super::keys::{CONFIG_FILE, is_of_a_method};
-use super::layers::{Choice, merge, overlay};
+use super::layers::{Choice, PAPER, merge, overlay};
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -65,6 +65,12 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn new(table: Table, origin: impl Into<PathBuf>) -> Self {
         Self { table, origin: origin.into(), assignments: vec![] }
+    }
+
+    /// The settings of a run. They have every key, so no preset lies under them.
+    pub fn complete(mut table: Table, origin: impl Into<PathBuf>) -> Self {
+        table.entry("preset").or_insert(PAPER.into());
+        Self::new(table, origin)
     }
 
     /// A file of that name comes before a built-in config.
@@ -178,7 +184,7 @@ impl Draft {
             let home = path.iter().try_fold(&mut file, |table, part| table.get_mut(part)?.as_table_mut());
             home.map(|table| table.remove(last));
         }
-        choice.with_preset(overlay(file, choice.select(self.assigned_table())?))
+        Ok(overlay(file, choice.select(self.assigned_table())?))
     }
 }
 

@@ -1,5 +1,5 @@
-//! The one merge of settings. From the bottom up, its layers are the environment's defaults, the `preset`, the file,
-//! and the assignments. Each may have a table `[when.KIND]`, which overrides that layer's keys for one method.
+//! The one merge of settings. From the bottom up, its layers are the usual preset, the environment's defaults, the
+//! config's own `preset`, the file, and the assignments. Each may have a table `[when.KIND]`, which overrides that layer's keys for one method.
 
 use quickpaw_envs::{Entry, Settings};
 use toml::{Table, Value};
@@ -8,15 +8,14 @@ use super::budget::BUDGET_KEYS;
 use super::keys::{SELECTORS, WHEN};
 use crate::Error;
 
-const PRESETS: [(&str, &str); 3] = [
+const PRESETS: [(&str, &str); 4] = [
     ("oneshot", include_str!("../../configs/presets/oneshot.toml")),
     ("locomotion", include_str!("../../configs/presets/locomotion.toml")),
     ("exploration", include_str!("../../configs/presets/exploration.toml")),
+    // The papers' protocol is what each key has where it is read.
+    (PAPER, ""),
 ];
-
-/// For a Python environment, whose steps are too slow for the usual batch of 1,600 episodes. With the
-/// preset's own noise, which suits robots, a point in a plane seldom learns to find its goal.
-const PYTHON: &str = "preset = 'oneshot'\nenv_steps = 1_000_000\npolicy.initial_std = 0.6";
+pub(crate) const PAPER: &str = "paper";
 
 /// `over` on top of `under`, key by key. Of the two budgets, and of the keys that select an environment, that of
 /// `over` stays.
@@ -95,13 +94,18 @@ impl Choice<'_> {
         Ok(overlay(self.with_preset(self.select(preset)?)?, layer))
     }
 
-    /// The layer of an environment's protocol, to go under `given`.
-    pub fn defaults(self, entry: &Entry, given: &Table) -> Result<Table, Error> {
-        let text = if entry.id == "python" && !given.contains_key("batch") { PYTHON } else { entry.defaults };
+    /// The layer that goes under a config with this `preset`: the environment's own settings, on the usual preset if
+    /// the config has none.
+    pub fn defaults(self, entry: &Entry, preset: Option<&Value>) -> Result<Table, Error> {
         let fault = |cause: String| Error::Failed(format!("the defaults of {}: {cause}", entry.id));
-        let defaults = text.parse::<Table>().map_err(|cause| fault(cause.to_string()))?;
+        let is_paper = preset.and_then(Value::as_str).is_some_and(|name| name.eq_ignore_ascii_case(PAPER));
+        let text = if is_paper && entry.defaults.is_empty() { entry.protocol } else { entry.defaults };
+        let mut defaults = text.parse::<Table>().map_err(|cause| fault(cause.to_string()))?;
         if defaults.contains_key("env") {
             return Err(fault("expected no `env`, whose defaults are given where its keys are read".into()));
+        }
+        if preset.is_none() {
+            defaults.entry("preset").or_insert(PRESETS[0].0.into());
         }
         self.select(defaults)
             .and_then(|layer| self.with_preset(layer))

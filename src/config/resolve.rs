@@ -7,7 +7,7 @@ use quickpaw_envs::{Entry, Family, Settings};
 use toml::{Table, Value};
 
 use super::draft::Draft;
-use super::flat::typed;
+use super::flat::{Flat, typed};
 use super::keys::{BOOKKEEPING, MAX_ITERATIONS, MAX_SEED, SELECTORS};
 use super::layers::{Choice, overlay};
 use super::splits::Splits;
@@ -28,16 +28,27 @@ impl Config {
         let layers = |kind: &str| {
             let choice = Choice { kind, kinds };
             let given = draft.given(choice)?;
+            let preset = given.get("preset").cloned();
+            let given = choice.with_preset(given)?;
             let env = given.get("env").and_then(Value::as_table).cloned().unwrap_or_default();
             // Without an entry, reading the table says what is wrong with `[env]`.
             let entry = registry.select(&mut Settings::new("env", env)).ok();
-            let defaults = entry.map_or(Ok(Table::new()), |entry| choice.defaults(entry, &given))?;
+            let defaults = entry.map_or(Ok(Table::new()), |entry| choice.defaults(entry, preset.as_ref()))?;
             Ok::<_, Error>((overlay(defaults.clone(), given), defaults))
         };
         let plain = layers("")?.0;
         let kind = plain.get("agent").and_then(|agent| agent.get("kind")?.as_str());
         let (table, defaults) = layers(kind.unwrap_or(kinds[0]))?;
 
+        let flat = Flat::of(&table);
+        if let Some(key) = ["agent.dams.centre_rewards", "value.scale_rewards"]
+            .into_iter()
+            .find(|key| flat.get(key).is_some())
+        {
+            return Err(Error::Input(format!(
+                "`{key}` is gone, and the units of rewards no longer matter: delete the key"
+            )));
+        }
         let mut top = Settings::new("", table).in_folder(files::parent(&draft.origin));
         let seed = top.count("seed", 0, 0..=MAX_SEED as usize)? as u64;
         let (entry, family) = top.section("env", |env| {
@@ -66,7 +77,9 @@ impl Config {
         let overrides = top.overrides().iter();
         let env_overrides = overrides
             .filter(|(key, _)| {
-                key.strip_prefix("env.").is_some_and(|key| key != "engine" && !SELECTORS.contains(&key))
+                key.strip_prefix("env.").is_some_and(|key| {
+                    !["engine", "scale_actions"].contains(&key) && !SELECTORS.contains(&key)
+                })
             })
             .filter(|(key, _)| !BOOKKEEPING.contains(&&**key))
             .map(|(key, value)| format!("{key}={}", typed(value)))
@@ -143,13 +156,13 @@ mod tests {
     fn a_resolved_config_resolves_to_itself_and_can_still_change_method() {
         for (name, text) in BUILT_IN {
             // The others give each method a batch and an optimiser of its own.
-            let is_for_all = !text.contains("preset") && !name.ends_with("reference");
+            let is_for_all = text.contains("paper\"") && !name.ends_with("reference");
             let switches = [("dams", "maml"), ("maml", "dams"), ("bruno", "maml")];
             let own = load(name, &[]).flat().get("agent.kind").unwrap().to_owned();
             let none = [(&*own, &*own)];
             for (kind, other) in if is_for_all { &switches[..] } else { &none } {
                 let config = load(name, &[&format!("agent.kind={kind}")]);
-                let saved = Draft::new(config.resolved.to_string().parse().unwrap(), name);
+                let saved = Draft::complete(config.resolved.to_string().parse().unwrap(), name);
                 let again = Config::resolve(&saved, &Registry::builtin()).unwrap();
                 assert_eq!(again.resolved, config.resolved);
 

@@ -64,7 +64,7 @@ impl Check {
 
 pub(crate) fn measure(device: &Device, registry: &Registry) -> Result<Vec<Check>, Error> {
     let mut errors = device_errors(device);
-    let [found, expected] = [device, &Device::exact()].map(models);
+    let [found, expected] = [device, &Device::cpu()].map(models);
     errors.extend(
         found
             .into_iter()

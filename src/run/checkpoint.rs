@@ -112,7 +112,7 @@ impl Checkpoint {
     fn unpack(container: Container) -> Result<Self, String> {
         let format = container.field("format_version")?;
         let settings = serde_json::from_str(&container.field::<String>("settings")?);
-        let settings = migrate::settings(format, settings.map_err(|cause| format!("damaged: {cause}"))?);
+        let stored = settings.map_err(|cause| format!("damaged: {cause}"))?;
         let tally = container.metadata.get("tally").and_then(|text| serde_json::from_str(text).ok());
         let mut last = State { iteration: container.field("iteration")?, tensors: Tensors::new() };
         let mut best = State { iteration: container.field("best_iteration")?, tensors: Tensors::new() };
@@ -126,9 +126,9 @@ impl Checkpoint {
             best = last.clone();
         }
         for state in [&mut last, &mut best] {
-            migrate::tensors(format, &settings, &mut state.tensors)
+            migrate::tensors(format, &stored, &mut state.tensors)
                 .ok_or("damaged: it lacks a tensor of its method")?;
         }
-        Ok(Self { format, settings, last, best, tally })
+        Ok(Self { format, settings: migrate::settings(format, stored), last, best, tally })
     }
 }

@@ -150,7 +150,7 @@ impl Run {
 
     /// Its settings, to be changed.
     pub(crate) fn draft(&self) -> Draft {
-        Draft::new(self.config.resolved.clone(), self.folder.join(CONFIG_FILE))
+        Draft::complete(self.config.resolved.clone(), self.folder.join(CONFIG_FILE))
     }
 
     /// Reads the progress of each iteration up to the last checkpoint, as far as `progress.csv` has it.

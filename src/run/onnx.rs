@@ -11,8 +11,9 @@ const OPSET: i64 = 13;
 /// `TensorProto.DataType`
 const FLOAT: i32 = 1;
 const INT64: i32 = 7;
-/// `AttributeProto.AttributeType.INT`
+/// `AttributeProto.AttributeType`
 const INT: i32 = 2;
+const INTS: i32 = 7;
 
 #[derive(Message)]
 struct Model {
@@ -74,8 +75,10 @@ struct Node {
 struct Attribute {
     #[prost(string, tag = "1")]
     name: String,
-    #[prost(int64, required, tag = "3")]
-    i: i64,
+    #[prost(int64, optional, tag = "3")]
+    i: Option<i64>,
+    #[prost(int64, repeated, tag = "8")]
+    ints: Vec<i64>,
     #[prost(int32, tag = "20")]
     r#type: i32,
 }
@@ -142,6 +145,29 @@ impl ValueInfo {
 }
 
 impl Graph {
+    /// Applies the nonlinearity that comes before `layer`.
+    fn activate(&mut self, activation: Activation, layer: &str) -> Result<(), Error> {
+        let name = |part: &str| format!("{layer}.{part}");
+        match activation {
+            Activation::Relu => _ = self.then("Relu", &[], &name("input")),
+            Activation::Tanh => _ = self.then("Tanh", &[], &name("input")),
+            Activation::RmsSilu => {
+                let sums = self.node[self.node.len() - 1].output.clone();
+                self.then("Mul", &[], &name("squares")).input.push(sums.clone());
+                self.then("ReduceMean", &[], &name("mean")).attribute =
+                    vec![Attribute { name: "axes".into(), i: None, ints: vec![1], r#type: INTS }];
+                let epsilon = Tensor { shape: [1, 1], values: vec![Activation::EPSILON] };
+                self.then("Add", &[(&name("epsilon"), &epsilon)], &name("square"));
+                self.then("Sqrt", &[], &name("rms"));
+                self.then("Div", &[], &name("normed")).input.insert(0, sums);
+                self.then("Sigmoid", &[], &name("gate"));
+                self.then("Mul", &[], &name("input")).input.push(name("normed"));
+            }
+            other => return Err(Error::Input(format!("{other:?} cannot be written as ONNX"))),
+        }
+        Ok(())
+    }
+
     /// Applies an operator to the last result and to some of the policy's tensors.
     fn then(&mut self, op_type: &str, constants: &[(&str, &Tensor)], output: &str) -> &mut Node {
         let last = self.node.last().map_or(&self.input.name, |node| &node.output);
@@ -160,11 +186,6 @@ impl Graph {
 
 /// The model that does what [`Policy::act`] does, for a batch of observations.
 pub(super) fn encode(policy: &Policy, metadata: &[(&str, String)]) -> Result<Vec<u8>, Error> {
-    let activation = match policy.activation() {
-        Activation::Relu => "Relu",
-        Activation::Tanh => "Tanh",
-        other => return Err(Error::Input(format!("{other:?} cannot be written as ONNX"))),
-    };
     let tensors = policy.tensors();
     let constant = |name| (name, &tensors[name]);
     let input = ValueInfo::batched("observation", FLOAT, Some(tensors["layer0.weight"].shape[0]));
@@ -172,7 +193,7 @@ pub(super) fn encode(policy: &Policy, metadata: &[(&str, String)]) -> Result<Vec
     let layers = (0..).map(|layer| format!("layer{layer}"));
     for layer in layers.take_while(|layer| tensors.contains_key(&format!("{layer}.weight"))) {
         if !graph.node.is_empty() {
-            graph.then(activation, &[], &format!("{layer}.input"));
+            graph.activate(policy.activation(), &layer)?;
         }
         let names = ["weight", "bias"].map(|part| format!("{layer}.{part}"));
         graph.then("Gemm", &names.each_ref().map(|name| (&**name, &tensors[name])), &layer);
@@ -189,7 +210,7 @@ pub(super) fn encode(policy: &Policy, metadata: &[(&str, String)]) -> Result<Vec
         graph.output = ValueInfo::batched("action", FLOAT, Some(row.shape[1]));
     } else {
         graph.then("ArgMax", &[], "index").attribute = [("axis", 1), ("keepdims", 0)]
-            .map(|(name, i)| Attribute { name: name.into(), i, r#type: INT })
+            .map(|(name, i)| Attribute { name: name.into(), i: Some(i), ints: vec![], r#type: INT })
             .into();
         let int64_data = vec![tensors["action_low"].values[0] as i64];
         graph.initializer.push(Constant {

@@ -30,7 +30,7 @@ fn a_stored_model_scores_as_it_did() {
 #[test]
 fn a_sweep_of_format_1_grows_and_knows_the_keys_that_came_later() {
     let desk = desk_of("format-1");
-    let sweep = "sweep tiny.toml --out sweep --vary agent.kind=dams,maml";
+    let sweep = "sweep tiny.toml --set preset=paper --out sweep --vary agent.kind=dams,maml";
     desk.ends(2, &format!("{sweep} --seeds 0 --set optimizer=ppo"));
     assert!(desk.ends(0, &format!("{sweep} --seeds 0")).1.contains("2 runs, of which 0 unfinished"));
     desk.refuses(&format!("{sweep} --seeds 0 --set optimizer=ppo"), "`optimizer` is trpo, not ppo");
@@ -41,7 +41,7 @@ fn a_sweep_of_format_1_grows_and_knows_the_keys_that_came_later() {
 #[test]
 fn stored_sets_that_repeat_tasks_stay_and_pool_only_with_their_like() {
     let desk = desk_of("format-2");
-    let (stdout, stderr) = desk.ends(0, "eval repeats --split test --steps 0 --json");
+    let (stdout, stderr) = desk.ends(0, "eval repeats --split test --tasks 2 --steps 0 --json");
     assert!(stderr.contains("test tasks are training tasks"), "{stderr}");
     let tasks = |text: &str| {
         let output: serde_json::Value = serde_json::from_str(text).unwrap();
@@ -50,9 +50,9 @@ fn stored_sets_that_repeat_tasks_stay_and_pool_only_with_their_like() {
     assert_eq!(tasks(&stdout), tasks(&desk.read("repeats/test-set.json")));
 
     desk.refuses("train repeats.toml --set tasks.distinct=false", "delete the key");
-    desk.run("train repeats.toml --out new --seed 1");
+    desk.run("train repeats.toml --set preset=paper --out new --seed 1");
     desk.refuses("eval repeats/seed=0 new", "cannot be pooled");
-    let sweep = "sweep repeats.toml --out repeats --seeds 0,1";
+    let sweep = "sweep repeats.toml --set preset=paper --out repeats --seeds 0,1";
     assert!(desk.ends(2, sweep).1.contains("`tasks.train` is [{}, {}, {}], not 3"));
     desk.run(&format!("{sweep} --set tasks={{train=[{{}},{{}},{{}}],test=[{{}},{{}}]}}"));
     desk.run("train repeats/seed=0/config.toml --out again --seed 2");

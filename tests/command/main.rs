@@ -34,6 +34,7 @@ use tempfile::TempDir;
 
 /// An iteration of it takes a few milliseconds.
 const TINY: &str = "\
+preset = 'paper'
 iterations = 4
 env = { id = 'cheetah-vel-v1', engine = 'simd', horizon = 20 }
 agent.hidden = [8, 8]

@@ -99,7 +99,7 @@ fn a_trial_is_drawn_with_the_returns_of_its_episodes() {
     assert_eq!(picture.matches("<polyline").count(), 4);
     let returns = desk.means("run --task goal=2 --tasks 1 --episodes 1 --mean-actions");
     for (episode, total) in (1..).zip(returns) {
-        assert!(picture.contains(&format!(">Episode {episode}: {total:.1}<").replace('-', "−")), "{picture}");
+        assert!(picture.contains(&format!(">Episode {episode}: {total:.1}").replace('-', "−")), "{picture}");
     }
     desk.refuses("render run --out trial.gif", ".png, .svg or .pdf");
 }

@@ -53,7 +53,12 @@ fn eval_warns_of_unequal_lengths_and_equal_seeds() {
     desk.run("train tiny.toml --out short --set iterations=2 --seed 1");
     desk.run("train tiny.toml --out twin");
     let warnings = |arguments: &str| desk.ends(0, &format!("eval {arguments} --tasks 1 --steps 0")).1;
-    assert!(warnings("long short").contains("(iterations=2, iterations=4)"));
+    desk.refuses("eval long short", "`iterations` is 2, not 4");
+    desk.write(
+        "short/config.toml",
+        desk.read("short/config.toml").replace("iterations = 2", "iterations = 4"),
+    );
+    assert!(warnings("long short").contains("(finished, unfinished at iteration 2)"));
     assert!(!warnings("long short --checkpoint 2").contains("warning"));
     assert!(warnings("long twin").contains("the same seed"));
 }
@@ -63,7 +68,7 @@ fn what_the_first_release_wrote_goes_on_and_pools_with_new_runs() {
     let desk = Desk::new();
     desk.copy(&in_repository("tests/fixtures/format-1"), ".");
     desk.write("sweep/.lock", "");
-    let sweep = "sweep tiny.toml --out sweep --vary agent.kind=dams,maml --seeds 0,1";
+    let sweep = "sweep tiny.toml --set preset=paper --out sweep --vary agent.kind=dams,maml --seeds 0,1";
     desk.refuses(&format!("{sweep} --set optimizer=ppo"), "`optimizer` is trpo, not ppo");
     assert!(desk.ends(0, sweep).1.contains("4 runs, of which 2 unfinished"));
     assert_eq!(names(&desk, "sweep"), ["DAMS", "MAML"]);

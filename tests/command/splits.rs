@@ -6,7 +6,12 @@ use crate::Desk;
 
 fn goals(desk: &Desk, arguments: &str) -> Vec<String> {
     let output = desk.json(&format!("eval {arguments} --steps 0 --episodes 1"));
-    output["per_task"].as_array().unwrap().iter().map(|task| task["task"]["goal"].to_string()).collect()
+    let all = Vec::from_iter(
+        output["per_task"].as_array().unwrap().iter().map(|task| task["task"]["goal"].to_string()),
+    );
+    // A small set is taken several times.
+    let size = (1..=all.len()).find(|&size| all.chunks(size).all(|round| *round == all[..size])).unwrap();
+    all[..size].to_vec()
 }
 
 #[test]

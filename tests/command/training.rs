@@ -67,7 +67,7 @@ fn the_multitask_reference_collects_one_batch_and_adapts_only_in_tests() {
     assert_eq!(desk.column("run", "env_steps"), [400.0, 800.0, 1200.0, 1600.0]);
     assert_eq!(desk.column("run", "return_pre"), desk.column("run", "return_post"));
     assert!(desk.column("run", "gain").iter().all(|gain| *gain > 0.0));
-    let output = desk.json("eval run --tasks 2");
+    let output = desk.json("eval run --tasks 2 --set agent.multitask.fine_tune=true");
     assert_ne!(output["steps"][0]["mean"], output["steps"][1]["mean"]);
     assert_eq!(output["overrides"][1], "env.oracle=true");
 }

@@ -56,8 +56,16 @@ pub(crate) struct Model {
 impl Model {
     pub fn new(belief: Arc<dyn Belief>, layout: &Layout, spaces: &Spaces, stream: Stream) -> Self {
         let spec = belief.spec();
-        let standardiser = Standardiser::new(Column::size(&spec.columns, spaces));
-        let format = Arc::new(RowFormat::new(spaces, &spec.columns, &spec.centred, &standardiser));
+        // What the first steps of a trial earn says most, and lies near the first batch's mean however good the policy
+        // gets. A mean that followed the policy would keep moving what those rewards look like.
+        let is_pinned = |&column: &Column| {
+            vec![
+                column != Column::Observation && spec.statistics_rate == 0.0;
+                Column::size(&[column], spaces)
+            ]
+        };
+        let standardiser = Standardiser::pinning(spec.columns.iter().flat_map(is_pinned).collect());
+        let format = Arc::new(RowFormat::new(spaces, &spec.columns, &standardiser));
         let store = match spec.replay {
             Replay::Samples { sampling, archive } => Store::Samples {
                 sampling,
@@ -166,8 +174,7 @@ impl Model {
     }
 
     fn rescale(&mut self) {
-        let BeliefSpec { columns, centred, .. } = &self.spec;
-        self.format = Arc::new(RowFormat::new(&self.format.spaces, columns, centred, &self.standardiser));
+        self.format = Arc::new(RowFormat::new(&self.format.spaces, &self.spec.columns, &self.standardiser));
     }
 
     /// A row of the posterior for each of `contexts`, from a few of their steps. The memory must be a sum.

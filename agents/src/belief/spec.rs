@@ -30,10 +30,8 @@ pub struct BeliefSpec {
     pub memory: Memory,
     /// The numbers that the policy sees.
     pub latents: usize,
-    /// What it reads of a step: [`Column::TRANSITION`] at first. Each number is scaled to about 1.
+    /// What it reads of a step: [`Column::TRANSITION`] at first. Each number is standardised.
     pub columns: Vec<Column>,
-    /// The columns that also have their mean taken away: the observation at first.
-    pub centred: Vec<Column>,
     /// Whether the latents multiply a layer of the policy. At first they follow its observation.
     pub gates: bool,
     /// Whether the latents follow every step, as at first, or stay as their episode began.
@@ -93,7 +91,6 @@ impl BeliefSpec {
             memory,
             latents,
             columns: Column::TRANSITION.into(),
-            centred: vec![Column::Observation],
             gates: false,
             within_episode: true,
             explores: false,

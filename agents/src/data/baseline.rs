@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::gae::{Gae, discount_in_place, standardised};
 use crate::rollout::Episode;
-use crate::vector::widen;
+use crate::vector::{mean, widen};
 
 const RIDGE: f64 = 1e-5;
 const OBSERVATION_LIMIT: f32 = 10.0;
@@ -76,7 +76,13 @@ fn fit_baseline(episodes: &[Episode], columns: &Range<usize>, targets: &[Vec<f64
 /// and the baseline sees the time.
 pub(super) fn advantages(episodes: &[Episode], gae: Gae) -> (Vec<f32>, f64) {
     let size = episodes[0].input_size();
-    let mut unexplained: Vec<_> = episodes.iter().map(|episode| widen(&episode.rewards)).collect();
+    // Where all episodes are equally long, a constant reward is worth the same whatever is done.
+    let has_one_length = episodes.iter().all(|episode| episode.rewards.len() == episodes[0].rewards.len());
+    let mean_reward =
+        mean(episodes.iter().map(|episode| episode.total_reward() / episode.rewards.len() as f64));
+    let offset = if gae.knows_horizon && has_one_length { mean_reward as f32 } else { 0.0 };
+    let rewards = |episode: &Episode| Vec::from_iter(episode.rewards.iter().map(|reward| reward - offset));
+    let mut unexplained: Vec<_> = episodes.iter().map(|episode| widen(&rewards(episode))).collect();
     unexplained.iter_mut().for_each(|rewards| discount_in_place(rewards, gae.discount));
     let mut values: Vec<_> = unexplained.iter().map(|returns| vec![0.0; returns.len()]).collect();
     for first in (0..size).step_by(COLUMNS) {
@@ -92,7 +98,8 @@ pub(super) fn advantages(episodes: &[Episode], gae: Gae) -> (Vec<f32>, f64) {
             }
         }
     }
-    let of_episode = |(episode, values): (&Episode, &Vec<f64>)| gae.advantages(&episode.rewards, values, 0.0);
+    let of_episode =
+        |(episode, values): (&Episode, &Vec<f64>)| gae.advantages(&rewards(episode), values, 0.0);
     standardised(&episodes.iter().zip(&values).flat_map(of_episode).collect::<Vec<_>>())
 }
 
@@ -128,14 +135,15 @@ mod tests {
             observation.iter_mut().step_by(COLUMNS).zip(bits).for_each(|(number, bit)| *number = bit);
             episode(&observation, &[bits.iter().sum()])
         });
-        assert!(advantages(&episodes, Gae { discount: 1.0, lambda: 1.0 }).1 < 1e-3);
+        assert!(advantages(&episodes, Gae { discount: 1.0, lambda: 1.0, knows_horizon: false }).1 < 1e-3);
     }
 
     #[test]
     fn constant_columns_and_rewards_stay_finite() {
         for (observation, reward) in [(0.0, 0.0), (1.0, 1.0), (1e30, -1e30)] {
             let episodes = vec![episode(&[observation; 4000], &[reward; 2000]); 5];
-            let (advantages, deviation) = advantages(&episodes, Gae { discount: 0.99, lambda: 1.0 });
+            let (advantages, deviation) =
+                advantages(&episodes, Gae { discount: 0.99, lambda: 1.0, knows_horizon: false });
             assert!(deviation.is_finite() && advantages.iter().all(|advantage| advantage.abs() < 100.0));
         }
     }
@@ -149,7 +157,8 @@ mod tests {
             last_observation: vec![side],
             ..episode(&[side; 3], &[0.0, 0.0, reward])
         });
-        let (found, deviation) = advantages(&episodes, Gae { discount: 1.0, lambda: 1.0 });
+        let (found, deviation) =
+            advantages(&episodes, Gae { discount: 1.0, lambda: 1.0, knows_horizon: false });
         let expected = [[1.0; 3], [-1.0; 3], [1.0; 3], [-1.0; 3]].concat();
         assert!(
             found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-3),

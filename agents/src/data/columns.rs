@@ -53,14 +53,13 @@ pub(crate) struct RowFormat {
 }
 
 impl RowFormat {
-    /// Scales each number by the statistics of `standardiser`, and takes the mean from those that are `centred`.
-    pub fn new(spaces: &Spaces, columns: &[Column], centred: &[Column], standardiser: &Standardiser) -> Self {
-        let of_numbers = columns
-            .iter()
-            .flat_map(|column| vec![centred.contains(column); Column::size(&[*column], spaces)]);
-        let maps = of_numbers.zip(standardiser.maps().zip(standardiser.uncentred_maps()));
-        let (means, factors) =
-            maps.map(|(is_centred, (centred, plain))| if is_centred { centred } else { plain }).unzip();
+    /// Standardises each number by the statistics of `standardiser`. Until that has any, the units are unknown, and
+    /// every number is 0.
+    pub fn new(spaces: &Spaces, columns: &[Column], standardiser: &Standardiser) -> Self {
+        let (means, factors) = standardiser
+            .maps()
+            .map(|(mean, factor)| (mean, factor * standardiser.updates().min(1.0)))
+            .unzip();
         Self { spaces: spaces.clone(), columns: columns.into(), means, factors }
     }
 

@@ -10,7 +10,7 @@ mod trial_sample;
 pub(crate) use self::baseline::baseline_memory;
 pub use self::columns::Column;
 pub(crate) use self::columns::{RowFormat, step_count};
-pub(crate) use self::gae::{Gae, standardised};
+pub(crate) use self::gae::{Gae, discount_in_place, standardised};
 pub use self::replay::ReplayBuffer;
 pub(crate) use self::replay::StoredTrial;
 pub use self::samples::Samples;

@@ -49,7 +49,7 @@ impl Collector {
         discount: f64,
         lambda: f64,
     ) -> Vec<Samples> {
-        self.with_linear_baseline(batches, Gae { discount, lambda })
+        self.with_linear_baseline(batches, Gae { discount, lambda, knows_horizon: false })
     }
 
     pub(crate) fn with_linear_baseline(&self, batches: Vec<Vec<Episode>>, gae: Gae) -> Vec<Samples> {

@@ -18,7 +18,7 @@ pub(crate) fn passes(backend: &dyn Backend, tasks: &[Inputs; 2]) -> Vec<(&'stati
     let mut all = vec![("Fisher product", backend.fisher_products(&batches, &tangents))];
     for objective in [Objective::LogLikelihood, Objective::Ratio] {
         all.push(("gradient", backend.gradients(&batches, objective)));
-        if tasks[0].network.mlp.gate.is_none() {
+        if tasks[0].network.mlp.gate.is_none() && tasks[0].network.mlp.activation != Activation::RmsSilu {
             all.push(("Hessian product", backend.hessian_products(&batches, objective, &tangents)));
         }
     }
@@ -39,7 +39,7 @@ pub(crate) fn passes(backend: &dyn Backend, tasks: &[Inputs; 2]) -> Vec<(&'stati
 pub(crate) fn cases() -> Vec<[Inputs; 2]> {
     let mut cases = Vec::new();
     for widths in [vec![20, 100, 64, 6], vec![1, 1, 1], vec![3, 17, 33, 81, 19]] {
-        for activation in [Activation::Relu, Activation::Tanh] {
+        for activation in [Activation::Relu, Activation::Tanh, Activation::RmsSilu] {
             for (particles, weight_noise, actions) in [
                 (false, false, ActionKind::Continuous),
                 (true, false, ActionKind::Continuous),
@@ -60,7 +60,7 @@ pub(crate) fn cases() -> Vec<[Inputs; 2]> {
 
 /// Networks whose particle comes from their input, with inputs for two tasks.
 pub(crate) fn gated_cases() -> [[Inputs; 2]; 2] {
-    [(Activation::Tanh, ActionKind::Continuous), (Activation::Relu, ActionKind::Discrete)].map(
+    [(Activation::RmsSilu, ActionKind::Continuous), (Activation::Relu, ActionKind::Discrete)].map(
         |(activation, actions)| {
             let network = Network::new(vec![5, 40, 17, 3], activation, actions).with_latents(3);
             [&[131, 8][..], &[40]].map(|lengths| Inputs::random(network.clone(), lengths, false))

@@ -1,6 +1,6 @@
 //! The settings that every method has.
 
-use quickpaw_envs::{Error, Settings};
+use quickpaw_envs::{Error, Settings, Spaces};
 use quickpaw_nn::Activation;
 
 use crate::backend::Objective;
@@ -26,6 +26,8 @@ pub(crate) struct AgentConfig {
     pub inner_gae_lambda: f64,
     pub gae_lambda: f64,
     pub discount: f64,
+    /// `value.horizon`.
+    pub knows_horizon: bool,
 }
 
 impl Default for AgentConfig {
@@ -41,13 +43,19 @@ impl Default for AgentConfig {
             inner_gae_lambda: 1.0,
             gae_lambda: 1.0,
             discount: 0.99,
+            knows_horizon: false,
         }
     }
 }
 
+/// 0.8 for a step of 0.05 s or more. A robot with shorter steps looks as far ahead in time.
+fn usual_lambda(spaces: &Spaces) -> f64 {
+    0.8_f64.powf(spaces.step_seconds.map_or(1.0, |seconds| (seconds / 0.05).min(1.0)))
+}
+
 impl AgentConfig {
     /// These settings, overridden by what `table` gives.
-    pub fn overridden(self, table: &mut Settings) -> Result<Self, Error> {
+    pub fn overridden(self, table: &mut Settings, spaces: &Spaces) -> Result<Self, Error> {
         Ok(Self {
             hidden: read_widths(table, self.hidden, 1)?,
             activation: table.network().choice("activation", Some(self.activation), &Activation::NAMES)?,
@@ -62,19 +70,21 @@ impl AgentConfig {
             inner_steps: table.count("inner_steps", self.inner_steps, 0..=100)?,
             eval_lr: number_or(table, "eval_lr", "auto", self.eval_lr, 0.0..=100.0)?,
             inner_gae_lambda: table.number("inner_gae_lambda", self.inner_gae_lambda, 0.0..=1.0)?,
-            gae_lambda: table.number("gae_lambda", self.gae_lambda, 0.0..=1.0)?,
+            gae_lambda: number_or(table, "gae_lambda", "auto", Some(self.gae_lambda), 0.0..=1.0)?
+                .unwrap_or(usual_lambda(spaces)),
+            knows_horizon: self.knows_horizon,
             discount: table.number("discount", self.discount, 0.0..=1.0)?,
         })
     }
 
     /// For the batches that improve the policy.
     pub fn gae(&self) -> Gae {
-        Gae { discount: self.discount, lambda: self.gae_lambda }
+        Gae { discount: self.discount, lambda: self.gae_lambda, knows_horizon: self.knows_horizon }
     }
 
     /// For those that a policy gradient adapts on.
     pub fn inner_gae(&self) -> Gae {
-        Gae { discount: self.discount, lambda: self.inner_gae_lambda }
+        Gae { lambda: self.inner_gae_lambda, ..self.gae() }
     }
 
     /// The rate of the inner step after `done` others. Beyond the steps of training it is `eval_lr`, or else

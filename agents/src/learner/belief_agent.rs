@@ -97,6 +97,10 @@ impl MethodConfig for BeliefConfig {
         }
     }
 
+    fn explores(&self) -> bool {
+        self.spec.explores
+    }
+
     fn trains_through_time(&self) -> bool {
         matches!(self.spec.trained_by, TrainedBy::Policy { .. })
     }
@@ -122,7 +126,8 @@ impl MethodConfig for BeliefConfig {
             ),
         };
         let rows = match trained_by {
-            TrainedBy::Loss => self.spec.trials as f64 * length,
+            // A loss reads a part of each sample.
+            TrainedBy::Loss => self.spec.trials as f64 * if pooled.is_some() { length / 4.0 } else { length },
             TrainedBy::Critics { .. } => settings.sac.tasks as f64 * length,
             TrainedBy::Policy { span, .. } => steps.min(settings.ppo.minibatch.max(span) as f64),
         };

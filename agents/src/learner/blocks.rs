@@ -9,12 +9,17 @@ use super::LearnerConfig;
 use crate::acting::TaskPolicies;
 use crate::backend::{Executor, TaskBatch};
 use crate::data::Samples;
-use crate::optim::{Adaptation, Diagnostics, MetaProblem, Round};
+use crate::optim::{
+    Adaptation, Curvature, Diagnostics, MetaProblem, Preconditioner, Problem, Round, Solver, some_rows,
+};
 use crate::policy::{ActionKind, Gaussian, Network, TaskParams, categorical};
 use crate::rollout::{Actor, Behaviour, Collector};
 use crate::tensors::{Loader, Saver, Tensors};
 use crate::vector::{add_scaled, mean, storable};
 use crate::workers::{Phase, UpdateContext, Workers};
+
+/// The rows of an iteration that measure a preconditioner.
+const CURVATURE_ROWS: usize = 2048;
 
 /// A policy network with its rollouts, gradients and TRPO, as the config and the command line set
 /// them up. It holds no weights: those are flat vectors, which the agent keeps.
@@ -59,7 +64,7 @@ impl Learner {
             let scale = if layer + 1 < network.layers() { policy.weight_scale } else { policy.output_scale };
             weights[network.layer(layer)].iter_mut().for_each(|weight| *weight *= scale);
         }
-        weights[network.range(network.log_std)].fill(policy.initial_std.ln());
+        weights[network.range(network.log_std)].fill(policy.noise.initial_std.ln());
         // A policy that starts outside its bounds would see no effect of what it does.
         let biases = &mut weights[network.layer(network.layers() - 1).end - network.output_size()..];
         for ((bias, &(low, high)), scale) in
@@ -128,8 +133,7 @@ impl Learner {
     pub fn improve(&self, collector: &Collector, weights: &mut Vec<f64>, samples: &[Samples]) -> Diagnostics {
         let policies = self.policies(vec![weights.clone(); samples.len()]);
         let problem = self.problem(collector, Adaptation::default(), Round { policies: &policies, samples });
-        let mut diagnostics =
-            self.settings.trpo.at(self.lr_scale(collector)).step(&problem, weights, self.workers());
+        let mut diagnostics = self.trust_region_step(collector, &problem, weights, samples);
         diagnostics.push(("entropy", self.entropy(samples)));
         diagnostics
     }
@@ -172,14 +176,38 @@ impl Learner {
         }
     }
 
-    /// With `policy.final_std`, sets the log-std after this iteration: the std falls in a straight line over the
-    /// budget, whatever was learned.
-    pub(crate) fn follow_std_schedule(&self, collector: &Collector, params: &mut Params) {
-        let policy = &self.settings.policy;
-        if let Some((block, final_std)) = self.network.log_std.zip(policy.final_std) {
-            let std = policy.initial_std + collector.progress * (final_std - policy.initial_std);
-            params[block].row_mut(0).fill(std.ln() as f32);
+    /// Holds the log-std to its rule, after this iteration's step.
+    pub(crate) fn constrain_noise(&self, collector: &Collector, params: &mut Params) {
+        if let Some(block) = self.network.log_std {
+            self.settings.policy.noise.constrain(
+                params[block].row_mut(0),
+                collector.progress,
+                self.lr_scale(collector),
+            );
         }
+    }
+
+    /// Takes TRPO's step on a `problem`, whose policies are near the one of `parameters` and have collected `samples`.
+    pub(crate) fn trust_region_step(
+        &self,
+        collector: &Collector,
+        problem: &dyn Problem,
+        parameters: &mut Vec<f64>,
+        samples: &[Samples],
+    ) -> Diagnostics {
+        let Self { settings, network, .. } = self;
+        let mut precondition: Preconditioner = Box::new(<[f64]>::to_vec);
+        if settings.trpo.solver == Solver::Kfac {
+            let mut rng = collector.stream(0).named("curvature").rng();
+            let of_task = |own: &Samples| {
+                own.pick(&some_rows(own, CURVATURE_ROWS.div_ceil(samples.len()), &mut rng)).inputs
+            };
+            let inputs = Vec::from_iter(samples.iter().flat_map(of_task));
+            let mut curvature = Curvature::new(network);
+            curvature.update(network, &Params::new(&network.layout, parameters), &inputs, 1.0, &mut rng);
+            precondition = Box::new(move |vector| curvature.solve(network, vector, self.workers()));
+        }
+        settings.trpo.at(self.lr_scale(collector)).step(problem, &precondition, parameters, self.workers())
     }
 
     pub(crate) fn shared_policy(&self, params: Params) -> Arc<dyn Behaviour> {

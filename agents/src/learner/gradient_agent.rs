@@ -10,8 +10,8 @@ use crate::rollout::{Actor, Collector};
 use crate::tensors::{Loader, POLICY, Saver, Tensors};
 use crate::workers::Phase;
 
-/// Takes a meta-objective, and the batch after adapting.
-pub(crate) type Solve<'a> = &'a mut dyn FnMut(&dyn MetaObjective, &[Samples]) -> Diagnostics;
+/// Takes the collector, a meta-objective, and the batch after adapting.
+pub(crate) type Solve<'a> = &'a mut dyn FnMut(&Collector, &dyn MetaObjective, &[Samples]) -> Diagnostics;
 
 /// How a task's policy follows from a `prior`, which is the network's weights and then any parameters of its own.
 pub(crate) trait InnerLoop: Send + Sync {
@@ -73,25 +73,21 @@ impl Agent for GradientAgent {
         let Self { learner, prior, inner } = self;
         let lr_scale = learner.lr_scale(collector);
         let diagnostics =
-            inner.train(learner, &prior.params.to_vec(), collector, &mut |objective, after| {
+            inner.train(learner, &prior.params.to_vec(), collector, &mut |collector, objective, after| {
                 let mut diagnostics = if learner.settings.optimizer == OptimizerKind::Ppo {
                     learner.workers().during(Phase::Gradient, || {
                         learner.settings.ppo.meta_step(objective, prior, lr_scale)
                     })
                 } else {
                     let mut parameters = prior.params.to_vec();
-                    let step = learner.settings.trpo.at(lr_scale).step(
-                        objective,
-                        &mut parameters,
-                        learner.workers(),
-                    );
+                    let step = learner.trust_region_step(collector, objective, &mut parameters, after);
                     prior.params.load(&parameters);
                     step
                 };
                 diagnostics.push(("entropy", learner.entropy(after)));
                 diagnostics
             })?;
-        learner.follow_std_schedule(collector, &mut prior.params);
+        learner.constrain_noise(collector, &mut prior.params);
         Ok(diagnostics)
     }
 

@@ -4,9 +4,8 @@ use quickpaw_envs::{Error, Settings};
 
 use super::AgentConfig;
 use crate::backend::BackendKind;
-use crate::keys::number_or;
 use crate::optim::sac::SacSettings;
-use crate::optim::{Ppo, Schedule, Trpo, ValueSettings};
+use crate::optim::{Noise, Ppo, Schedule, Trpo, ValueSettings};
 use crate::rollout::MAX_EPISODES;
 
 /// `optimizer`.
@@ -45,15 +44,11 @@ pub(crate) struct LearnerConfig {
 /// `[policy]`: where the network and its noise start.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct PolicySettings {
-    pub initial_std: f64,
-    /// Where the std falls to, if it is not learned.
-    pub final_std: Option<f64>,
+    pub noise: Noise,
     /// Times Xavier's weights, in the hidden layers.
     pub weight_scale: f64,
     /// Times Xavier's weights, in the last layer.
     pub output_scale: f64,
-    /// The weight of the entropy beside standardised advantages.
-    pub entropy_bonus: f64,
 }
 
 impl LearnerConfig {
@@ -68,7 +63,7 @@ impl LearnerConfig {
             Ok((batch.count("tasks", 40, 1..=100_000)?, batch.count("episodes", 20, 1..=MAX_EPISODES)?))
         })?;
         let optimizer = config.choice("optimizer", Some(usual), &OptimizerKind::NAMES)?;
-        Ok(Self {
+        let mut settings = Self {
             agent,
             backend,
             optimizer,
@@ -83,19 +78,18 @@ impl LearnerConfig {
                 true => config.section("sac", SacSettings::read)?,
                 false => SacSettings::read(&mut Settings::new("sac", toml::Table::new()))?,
             },
-        })
+        };
+        settings.agent.knows_horizon = settings.value.knows_horizon;
+        Ok(settings)
     }
 }
 
 impl PolicySettings {
     fn read(policy: &mut Settings) -> Result<Self, Error> {
-        let stds = 1e-4..=100.0;
         Ok(Self {
-            initial_std: policy.number("initial_std", 1.0, stds.clone())?,
-            final_std: number_or(policy, "final_std", "learned", None, stds)?,
+            noise: Noise::read(policy)?,
             weight_scale: policy.number("weight_scale", 1.0, 1e-4..=100.0)?,
             output_scale: policy.number("output_scale", 1.0, 0.0..=100.0)?,
-            entropy_bonus: policy.number("entropy_bonus", 0.0, 0.0..=10.0)?,
         })
     }
 }

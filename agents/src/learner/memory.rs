@@ -8,7 +8,7 @@ use crate::backend::BackendKind;
 use crate::backend::batched::CPU_TASKS;
 use crate::backend::fused::CACHE_BUDGET;
 use crate::data::{ReplayBuffer, baseline_memory};
-use crate::optim::sac;
+use crate::optim::{Solver, sac};
 use crate::policy::Network;
 
 /// The bytes of a run's config, environments and files.
@@ -23,6 +23,9 @@ const PARAMETER_SCRATCH: f64 = 32.0;
 const UNIT_SCRATCH: f64 = 2000.0;
 /// Numbers that a Hessian product on dfdx keeps for each unit of the network and each step.
 const TAPE_NUMBERS: f64 = 40.0;
+
+/// The bytes that K-FAC takes for each pair of a layer's units, in two or three factors and their saved copies.
+const FACTOR_CELL: f64 = 50.0;
 
 /// What an iteration or an evaluation works on.
 pub(crate) struct Workload<'a> {
@@ -99,11 +102,18 @@ impl Workload<'_> {
         if settings.optimizer != OptimizerKind::Trpo {
             return 0.0;
         }
+        let squares: usize = self.network.mlp.widths.iter().map(|width| width * width).sum();
+        let factors = if settings.trpo.solver == Solver::Kfac { FACTOR_CELL * squares as f64 } else { 0.0 };
+        if factors > 0.0 && !adapts_weights {
+            return factors;
+        }
         let step = settings.agent.step;
         let has_hessians = adapts_weights && step.rate > 0.0 && !step.first_order;
         let copies = 1.0 + if has_hessians { 2.0 * (self.rounds - 1.0) } else { 0.0 };
         let units = self.network.layout.units();
-        (4.0 * units as f64 * copies * self.steps() * settings.trpo.fisher_fraction).min(CACHE_BUDGET as f64)
+        factors
+            + (4.0 * units as f64 * copies * self.steps() * settings.trpo.fisher_fraction)
+                .min(CACHE_BUDGET as f64)
     }
 
     fn scratch(&self, settings: &LearnerConfig) -> f64 {

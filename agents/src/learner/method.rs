@@ -89,6 +89,11 @@ pub(crate) trait MethodConfig: Send + Sync {
         &[OptimizerKind::Trpo, OptimizerKind::Ppo]
     }
 
+    /// Whether its returns span a whole trial, unless they are bootstrapped.
+    fn explores(&self) -> bool {
+        false
+    }
+
     /// Whether PPO trains its memory, through a value network that it cannot do without.
     fn trains_through_time(&self) -> bool {
         false

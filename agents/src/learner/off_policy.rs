@@ -9,7 +9,7 @@ use crate::belief::Model;
 use crate::data::{ReplayBuffer, StoredTrial};
 use crate::optim::Diagnostics;
 use crate::optim::sac::{Replayed, Sac};
-use crate::rollout::{Behaviour, Collector, ColumnSums, Trials};
+use crate::rollout::{Behaviour, Collector, Trials};
 use crate::tensors::{Loader, Saver};
 use crate::workers::Phase;
 
@@ -20,7 +20,8 @@ pub(super) struct OffPolicy {
 
 impl OffPolicy {
     pub fn new(Learner { settings, network, spaces, stream, .. }: &Learner) -> Self {
-        let sac = Sac::new(&settings.sac, network, spaces, settings.policy.initial_std, stream.named("sac"));
+        let sac =
+            Sac::new(&settings.sac, network, spaces, settings.policy.noise.initial_std, stream.named("sac"));
         Self { sac, buffer: ReplayBuffer::new(spaces, settings.sac.capacity) }
     }
 }
@@ -38,12 +39,10 @@ impl Algorithm for OffPolicy {
         model: &mut Model,
     ) -> Diagnostics {
         let Self { sac, buffer } = self;
-        let mut rewards = ColumnSums::default();
         for (task, trial) in trials.each() {
-            trial.iter().for_each(|episode| rewards.add_rows(&episode.rewards, 1));
             buffer.push(StoredTrial::new(collector.task_id(task), &trial));
         }
-        sac.measure_rewards(&rewards);
+        sac.measure_rewards(trials.rounds.iter().flatten().flatten());
         let workers = learner.workers();
         let mut diagnostics =
             Vec::from_iter(workers.during(Phase::Model, || model.train(learner.context(collector, "model"))));

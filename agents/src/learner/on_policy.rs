@@ -9,7 +9,7 @@ use super::belief_agent::Algorithm;
 use super::{Learner, OptimizerKind};
 use crate::belief::{Memory, Model, TrainedBy};
 use crate::data::{Samples, step_count};
-use crate::optim::{Diagnostics, Recurrent, ValueNetwork, ValueSettings};
+use crate::optim::{Diagnostics, Kfac, Recurrent, Solver, ValueNetwork, ValueSettings};
 use crate::rollout::{Behaviour, Collector, Episode, Trials};
 use crate::tensors::{Loader, POLICY, Saver};
 use crate::workers::Phase;
@@ -20,6 +20,7 @@ const SHARD: usize = 3200;
 pub(crate) struct OnPolicy {
     pub policy: TrainState,
     value: Option<ValueNetwork>,
+    kfac: Option<Kfac>,
 }
 
 impl OnPolicy {
@@ -27,49 +28,66 @@ impl OnPolicy {
     pub fn new(learner: &Learner, trained_by: Option<TrainedBy>) -> Self {
         let Learner { settings, spaces, network, stream, .. } = learner;
         // PPO through time needs a value network.
-        let usual =
-            matches!(trained_by, Some(TrainedBy::Policy { .. })).then(|| settings.agent.hidden.clone());
-        let value =
-            ValueSettings { hidden: settings.value.hidden.clone().or(usual), ..settings.value.clone() };
+        let is_joint = matches!(trained_by, Some(TrainedBy::Policy { .. }));
+        let usual = is_joint.then(|| settings.agent.hidden.clone());
+        let value = ValueSettings {
+            hidden: settings.value.hidden.clone().or(usual),
+            uses_soap: settings.value.uses_soap && !is_joint,
+            ..settings.value.clone()
+        };
         let is_gated = trained_by == Some(TrainedBy::Loss);
         Self {
+            kfac: (settings.optimizer == OptimizerKind::Trpo && settings.trpo.solver == Solver::Kfac)
+                .then(|| Kfac::new(network, spaces)),
             policy: TrainState::new(&network.layout, &learner.initial_weights()),
-            value: ValueNetwork::new(&value, spaces, network.input_size(), is_gated, stream.named("value")),
+            value: ValueNetwork::new(&value, spaces, network, is_gated, stream.named("value")),
         }
     }
 
-    /// Improves the policy on the `batches` that it collected. `train_model` trains whatever else the agent has, on
-    /// another thread if there is one.
+    /// Improves the policy on the `batches` that it collected, in which a return spans up to `horizon` steps.
+    /// `train_model` trains whatever else the agent has, on another thread if there is one.
     pub fn step(
         &mut self,
         learner: &Learner,
         collector: &Collector,
         batches: Vec<Vec<Episode>>,
+        horizon: usize,
         train_model: impl FnOnce() -> Diagnostics + Send,
     ) -> Diagnostics {
         let Learner { settings, network, .. } = learner;
         let workers = learner.workers();
-        let is_ppo = settings.optimizer == OptimizerKind::Ppo;
+        let takes_one_batch = settings.optimizer == OptimizerKind::Ppo || self.kfac.is_some();
         let (mut samples, targets) = match &mut self.value {
             None => (collector.with_linear_baseline(batches, settings.agent.gae()), None),
             Some(value) => workers.during(Phase::Adaptation, || {
                 let episodes: Vec<_> = batches.into_iter().flatten().collect();
-                let (samples, targets) = value.samples(collector, &episodes, settings.agent.gae());
-                (if is_ppo { vec![samples] } else { samples.shards(SHARD) }, Some(targets))
+                let (samples, targets) = value.samples(collector, &episodes, horizon, settings.agent.gae());
+                (if takes_one_batch { vec![samples] } else { samples.shards(SHARD) }, Some(targets))
             }),
         };
-        samples.iter_mut().for_each(|own| own.reward_entropy(settings.policy.entropy_bonus as f32));
-        let [of_value, of_ppo] = ["value", "ppo"].map(|name| learner.context(collector, name));
+        let bonus = settings.policy.noise.entropy_bonus(learner.lr_scale(collector));
+        samples.iter_mut().for_each(|own| own.reward_entropy(bonus));
+        let [of_value, of_policy] = ["value", "ppo"].map(|name| learner.context(collector, name));
         let fit_value = || {
             let Some((value, targets)) = self.value.as_mut().zip(targets) else { return vec![] };
             vec![("value_loss", value.fit(&targets, of_value)), ("value_explained", targets.explained)]
         };
-        let parts = if is_ppo {
+        let parts = if takes_one_batch {
             let entropy = learner.entropy(&samples);
             let samples = Samples::joined(samples);
-            let step = || settings.ppo.step(network, &mut self.policy, &samples, of_ppo);
-            let (step, rest) = workers
-                .join((Phase::Gradient, step), (Phase::Model, || [fit_value(), train_model()].concat()));
+            let step = || match &mut self.kfac {
+                None => settings.ppo.step(network, &mut self.policy, &samples, of_policy),
+                // K-FAC would fit its step to the raw observations of the first batch, which it never sees again.
+                Some(_) if collector.standardiser().is_some_and(|own| own.updates() == 0.0) => {
+                    vec![("kl", 0.0)]
+                }
+                Some(kfac) => {
+                    let max_kl = settings.trpo.max_kl * of_policy.lr_scale;
+                    kfac.step(network, &mut self.policy.params, &samples, max_kl, of_policy)
+                }
+            };
+            let rest = || [fit_value(), train_model()].concat();
+            let (step, rest) = workers.join((Phase::Gradient, step), (Phase::Model, rest));
             [step, vec![("entropy", entropy)], rest]
         } else {
             let mut weights = self.policy.params.to_vec();
@@ -78,7 +96,7 @@ impl OnPolicy {
             let (value, model) = workers.join((Phase::Model, fit_value), (Phase::Model, train_model));
             [step, value, model]
         };
-        learner.follow_std_schedule(collector, &mut self.policy.params);
+        learner.constrain_noise(collector, &mut self.policy.params);
         parts.concat()
     }
 
@@ -103,9 +121,14 @@ impl OnPolicy {
                 true => each.iter().flatten().map(|&episode| episode.clone()).collect(),
                 false => each.iter().map(|trial| Episode::joined(trial)).collect(),
             };
-            value.samples(collector, &episodes, settings.agent.gae())
+            value.samples(
+                collector,
+                &episodes,
+                trials.rounds.len() * learner.spaces.horizon,
+                settings.agent.gae(),
+            )
         });
-        samples.reward_entropy(settings.policy.entropy_bonus as f32);
+        samples.reward_entropy(settings.policy.noise.entropy_bonus(learner.lr_scale(collector)));
         let mut transitions = model.format.rows_of(each.iter().flatten().copied());
         model.format.standardise(&mut transitions);
         let transitions = View::dense(&transitions, model.format.size());
@@ -132,7 +155,7 @@ impl OnPolicy {
         let mut diagnostics = learner.workers().during(Phase::Gradient, step);
         diagnostics
             .extend([("value_explained", targets.explained), ("entropy", learner.entropy(&[samples]))]);
-        learner.follow_std_schedule(collector, &mut self.policy.params);
+        learner.constrain_noise(collector, &mut self.policy.params);
         model.train(learner.context(collector, "model"));
         Some(diagnostics)
     }
@@ -154,23 +177,27 @@ impl Algorithm for OnPolicy {
             return diagnostics;
         }
         // With `value.bootstrap` an episode is treated as endless, and has its own return.
-        let batches = if model.spec.explores && !learner.settings.value.bootstrap {
+        let spans_trial = model.spec.explores && !learner.settings.value.bootstrap;
+        let horizon = learner.spaces.horizon * if spans_trial { trials.rounds.len() } else { 1 };
+        let batches = if spans_trial {
             { trials }.joined()
         } else {
             // Latents that are held at the prior's say nothing of the task, and would teach the policy to ignore them.
             trials.rounds.into_iter().skip(usize::from(!model.spec.within_episode)).flatten().collect()
         };
         let context = learner.context(collector, "model");
-        self.step(learner, collector, batches, || Vec::from_iter(model.train(context)))
+        self.step(learner, collector, batches, horizon, || Vec::from_iter(model.train(context)))
     }
 
     fn save(&self, saver: &mut Saver) {
         saver.train_state(POLICY, &self.policy);
+        self.kfac.iter().for_each(|kfac| kfac.save(saver));
         self.value.iter().for_each(|value| value.save(saver));
     }
 
     fn load(&mut self, loader: &mut Loader) -> Result<(), Error> {
         loader.train_state(POLICY, &mut self.policy)?;
+        self.kfac.iter_mut().try_for_each(|kfac| kfac.load(loader))?;
         self.value.iter_mut().try_for_each(|value| value.load(loader))
     }
 }

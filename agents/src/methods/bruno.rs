@@ -88,7 +88,6 @@ impl Belief for Bruno {
     fn spec(&self) -> BeliefSpec {
         let size = 1 + self.pooled.padding;
         BeliefSpec {
-            centred: Column::TRANSITION.into(),
             trials: 8,
             replay: Replay::Samples { sampling: Sampling { early: 0, later: 192 }, archive: 128 },
             figure: "model_log_likelihood",

@@ -56,7 +56,6 @@ impl Kernel {
 impl Belief for Kernel {
     fn spec(&self) -> BeliefSpec {
         BeliefSpec {
-            centred: vec![Column::Reward, Column::Observation],
             explores: true,
             replay: Replay::Samples { sampling: Sampling::FEW, archive: 1024 },
             figure: "model_log_likelihood",

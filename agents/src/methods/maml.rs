@@ -63,6 +63,7 @@ impl InnerLoop for Maml {
         let rounds =
             policies.iter().zip(&batches).map(|(policies, samples)| Round { policies, samples }).collect();
         Ok(solve(
+            collector,
             &learner.problem(collector, Adaptation { rounds, ..Adaptation::default() }, after),
             after.samples,
         ))

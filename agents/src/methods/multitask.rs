@@ -53,7 +53,7 @@ impl Multitask {
 impl Agent for Multitask {
     fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
         let batches = collector.run(&self.actor(collector))?;
-        Ok(self.algorithm.step(&self.learner, collector, batches, Vec::new))
+        Ok(self.algorithm.step(&self.learner, collector, batches, self.learner.spaces.horizon, Vec::new))
     }
 
     fn adapt(&self, collector: &mut Collector, steps: usize, _episodes: usize) -> Result<Vec<Actor>, Error> {

@@ -35,14 +35,19 @@ pub(super) struct Clipped<'a> {
 }
 
 impl<'a> Clipped<'a> {
-    pub fn new(network: &'a Network, samples: &'a Samples, clip: f32) -> Self {
+    /// Without the old likelihoods, which ratios need.
+    pub fn unmeasured(network: &'a Network, samples: &'a Samples, clip: f32) -> Self {
         let size = network.output_size();
         let one_hot = |&action: &f32| (0..size).map(move |choice| f32::from(choice == action as usize));
         let actions = match network.actions {
             ActionKind::Discrete => samples.actions.iter().flat_map(one_hot).collect(),
             ActionKind::Continuous => samples.actions.clone(),
         };
-        let mut objective = Self { network, samples, actions, log_likelihoods: vec![], clip };
+        Self { network, samples, actions, log_likelihoods: vec![], clip }
+    }
+
+    pub fn new(network: &'a Network, samples: &'a Samples, clip: f32) -> Self {
+        let mut objective = Self::unmeasured(network, samples, clip);
         for rows in Vec::from_iter(0..samples.rows()).chunks(MEASURED_ROWS) {
             let found = Device::cpu().run(|graph| {
                 objective.old(graph, rows).log_likelihood(objective.actions(graph, rows)).to_vec()
@@ -52,7 +57,7 @@ impl<'a> Clipped<'a> {
         objective
     }
 
-    fn actions<'g>(&self, graph: &'g Graph, rows: &[usize]) -> Var<'g> {
+    pub fn actions<'g>(&self, graph: &'g Graph, rows: &[usize]) -> Var<'g> {
         gather_on(graph, View::dense(&self.actions, self.network.output_size()), rows)
     }
 

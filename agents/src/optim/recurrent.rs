@@ -118,8 +118,11 @@ impl Recurrent<'_> {
                             states.each_ref().map(|state| graph.bind(&state.params));
                         let inputs = self.inputs(of_memory, &batch);
                         let weights = graph.input(&batch.weights, 1);
-                        let returns = gather_on(graph, View::dense(&self.targets.returns, 1), &batch.rows);
-                        let error = ((value.mlp.apply(of_value, inputs) - returns).square() * weights).sum()
+                        let [returns, factors] = [&self.targets.returns, &self.targets.factors]
+                            .map(|all| gather_on(graph, View::dense(all, 1), &batch.rows));
+                        let error = ((value.mlp.apply(of_value, inputs) * factors - returns).square()
+                            * weights)
+                            .sum()
                             * self.value_weight;
                         let loss = error - (objective.gains(of_policy, inputs, &batch.rows) * weights).sum();
                         let value = error.values()[0];

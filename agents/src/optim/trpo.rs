@@ -19,8 +19,20 @@ pub(crate) trait Problem {
     fn surrogate(&self, parameters: &[f64]) -> Surrogate;
 }
 
+/// What finds the natural gradient.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Solver {
+    ConjugateGradient,
+    /// For a meta-objective, it is conjugate gradient's preconditioner.
+    Kfac,
+}
+
+/// An approximate inverse of the Fisher matrix, times a vector.
+pub(crate) type Preconditioner<'a> = Box<dyn Fn(&[f64]) -> Vec<f64> + 'a>;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Trpo {
+    pub solver: Solver,
     pub max_kl: f64,
     /// The share of samples in Fisher products.
     pub fisher_fraction: f64,
@@ -33,6 +45,11 @@ pub(crate) struct Trpo {
 impl Trpo {
     pub fn read(trpo: &mut Settings) -> Result<Self, Error> {
         Ok(Self {
+            solver: trpo.choice(
+                "solver",
+                Some(Solver::ConjugateGradient),
+                &[("cg", Solver::ConjugateGradient), ("kfac", Solver::Kfac)],
+            )?,
             max_kl: trpo.number("max_kl", 0.01, 1e-8..=10.0)?,
             fisher_fraction: trpo.number("fisher_fraction", 1.0, 0.001..=1.0)?,
             cg_steps: trpo.count("cg_steps", 10, 1..=1000)?,
@@ -48,9 +65,15 @@ impl Trpo {
     }
 
     /// Moves `parameters`, or leaves them if no trial both gains and stays within the KL.
-    pub fn step(&self, problem: &dyn Problem, parameters: &mut Vec<f64>, workers: &Workers) -> Diagnostics {
+    pub fn step(
+        &self,
+        problem: &dyn Problem,
+        precondition: &Preconditioner,
+        parameters: &mut Vec<f64>,
+        workers: &Workers,
+    ) -> Diagnostics {
         let gradient = workers.during(Phase::Gradient, || problem.gradient());
-        let solve = || conjugate_gradient(problem, self.cg_damping, &gradient, self.cg_steps);
+        let solve = || conjugate_gradient(problem, precondition, self.cg_damping, &gradient, self.cg_steps);
         let (direction, curvature) = workers.during(Phase::Fisher, solve);
         let length = (2.0 * self.max_kl / curvature).sqrt();
 
@@ -78,11 +101,17 @@ impl Trpo {
 }
 
 /// An approximate solution of `A x = target`, for the Fisher matrix plus `damping`, and `xᵀ A x`.
-fn conjugate_gradient(problem: &dyn Problem, damping: f64, target: &[f64], steps: usize) -> (Vec<f64>, f64) {
+fn conjugate_gradient(
+    problem: &dyn Problem,
+    precondition: &Preconditioner,
+    damping: f64,
+    target: &[f64],
+    steps: usize,
+) -> (Vec<f64>, f64) {
     let mut solution = vec![0.0; target.len()];
     let mut residual = target.to_vec();
-    let mut search = target.to_vec();
-    let mut norm = dot(target, target);
+    let mut search = precondition(target);
+    let mut norm = dot(target, &search);
     let mut curvature = 0.0;
     let solved = norm * 1e-14;
     for left in (0..steps).rev() {
@@ -103,11 +132,9 @@ fn conjugate_gradient(problem: &dyn Problem, damping: f64, target: &[f64], steps
         let Some(product) = product else { break };
         add_scaled(&mut residual, -length, &product);
         add_scaled(&mut residual, -length * damping, &search);
-        let previous = std::mem::replace(&mut norm, dot(&residual, &residual));
-        search
-            .iter_mut()
-            .zip(&residual)
-            .for_each(|(search, residual)| *search = residual + norm / previous * *search);
+        let eased = precondition(&residual);
+        let previous = std::mem::replace(&mut norm, dot(&residual, &eased));
+        search.iter_mut().zip(&eased).for_each(|(search, eased)| *search = eased + norm / previous * *search);
     }
     (solution, curvature)
 }
@@ -140,18 +167,44 @@ mod tests {
         }
     }
 
+    fn plain() -> Preconditioner<'static> {
+        Box::new(<[f64]>::to_vec)
+    }
+
     fn step(gradient: [f64; 2], stretch: f64) -> (Vec<f64>, Diagnostics) {
         let trpo = Trpo::read(&mut Settings::new("trpo", toml::Table::new())).unwrap();
         let mut parameters = vec![0.0; 2];
-        let diagnostics =
-            trpo.step(&Quadratic { gradient, stretch }, &mut parameters, &Workers::new(NonZeroUsize::MIN));
+        let diagnostics = trpo.step(
+            &Quadratic { gradient, stretch },
+            &plain(),
+            &mut parameters,
+            &Workers::new(NonZeroUsize::MIN),
+        );
         (parameters, diagnostics)
     }
 
     #[test]
+    fn with_the_inverse_for_a_preconditioner_one_step_solves() {
+        let inverse: Preconditioner = Box::new(|v| vec![3.0 * v[0] - v[1], 4.0 * v[1] - v[0]]);
+        let (x, _) = conjugate_gradient(
+            &Quadratic { gradient: [0.0; 2], stretch: 1.0 },
+            &inverse,
+            0.0,
+            &[1.0, 2.0],
+            1,
+        );
+        assert!((x[0] - 1.0 / 11.0).abs() + (x[1] - 7.0 / 11.0).abs() < 1e-12);
+    }
+
+    #[test]
     fn conjugate_gradient_solves_a_small_system() {
-        let (x, curvature) =
-            conjugate_gradient(&Quadratic { gradient: [0.0; 2], stretch: 1.0 }, 0.0, &[1.0, 2.0], 2);
+        let (x, curvature) = conjugate_gradient(
+            &Quadratic { gradient: [0.0; 2], stretch: 1.0 },
+            &plain(),
+            0.0,
+            &[1.0, 2.0],
+            2,
+        );
         assert!(
             (x[0] - 1.0 / 11.0).abs() + (x[1] - 7.0 / 11.0).abs() + (curvature - 15.0 / 11.0).abs() < 1e-12
         );

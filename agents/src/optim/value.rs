@@ -1,10 +1,11 @@
 //! The value network: a baseline for all tasks, which sees what the policy sees.
 
 use quickpaw_envs::{Error, Outcome, Settings, Spaces, Stream};
-use quickpaw_nn::{Gradient, Layout, Mlp, TrainState, View};
+use quickpaw_nn::{Activation, Gradient, Layout, Mlp, Soap, TrainState, View};
 
-use crate::data::{Gae, Samples, standardised, step_count};
-use crate::policy::read_widths;
+use super::rewards::RewardStatistics;
+use crate::data::{Gae, Samples, discount_in_place, standardised, step_count};
+use crate::policy::{Network, read_widths};
 use crate::rollout::{Collector, ColumnSums, Episode, Standardiser};
 use crate::tensors::{Loader, Saver, VALUE};
 use crate::vector::{gather_on, mean, minibatches, shard, widen};
@@ -23,7 +24,9 @@ pub(crate) struct ValueSettings {
     pub lr: f64,
     pub epochs: usize,
     pub minibatch: usize,
-    pub scale_rewards: bool,
+    pub uses_soap: bool,
+    /// Whether a value is the network's output times the share of the discounted horizon that is left.
+    pub knows_horizon: bool,
     pub bootstrap: bool,
     pub sees_reward: bool,
 }
@@ -35,7 +38,8 @@ impl ValueSettings {
             lr: value.number("lr", 3e-3, 0.0..=1.0)?,
             epochs: value.count("epochs", 3, 1..=1000)?,
             minibatch: value.count("minibatch", 512, 1..=100_000_000)?,
-            scale_rewards: value.flag("scale_rewards", true)?,
+            uses_soap: value.choice("optimizer", Some(false), &[("adam", false), ("soap", true)])?,
+            knows_horizon: value.network().flag("horizon", false)?,
             bootstrap: value.network().flag("bootstrap", false)?,
             sees_reward: value.network().flag("sees_reward", false)?,
         })
@@ -50,40 +54,51 @@ pub(crate) struct ValueNetwork {
     pub state: TrainState,
     /// The statistics of the discounted sum of rewards so far in an episode.
     returns: Standardiser,
+    rewards: RewardStatistics,
 }
 
 /// The network's inputs at every step of a batch, and the λ-returns that it should give there.
 pub(crate) struct Targets {
     pub inputs: Vec<f32>,
     pub returns: Vec<f32>,
+    /// What its output is multiplied by.
+    pub factors: Vec<f32>,
     /// The share of the returns' variance that the network explained before it learned from them.
     pub explained: f64,
 }
 
 impl ValueNetwork {
-    /// The network for a policy of `input_size` inputs, if the settings ask for one. If it `is_gated`, what follows
+    /// The network for a `policy`, if the settings ask for one. If it `is_gated`, what follows
     /// the observation also multiplies its first layer.
     pub fn new(
         settings: &ValueSettings,
         spaces: &Spaces,
-        input_size: usize,
+        policy: &Network,
         is_gated: bool,
         stream: Stream,
     ) -> Option<Self> {
+        let input_size = policy.input_size();
         let mut layout = Layout::default();
         let inputs = input_size + 1 + usize::from(settings.sees_reward);
         let mut mlp =
             Mlp::new(&mut layout, "", &[&[inputs], &settings.hidden.as_ref()?[..], &[1]].concat(), 0.3);
+        if policy.mlp.activation == Activation::RmsSilu {
+            mlp.activation = Activation::RmsSilu;
+        }
         if is_gated {
             mlp = mlp.gated(&mut layout, "gate", spaces.observation_size..input_size);
         }
-        let state = TrainState::new(&layout, &layout.initial(&mut stream.rng()));
+        let mut state = TrainState::new(&layout, &layout.initial(&mut stream.rng()));
+        if settings.uses_soap {
+            state.optimizer = Box::new(Soap::new(&layout));
+        }
         Some(Self {
             settings: settings.clone(),
             spaces: spaces.clone(),
             mlp,
             state,
             returns: Standardiser::new(1),
+            rewards: RewardStatistics::new(),
         })
     }
 
@@ -96,6 +111,7 @@ impl ValueNetwork {
         let ValueSettings { epochs, minibatch, lr, .. } = self.settings;
         let inputs = View::dense(&targets.inputs, self.mlp.widths[0]);
         let returns = View::dense(&targets.returns, 1);
+        let factors = View::dense(&targets.factors, 1);
         let shards = workers.shards(minibatch.min(targets.returns.len()), 256);
         let mut rng = stream.rng();
         let mut errors = Vec::new();
@@ -105,9 +121,10 @@ impl ValueNetwork {
                 let gradients = workers.map(shards, |index| {
                     let rows = shard(&rows, index, shards);
                     device.gradient_over_rows(&self.state.params, rows.len(), |params, tile| {
-                        let [inputs, returns] =
-                            [inputs, returns].map(|all| gather_on(params.graph(), all, &rows[tile.clone()]));
-                        (self.mlp.apply(params, inputs) - returns).square().sum() * (1.0 / rows.len() as f64)
+                        let [inputs, returns, factors] = [inputs, returns, factors]
+                            .map(|all| gather_on(params.graph(), all, &rows[tile.clone()]));
+                        (self.mlp.apply(params, inputs) * factors - returns).square().sum()
+                            * (1.0 / rows.len() as f64)
                     })
                 });
                 errors.push(self.state.apply_gradients(&Gradient::mean(gradients), lr_scale * lr));
@@ -118,6 +135,7 @@ impl ValueNetwork {
 
     pub fn save(&self, saver: &mut Saver) {
         saver.train_state(VALUE, &self.state);
+        self.rewards.save(VALUE, saver);
         self.returns.save(&format!("{VALUE}.returns"), saver);
     }
 
@@ -127,27 +145,38 @@ impl ValueNetwork {
             return Ok(());
         }
         loader.train_state(VALUE, &mut self.state)?;
+        self.rewards.load(VALUE, loader)?;
         self.returns.load(&format!("{VALUE}.returns"), loader)
     }
 
-    /// The episodes as one batch, with advantages that are standardised over all of it.
-    pub fn samples(&mut self, collector: &Collector, episodes: &[Episode], gae: Gae) -> (Samples, Targets) {
-        let discount = gae.discount;
-        let scale = self.reward_scale(episodes, discount);
+    /// The episodes, which have at most `horizon` steps, as one batch. Its advantages are standardised over all of it.
+    pub fn samples(
+        &mut self,
+        collector: &Collector,
+        episodes: &[Episode],
+        horizon: usize,
+        gae: Gae,
+    ) -> (Samples, Targets) {
+        let units = self.measure(episodes, gae.discount);
         let width = self.mlp.widths[0];
-        let lasting = scale / (1.0 - discount as f32).max(1.0 / self.spaces.horizon as f32);
-        let groups: Vec<_> = episodes.chunks((GROUP_ROWS / self.spaces.horizon).max(1)).collect();
+        let factors = self.factors(horizon, gae.discount);
+        let groups: Vec<_> = episodes.chunks((GROUP_ROWS / horizon).max(1)).collect();
         let of_group = |group: usize| {
             let mut trace = self.mlp.trace(TILE);
             let of_episode = |episode: &Episode| {
-                let rows = self.inputs(episode, collector.standardiser(), lasting);
+                let rewards: Vec<_> =
+                    episode.rewards.iter().map(|reward| units.scale * (reward - units.offset)).collect();
+                // The value that a reward would have if it stayed.
+                let lasting = 1.0 / (1.0 - gae.discount as f32).max(1.0 / self.spaces.horizon as f32);
+                let rows =
+                    self.inputs(episode, collector.standardiser(), horizon, |step| lasting * rewards[step]);
                 let mut values = Vec::new();
                 for tile in rows.chunks(TILE * width) {
                     let outputs = self.mlp.run(&self.state.params, View::dense(tile, width), &mut trace);
                     values.extend((0..tile.len() / width).map(|row| f64::from(outputs.row(row)[0])));
                 }
+                values.iter_mut().zip(&factors).for_each(|(value, &factor)| *value *= f64::from(factor));
                 let bootstrap = values.drain(episode.rewards.len()..).next().unwrap_or(0.0);
-                let rewards: Vec<_> = episode.rewards.iter().map(|reward| scale * reward).collect();
                 (rows, gae.advantages(&rewards, &values, bootstrap), values)
             };
             groups[group].iter().map(of_episode).collect::<Vec<_>>()
@@ -166,58 +195,81 @@ impl ValueNetwork {
         let samples = Samples::new(episodes, standardised(&advantages));
         let spread = standardised(&widen(&returns)).1;
         let explained = 1.0 - (samples.advantage_scale / (spread + 1e-8)).powi(2);
-        (samples, Targets { inputs, returns, explained })
+        let factors =
+            episodes.iter().flat_map(|episode| &factors[..episode.rewards.len()]).copied().collect();
+        (samples, Targets { inputs, returns, factors, explained })
     }
 
-    /// What rewards are multiplied by, so that returns stay near 1 whatever their units.
-    fn reward_scale(&mut self, episodes: &[Episode], discount: f64) -> f32 {
-        if !self.settings.scale_rewards {
-            return 1.0;
+    /// For each step, and for the state after the last, `(1 − γ^(H − t)) / (1 − γ^H)` if it knows the horizon.
+    fn factors(&self, horizon: usize, discount: f64) -> Vec<f32> {
+        let mut left = vec![1.0; horizon + 1];
+        if self.settings.knows_horizon && !self.settings.bootstrap {
+            left[horizon] = 0.0;
+            discount_in_place(&mut left, discount);
         }
+        left.iter().map(|own| (own / left[0]) as f32).collect()
+    }
+
+    /// Takes in the rewards of `episodes`, and says what keeps their returns near 1.
+    fn measure(&mut self, episodes: &[Episode], discount: f64) -> Units {
+        self.rewards.update(episodes);
+        let offset = self.rewards.offset();
         let mut sums = ColumnSums::default();
         for episode in episodes {
             let running = episode.rewards.iter().scan(0.0, |sum, reward| {
-                *sum = (discount as f32 * *sum + reward).clamp(f32::MIN, f32::MAX);
+                *sum = (discount as f32 * *sum + (reward - offset)).clamp(f32::MIN, f32::MAX);
                 Some(*sum)
             });
             sums.add_rows(&running.collect::<Vec<_>>(), 1);
         }
         self.returns.update(&sums, 0.0);
-        self.returns.maps().next().map_or(1.0, |(_, factor)| factor)
+        Units { offset, scale: self.returns.maps().next().map_or(1.0, |(_, factor)| factor) }
     }
 
-    /// A row for each step, and one for the state after the last if its value counts. `lasting` takes a
-    /// reward to the value that it would have if it stayed.
-    fn inputs(&self, episode: &Episode, normaliser: Option<&Standardiser>, lasting: f32) -> Vec<f32> {
+    /// A row for each step, and one for the state after the last if its value counts.
+    fn inputs(
+        &self,
+        episode: &Episode,
+        normaliser: Option<&Standardiser>,
+        horizon: usize,
+        reward: impl Fn(usize) -> f32,
+    ) -> Vec<f32> {
+        let ValueSettings { bootstrap, knows_horizon, sees_reward, .. } = self.settings;
         let size = episode.input_size();
-        let width = self.mlp.widths[0];
-        let reward_before = |step: usize| {
-            self.settings
-                .sees_reward
-                .then(|| step.checked_sub(1).map_or(0.0, |last| lasting * episode.rewards[last]))
-        };
-        let mut rows = Vec::with_capacity((episode.rewards.len() + 1) * width);
-        for (step, input) in episode.inputs().chunks_exact(size).enumerate() {
-            rows.extend_from_slice(input);
-            // With a bootstrap the episode is treated as endless, so the time tells nothing.
-            rows.push(if self.settings.bootstrap { 0.0 } else { step as f32 / self.spaces.horizon as f32 });
-            rows.extend(reward_before(step));
-        }
+        let steps = episode.rewards.len();
         let last = &episode.last_observation;
-        if self.settings.bootstrap
-            && episode.outcome == Outcome::Truncated
-            && last.iter().all(|value| value.is_finite())
-        {
-            // The memory stays as it was at the last step.
+        let goes_on =
+            episode.outcome == Outcome::Truncated && (bootstrap || knows_horizon && steps < horizon);
+        let goes_on = goes_on && last.iter().all(|value| value.is_finite());
+        let mut rows = Vec::with_capacity((steps + 1) * self.mlp.widths[0]);
+        for step in 0..steps + usize::from(goes_on) {
             let start = rows.len();
-            rows.extend_from_within(start - width..start - width + size + 1);
-            rows.extend(reward_before(episode.rewards.len()));
-            let observation = &mut rows[start..][..last.len()];
-            observation.copy_from_slice(last);
-            if let Some(normaliser) = normaliser {
-                Standardiser::apply(&normaliser.maps().collect::<Vec<_>>(), last, observation);
+            // After the last step, the memory stays as it was.
+            rows.extend_from_slice(&episode.inputs()[step.min(steps - 1) * size..][..size]);
+            if step == steps {
+                let unknown = Standardiser::new(last.len());
+                Standardiser::apply(
+                    &normaliser.unwrap_or(&unknown).maps().collect::<Vec<_>>(),
+                    last,
+                    &mut rows[start..][..last.len()],
+                );
             }
+            let time = step as f32 / horizon as f32;
+            rows.push(match (bootstrap, knows_horizon) {
+                // The episode is treated as endless, so the time tells nothing.
+                (true, _) => 0.0,
+                (_, true) => 12_f32.sqrt() * (time - 0.5),
+                (_, false) => time,
+            });
+            rows.extend(sees_reward.then(|| step.checked_sub(1).map_or(0.0, &reward)));
         }
         rows
     }
+}
+
+/// A reward counts `scale · (reward − offset)`.
+#[derive(Clone, Copy)]
+struct Units {
+    offset: f32,
+    scale: f32,
 }

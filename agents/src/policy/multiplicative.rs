@@ -1,7 +1,7 @@
 //! The multiplicative layer (Louizos and Welling 2017; DAMS's eq. 3): `W = z ∘ μ + σ ∘ ξ`, where a
 //! particle `z` scales the layer's inputs, and `ξ` is standard normal noise.
 
-use quickpaw_nn::{Gate, Init, Matrix, Register, with_simd};
+use quickpaw_nn::{Activation, Gate, Init, Matrix, Register, with_simd};
 
 use super::Network;
 
@@ -11,6 +11,8 @@ pub(crate) const MULTIPLICATIVE: usize = 1;
 const INITIAL_LOG_SIGMA: f64 = -9.0;
 /// The deviation of `B` at first. It is large, so that the policy differs by task from the start.
 const PARTICLE_SCALE: f64 = 0.7;
+/// Under RMSNorm a particle cannot saturate the next layer, and each drift of the latents would reach the action.
+const NORMED_PARTICLE_SCALE: f64 = 0.35;
 
 /// The parameters of one task's policy. Tangents and gradients have the same form.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,8 +35,9 @@ impl Network {
     /// The same network, whose particle is `z = 1 + yB` for `latents` numbers `y` after each observation.
     pub fn with_latents(mut self, latents: usize) -> Self {
         let columns = self.input_size()..self.input_size() + latents;
-        let block =
-            self.layout.add("particle_map", [latents, self.particle_size()], Init::Normal(PARTICLE_SCALE));
+        let scale =
+            if self.mlp.activation == Activation::RmsSilu { NORMED_PARTICLE_SCALE } else { PARTICLE_SCALE };
+        let block = self.layout.add("particle_map", [latents, self.particle_size()], Init::Normal(scale));
         self.mlp.gate = Some(Gate { block, columns });
         self
     }

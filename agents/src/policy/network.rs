@@ -50,7 +50,13 @@ impl Network {
         let mut layout = Layout::default();
         let add = |(index, pair): (usize, &[usize])| {
             let weights = Init::Uniform((6.0 / (pair[0] + pair[1]) as f64).sqrt());
-            layout.affine(&format!("layer{index}"), [pair[0], pair[1]], weights, Init::Constant(0.0))
+            // Without biases, RMSNorm would hide how large an observation is.
+            let biases = if index == 0 && activation == Activation::RmsSilu {
+                weights.clone()
+            } else {
+                Init::Constant(0.0)
+            };
+            layout.affine(&format!("layer{index}"), [pair[0], pair[1]], weights, biases)
         };
         let layers = widths.windows(2).enumerate().map(add).collect();
         let mlp = Mlp::of_layers(&layout, layers, activation);

@@ -26,40 +26,57 @@ impl ColumnSums {
     }
 }
 
+pub(crate) struct Moments {
+    pub mean: f32,
+    pub deviation: f32,
+}
+
 /// The identity until it has seen rows. It holds `f32`, which a checkpoint keeps exactly.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Standardiser {
     means: Vec<f32>,
     deviations: Vec<f32>,
     updates: f32,
+    /// The columns that keep the mean of their first batch. Their deviation is measured from that.
+    is_pinned: Vec<bool>,
 }
 
 impl Standardiser {
     pub fn new(width: usize) -> Self {
-        Self { means: vec![0.0; width], deviations: vec![0.0; width], updates: 0.0 }
+        Self::pinning(vec![false; width])
+    }
+
+    pub fn pinning(is_pinned: Vec<bool>) -> Self {
+        Self {
+            means: vec![0.0; is_pinned.len()],
+            deviations: vec![0.0; is_pinned.len()],
+            updates: 0.0,
+            is_pinned,
+        }
     }
 
     /// Gives `sums` the weight of each earlier one, or `least_weight` of the whole if that is more.
     pub fn update(&mut self, sums: &ColumnSums, least_weight: f64) {
         self.updates += 1.0;
         let weight = least_weight.max(1.0 / f64::from(self.updates));
-        for ((mean, deviation), [sum, squares]) in
-            self.means.iter_mut().zip(&mut self.deviations).zip(&sums.columns)
+        for (((mean, deviation), [sum, squares]), &is_pinned) in
+            self.means.iter_mut().zip(&mut self.deviations).zip(&sums.columns).zip(&self.is_pinned)
         {
             let new_mean = sum / sums.rows;
             let old_mean = f64::from(*mean);
             let new_variance = (squares / sums.rows - new_mean * new_mean).max(0.0);
             let shift = new_mean - old_mean;
-            let variance = (1.0 - weight) * (f64::from(*deviation).powi(2) + weight * shift * shift)
-                + weight * new_variance;
-            (*mean, *deviation) = ((old_mean + weight * shift) as f32, variance.sqrt() as f32);
+            let moved = if is_pinned && self.updates > 1.0 { 0.0 } else { weight * shift };
+            let variance = (1.0 - weight) * (f64::from(*deviation).powi(2) + moved * moved)
+                + weight * (new_variance + (shift - moved).powi(2));
+            (*mean, *deviation) = ((old_mean + moved) as f32, variance.sqrt() as f32);
         }
     }
 
     /// Each column's `(mean, factor)`. A column that has not varied beyond rounding is only shifted.
     pub fn maps(&self) -> impl Iterator<Item = (f32, f32)> + Clone {
         let factor = |mean: f32, deviation: f32| {
-            if deviation > 1e-5 * mean.abs() + 1e-12 { 1.0 / deviation } else { 1.0 }
+            if deviation > 1e-6 * mean.abs() + 1e-12 { 1.0 / deviation } else { 1.0 }
         };
         self.means
             .iter()
@@ -67,10 +84,8 @@ impl Standardiser {
             .map(move |(&mean, &deviation)| (mean, factor(mean, deviation)))
     }
 
-    /// Each column's `(0, factor)` that gives it a root mean square of 1, unless it is all zeros.
-    pub fn uncentred_maps(&self) -> impl Iterator<Item = (f32, f32)> {
-        let sizes = self.means.iter().zip(&self.deviations).map(|(mean, &deviation)| mean.hypot(deviation));
-        sizes.map(|size| (0.0, if size > 1e-12 { 1.0 / size } else { 1.0 }))
+    pub fn moments(&self, column: usize) -> Moments {
+        Moments { mean: self.means[column], deviation: self.deviations[column] }
     }
 
     /// How many batches it has taken in.

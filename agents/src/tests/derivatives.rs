@@ -3,6 +3,7 @@
 use quickpaw_envs::{Settings, Stream};
 
 use super::{Toy, assert_close, workers};
+use crate::Collector;
 use crate::kernels::{normals, relative_error};
 use crate::learner::{GradientAgent, InnerLoop, Learner};
 use crate::methods::dams::score::{SamplerKind, ScoreConfig, ScoreDams};
@@ -27,7 +28,7 @@ fn collect_problem<T>(config: &str, check: impl Fn(&dyn MetaObjective, &[f64]) -
     add_scaled(&mut parameters, 0.1, &noise);
     let parameters = storable(&parameters);
     let mut found = None;
-    let solve = &mut |problem: &dyn MetaObjective, _: &[_]| {
+    let solve = &mut |_: &Collector, problem: &dyn MetaObjective, _: &[_]| {
         found = Some(check(problem, &parameters));
         vec![]
     };
@@ -157,7 +158,7 @@ fn first_order_leaves_out_the_hessian() {
         for gradient in learner.gradients(&adapted, &learner.collect(&mut again, &adapted).unwrap()) {
             add_scaled(&mut plain, 1.0 / 3.0, &gradient);
         }
-        let solve = &mut |problem: &dyn MetaObjective, _: &[_]| {
+        let solve = &mut |_: &Collector, problem: &dyn MetaObjective, _: &[_]| {
             vec![("", relative_error(&problem.gradient(), &plain))]
         };
         Maml.train(&learner, &prior, &mut collector, solve).unwrap()[0].1

@@ -56,7 +56,10 @@ fn short_episodes_leave_no_padding_in_any_mean() {
     let learner = settings.learner(Stream::new(0), workers(1));
     let actor = learner.actor(vec![learner.initial_weights()]);
     let mut policies = learner.policies(vec![learner.initial_weights()]);
-    let samples = collector.collect(&actor, Gae { discount: 0.99, lambda: 1.0 }).unwrap().remove(0);
+    let samples = collector
+        .collect(&actor, Gae { discount: 0.99, lambda: 1.0, knows_horizon: false })
+        .unwrap()
+        .remove(0);
     assert!(samples.rows() < 80 && collector.env_steps() == [samples.rows()]);
     assert!(samples.advantages.iter().sum::<f32>().abs() < 1e-4);
 
@@ -132,9 +135,11 @@ fn pooled_rounds_give_the_gradient_of_one_large_batch() {
     let episodes = collector.run(&learner.actor(vec![learner.initial_weights()])).unwrap();
     let gradient = |batch: usize| {
         let mut mean = vec![0.0; learner.network.parameter_count()];
-        for round in
-            collector.pooled_rounds(&episodes, &vec![batch; 6 / batch], Gae { discount: 0.99, lambda: 0.9 })
-        {
+        for round in collector.pooled_rounds(
+            &episodes,
+            &vec![batch; 6 / batch],
+            Gae { discount: 0.99, lambda: 0.9, knows_horizon: false },
+        ) {
             let own = learner.full_gradients(&policies, &round).remove(0).weights;
             add_scaled(&mut mean, batch as f64 / 6.0, &own);
         }

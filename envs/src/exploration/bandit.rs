@@ -17,7 +17,6 @@ pub(super) fn entry() -> Entry {
             pulls: 0,
         }))
     });
-    entry.defaults = "preset = 'oneshot'";
     // The last two are from table 1 of that paper.
     entry.baselines =
         &[("Oracle", 500.0 / 6.0), ("Gittins, first 100 pulls", 78.3), ("Thompson, first 100 pulls", 74.7)];

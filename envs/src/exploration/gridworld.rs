@@ -12,7 +12,6 @@ pub(super) fn entry() -> Entry {
         let tasks = Tasks::read(env, vec![("goal", Draw::Choice(goals().map(f64::from).collect()))])?;
         Ok(family_of(spaces, tasks, Grid::default))
     });
-    entry.defaults = "preset = 'oneshot'";
     entry.baselines = &[
         ("Oracle", 44.3 / 4.0),
         ("Bayes-optimal, mean of four episodes", 37.2 / 4.0),

@@ -15,7 +15,6 @@ pub(super) fn entry() -> Entry {
         let tasks = Tasks::read(env, vec![("angle", Draw::Choice(angles().collect()))])?;
         Ok(family_of(spaces, tasks, Point::default))
     });
-    entry.defaults = "preset = 'oneshot'";
     entry.baselines = &[("Oracle", 13.4)];
     entry.plan = Some(|task| {
         Ok(Plan {

@@ -75,7 +75,7 @@ pub(super) fn read_unopened(env: &mut Settings) -> Result<Box<dyn Family>, Error
     if env.has("task") {
         Tasks::read_open(env, vec![])?;
     }
-    let spaces = Spaces { scales_actions: true, ..Spaces::new(1, vec![(-1.0, 1.0)], horizon) };
+    let spaces = Spaces::new(1, vec![(-1.0, 1.0)], horizon);
     Ok(Box::new(Unopened { source, spaces }))
 }
 

@@ -55,6 +55,7 @@ fn perceptrons() {
         (&[7, 3][..], Activation::Relu, false),
         (&[4, 17, 33, 2], Activation::Tanh, true),
         (&[6, 20, 1], Activation::Relu, true),
+        (&[5, 37, 128, 9, 3], Activation::RmsSilu, true),
         (&[5, 128, 100, 128], Activation::Relu, false),
     ] {
         let mut layout = Layout::default();

@@ -36,20 +36,20 @@ pub(crate) fn require_readable(format: u32, newest: u32) -> Result<(), String> {
 
 /// `draft` in today's terms, if it is the config of a run.
 pub(crate) fn config(mut draft: Draft, registry: &Registry) -> Result<Draft, Error> {
-    let folder = files::parent(&draft.origin);
+    let folder = &files::parent(&draft.origin).to_owned();
     if let Some(format) = draft.table.remove("format") {
         let number =
             format.clone().try_into().map_err(|_| format!("`format` is {format}: expected a whole number"));
         number
             .and_then(|format| require_readable(format, FORMAT))
             .map_err(files::bad_input(&draft.origin))?;
-        return Ok(draft);
+        return Ok(Draft::complete(draft.table, draft.origin));
     }
     if !draft.origin.ends_with(CONFIG_FILE) || !folder.join(CHECKPOINT).exists() {
         return Ok(draft);
     }
     let old = Flat::of(&draft.table);
-    draft.table = keys(draft.table);
+    draft = Draft::complete(keys(draft.table), draft.origin);
 
     // The engine `planar` took Euler steps, whatever the robot's file asked for.
     let robot =
@@ -109,6 +109,8 @@ fn keys(old: Table) -> Table {
         table["env"]["engine"] = "simd".into();
     }
     table["tasks"].as_table_mut().map(|tasks| tasks.remove("distinct"));
+    table["value"].as_table_mut().map(|value| value.remove("scale_rewards"));
+    table["agent"].get_mut("dams").and_then(|dams| dams.as_table_mut()?.remove("centre_rewards"));
     table
 }
 
@@ -126,10 +128,11 @@ pub(super) fn tally(rows: &[Progress], iteration: usize, config: &Config) -> Tal
 }
 
 /// Brings an agent's `tensors` from `format` to today's. `None` says that one is missing or too small.
-pub(super) fn tensors(format: u32, settings: &Flat, tensors: &mut Tensors) -> Option<()> {
+pub(super) fn tensors(format: u32, stored: &Flat, tensors: &mut Tensors) -> Option<()> {
     if format >= FORMAT {
         return Some(());
     }
+    let settings = &settings(format, stored.clone());
     // The inputs of PEARL and of BRUNO's kernel had columns at their end that nothing read.
     let inputs = |tensors: &Tensors| Some(tensors.get("model.inputs.mean")?.shape[1]);
     let keep_inputs = |tensors: &mut Tensors, count: usize| {
@@ -161,6 +164,41 @@ pub(super) fn tensors(format: u32, settings: &Flat, tensors: &mut Tensors) -> Op
             }
         }
         _ => {}
+    }
+    units(stored, settings, tensors)
+}
+
+/// Models took the mean from only some of their inputs, and critics none from rewards. Statistics with a mean of 0
+/// do the same.
+fn units(stored: &Flat, settings: &Flat, tensors: &mut Tensors) -> Option<()> {
+    for critic in ["value", "critic"] {
+        if tensors.contains_key("value.returns.updates") && critic == "value"
+            || tensors.contains_key(&format!("{critic}.rewards.updates"))
+        {
+            for (part, value) in [("mean", 0.0), ("std", 1.0), ("updates", 1.0)] {
+                tensors.insert(format!("{critic}.lengths.{part}"), row(&[value]));
+                tensors.entry(format!("{critic}.rewards.{part}")).or_insert(row(&[value]));
+            }
+        }
+    }
+    let Some(means) = tensors.get("model.inputs.mean").cloned() else { return Some(()) };
+    let kind = settings.get("agent.kind")?;
+    let size = |key: &str| settings.get(&format!("agent.{kind}.{key}"))?.parse::<usize>().ok();
+    let (latents, first_centred) = match kind {
+        "dams" => (0, usize::from(stored.get("agent.dams.centre_rewards") != Some("true"))),
+        "rl2" => (size("memory")?, 1),
+        "varibad" => (2 * size("latents")?, 1),
+        "pearl" => (size("latents")?, 1),
+        "bruno" if size("kernel_features")? > 0 => (2 * size("kernel_features")?, 0),
+        _ => return Some(()),
+    };
+    let first_layer = tensors.get("layer0.weight").or(tensors.get("actor.layer0.weight"))?;
+    // A row starts with the reward and the observation.
+    let centred = first_centred..=first_layer.shape[0].checked_sub(latents)?;
+    for (at, mean) in means.values.iter().enumerate().filter(|(at, _)| !centred.contains(at)) {
+        let deviation = tensors.get_mut("model.inputs.std")?.values.get_mut(at)?;
+        *deviation = mean.hypot(*deviation);
+        tensors.get_mut("model.inputs.mean")?.values[at] = 0.0;
     }
     Some(())
 }

@@ -55,8 +55,12 @@ impl Trace {
     }
 
     pub fn matrices(&self) -> impl Iterator<Item = &Matrix> {
-        let Activations { hidden, gradients, curves } = &self.activations;
-        hidden.iter().chain(gradients).chain(curves)
+        let Activations { hidden, gradients, curves, normed } = &self.activations;
+        hidden
+            .iter()
+            .chain(gradients)
+            .chain(curves)
+            .chain(normed.iter().flat_map(|own| [&own.values, &own.slopes]))
     }
 }
 

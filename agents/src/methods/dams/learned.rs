@@ -38,8 +38,6 @@ pub(super) struct LearnedConfig {
     schedule: ModelSchedule,
     /// The earlier trials that the model goes on learning from.
     archive: usize,
-    /// Whether the model reads rewards less their mean, so that a constant bonus does not drown the rest.
-    centre_rewards: bool,
     /// The weights in the ELBO of the KL and of the observation's change, beside the likelihood of one reward.
     kl_weight: f64,
     dynamics_weight: f64,
@@ -56,7 +54,6 @@ impl LearnedConfig {
             width: table.network().count("width", 64, 1..=1024)?,
             schedule: ModelSchedule::USUAL.overridden(table)?,
             archive: table.count("archive", 256, 2..=65_536)?,
-            centre_rewards: table.network().flag("centre_rewards", false)?,
             kl_weight: table.number("kl_weight", 0.01, 0.0..=10.0)?,
             dynamics_weight: table.network().number("dynamics_weight", 1.0, 0.0..=1000.0)?,
             features: table.network().count("features", 0, 0..=256)?,
@@ -112,10 +109,9 @@ impl Learned {
 
 impl Belief for Learned {
     fn spec(&self) -> BeliefSpec {
-        let LearnedConfig { latents, within_episode, archive, centre_rewards, .. } = self.config;
+        let LearnedConfig { latents, within_episode, archive, .. } = self.config;
         BeliefSpec {
             columns: COLUMNS.into(),
-            centred: if centre_rewards { vec![Reward, Observation] } else { vec![Observation] },
             gates: true,
             within_episode,
             trials: self.goal.trials(),

@@ -13,6 +13,8 @@ pub(super) struct Minibatch {
     stretches: Vec<(f32, f32)>,
     discount: f32,
     n_step: usize,
+    /// What is taken from every reward.
+    pub reward_offset: f32,
     pub observations: Vec<f32>,
     /// Within ±1.
     pub actions: Vec<f32>,
@@ -43,7 +45,9 @@ impl Minibatch {
             rows.extend(observation.map(|(value, (mean, factor))| (value - mean) * factor));
         }
         self.rewards.push(
-            episode.rewards[first..end].iter().rfold(0.0, |tail, reward| reward + self.discount * tail),
+            episode.rewards[first..end]
+                .iter()
+                .rfold(0.0, |tail, reward| reward - self.reward_offset + self.discount * tail),
         );
         let has_ended = end == episode.rewards.len() && episode.outcome == Outcome::Terminated;
         self.discounts.push(if has_ended { 0.0 } else { self.discount.powi((end - first) as i32) });

@@ -20,11 +20,12 @@ use self::minibatch::Minibatch;
 pub(crate) use self::networks::Networks;
 pub(crate) use self::settings::SacSettings;
 use super::Diagnostics;
+use super::rewards::RewardStatistics;
 use crate::acting::SquashedPolicy;
 use crate::belief::{Model, TrainedBy};
 use crate::data::ReplayBuffer;
 use crate::policy::{Network, squashed};
-use crate::rollout::{Behaviour, ColumnSums, Standardiser};
+use crate::rollout::{Behaviour, Episode, Standardiser};
 use crate::tensors::{Loader, Saver, TRAINING};
 use crate::vector::{mean, standard_normals};
 use crate::workers::UpdateContext;
@@ -40,7 +41,7 @@ pub(crate) struct Sac {
     targets: Params,
     /// `ln α`.
     temperature: TrainState,
-    rewards: Standardiser,
+    rewards: RewardStatistics,
 }
 
 /// What an iteration's updates draw from.
@@ -77,7 +78,7 @@ impl Sac {
             targets: critics.params.clone(),
             critics,
             temperature: TrainState::new(&scalar, &scalar.initial(&mut rng)),
-            rewards: Standardiser::new(1),
+            rewards: RewardStatistics::new(),
             networks,
         }
     }
@@ -96,9 +97,9 @@ impl Sac {
         self.temperature.params.to_vec()[0].exp()
     }
 
-    /// Takes an iteration's rewards into their running scale.
-    pub fn measure_rewards(&mut self, rewards: &ColumnSums) {
-        self.rewards.update(rewards, 0.0);
+    /// Takes an iteration's rewards into their statistics.
+    pub fn measure_rewards<'a>(&mut self, episodes: impl IntoIterator<Item = &'a Episode>) {
+        self.rewards.update(episodes);
     }
 
     /// Takes `count` updates, each on some tasks of the buffer.
@@ -162,6 +163,7 @@ impl Sac {
         let Self { settings, networks, .. } = self;
         let Replayed { buffer, spaces, standardiser, discount } = *replayed;
         let mut batch = Minibatch::new(spaces, standardiser, discount, settings.n_step);
+        batch.reward_offset = self.rewards.offset();
         let mut contexts = Vec::new();
         for _ in 0..tasks {
             let trials = buffer.draw_task(rng);
@@ -172,7 +174,7 @@ impl Sac {
         let rows = batch.rewards.len();
         let size = spaces.action_size();
         let temperature = self.temperature();
-        let measured = self.rewards.uncentred_maps().next().map_or(1.0, |(_, factor)| factor.into());
+        let measured = self.rewards.factor().into();
         let zeros =
             |state: &TrainState| Gradient { value: 0.0, params: Params::zeros(state.params.layout()) };
         let mut shard = Shard { critics: zeros(&self.critics), model: None, actor: None };
@@ -256,7 +258,7 @@ impl Sac {
         saver.train_state("actor", &self.actor);
         saver.train_state("critic", &self.critics);
         saver.train_state("temperature", &self.temperature);
-        self.rewards.save("critic.rewards", saver);
+        self.rewards.save("critic", saver);
         saver.row(&format!("{TRAINING}critic.targets"), &self.targets.to_vec());
     }
 
@@ -270,6 +272,6 @@ impl Sac {
             true => Params::new(layout, &loader.row(&name, layout.size())?),
             false => self.critics.params.clone(),
         };
-        self.rewards.load("critic.rewards", loader)
+        self.rewards.load("critic", loader)
     }
 }

@@ -22,7 +22,7 @@ struct Protocol {
     position_noise: Noise,
     /// The fastest goal velocity, m/s.
     top_speed: f64,
-    /// The protocol's settings outside `[env]`, as in [`crate::Entry::defaults`].
+    /// The protocol's settings outside `[env]`, as in [`crate::Entry::protocol`].
     defaults: &'static str,
 }
 
@@ -71,7 +71,9 @@ impl CheetahFamily {
         // qpos without x, then qvel, then the tracked point.
         let observation_size = 2 * robot.links.len() - 1 + 3;
         let bounds = vec![(-protocol.action_limit, protocol.action_limit); robot.motors.len()];
-        let spaces = Spaces::new(observation_size, bounds, env.horizon(protocol.horizon)?);
+        let step_seconds = Some(robot.timestep * protocol.substeps as f64);
+        let spaces =
+            Spaces { step_seconds, ..Spaces::new(observation_size, bounds, env.horizon(protocol.horizon)?) };
         let tasks = Tasks::read(env, vec![("goal", draw)])?;
         Ok(Self { robot, engine, protocol, goal, spaces, tasks })
     }

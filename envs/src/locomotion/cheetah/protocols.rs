@@ -47,7 +47,7 @@ pub(crate) fn entries() -> impl Iterator<Item = Entry> {
             };
             Ok(Box::new(CheetahFamily::read(env, Robot::cheetah(), protocol, goal, draw)?))
         });
-        entry.defaults = protocol.defaults;
+        entry.protocol = protocol.defaults;
         entry
     })
 }

@@ -29,7 +29,7 @@ pub(crate) fn presets() -> impl Iterator<Item = Entry> {
             let RobotFile { robot, start, .. } = RobotFile::built_in(preset.robot, preset.keyframe);
             FormulaFamily::read(env, robot, start, &preset, vec![])
         });
-        entry.defaults = "agent = { hidden = [64, 64], activation = 'tanh' }";
+        entry.protocol = "agent = { hidden = [64, 64], activation = 'tanh' }";
         entry
     })
 }
@@ -124,6 +124,7 @@ impl FormulaFamily {
         Ok(Box::new(Arc::new(Self {
             spaces: Spaces {
                 scales_actions: preset.scales_actions,
+                step_seconds: Some(robot.timestep * substeps as f64),
                 ..Spaces::new(observation.len(), bounds, horizon)
             },
             reward,

@@ -1,6 +1,7 @@
 //! A perceptron. It may have a multiplicative layer, whose inputs `h` a particle `z` scales:
 //! `(z ∘ h) μ + h N + b`, where `N` is the weights' noise, if they have any.
 
+mod norm;
 mod passes;
 
 use std::ops::Range;
@@ -66,6 +67,19 @@ impl Mlp {
         Self { gate: Some(Gate { block, columns }), ..self }
     }
 
+    /// Under RMSNorm, gives the weights into each hidden unit a mean norm of 1, which changes no output. They would
+    /// otherwise grow, and a step would turn them ever less.
+    pub fn normalise_weights(&self, params: &mut Params) {
+        for &block in
+            self.layers[..self.layers.len() - 1].iter().filter(|_| self.activation == Activation::RmsSilu)
+        {
+            let weights = &mut params[block];
+            let squares: f32 = weights.padded().iter().map(|weight| weight * weight).sum();
+            let factor = (weights.columns as f32 / squares.max(f32::MIN_POSITIVE)).sqrt().min(1e6);
+            weights.padded_mut().iter_mut().for_each(|weight| *weight *= factor);
+        }
+    }
+
     /// The numbers that it gives for each row.
     pub fn output_size(&self) -> usize {
         self.widths[self.layers.len()]
@@ -89,7 +103,7 @@ impl Mlp {
         });
         let mut x = params.affine(self.layers[0], inputs.columns(0..self.widths[0]));
         for (index, &block) in self.layers.iter().enumerate().skip(1) {
-            let h = if self.activation == Activation::Relu { x.relu() } else { x.tanh() };
+            let h = self.activation.define(x);
             x = match gated.or(multiplier).filter(|_| index == 1) {
                 None => params.affine(block, h),
                 Some(Multiplier { particles, weight_noise }) => {

@@ -3,11 +3,12 @@
 //! Buffer `l` belongs to the output of layer `l`. A dot marks a tangent, and `d` is the gradient
 //! with respect to what a layer computes before its nonlinearity.
 
+use super::norm::Normed;
 use super::{Gate, Mlp, Multiplier};
 use crate::activation::Finish;
 use crate::matrix::add;
 use crate::product::Term;
-use crate::{Activation, Matrix, Params, Register, Start, View, with_simd};
+use crate::{Activation, Block, Matrix, Params, Register, Start, View, with_simd};
 
 /// A last layer of fewer outputs would fill little of a register, so its gradient is taken transposed.
 const NARROW: usize = 32;
@@ -21,6 +22,8 @@ pub struct Activations {
     pub gradients: Vec<Matrix>,
     /// What the curvature of tanh adds to `ḋ`, per unit of `ḣ`. The last is the caller's own.
     pub curves: Vec<Matrix>,
+    /// For each hidden layer, under RMSNorm.
+    pub normed: Vec<Normed>,
 }
 
 /// What the passes over some rows leave for one another.
@@ -86,7 +89,9 @@ impl Mlp {
         let mut hidden = self.buffers(|layer| rows * usize::from(layer < self.last()));
         hidden.pop();
         let has_curve = |layer| layer == self.last() || self.activation == Activation::Tanh;
+        let normed = hidden.iter().filter(|_| self.activation == Activation::RmsSilu);
         Activations {
+            normed: normed.map(|layer| Normed { values: layer.clone(), slopes: layer.clone() }).collect(),
             hidden,
             gradients: self.buffers(|layer| rows * usize::from(is_curved && layer > 0)),
             curves: self.buffers(|layer| rows * usize::from(is_curved && has_curve(layer))),
@@ -121,6 +126,7 @@ impl Mlp {
         let read = below(index, lower, gated).map_or(inputs.columns(0..self.widths[0]), |h| h.view(rows));
         let noise = weight_noise.as_ref().filter(|_| index == 1).map(|noise| (lower[0].view(rows), noise));
         multiply(target, Start::Bias(weights), (read, weights), noise, finish);
+        activations.normed.get_mut(index).into_iter().for_each(|normed| normed.forward(target, rows));
     }
 
     /// The forward pass through the hidden layers. If the trace's activations `are_known`, it does only what
@@ -164,8 +170,8 @@ impl Mlp {
 
     /// Completes the activations for Hessian products, from the last of their gradients.
     pub fn curve(&self, params: &Params, rows: usize, activations: &mut Activations) {
-        assert!(self.gate.is_none(), "a gated network has no kernel for Hessian products");
-        let Activations { hidden, gradients, curves } = activations;
+        let Activations { hidden, gradients, curves, normed } = activations;
+        assert!(self.gate.is_none() && normed.is_empty(), "this network has no kernel for Hessian products");
         for index in (0..self.last()).rev() {
             let [gradient, above] = gradients.get_disjoint_mut([index, index + 1]).expect("two layers");
             let terms = [(above.view(rows), params.transposed(self.layers[index + 1]))];
@@ -181,7 +187,12 @@ impl Mlp {
     /// After [`Self::run_hidden`], the derivative along `tangent`: `ḣ = f′ ∘ (x Ẇ + ḃ + ẋ W)`.
     pub fn push_forward(&self, params: &Params, tangent: &Params, inputs: View, trace: &mut MlpTrace) {
         let MlpTrace {
-            activations: Activations { hidden, .. }, tangents, gate, gated, gate_derivative, ..
+            activations: Activations { hidden, normed, .. },
+            tangents,
+            gate,
+            gated,
+            gate_derivative,
+            ..
         } = trace;
         let rows = inputs.shape[0];
         for (index, &block) in self.layers.iter().enumerate() {
@@ -192,6 +203,7 @@ impl Mlp {
                 below(index, hidden, gated).map_or(inputs.columns(0..self.widths[0]), |h| h.view(rows));
             let moved = lower.last().map(|lower| (lower.view(rows), &params[block]));
             multiply(&mut rest[0], Start::Bias(&tangent[block]), (read, &tangent[block]), moved, finish);
+            normed.get(index).inspect(|normed| normed.push_forward(&mut rest[0], rows));
             if let (0, Some(Gate { block, columns })) = (index, &self.gate) {
                 gate_derivative.multiply(Start::Zero, &[(inputs.columns(columns.clone()), &tangent[*block])]);
                 with_simd!(|simd| for row in 0..rows {
@@ -219,7 +231,7 @@ impl Mlp {
     ) {
         trace.input_shape = inputs.shape;
         let MlpTrace { activations, tangents, pulled, gate, gated, gate_derivative, product, .. } = trace;
-        let Activations { hidden, gradients, curves } = &*activations;
+        let Activations { hidden, gradients, curves, normed } = &*activations;
         let rows = inputs.shape[0];
         for (index, &block) in self.layers.iter().enumerate().rev() {
             let (lower, rest) = pulled.split_at_mut(index);
@@ -264,6 +276,7 @@ impl Mlp {
             };
             let (1, Some(Gate { block, columns })) = (index, &self.gate) else {
                 multiply(lower, Start::Zero, first, second, finish);
+                normed.get(index - 1).inspect(|normed| normed.pull_back(lower, rows));
                 continue;
             };
             lower.multiply(Start::Zero, &[first]);
@@ -277,11 +290,33 @@ impl Mlp {
                 }
                 finish.run(simd, lower, 0..rows);
             });
+            normed.first().inspect(|normed| normed.pull_back(lower, rows));
             if let Some(gradient) = &mut gradient {
                 let terms = [(inputs.columns(columns.clone()).transposed(), &*gate_derivative)];
                 gradient[*block].multiply(Start::Keep, &terms);
             }
         }
+    }
+
+    /// After [`Self::pull_back`], each block with the inputs `x` and the errors `d` of which its gradient is `xᵀ d`.
+    pub(crate) fn gradient_factors<'a>(
+        &self,
+        inputs: View<'a>,
+        trace: &'a MlpTrace,
+    ) -> Vec<(Block, View<'a>, &'a Matrix)> {
+        let of_layer = |(index, &block): (usize, &Block)| {
+            let below = below(index, &trace.activations.hidden, &trace.gated);
+            (
+                block,
+                below.map_or(inputs.columns(0..self.widths[0]), |h| h.view(inputs.shape[0])),
+                &trace.pulled[index],
+            )
+        };
+        let gate = self
+            .gate
+            .iter()
+            .map(|gate| (gate.block, inputs.columns(gate.columns.clone()), &trace.gate_derivative));
+        self.layers.iter().enumerate().map(of_layer).chain(gate).collect()
     }
 
     /// After [`Self::pull_back`], adds the gradient of its inputs to `grad_inputs`.

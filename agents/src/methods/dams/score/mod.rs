@@ -236,9 +236,9 @@ impl InnerLoop for ScoreDams {
         let problem = learner.problem(collector, adaptation, after);
         let mut diagnostics = match proposal.filter(|proposal| proposal.settings.elbo_weight > 0.0) {
             Some(proposal) => {
-                solve(&Regularised::new(&problem, proposal, &clouds, parameters), after.samples)
+                solve(collector, &Regularised::new(&problem, proposal, &clouds, parameters), after.samples)
             }
-            None => solve(&problem, after.samples),
+            None => solve(collector, &problem, after.samples),
         };
         diagnostics.extend(proposal.map(|proposal| ("particle_std", proposal.spread(&adapted))));
         Ok(diagnostics)
