@@ -28,7 +28,7 @@ fi
 emulated() { EMULATED_GPU_SLOW_EXIT=1 "$emulator" target/release/quickpaw "$@"; }
 emulated check-device
 tiny=(--engine simd --device cuda --set=iterations=2 --set=batch.tasks=2 --set=env.horizon=10)
-emulated train cheetah-dir-oneshot "${tiny[@]}" --set=agent.dams.warm_up=1 --out "$driver/oneshot"
+emulated train cheetah-dir-oneshot "${tiny[@]}" --out "$driver/oneshot"
 emulated train cheetah-dir "${tiny[@]}" --set=agent.kind=maml --set=batch.episodes=2 --out "$driver/maml"
 
 status=0

@@ -8,6 +8,7 @@ fail() { echo "FAILED: $*" >&2; exit 1; }
 timeless() { cut -d, -f1,2,4- "$1/progress.csv"; cat "$1/checkpoint.safetensors"; }
 
 cat >small.toml <<'TOML'
+preset = "paper"
 iterations = 400
 env = { id = "cheetah-vel-v1", engine = "simd", horizon = 50 }
 agent.hidden = [16, 16]

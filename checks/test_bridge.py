@@ -57,7 +57,8 @@ SMALL = "--set batch.tasks=6 --set batch.episodes=4 --set agent.hidden=[4,4] --s
 def desk(quickpaw):
     Path("code").mkdir()
     Path("code/mine.py").write_text(MODULE)
-    Path("code/mine.toml").write_text("iterations = 2\nenv = { python = 'mine:Env', horizon = 5 }")
+    config = "iterations = 2\nschedule = 'constant'\nenv = { python = 'mine:Env', horizon = 5 }"
+    Path("code/mine.toml").write_text(config)
     return lambda line: quickpaw(f"train code/mine.toml {SMALL} {line}")
 
 
@@ -141,19 +142,16 @@ def test_a_plain_id_with_discrete_actions_is_learned(quickpaw):
     Path("pole.toml").write_text(
         "iterations = 25\nenv.python = 'CartPole-v1'\nbatch = { tasks = 2, episodes = 8 }"
     )
-    assert "all tasks are the same" in quickpaw("env check pole.toml")
+    assert "offers no tasks" in quickpaw("env check pole.toml")
     quickpaw("train pole.toml --out run --set agent.kind=multitask --set agent.normalize_observations=true")
     assert float(rows("run")[-1]["return_post"]) > 100
 
 
 def test_the_example_learns_to_adapt(quickpaw):
-    def adapts(seed):
-        quickpaw(f"train --seed {seed} --out run{seed}", ROOT / "examples/python/corridor.toml")
-        steps = json.loads(quickpaw(f"eval run{seed} --steps 1 --json"))["steps"]
-        return steps[0]["info"]["success"] < 0.6 and steps[1]["info"]["success"] > 0.8
-
-    # About one run in five is slower, and which one turns on the processor's rounding.
-    assert any(map(adapts, range(3)))
+    quickpaw("train --out run", ROOT / "examples/python/corridor.toml")
+    first, second = json.loads(quickpaw("eval run --steps 1 --json"))["steps"]
+    # Half of the first moves go the wrong way, and each costs 1.
+    assert -0.9 < first["mean"] < -0.2 and second["mean"] > -0.1 and second["info"]["success"] == 1
 
 
 @pytest.mark.parametrize(

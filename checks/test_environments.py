@@ -87,7 +87,7 @@ def test_training_warns_of_what_it_can_live_with(run, train):
 def test_each_convention_gives_tasks_that_can_be_drawn_and_set(run, train, name):
     train(name, "tasks.train=[7]")
     assert float(last_row()["return_pre"]) == 35
-    tasks = per_task(run)
+    tasks = per_task(run, "--tasks 3 --episodes 2", "tasks.train=0")
     goals = [value for task in tasks for key, value in task["task"].items() if key != "seed"]
     assert len(set(goals)) == 3
     assert [task["returns"][0] for task in tasks] == [pytest.approx([5 * goal] * 2) for goal in goals]
@@ -104,7 +104,7 @@ def test_a_task_keeps_its_type_and_its_names_and_gets_the_value_that_is_set(run,
     name = "goal_0" if kind == "array" else "goal"
     train("Typed", f"env.kwargs.kind={kind}", f"tasks.train=[{{{name}=1.5}}]", "tasks.test=[2]")
     assert float(last_row()["return_pre"]) == 7.5
-    [task] = per_task(run, "--split test --episodes 1")
+    [task] = per_task(run, "--split test --tasks 1 --episodes 1")
     assert (task["task"][name], task["returns"]) == (2, [[10]])
 
 

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import threading
-import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -144,14 +143,3 @@ def test_render_names_a_missing_or_a_wrong_picture():
         run = qp.train(env=define(CELL.replace("return picture", f"return {ending}")), set=BRIEF)
         with pytest.raises((ValueError, RuntimeError), match=message):
             run.render("line.gif")
-
-
-def test_only_a_config_without_a_batch_gets_the_small_defaults(quickpaw):
-    def resolved(name, more):
-        Path("mine.toml").write_text(f"env.python = 'Pendulum-v1'\n{more}")
-        quickpaw(f"train mine.toml --out {name} --set iterations=0")
-        config = tomllib.loads(Path(name, "config.toml").read_text())
-        return config["batch"], config["agent"]["dams"]["context"], config["policy"]["initial_std"]
-
-    assert resolved("bare", "") == ({"tasks": 16, "episodes": 1}, "learned", 0.6)
-    assert resolved("own", "batch.tasks = 2") == ({"tasks": 2, "episodes": 20}, "score", 1.0)

@@ -103,7 +103,7 @@ def test_the_bar_redraws_on_a_terminal_and_writes_lines_elsewhere(capsys):
         ({"set": "iterations=3"}, "expected a dict"),
         ({"seed": -1}, "`seed` is -1"),
         ({"threads": 0}, "expected 1 to"),
-        ({"engine": "bullet"}, "rapier"),
+        ({"engine": "bullet"}, "no physics engine"),
         ({"callback": 3}, "expected a function"),
         ({"config": None}, "expected either"),
         ({"config": None, "resume": "nowhere", "out": None}, "no such run folder"),

@@ -18,8 +18,9 @@ CORRIDOR = ROOT / "examples/python/corridor.toml"
 SMALL = {"batch": {"tasks": 4, "episodes": 3}, "agent.hidden": [8, 8], "env.horizon": 10, "iterations": 2}
 # Each method's settings, and whether it has particles and a belief.
 METHODS = {
-    "score": ({"agent.kind": "dams"}, True, False),
-    "learned": ({"preset": "oneshot"}, True, True),
+    "score": ({"preset": "paper"}, True, False),
+    "posterior": ({"preset": "oneshot"}, True, True),
+    "learned": ({"preset": "oneshot", "agent.dams.context": "learned"}, True, True),
     "maml": ({"agent.kind": "maml"}, False, False),
     "bruno": ({"agent.kind": "bruno", "agent.bruno.model_steps": 2}, False, True),
     "multitask": ({"agent.kind": "multitask"}, False, False),
@@ -130,7 +131,7 @@ def test_wrong_steps_are_refused_and_leave_no_trace():
             with pytest.raises(ValueError, match=name.replace("_", " ")):
                 trial.observe(**good | {name: wrong})
     for action in (2, -1, 0.5):
-        with pytest.raises(ValueError, match="a whole number below 2"):
+        with pytest.raises(ValueError, match="a whole number from 0 to 1"):
             trial.observe(**good | {"action": action})
     with pytest.raises(ValueError, match="nothing to adapt to"):
         trial.adapt()
@@ -182,3 +183,15 @@ def test_an_onnx_cheetah_runs_at_the_speed_that_it_adapted_to(quickpaw):
         return returns
 
     assert total(2) > -60 and max(total(1), total(3)) < -150
+
+
+def test_the_posterior_names_the_values_of_a_python_task():
+    trial = qp.train(CORRIDOR, set={"env_steps": 20_000}, progress=False).start()
+    assert 0.3 < np.mean(trial.posterior(1000)["side"] == 1) < 0.7
+    # A move to the right that costs 1 says that the goal is on the left.
+    trial.observe([0], 1, -1, [0.2], False)
+    assert np.mean(trial.posterior(1000)["side"] == -1) > 0.95
+    with pytest.raises(ValueError, match="expected 1 to"):
+        trial.posterior(0)
+    with pytest.raises(ValueError, match="has no posterior"):
+        qp.train("navigation", set=SMALL, progress=False).start().posterior()

@@ -8,11 +8,8 @@ from nbclient import NotebookClient
 CLAIMS = """
 # Standing still gets -500.
 assert first > -120 and second > -120
-centres = [episode[100].mean(axis=0) for episode in clouds.values()]
-for episode in clouds.values():
-    spread = np.linalg.norm(episode[100].std(axis=0))
-    assert spread < np.linalg.norm(episode[0].std(axis=0))
-    assert sorted(np.linalg.norm(centres - episode[100].mean(axis=0), axis=1))[1] > 2 * spread
+for speed, episode in clouds.items():
+    assert episode[0].std() > 0.7 and episode[100].std() < 0.1 and abs(episode[100].mean() - speed) < 0.1
 # Standing still gets -18.
 assert mine.evaluate(steps=1)["steps"][1]["mean"] > -10
 """

@@ -27,6 +27,6 @@ def write(sweep: Path, name: str) -> None:
 
 if __name__ == "__main__":
     for task in ("dir", "vel"):
-        write(RESULTS / f"record/{task}", f"cheetah-{task}-record")
-        for optimizer in ("trpo", "ppo"):
-            write(RESULTS / f"oneshot/{task}-{optimizer}", f"cheetah-{task}-{optimizer}")
+        write(RESULTS / f"record/cheetah-{task}-record/dams", f"cheetah-{task}-record")
+        for context in ("learned", "posterior"):
+            write(RESULTS / f"oneshot/cheetah-{task}-oneshot/{context}", f"cheetah-{task}-{context}")

@@ -2,7 +2,7 @@
 
     python3 experiments/posterior.py --out docs/posterior.svg NIAF=RUN Gaussian=RUN
 
-A particle stands for the goal that leaves the nearest belief once it is found. It needs `quickpaw` and matplotlib.
+It needs `quickpaw` and matplotlib.
 """
 
 import argparse
@@ -39,21 +39,15 @@ def rewards(angle: float, goal: float) -> Numbers:
     return np.where(distances <= REACH, 1 - distances, 0)
 
 
-def particles(run: quickpaw.Run, episodes: list[tuple[float, Numbers]]) -> Numbers:
-    """After episodes toward these angles, with these rewards."""
+def guesses(run: quickpaw.Run, misses: int) -> NDArray[np.intp]:
+    """The goal that is nearest to each particle, after so many misses."""
     trial = run.start()
-    for angle, paid in episodes:
+    for angle in MISSES[:misses]:
         for step, (here, there) in enumerate(pairwise(path(angle))):
-            trial.observe(here, (there - here) / STRIDE, paid[step], there, step == STEPS - 1)
+            trial.observe(here, (there - here) / STRIDE, 0, there, step == STEPS - 1)
         trial.adapt()
-    return np.array(trial.particles, np.float64)
-
-
-def guesses(run: quickpaw.Run) -> list[NDArray[np.intp]]:
-    """For each number of misses, the goal that each particle stands for."""
-    found = np.array([particles(run, [(goal, rewards(goal, goal))]).mean(axis=0) for goal in ANGLES])
-    clouds = [particles(run, [(angle, np.zeros(STEPS)) for angle in MISSES[:count]]) for count in SHOWN]
-    return [np.linalg.norm(cloud[:, None] - found, axis=2).argmin(axis=1) for cloud in clouds]
+    goals = np.rint(np.degrees(trial.posterior(4000)["angle"]) / ANGLES[1])
+    return np.array(goals, np.intp)
 
 
 def main() -> None:
@@ -68,7 +62,8 @@ def main() -> None:
     for own, named in zip(axes, arguments.runs, strict=True):
         label, _, folder = named.partition("=")
         own[0].set_ylabel(label)
-        for axis, count, goals in zip(own, SHOWN, guesses(quickpaw.load(folder)), strict=True):
+        for axis, count in zip(own, SHOWN, strict=True):
+            goals = guesses(quickpaw.load(folder), count)
             is_left = np.array(
                 [not any(rewards(miss, goal).any() for miss in MISSES[:count]) for goal in ANGLES]
             )

@@ -64,37 +64,35 @@ references() {
   sweep compare "references-$1/multitask" 0 "${shared[@]}"
 }
 
+# Seeds 11 to 15 were used in tuning the posterior, and not the learned Γ.
+learned=11,12,13,14,15 fresh=21,22,23,24,25
+
 oneshot() {
-  for optimizer in trpo ppo; do
-    sweep "../configs/cheetah-$1-oneshot" "oneshot/$1-$optimizer" "$2" env.engine=simd env_steps=5000000 \
-      optimizer=$optimizer
-  done
+  local shared=("../configs/cheetah-$1-oneshot" env.engine=simd env_steps=5000000)
+  sweep "${shared[0]}" "oneshot/cheetah-$1-oneshot/learned" $learned "${shared[@]:1}" agent.dams.context=learned
+  sweep "${shared[0]}" "oneshot/cheetah-$1-oneshot/posterior" $fresh "${shared[@]:1}"
 }
 
-# with_references CONFIG FOLDER SEEDS TASKS: DAMS, and one seed each of the task-blind policy and the oracle.
-# Those collect one batch in an iteration, so TASKS is twice the config's.
-with_references() {
-  local blind=(agent.kind=multitask "batch.tasks=$4")
-  sweep "$1" "$2/dams" "$3"
-  sweep "$1" "$2/blind" 0 "${blind[@]}"
-  sweep "$1" "$2/oracle" 0 "${blind[@]}" env.oracle=true
-}
-
-general() { with_references "$2" "general/$1" 0 32; }
-
-suite() { with_references "../configs/$1" "suite/$1" 0,1,2 "$2"; }
-
-# methods CONFIG KINDS [KEY=VALUE]...
-methods() {
-  local config=$1 kinds=$2
+# seeds NAME CONFIG [KEY=VALUE]...: twenty seeds of DAMS, and one each of the task-blind policy and the oracle.
+seeds() {
+  local name=$1 config=$2
   shift 2
-  for kind in $kinds; do sweep "../configs/$config" "methods/$config/$kind" 1,2,3 agent.kind="$kind" "$@"; done
+  sweep "$config" "seeds/$name/dams" "$(seq -s, 31 50)" "$@"
+  sweep "$config" "seeds/$name/blind" 31 agent.kind=multitask "$@"
+  sweep "$config" "seeds/$name/oracle" 31 agent.kind=multitask env.oracle=true "$@"
 }
 
+# suite CONFIG SEEDS [KEY=VALUE]...
+suite() { sweep "../configs/$1" "suite/$1/dams" "${@:2}"; }
+
+# methods CONFIG SEEDS [KEY=VALUE]...
+methods() {
+  for kind in bruno rl2 varibad; do sweep "../configs/$1" "methods/$1/$kind" "$2" agent.kind="$kind" "${@:3}"; done
+}
+
+# flow CONFIG SAMPLERS
 flow() {
-  for sampler in niaf affine none; do
-    sweep "../configs/$1" "flow/$1/$sampler" 1,2,3,4,5 agent.dams.sampler=$sampler
-  done
+  for sampler in $2; do sweep "../configs/$1" "flow/$1/$sampler" $fresh agent.dams.sampler="$sampler"; done
 }
 
 ablate() {
@@ -114,31 +112,31 @@ VARIANTS
 }
 
 case $stage in
-  oneshot) oneshot dir 0,1,2,3,4 && oneshot vel 5,6,7,8,9 ;;
-  record) for task in dir vel; do sweep "../configs/cheetah-$task-record" "record/$task" 1,2,3; done ;;
-  general)
-    general navigation navigation-oneshot
-    general pogo ../examples/robot/pogo-oneshot
-    general hopper ../examples/python/hopper
-    general pendulum ../examples/python/pendulum
+  oneshot) oneshot dir && oneshot vel ;;
+  record)
+    sweep ../configs/cheetah-dir-record record/cheetah-dir-record/dams 11,12,13
+    sweep ../configs/cheetah-vel-record record/cheetah-vel-record/dams 21,22,23
+    ;;
+  seeds)
+    seeds velocity ../configs/cheetah-vel-oneshot env.engine=simd env_steps=1000000
+    seeds navigation navigation-oneshot
+    seeds pogo ../examples/robot/pogo-oneshot env_steps=500000
+    seeds pendulum ../examples/python/pendulum env_steps=200000
     ;;
   suite)
-    for config in ant-dir-{varibad,pearl,maml} ant-goal-pearl ant-vel-maml {walker,hopper}-params-pearl; do
-      suite "$config" 64
-    done
-    suite humanoid-dir-pearl 128
+    suite ant-dir-varibad $learned agent.dams.context=learned
+    suite walker-params-pearl $learned
+    suite ant-goal-pearl $fresh
+    for config in ant-dir-{pearl,maml} ant-vel-maml hopper-params-pearl humanoid-dir-pearl; do suite "$config" 21; done
     ;;
   methods)
-    on_policy="dams bruno rl2 varibad"
-    methods cheetah-dir-oneshot "$on_policy" env.engine=simd optimizer=ppo env_steps=10000000
-    methods cheetah-vel-oneshot "$on_policy" env.engine=simd optimizer=ppo env_steps=5000000
-    for task in dir vel; do
-      methods cheetah-$task-oneshot pearl env.engine=simd
-      sweep ../configs/cheetah-$task-sac methods/cheetah-$task-oneshot/dams-sac 2
-    done
-    for config in sparse-point gridworld bandit; do methods $config "$on_policy"; done
+    for task in dir vel; do methods cheetah-$task-oneshot 21 env.engine=simd env_steps=5000000; done
+    for config in sparse-point gridworld bandit; do methods $config 21; done
     ;;
-  flow) for config in sparse-point gridworld bandit; do flow $config; done ;;
+  flow)
+    for config in sparse-point two-signs; do flow $config "niaf affine"; done
+    for config in gridworld bandit; do flow $config niaf; done
+    ;;
   reproduce)
     sweep reproduce-navigation reproduce-navigation 0,1,2
     sweep reproduce-dir reproduce-dir 0,1,2,3,4,5,6,7,8,9

@@ -4,7 +4,7 @@ import csv
 import json
 import subprocess
 import sys
-from fnmatch import fnmatch
+import tomllib
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
@@ -14,18 +14,6 @@ TASKS = ("dir", "vel")
 # The factor of a 95% interval, by the number of seeds.
 STUDENT = {3: 4.303, 5: 2.776}
 ABLATED = (("dir", 60), ("vel", 120))
-# The flags of `eval` for a trial, by the first pattern that a config's name matches.
-TRIALS = {
-    "bandit": "--steps 0 --tasks 4000 --episodes 1",
-    "gridworld": "--steps 3 --tasks 1000 --episodes 1",
-    "sparse-point": "--steps 9 --split test --tasks 200 --episodes 1",
-    "cheetah-dir-*": "--steps 2 --split test --tasks 2 --episodes 50",
-    "cheetah-vel-*": "--steps 2 --split test --tasks 30 --episodes 5",
-    "*-maml": "--steps 1 --tasks 40 --episodes 10",
-    "ant-dir-*": "--steps 1 --split test --tasks 2 --episodes 100",
-    "*-params-*": "--steps 1 --split test --tasks 10 --episodes 20",
-    "*": "--steps 1 --split test --tasks 30 --episodes 10",
-}
 
 
 def evaluate(folders: list[Path], flags: str = "") -> Any:
@@ -73,69 +61,44 @@ def by_step(folder: str, flags: str = "") -> None:
 
 
 def trial(folder: Path) -> Any:
-    """Both episodes of a trial, with mean actions."""
-    many = "--tasks 2 --episodes 100" if folder.name.startswith("dir") else "--tasks 30 --episodes 10"
-    return evaluate([folder], f"--steps 1 --mean-actions --split test {many}")
+    """Each episode of a trial as long as training's, with mean actions, on the test set if there is one."""
+    config = tomllib.loads(next(folder.glob("*/config.toml")).read_text())
+    split = "--split test" if config["tasks"]["test"] else ""
+    steps = config["agent"]["inner_steps"]
+    tasks = 240 if config["env"]["horizon"] > 100 or "python" in config["env"] else 2000
+    return evaluate([folder], f"--steps {steps} --mean-actions --tasks {tasks} --episodes 1 {split}")
+
+
+def spread(values: list[float]) -> str:
+    return f"{values[0]:.1f}" if len(values) == 1 else paired(values).lstrip("+")
 
 
 def trials(stage: str) -> None:
-    for folder in sorted((RESULTS / stage).iterdir()):
+    """The first episode, the last and their whole trial; the last by seed; and each value's coverage."""
+    totals = {}
+    for folder in sorted(RESULTS.glob(f"{stage}/*/*")):
         found = trial(folder)
-        row(folder.name, cell(found, 0), cell(found, 1), by_seed(found))
+        runs = [run["means"] for run in found["runs"]]
+        totals[folder] = [sum(means) for means in runs]
+        returns = [means[0] for means in runs], [means[-1] for means in runs], totals[folder]
+        fits = [step.get("posterior", {}) for step in found["steps"]]
+        coverage = (f"{name} {mean(fit[name]['coverage'] for fit in fits):.1%}" for name in fits[0])
+        last = ", ".join(f"{value:.1f}" for value in returns[1])
+        row(folder.parent.name, folder.name, *map(spread, returns), last, ", ".join(coverage))
+        if folder.name == "niaf" and (affine := totals.get(folder.with_name("affine"))):
+            row("", "niaf − affine", paired([a - b for a, b in zip(totals[folder], affine, strict=True)]))
 
 
-def oneshot() -> None:
-    trials("oneshot")
-
-
-def record() -> None:
-    trials("record")
-
-
-def general() -> None:
-    for folder in sorted((RESULTS / "general").iterdir()):
-        flags = "--steps 1 --mean-actions --tasks 100 --episodes 1"
-        steps = {name: evaluate([folder / name], flags)["steps"] for name in ("blind", "oracle", "dams")}
-        blind = steps["blind"][0]["mean"]
-        oracle = steps["oracle"][0]["mean"]
-        first, second = (step["mean"] for step in steps["dams"])
-        share = (second - blind) / (oracle - blind)
-        row(folder.name, *(f"{value:.1f}" for value in (blind, oracle, first, second)), f"{share:.0%}")
-
-
-def whole_trial(folder: Path) -> Any:
-    """Each episode of a trial of the config that `folder` is a variant of, with mean actions."""
-    flags = next(flags for pattern, flags in TRIALS.items() if fnmatch(folder.parent.name, pattern))
-    return evaluate([folder], f"--mean-actions {flags}")
-
-
-def suite() -> None:
-    for folder in sorted((RESULTS / "suite").iterdir()):
-        blind, oracle, found = (whole_trial(folder / name) for name in ("blind", "oracle", "dams"))
-        lines = (f"{line['steps'][0]['mean']:.0f}" for line in (blind, oracle))
-        row(folder.name, *lines, cell(found, 0), cell(found, 1), by_seed(found, 0))
-
-
-def scores(folder: Path) -> list[float]:
-    """By seed, the return that the task's papers report."""
-    trials = [run["means"] for run in whole_trial(folder)["runs"]]
-    if folder.parent.name == "gridworld":
-        return [sum(means) for means in trials]
-    is_second = folder.parent.name.startswith("cheetah") and folder.name != "pearl"
-    return [means[1 if is_second else -1] for means in trials]
-
-
-def methods() -> None:
-    for folder in sorted(RESULTS.glob("methods/*/*")):
-        found = scores(folder)
-        row(folder.parent.name, folder.name, f"{mean(found):.1f}", ", ".join(f"{one:.1f}" for one in found))
-
-
-def flow() -> None:
-    for folder in sorted((RESULTS / "flow").iterdir()):
-        niaf, *others = (scores(folder / name) for name in ("niaf", "affine", "none"))
-        differences = (paired([a - b for a, b in zip(niaf, other, strict=True)]) for other in others)
-        row(folder.name, *(f"{mean(found):.1f}" for found in (niaf, *others)), *differences)
+def seeds() -> None:
+    for folder in sorted((RESULTS / "seeds").iterdir()):
+        blind, oracle = (trial(folder / name)["steps"][0]["mean"] for name in ("blind", "oracle"))
+        found = [run["means"][1] for run in trial(folder / "dams")["runs"]]
+        share = (min(found) - blind) / (oracle - blind)
+        row(
+            folder.name,
+            *(f"{value:.1f}" for value in (blind, oracle, mean(found), min(found))),
+            f"{share:.0%}",
+        )
 
 
 def reproduce() -> None:
@@ -221,7 +184,6 @@ def fisher() -> None:
 
 
 if __name__ == "__main__":
-    one_shot = (oneshot, record, general, suite, methods, flow)
-    others = (reproduce, converged, tune, compare, bruno, pearl, references, ablate, fisher)
-    stages = {stage.__name__: stage for stage in one_shot + others}
-    stages[sys.argv[1]]()
+    own = (seeds, reproduce, converged, tune, compare, bruno, pearl, references, ablate, fisher)
+    stages = {stage.__name__: stage for stage in own}
+    stages.get(sys.argv[1], lambda: trials(sys.argv[1]))()

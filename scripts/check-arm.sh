@@ -14,5 +14,5 @@ export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch
 
 # That toolchain, the latest with this target, is a release behind ours. Tests that learn would take hours.
 cargo test --locked --release --target "$target" --ignore-rust-version --no-fail-fast \
-  --package=quickpaw-{nn,envs,bayes,agents} --lib --test layers -- \
-  engine:: simd:: adam:: graph:: tests::backends:: matches_dfdx "$@"
+  --package=quickpaw-{nn,envs,bayes,agents} --lib -- \
+  engine:: simd:: optimizer:: tape:: layers:: kronecker:: marginal:: tests::backends:: "$@"

@@ -34,10 +34,10 @@ mod training;
 
 pub use cli::command_line;
 pub use config::{Config, Split};
-pub use evaluation::{EvalSettings, Evaluation, StepReturn, TaskReturns};
+pub use evaluation::{EvalSettings, Evaluation, PosteriorFit, StepReturn, TaskReturns};
 pub use listener::Listener;
 pub use machine::all_cores;
-pub use quickpaw_agents::{Policy, Trial};
+pub use quickpaw_agents::{Draws, Policy, Trial};
 pub use quickpaw_envs::{Error, Registry};
 pub use run::{Run, Which, load_policy};
 pub use trainer::Progress;

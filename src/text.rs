@@ -40,3 +40,8 @@ pub(crate) fn returns<const N: usize>(values: [f64; N]) -> [String; N] {
     let decimals = decimals(values);
     values.map(|value| format!("{value:.decimals$}"))
 }
+
+/// A size, to two significant digits.
+pub(crate) fn significant(size: f64) -> String {
+    format!("{size:.*}", if size > 0.0 { (1.99 - size.log10()).clamp(0.0, 9.0) as usize } else { 0 })
+}

@@ -168,7 +168,14 @@ impl Trainer {
 
     /// Draws an iteration's tasks. From a fixed set, no task comes twice before all have come once.
     fn tasks(&self, stream: Stream) -> Result<Vec<(Task, Stream)>, Error> {
-        let count = self.config.learner.tasks();
+        let length =
+            self.progress.diagnostic("episode_length").unwrap_or(self.config.family.spaces().horizon as f64);
+        // Without a schedule, the length of a run must decide none of its numbers.
+        let budget = match self.config.budget {
+            Budget::EnvSteps(steps) if self.config.learner.has_schedule() => steps as f64,
+            _ => f64::INFINITY,
+        };
+        let count = self.config.learner.tasks_for(length, budget);
         let sets = self.config.task_sets()?;
         let fixed = sets.get(Split::Train);
         let order =

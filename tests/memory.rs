@@ -37,7 +37,15 @@ static TURN: Mutex<()> = Mutex::new(());
 fn an_iteration_keeps_only_its_row_of_progress() {
     let _turn = TURN.lock();
     for kind in ["agent.kind=dams", "agent.kind=maml"] {
-        let small = [kind, "iterations=60", "env.engine=simd", "env.horizon=20", "batch.tasks=4"];
+        let small = [
+            kind,
+            "preset=paper",
+            "iterations=60",
+            "env.engine=simd",
+            "env.horizon=20",
+            "batch.tasks=4",
+            "agent.hidden=[64,64]",
+        ];
         let config = Config::load("quickstart", &small, &Registry::builtin()).unwrap();
         let (folder, mut live) = (tempfile::tempdir().unwrap(), Vec::with_capacity(60));
         let mut training = Training::create(&config, &folder, NonZeroUsize::MIN).unwrap();
@@ -58,7 +66,8 @@ fn overestimate(method: &str, [tasks, episodes, horizon]: [usize; 3], hidden: [u
         agent.bruno.model_steps = 1
         agent.dams.model_steps = 1
         batch = {{ tasks = {tasks}, episodes = {episodes} }}
-        trpo = {{ cg_steps = 3, backtracks = 1 }}
+        trpo.cg_steps = 3
+        trpo.backtracks = 1
         ppo.epochs = 1
         value.epochs = 1
         "
@@ -97,6 +106,7 @@ fn every_methods_estimate_is_within_a_factor_of_two_of_its_peak() {
         "agent.kind = 'multitask'",
         "agent.kind = 'dams'",
         "agent.kind = 'bruno'",
+        "agent.dams.context = 'posterior'\nagent.dams.prior = [{ name = 'goal', choices = [-1, 1] }]\nvalue.hidden = [64, 64]\ntrpo.solver = 'kfac'",
         "agent.dams.context = 'learned'\nvalue.hidden = [64, 64]",
         "agent.dams.context = 'learned'\nvalue.hidden = [64, 64]\noptimizer = 'ppo'",
         "agent.kind = 'bruno'\nagent.bruno.kernel_features = 8",

@@ -65,7 +65,7 @@ fn an_outside_crate_adds_an_environment_and_agents() {
             && run("my-slider env check slider.toml").contains("ok")
     );
     run(
-        "my-slider sweep slider.toml --out sliders --seeds 0 --vary agent.kind=dams,maml,bruno --set batch.tasks=10 --set agent.bruno={model_steps=3,kernel_features=2}",
+        "my-slider sweep slider.toml --out sliders --seeds 0 --vary agent.kind=dams,maml,bruno --set when.maml.env_steps=1000000",
     );
     // On these tasks, a policy that does not adapt gets about −17. BRUNO adapts within its first episode.
     for (kind, which) in [("dams", 1), ("maml", 1), ("bruno", 0)] {

@@ -42,6 +42,8 @@ pub mod kernels;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
+pub use belief::Prior;
 pub use belief::{Belief, BeliefSpec, Memory, Normal, Posterior, Steps, TrialBatch, Updates};
 #[doc(hidden)]
 pub use data::ReplayBuffer;
@@ -51,7 +53,7 @@ pub use optim::Diagnostics;
 pub use policy::Policy;
 pub use quickpaw_nn::Activation;
 pub use quickpaw_nn::simd::instruction_set;
-pub use rollout::{Acting, Actor, Behaviour, Collector, Episode, Slot, Transition, Transitions};
+pub use rollout::{Acting, Actor, Behaviour, Collector, Draws, Episode, Slot, Transition, Transitions};
 #[doc(hidden)]
 pub use rollout::{is_success, mean_info};
 pub use settings::{BatchShape, LearnerSettings};

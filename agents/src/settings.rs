@@ -105,9 +105,14 @@ impl LearnerSettings {
         all_methods(registry).iter().map(|method| method.kind).collect()
     }
 
-    /// How many tasks an iteration has.
+    /// How many tasks an iteration has, while episodes last to the horizon.
     pub fn tasks(&self) -> usize {
-        self.config.tasks
+        self.tasks_for(self.spaces.horizon as f64, f64::INFINITY)
+    }
+
+    /// The same where episodes have this mean `length`, in a `budget` of steps.
+    pub fn tasks_for(&self, length: f64, budget: f64) -> usize {
+        self.config.tasks_for(length, budget)
     }
 
     /// How many episodes of each task a batch has.
@@ -133,6 +138,11 @@ impl LearnerSettings {
     /// Whether adapting needs noisy actions.
     pub fn adapts_by_gradient(&self) -> bool {
         self.method.adapts() == Adapts::ByGradient
+    }
+
+    /// Whether its policy follows every step, so that even a first episode adapts.
+    pub fn adapts_within_episode(&self) -> bool {
+        self.method.adapts() == Adapts::WithinEpisode
     }
 
     /// Whether an episode that the environment truncates is given the value of going on.

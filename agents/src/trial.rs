@@ -9,7 +9,7 @@ use std::sync::Arc;
 use quickpaw_envs::{Error, Family, Outcome, Spaces, Stream, Task};
 
 use crate::learner::{Adapted, Agent};
-use crate::rollout::{Actor, Collector, Episode, Follower, Recorded, Slot, Transition, deliver};
+use crate::rollout::{Actor, Collector, Draws, Episode, Follower, Recorded, Slot, Transition, deliver};
 use crate::workers::Workers;
 
 /// An agent in one new task, in any simulator with the spaces that it was trained in.
@@ -267,6 +267,12 @@ impl Trial {
     /// The agent's particles after the latest step, if it has any.
     pub fn particles(&self) -> Option<Vec<Vec<f32>>> {
         self.playing.borrow_dependent()[0].acting.particles(0)
+    }
+
+    /// So many draws of each of the task's values from the agent's posterior after the latest step. An agent without
+    /// one gives none.
+    pub fn posterior(&self, count: usize) -> Vec<Draws> {
+        self.playing.borrow_dependent()[0].acting.posterior(0, count)
     }
 
     fn end_episode(&mut self, outcome: Outcome) {

@@ -108,6 +108,12 @@ impl Settings {
         self.given.get(key)
     }
 
+    /// All that is given, and has not been read yet.
+    #[doc(hidden)]
+    pub fn given_mut(&mut self) -> &mut Table {
+        &mut self.given
+    }
+
     /// The value of `key`: as it is given, or as an earlier reader resolved it, so that both have the same.
     fn take(&mut self, key: &str) -> Option<Value> {
         self.given.remove(key).or_else(|| self.resolved.get(key).cloned())

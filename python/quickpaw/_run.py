@@ -64,9 +64,9 @@ class Run:
     ) -> dict[str, Any]:
         """What `quickpaw eval --json` prints with these flags. Its "steps" go into `pandas.DataFrame`."""
         sizes = {"tasks": tasks, "steps": steps, "episodes": episodes, "adapt_episodes": adapt_episodes}
-        setting = {"split": split, "task": task, "engine": engine, "set": set, "threads": threads}
+        setting = {"split": split, "engine": engine, "threads": threads}
         acting = {"seed": seed, "checkpoint": checkpoint, "mean_actions": bool(mean_actions), "trust": trust}
-        text = _native.evaluate(self._name(), fields(**sizes, **setting, **acting), warn)
+        text = _native.evaluate(self._name(), fields(set, task, **sizes, **setting, **acting), warn)
         evaluation: dict[str, Any] = json.loads(text)
         return evaluation
 

@@ -1,5 +1,6 @@
 """A trained agent in one new task."""
 
+import operator
 import warnings
 from typing import Any, NoReturn, SupportsFloat
 
@@ -8,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arguments import numbers
+
+MAX_DRAWS = 1_000_000
 
 
 class Trial:
@@ -53,6 +56,15 @@ class Trial:
                 "nothing: pass explore=True to each adapt() but the last",
                 stacklevel=2,
             )
+
+    def posterior(self, draws: int = 1000) -> dict[str, NDArray[np.float64]]:
+        """Draws of each of the task's values, in their own units, from the posterior as of the latest step."""
+        if not 1 <= operator.index(draws) <= MAX_DRAWS:
+            raise ValueError(f"`draws` is {draws}: expected 1 to {MAX_DRAWS}")
+        found = self._native.posterior(draws)
+        if not found:
+            raise ValueError('this agent has no posterior: that needs DAMS with `context = "posterior"`')
+        return {name: np.array(values) for name, values in found}
 
     @property
     def steps(self) -> int:

@@ -25,6 +25,8 @@ Plots that evaluate each run, as `eval` does:
   goal           Return against each of the task's values, or over --grid
   particles      The adapted particles or belief against each of the task's values
   belief         How the belief moves in a few tasks
+  posterior      The interval of each of the task's values through a trial, over the truth
+  calibration    How often those intervals hold the truth, against their level
 
 Runs that differ only in their seed are drawn as one: the mean, with its 95% interval by
 Student's t, as in `eval`.

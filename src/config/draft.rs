@@ -18,7 +18,7 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
 }
 
-pub(crate) const BUILT_IN: [(&str, &str); 31] = built_in![
+pub(crate) const BUILT_IN: [(&str, &str); 32] = built_in![
     "cheetah-vel-oneshot",
     "cheetah-dir-oneshot",
     "cheetah-vel-record",
@@ -45,6 +45,7 @@ pub(crate) const BUILT_IN: [(&str, &str); 31] = built_in![
     "sparse-point",
     "gridworld",
     "bandit",
+    "two-signs",
     "cheetah-vel-sac",
     "cheetah-dir-sac",
     "rl2-reference",

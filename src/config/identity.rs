@@ -30,8 +30,20 @@ impl Config {
             "multitask" if self.flat().get("agent.multitask.fine_tune") == Some("true") => {
                 "MULTITASK (fine-tuned)".into()
             }
+            // It is given the tasks' true values in training, which no other method is.
+            "dams" if self.has_posterior() => "DAMS (posterior)".into(),
             kind => kind.to_uppercase(),
         }
+    }
+
+    /// The same in JSON, where DAMS has one name.
+    pub(crate) fn method_id(&self) -> String {
+        if self.has_posterior() { "dams".into() } else { self.method().to_lowercase() }
+    }
+
+    pub(crate) fn has_posterior(&self) -> bool {
+        self.text("agent", "kind") == Some("dams")
+            && self.resolved["agent"]["dams"]["context"].as_str() == Some("posterior")
     }
 
     /// The engine and the overrides: what must stand beside the id wherever a return does.

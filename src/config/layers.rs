@@ -8,10 +8,11 @@ use super::budget::BUDGET_KEYS;
 use super::keys::{SELECTORS, WHEN};
 use crate::Error;
 
-const PRESETS: [(&str, &str); 4] = [
+const PRESETS: [(&str, &str); 5] = [
     ("oneshot", include_str!("../../configs/presets/oneshot.toml")),
     ("locomotion", include_str!("../../configs/presets/locomotion.toml")),
     ("exploration", include_str!("../../configs/presets/exploration.toml")),
+    ("exploration-ppo", include_str!("../../configs/presets/exploration-ppo.toml")),
     // The papers' protocol is what each key has where it is read.
     (PAPER, ""),
 ];
@@ -147,7 +148,7 @@ mod tests {
         assert_eq!(config.flat().get("agent.inner_lr"), Some("1.0"));
 
         let config = load(defaults, &["preset=oneshot"]).unwrap();
-        assert_eq!([config.learner.episodes(), config.eval_every], [1, 2]);
+        assert_eq!([config.learner.tasks_for(200.0, 1e9), config.eval_every], [16, 2]);
         assert_eq!(load("preset = 'oneshot'", &[]).unwrap().learner.episodes(), 1);
     }
 

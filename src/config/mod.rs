@@ -7,6 +7,7 @@ mod identity;
 mod keys;
 mod layers;
 mod memory;
+mod posterior;
 mod resolve;
 mod splits;
 mod task_sets;
@@ -22,7 +23,7 @@ use toml::Table;
 pub(crate) use self::budget::{BUDGET_KEYS, Budget};
 pub(crate) use self::draft::{BUILT_IN, Draft, split_assignment};
 pub(crate) use self::flat::{Flat, parse_value};
-pub(crate) use self::keys::{BOOKKEEPING, CONFIG_FILE, MAX_SEED};
+pub(crate) use self::keys::{BOOKKEEPING, CONFIG_FILE, MAX_SEED, PRIOR};
 pub(crate) use self::layers::merge;
 pub use self::splits::Split;
 use self::splits::Splits;
@@ -54,6 +55,8 @@ pub struct Config {
     network_keys: Vec<String>,
     /// The keys and tables that the method does not read.
     idle_keys: Vec<String>,
+    /// What the user should know of the context that DAMS got.
+    context_note: Option<String>,
     /// Every setting, as `config.toml` has it.
     pub(crate) resolved: Table,
 }

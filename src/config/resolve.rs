@@ -11,7 +11,7 @@ use super::flat::{Flat, typed};
 use super::keys::{BOOKKEEPING, MAX_ITERATIONS, MAX_SEED, SELECTORS};
 use super::layers::{Choice, overlay};
 use super::splits::Splits;
-use super::{Budget, Config};
+use super::{Budget, Config, posterior};
 use crate::{Error, Registry, files};
 
 impl Config {
@@ -38,7 +38,8 @@ impl Config {
         };
         let plain = layers("")?.0;
         let kind = plain.get("agent").and_then(|agent| agent.get("kind")?.as_str());
-        let (table, defaults) = layers(kind.unwrap_or(kinds[0]))?;
+        let kind = kind.unwrap_or(kinds[0]);
+        let (table, defaults) = layers(kind)?;
 
         let flat = Flat::of(&table);
         if let Some(key) = ["agent.dams.centre_rewards", "value.scale_rewards"]
@@ -55,7 +56,7 @@ impl Config {
             let entry = registry.select(env)?;
             Ok((entry, Arc::<dyn Family>::from(entry.build(env)?)))
         })?;
-        let read = |top: Settings| Self::read_training(top, entry, &family, registry);
+        let read = |top: Settings| Self::read_training(top, kind, entry, &family, registry);
         let config = read(top).map_err(|error| {
             let mut alone = Settings::new("", defaults);
             drop(alone.count("seed", 0, 0..=usize::MAX).and(alone.section("env", |_| Ok(()))));
@@ -70,6 +71,7 @@ impl Config {
     /// Reads all of `top` that follows the environment.
     fn read_training(
         mut top: Settings,
+        kind: &str,
         entry: &Entry,
         family: &Arc<dyn Family>,
         registry: &Registry,
@@ -90,9 +92,13 @@ impl Config {
         let eval_every = top.count("eval_every", 0, 0..=MAX_ITERATIONS)?;
         let init = top.checked("init", String::new(), "the path of a run or a checkpoint", |_| true)?;
         let init = (!init.is_empty()).then(|| top.folder().join(init));
+        let splits = top.section("tasks", |table| Splits::read(table, &**family))?;
+        let context_note = match kind.eq_ignore_ascii_case("dams") {
+            true => posterior::settle(top.given_mut(), &**family, &splits)?,
+            false => None,
+        };
         let agent = top.peek("agent").cloned();
         let learner = LearnerSettings::read(&mut top, family.spaces(), registry)?;
-        let splits = top.section("tasks", |table| Splits::read(table, &**family))?;
 
         let network_keys = top.network_keys().to_vec();
         let idle_keys =
@@ -113,6 +119,7 @@ impl Config {
             env_overrides,
             network_keys,
             idle_keys,
+            context_note,
             resolved,
         })
     }

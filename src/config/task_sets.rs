@@ -50,7 +50,7 @@ impl Taken {
 }
 
 impl TaskSets {
-    fn draw(splits: &Splits, family: &dyn Family) -> Result<Self, Error> {
+    pub(super) fn draw(splits: &Splits, family: &dyn Family) -> Result<Self, Error> {
         let candidates = |split: Split| candidates(splits, family, split);
         let mut sets = SPLITS.map(|split| match splits.wanted(split) {
             Wanted::Count(_) => vec![],
@@ -88,6 +88,11 @@ impl TaskSets {
         }
     }
 
+    /// Whether training passes over `task`, where it draws its tasks anew.
+    pub(super) fn holds_out(&self, task: &Task) -> bool {
+        self.held_out.has(task)
+    }
+
     /// The task that belongs to `stream`, or another if that one is held out.
     pub fn draw_for_training(&self, family: &dyn Family, stream: Stream) -> Result<Task, Error> {
         let streams = [stream].into_iter().chain((0..).map(|attempt| stream.named("redraw").at(attempt)));
@@ -120,6 +125,11 @@ pub(crate) fn draw_task(family: &dyn Family, stream: Stream) -> Task {
     family.task(stream.named("task").seed())
 }
 
+/// Tasks that stand for a whole family.
+pub(super) fn sample_tasks(family: &dyn Family) -> impl Iterator<Item = Task> {
+    (0..SAMPLE).map(|index| draw_task(family, Stream::new(0).at(index)))
+}
+
 impl Config {
     /// The sets of `[tasks]`, or an error if the environment has too few tasks for them.
     pub(crate) fn task_sets(&self) -> Result<&TaskSets, Error> {
@@ -128,7 +138,7 @@ impl Config {
     }
 
     pub(super) fn sample_tasks(&self) -> impl Iterator<Item = Task> {
-        (0..SAMPLE).map(|index| draw_task(&*self.family, Stream::new(0).at(index)))
+        sample_tasks(&*self.family)
     }
 
     /// The least and the greatest value called `name` that training meets.

@@ -49,6 +49,10 @@ impl Config {
         let one_task = is_one_task.then(|| {
             format!("all tasks are the same ({first}), so there is nothing to adapt to: each is drawn alone, from its own seed")
         });
-        [self.family.warnings(), self.split_warnings(), Vec::from_iter(one_task)].concat()
+        let key = "agent.dams.flow_loss";
+        let energy = (self.flat().get(key) == Some("energy") && !self.is_idle(key))
+            .then(|| format!("`{key}`: the energy score is gone, and the ELBO trains the flow"));
+        let notes = [one_task, self.context_note.clone(), energy].into_iter().flatten().collect();
+        [self.family.warnings(), self.split_warnings(), notes].concat()
     }
 }

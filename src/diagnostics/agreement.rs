@@ -32,7 +32,7 @@ const TASK: [&str; 7] = [
 ];
 
 /// What follows a method's name in its check, and its settings.
-const METHODS: [(&str, &[&str]); 7] = [
+const METHODS: [(&str, &[&str]); 8] = [
     ("", &["agent.kind=maml"]),
     ("", &["agent.kind=dams"]),
     ("", &["agent.kind=bruno", "agent.bruno.model_steps=3"]),
@@ -41,6 +41,14 @@ const METHODS: [(&str, &[&str]); 7] = [
         &[
             "agent.dams={context='learned',width=8,model_steps=1,model_lr=1e-4}",
             "optimizer=ppo",
+            "value.hidden=[8]",
+        ],
+    ),
+    (
+        " with K-FAC",
+        &[
+            "agent.dams={context='posterior',width=8,model_steps=1,model_lr=1e-4}",
+            "trpo.solver=kfac",
             "value.hidden=[8]",
         ],
     ),

@@ -104,7 +104,7 @@ pub(crate) fn iteration(
     Ok(Iteration {
         env: config.env_id().to_owned(),
         engine: config.engine().map(str::to_owned),
-        agent: config.method().to_lowercase(),
+        agent: config.method_id(),
         fisher_fraction: config.resolved["trpo"]["fisher_fraction"].as_float().unwrap_or(1.0),
         threads,
         device: device.map_or("cpu", |device| if device.is_cuda() { "cuda" } else { "cpu-dfdx" }),

@@ -3,6 +3,7 @@
 use quickpaw_agents::{Actor, Agent, Collector, Episode};
 use quickpaw_envs::Task;
 
+use super::posterior::{DRAWS, PosteriorFit};
 use super::returns::{Evaluation, StepReturn, TaskReturns};
 use super::settings::EvalSettings;
 use super::tasks::test_tasks;
@@ -50,6 +51,7 @@ pub(crate) fn measure(
     let episodes = settings.episodes.unwrap_or(config.learner.episodes());
     let mut per_task = Vec::new();
     let mut infos = vec![Vec::new(); settings.steps + 1];
+    let mut fits = vec![Vec::new(); settings.steps + 1];
     let mut experience = vec![0; settings.steps];
     for (first, tasks) in (0..).step_by(group).zip(test_tasks(config, settings)?.chunks(group)) {
         per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
@@ -59,6 +61,11 @@ pub(crate) fn measure(
                 per_task[index].returns.push(episodes.iter().map(Episode::total_reward).collect());
                 infos[step].push(Episode::mean_info(&episodes));
                 let task = &per_task[index].task;
+                if config.has_posterior() {
+                    let fit =
+                        |episode| PosteriorFit::of(&actor.posterior(index - first, episode, DRAWS), task);
+                    fits[step].push(PosteriorFit::means(&Vec::from_iter(episodes.iter().map(fit))));
+                }
                 watch(TestBatch { index, task, step, episodes: &episodes, actor, place: index - first })?;
             }
         }
@@ -67,7 +74,7 @@ pub(crate) fn measure(
     let of_step = |step: usize| {
         let means: Vec<_> = per_task.iter().map(|task| mean(task.returns[step].iter().copied())).collect();
         let experience = experience[..step].iter().sum::<usize>() as f64 / settings.tasks as f64;
-        StepReturn::new(step, &means, experience, &infos[step].iter().collect::<Vec<_>>())
+        StepReturn::new(step, &means, experience, &infos[step].iter().collect::<Vec<_>>(), &fits[step])
     };
     Ok(Evaluation { steps: (0..=settings.steps).map(of_step).collect(), per_task })
 }

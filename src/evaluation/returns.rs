@@ -6,6 +6,7 @@ use quickpaw_agents::mean_info;
 use quickpaw_envs::Task;
 use serde::Serialize;
 
+use super::posterior::{Fits, PosteriorFit};
 use crate::statistics::{Estimate, mean};
 
 /// The mean undiscounted return after some adaptation.
@@ -25,6 +26,9 @@ pub struct StepReturn {
     /// The mean of each number that the environment reports of an episode, such as `success`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub info: BTreeMap<String, f64>,
+    /// For each value that the agent has a posterior over, how well that holds the truth.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub posterior: BTreeMap<String, PosteriorFit>,
 }
 
 impl StepReturn {
@@ -33,10 +37,11 @@ impl StepReturn {
         sample: &[f64],
         adapt_env_steps: f64,
         infos: &[&BTreeMap<String, f64>],
+        fits: &[Fits],
     ) -> Self {
         let Estimate { value, low, high } = Estimate::student(sample);
         let info = mean_info(infos.iter().copied());
-        Self { step, mean: value, low, high, adapt_env_steps, info }
+        Self { step, mean: value, low, high, adapt_env_steps, info, posterior: PosteriorFit::means(fits) }
     }
 }
 
@@ -78,6 +83,7 @@ impl Evaluation {
                     &means,
                     mean(runs.iter().map(|run| run.steps[index].adapt_env_steps)),
                     &runs.iter().map(|run| &run.steps[index].info).collect::<Vec<_>>(),
+                    &runs.iter().map(|run| run.steps[index].posterior.clone()).collect::<Vec<_>>(),
                 );
             }
         }

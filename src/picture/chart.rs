@@ -67,7 +67,9 @@ fn draw(figure: &Figure, metrics: Metrics) -> (String, f64) {
     let (legend, mut y) = legend(figure, metrics, left, y + height + 0.3 * em);
     body += &legend;
     if figure.series.iter().flat_map(|series| &series.points).any(|(_, y)| y.low < y.high) {
-        let note = format!("Mean and 95% interval (Student’s t) over {}", figure.sample);
+        let note = figure
+            .bands
+            .map_or(format!("Mean and 95% interval (Student’s t) over {}", figure.sample), String::from);
         body += &format!("<g fill=\"#555\">{}</g>", paragraph(&note, left, em, &mut y));
     }
     (body, (y + 0.8 * em).ceil())

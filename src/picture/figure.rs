@@ -14,6 +14,8 @@ pub(crate) struct Figure {
     pub counts: bool,
     /// What the intervals are over, such as "seeds".
     pub sample: &'static str,
+    /// What the bands are, if not such intervals.
+    pub bands: Option<&'static str>,
     pub series: Vec<Series>,
     pub shade: Option<Shade>,
 }
@@ -59,6 +61,7 @@ impl Figure {
             shows_zero: [true, false],
             counts: false,
             sample: "repeats",
+            bands: None,
             series,
             shade: None,
         }

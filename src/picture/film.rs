@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use quickpaw_envs::Scene;
 
 use super::view::{self, Colour, GOAL, HEIGHT, INK, SHADE, SOIL, WIDTH};
-use super::{cannot_draw, escape, rasterise, svg};
+use super::{Strips, cannot_draw, escape, rasterise, svg};
 use crate::Error;
 
 /// Browsers slow down a GIF with much shorter frames.
@@ -20,21 +20,23 @@ const ROBOTS: [[Colour; 2]; 2] =
     [[[0x66, 0x6e, 0x78], [0x9a, 0xa2, 0xac]], [[0xd5, 0x5e, 0x00], [0xe6, 0x9f, 0x00]]];
 
 /// Each film has a heading and at least one scene. One that ends early stays on its last.
-pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2]) -> Result<Vec<u8>, Error> {
+pub(crate) fn side_by_side(films: &[(&str, Vec<Scene>); 2], strips: &Strips) -> Result<Vec<u8>, Error> {
     let (steps, step_seconds) = (films[0].1.len().max(films[1].1.len()), films[0].1[0].step_seconds);
     let stride =
         ((LEAST_FRAME_SECONDS / step_seconds - 1e-6).ceil() as usize).max(steps.div_ceil(MAX_FRAMES));
     let scale = view::scale(&films[0].1[0]);
 
     let (mut palette, mut bytes) = (Palette::new(), Vec::new());
-    let (width, height) = (2 * WIDTH as u16, HEIGHT as u16);
+    let width = 2 * WIDTH as u16;
+    let height = (HEIGHT + strips.height()) as u16;
     let mut encoder =
         gif::Encoder::new(&mut bytes, width, height, palette.colours.as_flattened()).map_err(cannot_draw)?;
     encoder.set_repeat(gif::Repeat::Infinite).map_err(cannot_draw)?;
     for step in (0..steps).step_by(stride) {
         let panels = [0, 1].map(|side| panel(side, films[side].0, &films[side].1, step, scale)).concat();
-        let divider = format!("<path d=\"M{WIDTH} 0V{HEIGHT}\" stroke=\"#222\" stroke-width=\"2\"/>");
-        let pixels = rasterise(&svg(2.0 * WIDTH, HEIGHT, "", &(panels + &divider)), 1.0)?;
+        let beliefs = [0, 1].map(|side| strips.draw(side, step, HEIGHT)).concat();
+        let divider = format!("<path d=\"M{WIDTH} 0V{height}\" stroke=\"#222\" stroke-width=\"2\"/>");
+        let pixels = rasterise(&svg(2.0 * WIDTH, height.into(), "", &(panels + &beliefs + &divider)), 1.0)?;
         let indexes =
             pixels.pixels().iter().map(|pixel| palette.nearest([pixel.red(), pixel.green(), pixel.blue()]));
         let mut frame = gif::Frame::from_indexed_pixels(width, height, indexes.collect::<Vec<_>>(), None);

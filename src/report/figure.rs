@@ -6,7 +6,7 @@ use super::grid::Grid;
 use super::group::{Group, Section};
 use super::lines::{self, Line};
 use super::plot::Plot;
-use super::{belief, particles};
+use super::{belief, particles, posterior};
 use crate::picture::{Figure, Marks, Series};
 use crate::statistics::mean;
 
@@ -42,6 +42,8 @@ pub(super) fn panels(plot: &Plot, section: &Section, smooth: usize, grid: Option
     let figures = match plot {
         Plot::Belief => return of_each_group(|group| Vec::from_iter(belief::figure(group))),
         Plot::Particles => return of_each_group(particles::figures),
+        Plot::Posterior => return of_each_group(posterior::figures),
+        Plot::Calibration => Vec::from_iter(posterior::calibration(&section.groups)),
         Plot::Returns => {
             vec![figure(section, ENV_STEPS, "return", |group| lines::returns(group, "env_steps", smooth))]
         }

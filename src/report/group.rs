@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use quickpaw_envs::Task;
 
+use super::posterior;
 use crate::Error;
 use crate::config::{Budget, Config, Flat};
 use crate::evaluation::Evaluation;
@@ -49,6 +50,9 @@ pub(crate) struct Group<'a> {
     /// Of the first run, if a plot needs them.
     pub(super) beliefs: Vec<BeliefPath>,
     pub(super) particles: Vec<Particles>,
+    pub(super) posteriors: Vec<posterior::Path>,
+    /// By run, the coverage of a posterior at each level.
+    pub(super) coverages: Vec<Vec<f64>>,
 }
 
 /// How the belief moves in one task.

@@ -2,7 +2,7 @@
 
 use super::group::{Group, Section};
 use super::plot::Plot;
-use super::{Request, belief, particles};
+use super::{Request, belief, particles, posterior};
 use crate::evaluation::TestBatch;
 use crate::{Error, run};
 
@@ -58,9 +58,15 @@ fn measure_group(
             };
             group.evaluations.push(run.evaluate_watched(which, &settings, watch)?);
         }
+        if run.config.has_posterior() && plots.contains(&Plot::Calibration) {
+            group.coverages.push(posterior::coverage(run, which, &settings)?);
+        }
         if let Some(grid) = &request.grid {
             group.on_grid.push(run.evaluate(which, &grid.applied_to(&settings))?);
         }
+    }
+    if group.runs[0].config.has_posterior() && plots.contains(&Plot::Posterior) {
+        group.posteriors = posterior::paths(group.runs[0], which, &settings)?;
     }
     if plots.contains(&Plot::Belief) {
         group.beliefs = belief::paths(group.runs[0], which, &settings)?;

@@ -14,6 +14,7 @@ mod page;
 mod particles;
 mod plot;
 mod points;
+mod posterior;
 mod section;
 pub(crate) mod table;
 
@@ -167,7 +168,8 @@ fn draw(panels: Vec<Vec<Panel>>, request: &Request) -> Result<String, Error> {
     if figures.is_empty() {
         return Err(Error::Input(
             "--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, `belief` \
-             an agent with beliefs, such as BRUNO, VariBAD or DAMS with a learned context, and `particles` those or any DAMS"
+             an agent with beliefs, such as BRUNO, VariBAD or DAMS with a learned context, `particles` those or any DAMS, \
+             and `posterior` and `calibration` DAMS with a posterior"
                 .into(),
         ));
     }

@@ -78,6 +78,12 @@ fn caption(plot: &Plot, section: &Section, request: &Request) -> String {
         Plot::Experience => format!("Adaptation against the experience that it took. {evaluation}"),
         Plot::Test => "Return after adaptation on tasks that training never met.".to_owned(),
         Plot::Belief => "The belief of one run while it acts in a task that it knows nothing of.".to_owned(),
+        Plot::Posterior => {
+            "What one run believes through a trial, in tasks that it is told nothing of.".to_owned()
+        }
+        Plot::Calibration => {
+            format!("Below the diagonal, a posterior is too sure. Over all values and steps. {evaluation}")
+        }
         Plot::Goal => format!("Return by task. {evaluation}"),
     }
 }

@@ -21,11 +21,13 @@ pub(crate) enum Plot {
     Test,
     Belief,
     Particles,
+    Posterior,
+    Calibration,
     /// Of `progress.csv`.
     Column(String),
 }
 
-const NAMED: [(&str, Plot); 9] = [
+const NAMED: [(&str, Plot); 11] = [
     ("returns", Plot::Returns),
     ("time", Plot::Time),
     ("adaptation", Plot::Adaptation),
@@ -35,6 +37,8 @@ const NAMED: [(&str, Plot); 9] = [
     ("test", Plot::Test),
     ("belief", Plot::Belief),
     ("particles", Plot::Particles),
+    ("posterior", Plot::Posterior),
+    ("calibration", Plot::Calibration),
 ];
 /// Every agent of ours logs these columns.
 const USUAL_COLUMNS: [&str; 2] = ["kl", "entropy"];
@@ -68,7 +72,7 @@ impl Plot {
     pub(super) fn shows_returns(&self) -> bool {
         match self {
             Self::Column(name) => name.starts_with("return_"),
-            _ => !matches!(self, Self::Belief | Self::Particles),
+            _ => !matches!(self, Self::Belief | Self::Particles | Self::Posterior | Self::Calibration),
         }
     }
 
@@ -77,7 +81,7 @@ impl Plot {
         let mut plots = vec![Self::Returns, Self::Time, Self::Adaptation, Self::Experience, Self::Goal];
         let successes = columns(sections).into_iter().filter(|name| is_success(name));
         plots.extend(USUAL_COLUMNS.into_iter().chain(successes).map(|name| Self::Column(name.into())));
-        plots.extend([Self::Test, Self::Belief]);
+        plots.extend([Self::Test, Self::Posterior, Self::Calibration, Self::Belief]);
         let is_one_shot = |group: &Group| group.runs[0].config.learner.episodes() == 1;
         if sections.iter().flat_map(|section| &section.groups).any(is_one_shot) {
             plots.extend([Self::Episodes, Self::Particles]);

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::options::{Measurement, Overrides};
 use super::trajectories::EpisodeLog;
 use crate::config::Split;
-use crate::evaluation::{EvalSettings, Evaluation, TestBatch};
+use crate::evaluation::{EvalSettings, Evaluation, PosteriorFit, TestBatch};
 use crate::report::table::{self, Table};
 use crate::report::{self, Group};
 use crate::run::layout::{check_output, is_run};
@@ -206,7 +206,7 @@ fn evaluate<'a>(
         engine: config.engine(),
         overrides: &config.env_overrides,
         tested_with: &group.runs[0].changes,
-        agent: config.method().to_lowercase(),
+        agent: config.method_id(),
         group: group.label.clone(),
         checkpoint: which.to_string(),
         seed: settings.seed,
@@ -256,7 +256,26 @@ impl Output<'_> {
                     .collect(),
             );
         }
-        format!("{}, {}\n\n{}", count(runs, "run"), self.method(), text::table(&rows, 0))
+        format!("{}, {}\n\n{}{}", count(runs, "run"), self.method(), self.posterior(), text::table(&rows, 0))
+    }
+
+    /// How well the posterior holds each value as the last step's episodes end, if there is one.
+    fn posterior(&self) -> String {
+        let Some(last) = self.evaluation.steps.last().filter(|step| !step.posterior.is_empty()) else {
+            return String::new();
+        };
+        let row = |(name, fit): (&String, &PosteriorFit)| {
+            let [width, error] = [fit.width, fit.error].map(text::significant);
+            let claim = fit.claimed.map_or(format!("90% in a width of {width}"), |share| {
+                format!("{:.0}% for one choice", 100.0 * share)
+            });
+            vec![name.escape_debug().to_string(), claim, format!("{:.0}%", 100.0 * fit.coverage), error]
+        };
+        let header = ["posterior of", "claims", "is right", "mean error"].map(String::from).to_vec();
+        format!(
+            "{}\n\n",
+            text::table(&Vec::from_iter([header].into_iter().chain(last.posterior.iter().map(row))), 1)
+        )
     }
 
     /// How it was measured.

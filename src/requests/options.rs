@@ -91,7 +91,7 @@ pub struct Overrides {
 impl Overrides {
     /// The config called `name`, with these changes.
     pub(crate) fn draft(&self, name: &Path, registry: &Registry) -> Result<Draft, Error> {
-        self.over(Draft::open(name, registry)?)
+        self.over(Draft::for_new_run(name, registry)?)
     }
 
     pub(crate) fn over(&self, draft: Draft) -> Result<Draft, Error> {

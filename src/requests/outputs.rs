@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use quickpaw_agents::Episode;
 use quickpaw_envs::Task;
 
 use super::options::{Adaptation, Overrides, parse_task_value};
+use crate::evaluation::DRAWS;
 use crate::run::layout::check_output;
 use crate::run::{Adapted, Run};
 use crate::{Error, Listener, Registry, files, picture, text};
@@ -51,7 +51,7 @@ Examples:
   quickpaw render runs/gridworld --out trial.png --task goal=19")]
 #[non_exhaustive]
 pub struct Render {
-    /// A file that ends in .gif, or for sparse-point-v1 and gridworld-v1 in .png, .svg or .pdf
+    /// A file that ends in .gif, or for sparse-point-v1, two-signs-v1 and gridworld-v1 in .png, .svg or .pdf
     #[arg(long, value_name = "FILE")]
     pub out: PathBuf,
     /// See [`Subject`].
@@ -82,7 +82,7 @@ impl Render {
             None => film(&run, &adapted)?,
             Some(plan) => {
                 let title = format!("{} on {}, {}", run.config.method(), run.config.env_id(), adapted.task);
-                let svg = picture::trial(&title, &plan(&adapted.task)?, &trial(&adapted)?);
+                let svg = picture::trial(&title, &plan(&adapted.task)?, &adapted.trial()?);
                 match &*extension {
                     "png" => picture::png(&svg, 2.0)?,
                     "pdf" => picture::pdf(&svg)?,
@@ -95,20 +95,25 @@ impl Render {
     }
 }
 
-/// The first episode of each batch that the agent adapted on, and one after the last step.
-fn trial(Adapted { collector, actors, .. }: &Adapted) -> Result<Vec<Episode>, Error> {
-    let episodes = actors.iter().enumerate().map(|(round, actor)| collector.repeat(actor, round));
-    Ok(episodes.collect::<Result<Vec<_>, _>>()?.concat())
-}
-
 /// A GIF of an episode before the first step, beside one after the last.
-fn film(run: &Run, Adapted { collector, actors, .. }: &Adapted) -> Result<Vec<u8>, Error> {
+fn film(run: &Run, Adapted { task, collector, actors }: &Adapted) -> Result<Vec<u8>, Error> {
     let steps = actors.len() - 1;
-    let after = format!("After {}", text::count(steps, "adaptation step"));
-    let films =
-        [("Before adaptation", collector.film(&actors[0])?), (&*after, collector.film(&actors[steps])?)];
+    let [before, after] = match run.config.learner.adapts_within_episode() {
+        true => [
+            "First episode in a new task".into(),
+            format!("After {}", text::count(steps * collector.episodes(), "episode")),
+        ],
+        false => ["Before adaptation".into(), format!("After {}", text::count(steps, "adaptation step"))],
+    };
+    let films = [(&*before, collector.film(&actors[0])?), (&*after, collector.film(&actors[steps])?)];
     if films.iter().all(|(_, scenes)| !scenes.is_empty()) {
-        return picture::side_by_side(&films);
+        let mut paths = [vec![], vec![]];
+        for (path, actor) in
+            paths.iter_mut().zip([&actors[0], &actors[steps]]).filter(|_| run.config.has_posterior())
+        {
+            *path = actor.posteriors(0, &collector.test(actor, 1)?[0][0], collector.spaces(), 1, DRAWS);
+        }
+        return picture::side_by_side(&films, &picture::Strips::new(task, paths));
     }
     let footage = |step: usize| collector.footage(&actors[step], MAX_IMAGES);
     let films = [(films[0].0, footage(0)?), (films[1].0, footage(steps)?)];

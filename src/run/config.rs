@@ -11,6 +11,14 @@ impl Draft {
     pub fn open(name: &Path, registry: &Registry) -> Result<Self, Error> {
         migrate::config(Self::find(name)?, registry)
     }
+
+    /// The same for a new run, which measures the priors of its own tasks.
+    pub fn for_new_run(name: &Path, registry: &Registry) -> Result<Self, Error> {
+        let mut draft = Self::open(name, registry)?;
+        let dams = draft.table.get_mut("agent").and_then(|agent| agent.get_mut("dams")?.as_table_mut());
+        dams.map(|dams| dams.remove("prior"));
+        Ok(draft)
+    }
 }
 
 impl Config {
@@ -20,7 +28,7 @@ impl Config {
     /// [`Error::Input`] if there is no such config, or if a key, a value or a file that it names is
     /// invalid. [`Error::Failed`] if the environment cannot be built for another reason.
     pub fn load(name: impl AsRef<Path>, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
-        Self::resolve(&Draft::open(name.as_ref(), registry)?.with(assignments)?, registry)
+        Self::resolve(&Draft::for_new_run(name.as_ref(), registry)?.with(assignments)?, registry)
     }
 
     /// The text of a run's `config.toml`.

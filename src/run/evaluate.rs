@@ -1,6 +1,6 @@
 //! Evaluates a run's checkpoints.
 
-use quickpaw_agents::{Actor, BatchShape, Collector, LearnerSettings, Workers};
+use quickpaw_agents::{Actor, BatchShape, Collector, Episode, LearnerSettings, Workers};
 use quickpaw_envs::Task;
 
 use super::Run;
@@ -21,6 +21,15 @@ pub(crate) struct Adapted {
     pub collector: Collector,
     /// The policies after 0, 1, … steps.
     pub actors: Vec<Actor>,
+}
+
+impl Adapted {
+    /// The first episode of each batch that the agent adapted on, and one after the last step.
+    pub fn trial(&self) -> Result<Vec<Episode>, Error> {
+        let episodes =
+            self.actors.iter().enumerate().map(|(round, actor)| self.collector.repeat(actor, round));
+        Ok(episodes.collect::<Result<Vec<_>, _>>()?.concat())
+    }
 }
 
 /// What an evaluation runs with, once its settings have been checked.
@@ -69,9 +78,13 @@ impl Run {
         settings: &EvalSettings,
     ) -> Result<Adapted, Error> {
         let values = values.iter().map(|&(name, value)| (name.to_owned(), value)).collect();
-        let settings = &EvalSettings { tasks: 1, task_values: vec![values], ..settings.clone() };
+        self.adapt_to_last(which, &EvalSettings { tasks: 1, task_values: vec![values], ..settings.clone() })
+    }
+
+    /// Adapts to the last task of an evaluation.
+    pub(crate) fn adapt_to_last(&self, which: Which, settings: &EvalSettings) -> Result<Adapted, Error> {
         let Prepared { mut collector, workers, episodes } = self.prepare(settings)?;
-        let (task, stream) = test_tasks(&self.config, settings)?.remove(0);
+        let (task, stream) = test_tasks(&self.config, settings)?.remove(settings.tasks - 1);
         collector.set_tasks(vec![(task.clone(), stream)]);
         let actors =
             adapted_actors(&*self.agent(which, workers)?.0, &mut collector, settings.steps, episodes)?;

@@ -6,7 +6,7 @@ use quickpaw_agents::LearnerSettings;
 use quickpaw_envs::Settings;
 
 use super::Training;
-use crate::config::{Config, Draft, Flat, parse_value};
+use crate::config::{Config, Draft, Flat, PRIOR, parse_value};
 use crate::run::Checkpoint;
 use crate::run::layout::{CHECKPOINT, INIT};
 use crate::trainer::Trainer;
@@ -62,6 +62,17 @@ pub(super) fn start_from(init: &Path, trainer: &mut Trainer) -> Result<(), Error
         return Err(files::bad_input(init)(format!("cannot start from this policy: there, {contrast}")));
     }
     trainer.config.learner.forget_training(&mut source.last.tensors);
+    // Tasks with other values need other tensors for those, which start afresh.
+    if source.settings.get(PRIOR) != trainer.config.flat().get(PRIOR) {
+        let is_of_values =
+            |name: &str| ["model.flow.", "particle_map", "value."].iter().any(|own| name.starts_with(own));
+        let mut fresh = trainer.agent.lean_state();
+        source.last.tensors.retain(|name, own| {
+            !is_of_values(name) || fresh.get(name).is_some_and(|other| other.shape == own.shape)
+        });
+        fresh.retain(|name, _| is_of_values(name) && !source.last.tensors.contains_key(name));
+        source.last.tensors.extend(fresh);
+    }
     source.last.restore(&mut *trainer.agent, init)?;
     trainer.config.resolved["init"] = INIT.into();
     Ok(())

@@ -79,7 +79,7 @@ fn a_preset_lies_under_the_config_and_the_run_no_longer_needs_it() {
     desk.run("train oneshot.toml --out run --set iterations=2");
     let config: toml::Table = desk.read("run/config.toml").parse().unwrap();
     assert!(!config.contains_key("preset") && !config.contains_key("env_steps"));
-    assert_eq!(config["agent"]["dams"]["context"].as_str(), Some("learned"));
+    assert_eq!(config["agent"]["dams"]["context"].as_str(), Some("posterior"));
     assert_eq!(["tasks", "episodes"].map(|key| config["batch"][key].as_integer().unwrap()), [3, 1]);
     desk.run("train run/config.toml --out again");
     desk.assert_same_run("run", "again");

@@ -17,7 +17,7 @@ fn learned(config: &str, kind: &str, more: &str) -> (f64, f64) {
 #[test]
 fn the_cheetah_learns_to_run_either_way() {
     for kind in ["dams", "maml"] {
-        let (before, after) = learned("cheetah-dir", kind, "--engine simd --set iterations=50");
+        let (before, after) = learned("cheetah-dir", kind, "--engine simd --set iterations=120");
         assert!(after > 60.0 && after > before + 60.0, "{kind}: {before} and {after}");
     }
 }

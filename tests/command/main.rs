@@ -3,6 +3,7 @@
 mod bayes;
 mod budget;
 mod configs;
+mod defaults;
 mod devices;
 mod errors;
 mod evaluation;
@@ -15,6 +16,7 @@ mod honesty;
 mod learning;
 mod outputs;
 mod pooling;
+mod posterior;
 mod replay;
 mod resume;
 mod robots;

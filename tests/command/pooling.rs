@@ -36,7 +36,10 @@ fn runs_from_different_policies_are_different_experiments() {
 fn a_setting_that_only_one_run_has_keeps_them_apart() {
     let desk = Desk::new();
     desk.copy(&in_repository("tests/fixtures/format-1-bruno/run/robot"), ".");
-    desk.write("pogo.toml", "iterations = 0\nenv = { robot = 'pogo.xml', engine = 'simd', reward = 'vx' }");
+    desk.write(
+        "pogo.toml",
+        "preset = 'paper'\niterations = 0\nenv = { robot = 'pogo.xml', engine = 'simd', reward = 'vx' }",
+    );
     let more = "--set env.task.mass_scale={uniform=[1,2]}";
     desk.run("sweep pogo.toml --out plain --seeds 0");
     desk.run(&format!("train pogo.toml --out varied --seed 1 {more}"));
@@ -78,7 +81,7 @@ fn what_the_first_release_wrote_goes_on_and_pools_with_new_runs() {
     desk.refuses(&format!("train tiny.toml --init {old} --set agent.dams.context=learned"), contrast);
     desk.run(&format!("train --resume {old} --set env_steps=300"));
     assert_eq!(desk.column(old, "env_steps"), [90.0, 180.0, 270.0, 360.0]);
-    desk.run("train tiny.toml --out new --seed 2 --set env_steps=300");
+    desk.run("train tiny.toml --set preset=paper --out new --seed 2 --set env_steps=300");
     assert!(desk.run(&format!("eval {old} new --tasks 2")).contains("2 runs"));
     assert_eq!(names(&desk, &format!("{old} new")), ["DAMS"]);
 }

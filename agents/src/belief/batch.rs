@@ -5,9 +5,13 @@ use std::sync::Arc;
 use quickpaw_nn::{Graph, Var};
 use rand::{Rng, RngExt};
 
-use crate::data::{Column, RowFormat, TrialSample, step_count};
+use super::Pools;
+use crate::data::{Column, Labelled, RowFormat, TrialSample, step_count};
 use crate::rollout::Episode;
 use crate::vector::standard_normals;
+
+/// The prefixes of a trial that a posterior learns from: so many at even steps of their length, and of its logarithm.
+const STRATA: usize = 8;
 
 /// Some steps, with a standardised row for each.
 #[derive(Clone)]
@@ -46,6 +50,13 @@ impl<'g> Steps<'g> {
 pub(super) enum Source<'a> {
     Sample(&'a TrialSample),
     Whole(&'a [Episode]),
+    Labelled(&'a Labelled),
+}
+
+/// Some prefixes of trials, with a row of each part for each.
+pub(crate) struct Prefixes<'a, 'g> {
+    pub summaries: Var<'g>,
+    pub truths: Vec<&'a [f32]>,
 }
 
 /// A minibatch of trials. Half are from this iteration, and half from earlier ones.
@@ -101,6 +112,30 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
             .collect()
     }
 
+    /// Γ after some prefixes of each labelled trial, from the `evidence` of its steps.
+    pub(crate) fn prefixes(&mut self, evidence: impl FnOnce(Steps<'g>) -> Var<'g>) -> Prefixes<'a, 'g> {
+        let length = self.trials.iter().map(|&trial| self.length(trial)).max().unwrap_or(0);
+        let size = self.format.size();
+        let mut rows = Vec::with_capacity(self.trials() * length * size);
+        let mut prefixes = Vec::new();
+        let mut truths = Vec::new();
+        for (index, &trial) in self.trials.iter().enumerate() {
+            let Source::Labelled(Labelled { truth, rows: own }) = trial else { continue };
+            rows.extend_from_slice(own);
+            rows.resize((index + 1) * length * size, 0.0);
+            let steps = own.len() / size;
+            for stratum in 0..STRATA {
+                let [even, early] =
+                    [(); 2].map(|()| (stratum as f64 + self.rng.random::<f64>()) / STRATA as f64);
+                // Some overshoot, since the belief that a trial ends with is the one that stays.
+                let lengths = [1.1 * even * (steps + 1) as f64, (steps as f64 + 2.0).powf(early) - 1.0];
+                prefixes.extend(lengths.map(|own| (index, steps.min(own as usize))));
+                truths.extend([&truth[..]; 2]);
+            }
+        }
+        Prefixes { summaries: Pools::summaries(evidence(self.steps(rows)), length, &prefixes), truths }
+    }
+
     /// Puts rows of those on the graph.
     pub(crate) fn steps(&mut self, mut rows: Vec<f32>) -> Steps<'g> {
         let padding = (self.padding > 0).then(|| self.noise(rows.len() / self.format.size(), self.padding));
@@ -111,7 +146,9 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
 
     fn length(&self, trial: Source) -> usize {
         match trial {
-            Source::Sample(sample) => sample.rows.len() / self.format.size(),
+            Source::Sample(TrialSample { rows, .. }) | Source::Labelled(Labelled { rows, .. }) => {
+                rows.len() / self.format.size()
+            }
             Source::Whole(episodes) => step_count(episodes),
         }
     }
@@ -119,7 +156,9 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
     fn write(&self, trial: Source, step: usize, rows: &mut Vec<f32>) {
         let size = self.format.size();
         match trial {
-            Source::Sample(sample) => rows.extend_from_slice(&sample.rows[step * size..][..size]),
+            Source::Sample(TrialSample { rows: own, .. }) | Source::Labelled(Labelled { rows: own, .. }) => {
+                rows.extend_from_slice(&own[step * size..][..size])
+            }
             Source::Whole(episodes) => self.format.write_step(episodes, step, rows),
         }
     }

@@ -10,8 +10,9 @@ use quickpaw_nn::{Bound, Layout, Mlp, Var};
 use super::Steps;
 use crate::data::Column::{self, Action, Change, Observation, Reward};
 
-/// The least variance of a standardised number.
-const MIN_VARIANCE: f64 = 1e-4;
+/// The least variance of a standardised reward, and of a change. Dynamics that no task changes are soon predicted
+/// almost exactly, and the noise in their gradient would then drown the reward's.
+const MIN_VARIANCES: [f64; 2] = [1e-4, 0.03];
 
 struct Decoder {
     mlp: Mlp,
@@ -67,7 +68,8 @@ impl Decoders {
             let outputs = mlp.apply(params, Var::concat(&[steps.get(given), latents]));
             let predictions =
                 (outputs.restack([rows, 1 + count, size]) * factors).column_sums().restack([1, rows, size]);
-            let errors = (predictions - targets).square().column_sums() * (1.0 / rows as f64) + MIN_VARIANCE;
+            let errors = (predictions - targets).square().column_sums() * (1.0 / rows as f64)
+                + MIN_VARIANCES[usize::from(*predicted == Change)];
             variance.map_or_else(|| errors.ln(), |variance| errors * variance.recip()).mean() * (0.5 * weight)
         };
         self.0.iter().map(of_decoder).reduce(|sum, loss| sum + loss).expect("the reward has a decoder")

@@ -7,14 +7,17 @@ use quickpaw_nn::{Device, Params, Var, View};
 use rand::Rng;
 
 use super::kalman::Kalman;
-use super::{Belief, BeliefSpec, Memory, Posterior, Steps};
+use super::pools::Reading;
+use super::{Belief, BeliefSpec, Memory, POOLED, Pools, Posterior, Prior, Steps};
 use crate::data::RowFormat;
 use crate::policy::Policy;
-use crate::rollout::{Acting, Behaviour, Episode, Slot, Transitions};
+use crate::rollout::{Acting, Behaviour, Draws, Episode, Slot, Transitions};
 use crate::vector::{add_scaled, mean, standard_normals, widen};
 
 /// The draws that stand for a belief: the particles that a user sees, and whose mean an exported policy has.
 const CLOUD_SIZE: usize = 256;
+/// The most draws of a posterior that are on the tape at a time.
+const DRAWN_TOGETHER: usize = 1024;
 
 /// A belief at fixed parameters.
 pub(super) struct Filter {
@@ -37,6 +40,7 @@ impl State {
         let (size, kalman) = match *memory {
             Memory::Sums(size) => (size, None),
             Memory::Gru(ref gru) => (gru.width, None),
+            Memory::Pools(_) => (Pools::size(stored), None),
             Memory::Kalman(size) => (size * (1 + size), Some(Kalman::new(size, stored))),
         };
         let mut numbers = stored.to_vec();
@@ -45,10 +49,11 @@ impl State {
     }
 
     /// Appends what [`Belief::infer`] reads.
-    fn write(&self, rows: &mut Vec<f32>) {
-        match &self.kalman {
-            Some(kalman) => rows.extend(kalman.moments().map(|&value| value as f32)),
-            None => rows.extend(self.numbers.iter().map(|&value| value as f32)),
+    fn write(&self, spec: &BeliefSpec, rows: &mut Vec<f32>) {
+        match (&self.kalman, &spec.memory) {
+            (Some(kalman), _) => rows.extend(kalman.moments().map(|&value| value as f32)),
+            (_, Memory::Pools(_)) => Pools::write(&self.numbers, spec.priors.len(), rows),
+            _ => rows.extend(self.numbers.iter().map(|&value| value as f32)),
         }
     }
 }
@@ -64,7 +69,7 @@ impl Filter {
     fn infer<'a>(&self, states: impl IntoIterator<Item = &'a State>, noise: &[f32]) -> Inferred {
         let count = noise.len() / self.spec.latents;
         let mut memory = Vec::new();
-        states.into_iter().for_each(|state| state.write(&mut memory));
+        states.into_iter().for_each(|state| state.write(&self.spec, &mut memory));
         Device::cpu().run(|graph| {
             let memory = graph.input(&memory, memory.len() / count);
             let noise = graph.input(noise, self.spec.latents);
@@ -87,6 +92,37 @@ impl Filter {
         self.infer([state; CLOUD_SIZE], &noise).latents
     }
 
+    /// So many draws of each value that the belief is a posterior over, from noise that is always the same.
+    fn posterior(&self, state: &State, count: usize) -> Vec<Draws> {
+        let empty = |prior: &Prior| Draws {
+            name: prior.name.clone(),
+            is_choice: prior.choices().is_some(),
+            values: vec![],
+        };
+        let mut all = Vec::from_iter(self.spec.priors.iter().map(empty));
+        let mut memory = Vec::new();
+        state.write(&self.spec, &mut memory);
+        let mut rng = Stream::new(0).rng();
+        // Each value's noise is spread evenly, in an order of its own.
+        let spread = |_| {
+            Vec::from_iter(
+                rand::seq::index::sample(&mut rng, count, count)
+                    .iter()
+                    .map(|at| (at as f32 + 0.5) / count as f32),
+            )
+        };
+        let noise = Vec::from_iter(all.iter().map(spread));
+        for first in (0..count).step_by(DRAWN_TOGETHER).filter(|_| !noise.is_empty()) {
+            let noise =
+                Vec::from_iter(noise.iter().map(|own| &own[first..count.min(first + DRAWN_TOGETHER)]));
+            let drawn = Device::cpu().run(|graph| {
+                self.belief.draw(graph.bind_frozen(&self.params), graph.input(&memory, memory.len()), &noise)
+            });
+            all.iter_mut().zip(drawn).for_each(|(own, more)| own.values.extend(more));
+        }
+        all
+    }
+
     /// The mean deviation of the beliefs that some episodes ended with, if there are any.
     pub fn spread<'a>(&self, episodes: impl Iterator<Item = &'a Episode>) -> Option<f64> {
         let states: Vec<_> = episodes.map(|episode| State::new(&self.spec.memory, &episode.memory)).collect();
@@ -107,6 +143,9 @@ impl Behaviour for Believing {
         let track = |slot: &Slot| Track {
             padding: slot.stream.named("padding").rng(),
             last_reward: None,
+            reading: Reading::default(),
+            is_read: false,
+            read: vec![],
             beliefs: vec![],
             latent_sums: vec![0.0; filter.spec.latents],
         };
@@ -146,6 +185,10 @@ impl Behaviour for Believing {
 struct Track<R> {
     padding: R,
     last_reward: Option<f32>,
+    reading: Reading,
+    /// Whether the latest step goes into the memory, and the rows that a posterior has read.
+    is_read: bool,
+    read: Vec<f32>,
     /// The moments before each action, and the sum of the latents there.
     beliefs: Vec<f32>,
     latent_sums: Vec<f32>,
@@ -167,22 +210,28 @@ struct Episodes<'a, R> {
 }
 
 impl<R: Rng> Episodes<'_, R> {
-    /// For each slot, the evidence of its step, or a GRU's state after it.
-    fn read(&mut self, transitions: &Transitions) -> Vec<f32> {
+    /// For each slot, the evidence of its step, or a GRU's state after it. There is none if no step is read.
+    fn read(&mut self, transitions: &Transitions) -> Option<Vec<f32>> {
         let Filter { belief, spec, params, format } = self.filter;
         let Self { rows, states, .. } = self;
         let mut padding = Vec::new();
         rows.clear();
-        for (transition, track) in transitions.iter().zip(&mut self.tracks) {
-            match transition {
-                Some(step) => {
-                    format.write(step, track.last_reward.replace(step.reward).unwrap_or(step.reward), rows)
+        for ((transition, track), state) in transitions.iter().zip(&mut self.tracks).zip(&*states) {
+            let start = rows.len();
+            track.is_read = transition.is_some();
+            if let Some(step) = transition {
+                let last_reward = track.last_reward.replace(step.reward).unwrap_or(step.reward);
+                format.write(step, last_reward, rows);
+                if let Memory::Pools(pools) = spec.memory {
+                    track.is_read = pools.reads(&state.numbers, &mut track.reading, step, last_reward);
+                    track.read.extend_from_slice(if track.is_read { &rows[start..] } else { &[] });
                 }
-                None => rows.resize(rows.len() + format.size(), 0.0),
             }
+            rows.resize(start + format.size(), 0.0);
             padding.extend(standard_normals(spec.padding(), &mut track.padding));
         }
-        Device::cpu().run(|graph| {
+        self.tracks.iter().any(|track| track.is_read).then_some(())?;
+        Some(Device::cpu().run(|graph| {
             let params = graph.bind_frozen(params);
             let mut steps = Steps::new(graph, format, rows);
             steps.padding = (spec.padding() > 0).then(|| graph.input(&padding, spec.padding()));
@@ -190,9 +239,10 @@ impl<R: Rng> Episodes<'_, R> {
             let size = match spec.memory {
                 Memory::Sums(size) => size,
                 Memory::Kalman(size) => 1 + size,
+                Memory::Pools(_) => 2 * POOLED,
                 Memory::Gru(ref gru) => {
                     rows.clear();
-                    states.iter().for_each(|state| state.write(rows));
+                    states.iter().for_each(|state| state.write(spec, rows));
                     return gru
                         .apply(params, graph.input(rows, gru.width), evidence)
                         .to_vec()
@@ -201,7 +251,7 @@ impl<R: Rng> Episodes<'_, R> {
             };
             assert_eq!(evidence.shape(), [states.len(), size], "`evidence` must fit the spec's `memory`");
             evidence.to_vec()
-        })
+        }))
     }
 }
 
@@ -224,10 +274,11 @@ impl<R: Rng + Send> Acting for Episodes<'_, R> {
         let found = self.read(transitions);
         let row = |all, slot: usize| View::dense(all, <[f32]>::len(all) / count).row(slot);
         for (slot, _) in transitions.iter().enumerate().filter(|(_, transition)| transition.is_some()) {
-            let Track { beliefs, latent_sums, .. } = &mut self.tracks[slot];
+            let Track { beliefs, latent_sums, is_read, .. } = &mut self.tracks[slot];
             beliefs.extend(self.inferred.moments.as_ref().map_or(&[][..], |moments| row(moments, slot)));
             let State { numbers, kalman } = &mut self.states[slot];
-            let found = widen(row(&found, slot));
+            let Some(found) = found.as_ref().filter(|_| *is_read) else { continue };
+            let found = widen(row(found, slot));
             if let Some(kalman) = kalman {
                 kalman.observe(&found);
                 Kalman::add(&found, numbers);
@@ -237,20 +288,26 @@ impl<R: Rng + Send> Acting for Episodes<'_, R> {
                     .iter_mut()
                     .zip(row(&self.inferred.latents, slot))
                     .for_each(|(sum, latent)| *sum += latent);
+            } else if let Memory::Pools(_) = spec.memory {
+                Pools::add(numbers, &found);
             } else {
                 add_scaled(numbers, self.weight, &found);
             }
         }
         self.weight *= spec.step_decay();
-        if spec.within_episode {
+        if spec.within_episode && found.is_some() {
             self.inferred = self.filter.infer(&self.states, &self.noise);
         }
     }
 
     fn finish(&mut self, slot: usize, episode: &mut Episode) {
         self.policy.finish(slot, episode);
-        let Track { beliefs, latent_sums, .. } = &mut self.tracks[slot];
+        let Track { beliefs, latent_sums, read, .. } = &mut self.tracks[slot];
         episode.memory.clone_from(&self.states[slot].numbers);
+        if let Memory::Pools(_) = self.filter.spec.memory {
+            Pools::end_episode(&mut episode.memory);
+            episode.read = std::mem::take(read);
+        }
         if let Memory::Gru(_) = self.filter.spec.memory {
             episode
                 .memory
@@ -265,6 +322,15 @@ impl<R: Rng + Send> Acting for Episodes<'_, R> {
 
     fn particles(&self, slot: usize) -> Option<Vec<Vec<f32>>> {
         let BeliefSpec { gates, latents, .. } = self.filter.spec;
+        if let all @ [_, ..] = &self.posterior(slot, CLOUD_SIZE)[..] {
+            return Some(
+                (0..CLOUD_SIZE).map(|at| all.iter().map(|own| own.values[at] as f32).collect()).collect(),
+            );
+        }
         gates.then(|| self.filter.cloud(&self.states[slot]).chunks(latents).map(Vec::from).collect())
+    }
+
+    fn posterior(&self, slot: usize, count: usize) -> Vec<Draws> {
+        self.filter.posterior(&self.states[slot], count)
     }
 }

@@ -5,14 +5,20 @@ mod decoder;
 mod filter;
 mod kalman;
 mod model;
+mod pools;
+mod prior;
 mod spec;
 
 use quickpaw_nn::{Bound, Var};
 
+pub(crate) use self::batch::Prefixes;
 pub use self::batch::{Steps, TrialBatch};
 pub(crate) use self::decoder::Decoders;
 pub(crate) use self::kalman::MarginalLikelihood;
 pub(crate) use self::model::Model;
+pub(crate) use self::pools::{POOLED, Pools, SUMMARY};
+pub use self::prior::Prior;
+pub(crate) use self::prior::{MAX_CHOICES, cell, choice_code};
 pub use self::spec::{BeliefSpec, Memory, Updates};
 pub(crate) use self::spec::{ModelSchedule, Pooled, Replay, TrainedBy, read_gru};
 
@@ -39,6 +45,19 @@ pub trait Belief: Send + Sync {
     /// The steps of Adam on that loss in an iteration, which counts from 1.
     fn updates(&self, iteration: usize) -> Updates {
         ModelSchedule::USUAL.at(iteration)
+    }
+
+    /// For each of a task's values that it is a posterior over, the draw that goes with each of its
+    /// uniform `noise`, from one row of `memory`.
+    #[doc(hidden)]
+    fn draw<'g>(&self, _params: Bound<'g>, _memory: Var<'g>, _noise: &[&[f32]]) -> Vec<Vec<f64>> {
+        vec![]
+    }
+
+    /// A posterior's figures on an iteration's trials, before it has learned from them.
+    #[doc(hidden)]
+    fn check<'g>(&self, _params: Bound<'g>, _batch: &mut TrialBatch<'_, 'g>) -> Vec<(&'static str, f64)> {
+        vec![]
     }
 }
 

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use quickpaw_envs::{Error, Spaces, Stream};
-use quickpaw_nn::{Bound, Layout, TrainState};
+use quickpaw_nn::{Bound, Device, Layout, TrainState};
 use rand::{Rng, RngExt};
 
 use super::batch::Source;
 use super::filter::{Believing, Filter};
 use super::spec::WARM_UP_ITERATIONS;
 use super::{Belief, BeliefSpec, Posterior, Replay, Steps, TrainedBy, TrialBatch, Updates};
-use crate::data::{Archive, Column, ReplayBuffer, RowFormat, Sampling, StoredTrial, TrialSample};
+use crate::data::{
+    Archive, Column, Labelled, Queue, ReplayBuffer, RowFormat, Sampling, StoredTrial, TrialSample,
+};
 use crate::rollout::{Behaviour, ColumnSums, Episode, Standardiser};
 use crate::tensors::{Loader, Saver};
 use crate::vector::standard_normals;
@@ -18,6 +20,8 @@ use crate::workers::UpdateContext;
 
 /// The whole trials of an iteration that measure the scales of the inputs.
 const MEASURED_TRIALS: usize = 8;
+/// The most that a posterior is checked on.
+const CHECKED_TRIALS: usize = 32;
 /// The steps that stand for a trial in SAC's updates, unless the critics train the belief.
 const CONTEXT: Sampling = Sampling { early: 4, later: 12 };
 
@@ -25,12 +29,15 @@ const CONTEXT: Sampling = Sampling { early: 4, later: 12 };
 enum Store {
     Samples { sampling: Sampling, latest: Vec<TrialSample>, archive: Archive },
     Whole { keep_share: f64, latest: Vec<StoredTrial>, buffer: ReplayBuffer },
+    Labelled { latest: Vec<Labelled>, queue: Queue },
 }
 
 impl Store {
     /// The trial for `place` in a minibatch: a latest one and an earlier one in turn.
     fn draw(&self, place: usize, rng: &mut impl Rng) -> Source<'_> {
         match (self, place % 2) {
+            // A posterior that met the latest trials more often would learn them by heart.
+            (Self::Labelled { queue, .. }, _) => Source::Labelled(queue.draw(rng)),
             (Self::Samples { archive, .. }, 1) => Source::Sample(archive.draw(rng)),
             (Self::Samples { latest, .. }, _) => Source::Sample(&latest[rng.random_range(0..latest.len())]),
             (Self::Whole { buffer, .. }, 1) if buffer.steps() > 0 => {
@@ -72,6 +79,9 @@ impl Model {
                 latest: vec![],
                 archive: Archive::new(archive, sampling.rows() * format.size()),
             },
+            Replay::Labelled => {
+                Store::Labelled { latest: vec![], queue: Queue::new(spec.priors.len(), format.size()) }
+            }
             Replay::Whole { capacity, keep_share } => {
                 Store::Whole { keep_share, latest: vec![], buffer: ReplayBuffer::new(spaces, capacity) }
             }
@@ -118,11 +128,18 @@ impl Model {
             Store::Whole { latest, .. } => {
                 *latest = trials.iter().map(|trial| StoredTrial::new(0, trial)).collect()
             }
+            Store::Labelled { latest, .. } => {
+                let label = |trial: &Vec<&Episode>| Labelled {
+                    truth: trial[0].truth.clone(),
+                    rows: trial.iter().flat_map(|episode| &episode.read).copied().collect(),
+                };
+                *latest = trials.iter().map(label).collect();
+            }
         }
     }
 
-    /// Measures the scales of the inputs, and lowers the belief's own loss if it has one. Returns that figure.
-    pub fn train(&mut self, context: UpdateContext) -> Option<(&'static str, f64)> {
+    /// Measures the scales of the inputs, and lowers the belief's own loss if it has one. Returns its figures.
+    pub fn train(&mut self, context: UpdateContext) -> Vec<(&'static str, f64)> {
         let mut rng = context.stream.rng();
         let has_loss = self.spec.trained_by == TrainedBy::Loss;
         let mut sums = ColumnSums::default();
@@ -130,6 +147,10 @@ impl Model {
             Store::Samples { latest, archive, .. } => {
                 latest.iter().for_each(|sample| sums.add_rows(&sample.rows, self.format.size()));
                 latest.iter().filter(|_| has_loss).for_each(|sample| archive.offer(sample, &mut rng));
+            }
+            Store::Labelled { latest, queue } => {
+                latest.iter().for_each(|trial| sums.add_rows(&trial.rows, self.format.size()));
+                queue.extend(latest);
             }
             Store::Whole { latest, .. } => {
                 let measured = latest.iter().step_by(latest.len().div_ceil(MEASURED_TRIALS));
@@ -142,8 +163,9 @@ impl Model {
         self.standardiser.update(&sums, self.spec.statistics_rate);
         self.rescale();
         if !has_loss {
-            return None;
+            return vec![];
         }
+        let checked = self.check(context.device, &mut rng);
 
         let iteration = self.standardiser.updates() as usize;
         let Updates { steps, lr } = self.belief.updates(iteration);
@@ -170,7 +192,17 @@ impl Model {
                 buffer.push(latest.swap_remove(rng.random_range(0..latest.len())));
             }
         }
-        Some((self.spec.figure, -total / steps.max(1) as f64))
+        checked.unwrap_or_else(|| vec![(self.spec.figure, -total / steps.max(1) as f64)])
+    }
+
+    /// How a posterior does on the latest trials.
+    fn check(&self, device: &Device, rng: &mut (impl Rng + Send)) -> Option<Vec<(&'static str, f64)>> {
+        let Store::Labelled { latest, .. } = &self.store else { return None };
+        let trials = latest.iter().take(CHECKED_TRIALS).map(Source::Labelled).collect();
+        Some(device.run(|graph| {
+            let mut batch = TrialBatch { graph, format: &self.format, trials, padding: 0, rng };
+            self.belief.check(graph.bind_frozen(&self.state.params), &mut batch)
+        }))
     }
 
     fn rescale(&mut self) {
@@ -202,10 +234,10 @@ impl Model {
     pub fn save(&self, saver: &mut Saver) {
         saver.train_state("model", &self.state);
         self.standardiser.save("model.inputs", saver);
-        if let (Store::Samples { archive, .. }, TrainedBy::Loss, false) =
-            (&self.store, self.spec.trained_by, saver.is_lean)
-        {
-            archive.save(saver);
+        match (&self.store, self.spec.trained_by, saver.is_lean) {
+            (Store::Samples { archive, .. }, TrainedBy::Loss, false) => archive.save(saver),
+            (Store::Labelled { queue, .. }, _, false) => queue.save(saver),
+            _ => {}
         }
     }
 
@@ -213,7 +245,11 @@ impl Model {
         loader.train_state("model", &mut self.state)?;
         self.standardiser.load("model.inputs", loader)?;
         self.rescale();
-        if let Store::Samples { archive, .. } = &mut self.store { archive.load(loader) } else { Ok(()) }
+        match &mut self.store {
+            Store::Samples { archive, .. } => archive.load(loader),
+            Store::Labelled { queue, .. } => queue.load(loader),
+            Store::Whole { .. } => Ok(()),
+        }
     }
 
     pub fn replay_buffer(&mut self) -> Option<&mut ReplayBuffer> {

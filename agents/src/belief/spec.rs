@@ -3,6 +3,7 @@
 use quickpaw_envs::{Error, Settings, Spaces};
 use quickpaw_nn::{Gru, Layout};
 
+use super::{Pools, Prior};
 use crate::data::{Column, Sampling};
 
 /// The first iterations take many more steps, at a higher rate. That settles what a belief means before the policy
@@ -21,6 +22,9 @@ pub enum Memory {
     /// The posterior of so many weights `w ~ N(0, I)`, as its means and then its variances. A row is `z` and then
     /// `φ`, and says that `z ~ N(φ·w, 1)`.
     Kalman(usize),
+    /// Means and maxima, of some of the steps.
+    #[doc(hidden)]
+    Pools(Pools),
 }
 
 /// The sizes of a belief, and how an agent uses it.
@@ -47,6 +51,8 @@ pub struct BeliefSpec {
     /// The least weight of an iteration in the statistics of the columns.
     pub(crate) statistics_rate: f64,
     pub(crate) pooled: Option<Pooled>,
+    /// Those of the values that it is a posterior over.
+    pub(crate) priors: Vec<Prior>,
 }
 
 /// What a belief keeps of trials.
@@ -56,6 +62,8 @@ pub(crate) enum Replay {
     Samples { sampling: Sampling, archive: usize },
     /// All steps. `keep_share` of the trials enter a buffer that holds `capacity` steps.
     Whole { capacity: usize, keep_share: f64 },
+    /// The steps that were read, with the truth about the task.
+    Labelled,
 }
 
 /// What moves a belief's parameters.
@@ -86,6 +94,7 @@ impl BeliefSpec {
         let replay = match memory {
             Memory::Gru(_) => Replay::Whole { capacity: 1_000_000, keep_share: 0.1 },
             Memory::Sums(_) | Memory::Kalman(_) => Replay::Samples { sampling: Sampling::FEW, archive: 256 },
+            Memory::Pools(_) => Replay::Labelled,
         };
         Self {
             memory,
@@ -100,7 +109,18 @@ impl BeliefSpec {
             figure: "model_objective",
             statistics_rate: 0.0,
             pooled: None,
+            priors: vec![],
         }
+    }
+
+    /// The numbers in the codes of a task's true values, which a value network reads.
+    pub(crate) fn truth_size(&self) -> usize {
+        self.priors.iter().map(Prior::code_size).sum()
+    }
+
+    /// What the first weights of the policy's gate are multiplied by. A posterior's many codes share them.
+    pub(crate) fn gate_scale(&self) -> f64 {
+        if self.priors.is_empty() { 1.0 } else { 1.0 / (self.latents as f64).sqrt() }
     }
 
     pub(super) fn step_decay(&self) -> f64 {

@@ -3,6 +3,7 @@
 mod baseline;
 mod columns;
 mod gae;
+mod labelled;
 mod replay;
 mod samples;
 mod trial_sample;
@@ -11,6 +12,7 @@ pub(crate) use self::baseline::baseline_memory;
 pub use self::columns::Column;
 pub(crate) use self::columns::{RowFormat, step_count};
 pub(crate) use self::gae::{Gae, discount_in_place, standardised};
+pub(crate) use self::labelled::{Labelled, Queue};
 pub use self::replay::ReplayBuffer;
 pub(crate) use self::replay::StoredTrial;
 pub use self::samples::Samples;

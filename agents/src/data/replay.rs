@@ -84,13 +84,24 @@ impl StoredTrial {
     }
 }
 
-/// The trials of one task, from the oldest to the latest, each with the count of the steps that came before it.
+/// Trials, such as those of one task, from the oldest to the latest, each with the count of the steps that came before it.
 #[derive(Default)]
-pub(crate) struct TaskTrials(VecDeque<(usize, Arc<StoredTrial>)>);
+pub(crate) struct TrialList(VecDeque<(usize, Arc<StoredTrial>)>);
 
-impl TaskTrials {
+impl TrialList {
     fn end(&self) -> usize {
         self.0.back().map_or(0, |(start, trial)| start + trial.steps())
+    }
+
+    fn push(&mut self, trial: Arc<StoredTrial>) {
+        self.0.push_back((self.end(), trial));
+    }
+
+    /// A trial, and a step of it. All steps are equally likely.
+    fn draw(&self, rng: &mut impl Rng) -> (&StoredTrial, usize) {
+        let step = rng.random_range(self.0[0].0..self.end());
+        let (start, trial) = &self.0[self.0.partition_point(|(start, _)| *start <= step) - 1];
+        (trial, step - start)
     }
 
     /// One of so many latest trials.
@@ -100,9 +111,8 @@ impl TaskTrials {
 
     /// An episode, and a step of it. All steps are equally likely, however short their episodes.
     pub fn draw_step(&self, rng: &mut impl Rng) -> (&Episode, usize) {
-        let step = rng.random_range(self.0[0].0..self.end());
-        let (start, trial) = &self.0[self.0.partition_point(|(start, _)| *start <= step) - 1];
-        locate(&trial.episodes, step - start)
+        let (trial, step) = self.draw(rng);
+        locate(&trial.episodes, step)
     }
 }
 
@@ -112,8 +122,8 @@ pub struct ReplayBuffer {
     /// The oldest trials go when the steps are more than this.
     capacity: usize,
     steps: usize,
-    trials: VecDeque<Arc<StoredTrial>>,
-    by_task: BTreeMap<u64, TaskTrials>,
+    trials: TrialList,
+    by_task: BTreeMap<u64, TrialList>,
     /// How many of the latest trials [`Self::new_records`] has not given yet.
     unrecorded: usize,
     /// The lengths of the records of its trials, and of those that have left since all were last given.
@@ -127,7 +137,7 @@ impl ReplayBuffer {
             spaces: spaces.clone(),
             capacity,
             steps: 0,
-            trials: VecDeque::new(),
+            trials: TrialList::default(),
             by_task: BTreeMap::new(),
             unrecorded: 0,
             numbers: 0,
@@ -150,13 +160,12 @@ impl ReplayBuffer {
         let trial = Arc::new(trial);
         self.steps += trial.room(&self.spaces);
         self.numbers += trial.numbers();
-        let own = self.by_task.entry(trial.task).or_default();
-        own.0.push_back((own.end(), trial.clone()));
-        self.trials.push_back(trial);
+        self.by_task.entry(trial.task).or_default().push(trial.clone());
+        self.trials.push(trial);
         self.unrecorded += 1;
         while self.steps > self.capacity
-            && self.trials.len() > 1
-            && let Some(oldest) = self.trials.pop_front()
+            && self.trials.0.len() > 1
+            && let Some((_, oldest)) = self.trials.0.pop_front()
         {
             self.steps -= oldest.room(&self.spaces);
             self.numbers -= oldest.numbers();
@@ -172,28 +181,28 @@ impl ReplayBuffer {
 
     /// Any trial.
     pub(crate) fn draw(&self, rng: &mut impl Rng) -> &StoredTrial {
-        &self.trials[rng.random_range(0..self.trials.len())]
+        &self.trials.0[rng.random_range(0..self.trials.0.len())].1
     }
 
-    /// The trials of any trial's task.
-    pub(crate) fn draw_task(&self, rng: &mut impl Rng) -> &TaskTrials {
-        &self.by_task[&self.draw(rng).task]
+    /// The trials of any step's task. Drawn by trial, tasks that happened to end early would count too much.
+    pub(crate) fn draw_task(&self, rng: &mut impl Rng) -> &TrialList {
+        &self.by_task[&self.trials.draw(rng).0.task]
     }
 
     /// Whether the next [`Self::new_records`] take the place of all before. They do when most of those are stale, or
     /// when a trial has left unrecorded, without which those that it drove out would come back.
     pub fn starts_anew(&self) -> bool {
-        self.stale_numbers > self.numbers || self.unrecorded > self.trials.len()
+        self.stale_numbers > self.numbers || self.unrecorded > self.trials.0.len()
     }
 
     /// A record of each trial that has come since the last call, or of all if it [`Self::starts_anew`].
     pub fn new_records(&mut self) -> impl Iterator<Item = Vec<f32>> {
         if self.starts_anew() {
-            self.unrecorded = self.trials.len();
+            self.unrecorded = self.trials.0.len();
             self.stale_numbers = 0;
         }
-        let first = self.trials.len() - std::mem::take(&mut self.unrecorded);
-        self.trials.range(first..).map(|trial| trial.record())
+        let first = self.trials.0.len() - std::mem::take(&mut self.unrecorded);
+        self.trials.0.range(first..).map(|(_, trial)| trial.record())
     }
 
     /// Takes back the next of the [`Self::new_records`].
@@ -229,11 +238,16 @@ mod tests {
 
     #[test]
     fn a_step_of_a_short_episode_is_drawn_as_often_as_any_other() {
-        let mut buffer = ReplayBuffer::new(&Spaces::new(2, vec![(-1.0, 1.0)], 9), 40);
-        [5, 1, 9].into_iter().for_each(|steps| buffer.push(trial(0, steps)));
-        let mut rng = Stream::new(0).rng();
-        let short = (0..4000).filter(|_| buffer.draw_task(&mut rng).draw_step(&mut rng).0.rewards.len() == 1);
-        assert!((340..460).contains(&short.count()));
+        for second_task in [0, 1] {
+            let mut buffer = ReplayBuffer::new(&Spaces::new(2, vec![(-1.0, 1.0)], 9), 40);
+            [(0, 5), (0, 1), (second_task, 9)]
+                .into_iter()
+                .for_each(|(task, steps)| buffer.push(trial(task, steps)));
+            let mut rng = Stream::new(0).rng();
+            let short =
+                (0..4000).filter(|_| buffer.draw_task(&mut rng).draw_step(&mut rng).0.rewards.len() == 1);
+            assert!((340..460).contains(&short.count()));
+        }
     }
 
     #[test]

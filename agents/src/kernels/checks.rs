@@ -62,7 +62,7 @@ pub(crate) fn cases() -> Vec<[Inputs; 2]> {
 pub(crate) fn gated_cases() -> [[Inputs; 2]; 2] {
     [(Activation::RmsSilu, ActionKind::Continuous), (Activation::Relu, ActionKind::Discrete)].map(
         |(activation, actions)| {
-            let network = Network::new(vec![5, 40, 17, 3], activation, actions).with_latents(3);
+            let network = Network::new(vec![5, 40, 17, 3], activation, actions).with_latents(3, 1.0);
             [&[131, 8][..], &[40]].map(|lengths| Inputs::random(network.clone(), lengths, false))
         },
     )

@@ -18,8 +18,9 @@ const METHODS: [(&str, &str); 10] = [
         "optimizer = 'ppo'\nagent.dams = { context = 'learned', latents = 3, kl_weight = 0.5, warm_up = 1, model_steps = 1 }",
     ),
     (
-        "PPO, value and ELBO gradients",
-        "optimizer = 'ppo'\nenv.id = 'bandit-v1'\nagent.dams = { context = 'learned', features = 3, flow_loss = 'energy', warm_up = 1, model_steps = 1 }",
+        "PPO, value and posterior gradients",
+"optimizer = 'ppo'\nenv.id = 'bandit-v1'\nagent.dams.context = 'posterior'\nagent.dams.model_steps = 1
+         agent.dams.prior = [{ name = 'chance_0', quantiles = [0, 1] }, { name = 'chance_1', choices = [0.2, 0.5, 0.8] }]",
     ),
     ("BRUNO gradient", "agent.kind = 'bruno'\nagent.bruno = { width = 8, couplings = 2, model_steps = 1 }"),
     (

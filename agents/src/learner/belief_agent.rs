@@ -4,19 +4,25 @@ use std::sync::Arc;
 
 use quickpaw_envs::Error;
 use quickpaw_nn::Layout;
+use rand::RngExt;
 
 use super::OptimizerKind::{self, Ppo, Sac, Trpo};
 use super::off_policy::OffPolicy;
 use super::{Adapted, Adapts, Agent, AgentConfig, Learner, MethodConfig, OnPolicy, PARAMETER, Workload};
-use crate::belief::{Belief, BeliefSpec, Memory, Model, Replay, TrainedBy};
-use crate::data::{Column, ReplayBuffer};
+use crate::belief::{Belief, BeliefSpec, Memory, Model, Pools, Prior, Replay, TrainedBy};
+use crate::data::{Column, Queue, ReplayBuffer};
 use crate::optim::Diagnostics;
 use crate::policy::Network;
-use crate::rollout::{Actor, Behaviour, Collector, Episode, Pooling, Trials};
+use crate::rollout::{Actor, Behaviour, Collector, Episode, Pooling, Role, Trials};
 use crate::tensors::{Loader, Saver, Tensors};
 
 /// The bytes that a row of a minibatch takes for each unit that it passes through.
 const UNIT_BYTES: f64 = 12.0;
+/// The share of trials in which a policy that must explore is told its task at first. It falls to none halfway through
+/// the budget. The policy then learns what a sharp belief is worth before it can find one.
+const TOLD_SHARE: f64 = 0.5;
+/// The share that a posterior learns from without noise in the actions, so that it stays right under mean actions.
+const QUIET_SHARE: f64 = 0.125;
 
 /// What improves the policy, with all that it keeps between iterations.
 pub(crate) trait Algorithm: Send + Sync {
@@ -69,7 +75,7 @@ impl MethodConfig for BeliefConfig {
             Model::new(self.belief.clone(), &self.layout, &learner.spaces, learner.stream.named("model"));
         let algorithm: Box<dyn Algorithm> = match learner.settings.optimizer {
             Sac => Box::new(OffPolicy::new(&learner)),
-            Trpo | Ppo => Box::new(OnPolicy::new(&learner, Some(self.spec.trained_by))),
+            Trpo | Ppo => Box::new(OnPolicy::new(&learner, Some(&self.spec))),
         };
         Box::new(BeliefAgent { learner, model, algorithm })
     }
@@ -81,7 +87,7 @@ impl MethodConfig for BeliefConfig {
     fn network(&self, plain: Network) -> Network {
         let latents = self.spec.latents;
         if self.spec.gates {
-            plain.with_latents(latents)
+            plain.with_latents(latents, self.spec.gate_scale())
         } else {
             plain.with_inputs(plain.input_size() + latents)
         }
@@ -120,6 +126,15 @@ impl MethodConfig for BeliefConfig {
                 let trials = latest + 3.0 * (archive as f64).min(latest * workload.replayed as f64 / steps);
                 (4.0 * trials * sampling.rows() as f64 * size, sampling.rows() as f64)
             }
+            Replay::Labelled => {
+                let rows =
+                    if let Memory::Pools(pools) = self.spec.memory { pools.rows() as f64 } else { 0.0 };
+                (
+                    4.0 * (3.0 * Queue::capacity(rows * size).min(workload.replayed as f64 * size)
+                        + 2.0 * tasks * episodes * rows * size),
+                    rows,
+                )
+            }
             Replay::Whole { capacity, .. } => (
                 ReplayBuffer::memory(spaces, capacity, workload.replayed) + 4.0 * steps * size,
                 rounds * spaces.horizon as f64,
@@ -139,7 +154,7 @@ impl MethodConfig for BeliefConfig {
         };
         let memories = match self.spec.memory {
             Memory::Kalman(features) => 16.0 * rounds * tasks * episodes * (features * features) as f64,
-            Memory::Sums(_) | Memory::Gru(_) => 0.0,
+            Memory::Sums(_) | Memory::Gru(_) | Memory::Pools(_) => 0.0,
         };
         PARAMETER * self.layout.size() as f64
             + kept
@@ -170,6 +185,9 @@ impl BeliefAgent {
     fn collect(&mut self, collector: &mut Collector) -> Result<Trials, Error> {
         let prior = self.prior(collector);
         let stream = collector.stream(0).named("sample");
+        if !self.model.spec.priors.is_empty() {
+            return self.collect_labelled(collector, prior);
+        }
         let Some(pooled) = self.model.spec.pooled else {
             let trials = collector.run_trials(prior, self.learner.settings.agent.inner_steps)?;
             self.model.take(&Vec::from_iter(trials.each().map(|(_, trial)| trial)), stream);
@@ -185,8 +203,44 @@ impl BeliefAgent {
         Ok(trials)
     }
 
+    /// The same for a posterior. Its episodes are labelled with the truth, once they have ended.
+    fn collect_labelled(&mut self, collector: &mut Collector, prior: Actor) -> Result<Trials, Error> {
+        let BeliefSpec { priors, explores, .. } = &self.model.spec;
+        let stream = collector.stream(0).named("sample");
+        let mut rng = stream.rng();
+        let tasks = collector.tasks();
+        let mut truths = vec![Vec::new(); tasks];
+        for (task, truth) in truths.iter_mut().enumerate() {
+            for prior in priors {
+                truth.push(prior.cdf(collector.task(task).value(&prior.name)?, rng.random()));
+            }
+        }
+        let told_share = if *explores { TOLD_SHARE * (1.0 - 2.0 * collector.progress) } else { 0.0 };
+        let [told, quiet] = [told_share, QUIET_SHARE].map(|share| (share * tasks as f64) as usize);
+        collector.roles = [vec![Role::Told; told], vec![Role::Quiet; quiet]].concat();
+        let memory = |task: usize| Vec::from_iter((task < told).then(|| Pools::told(&truths[task])));
+        let actor = prior.remembering((0..tasks).map(memory).collect());
+        let mut trials = collector.run_trials(actor, self.learner.settings.agent.inner_steps)?;
+        for (batch, truth) in trials.rounds.iter_mut().flat_map(|round| round.iter_mut().zip(&truths)) {
+            for episode in batch {
+                episode.truth_code =
+                    priors.iter().zip(truth).flat_map(|(prior, &u)| Prior::code(prior, u)).collect();
+                episode.truth.clone_from(truth);
+            }
+        }
+        // From the actions of a policy that was told, a posterior could read the truth.
+        let own = trials.each().filter(|(task, _)| *task >= told).map(|(_, trial)| trial);
+        self.model.take(&Vec::from_iter(own), stream);
+        trials.rounds.iter_mut().for_each(|round| drop(round.drain(told..told + quiet)));
+        Ok(trials)
+    }
+
     fn step(&self, collector: &mut Collector, before: &Adapted) -> Result<Adapted, Error> {
-        let pooling = if let Memory::Gru(_) = self.model.spec.memory { Pooling::Apart } else { Pooling::Sum };
+        let pooling = if let Memory::Gru(_) | Memory::Pools(_) = self.model.spec.memory {
+            Pooling::Apart
+        } else {
+            Pooling::Sum
+        };
         collector.remember(&before.actor, pooling).map(|actor| before.then(actor))
     }
 
@@ -199,7 +253,10 @@ impl BeliefAgent {
 impl Agent for BeliefAgent {
     fn train(&mut self, collector: &mut Collector) -> Result<Diagnostics, Error> {
         let trials = self.collect(collector)?;
-        let spread = self.model.spread(trials.rounds[trials.rounds.len() - 1].iter().map(|batch| &batch[0]));
+        let last = trials.rounds[trials.rounds.len() - 1].iter().enumerate();
+        let spread = self
+            .model
+            .spread(last.filter(|(task, _)| collector.role(*task) != Role::Told).map(|(_, batch)| &batch[0]));
         let mut diagnostics = self.algorithm.improve(&self.learner, collector, trials, &mut self.model);
         diagnostics.extend(spread.map(|spread| ("belief_std", spread)));
         Ok(diagnostics)

@@ -39,7 +39,12 @@ impl Learner {
         stream: Stream,
         workers: Workers,
     ) -> Self {
-        let executor = Executor::new(settings.backend, &network, workers, settings.tasks);
+        let executor = Executor::new(
+            settings.backend,
+            &network,
+            workers,
+            settings.tasks_for(spaces.horizon as f64, f64::INFINITY),
+        );
         Self { settings, network, executor, stream, spaces }
     }
 

@@ -30,8 +30,8 @@ pub(crate) struct LearnerConfig {
     pub backend: BackendKind,
     pub optimizer: OptimizerKind,
     pub schedule: Schedule,
-    /// Tasks in an iteration.
-    pub tasks: usize,
+    /// Tasks in an iteration. `None` is `"auto"`.
+    pub tasks: Option<usize>,
     /// Episodes of each task in a batch.
     pub episodes: usize,
     pub policy: PolicySettings,
@@ -51,7 +51,21 @@ pub(crate) struct PolicySettings {
     pub output_scale: f64,
 }
 
+/// `batch.tasks = "auto"` takes up to 16 groups of 16 tasks, for about these steps. With fewer, an iteration's gradient
+/// is noisy, and its fixed costs outweigh its episodes.
+const AUTO_STEPS: f64 = 4800.0;
+/// But a small budget must last for so many iterations.
+const AUTO_ITERATIONS: f64 = 500.0;
+const AUTO_TASKS: usize = 16;
+
 impl LearnerConfig {
+    /// The tasks of an iteration, where episodes have this mean `length`, in a `budget` of steps.
+    pub fn tasks_for(&self, length: f64, budget: f64) -> usize {
+        let steps = length * (self.episodes * (1 + self.agent.inner_steps)) as f64;
+        let groups = (AUTO_STEPS.min(budget / AUTO_ITERATIONS) / steps / AUTO_TASKS as f64).round() as usize;
+        self.tasks.unwrap_or(AUTO_TASKS * groups.clamp(1, AUTO_TASKS))
+    }
+
     /// Reads all but `[agent]`, from which `agent`, `backend` and the `usual` optimiser come.
     pub fn read(
         config: &mut Settings,
@@ -60,7 +74,13 @@ impl LearnerConfig {
         usual: OptimizerKind,
     ) -> Result<Self, Error> {
         let (tasks, episodes) = config.section("batch", |batch| {
-            Ok((batch.count("tasks", 40, 1..=100_000)?, batch.count("episodes", 20, 1..=MAX_EPISODES)?))
+            let tasks = match batch.peek("tasks").and_then(toml::Value::as_str) {
+                Some(text) if text.trim().eq_ignore_ascii_case("auto") => {
+                    batch.choice("tasks", None, &[("auto", None)])?
+                }
+                _ => Some(batch.count("tasks", 40, 1..=100_000)?),
+            };
+            Ok((tasks, batch.count("episodes", 20, 1..=MAX_EPISODES)?))
         })?;
         let optimizer = config.choice("optimizer", Some(usual), &OptimizerKind::NAMES)?;
         let mut settings = Self {

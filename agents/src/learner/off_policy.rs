@@ -45,7 +45,7 @@ impl Algorithm for OffPolicy {
         sac.measure_rewards(trials.rounds.iter().flatten().flatten());
         let workers = learner.workers();
         let mut diagnostics =
-            Vec::from_iter(workers.during(Phase::Model, || model.train(learner.context(collector, "model"))));
+            workers.during(Phase::Model, || model.train(learner.context(collector, "model")));
 
         // Observations are standardised from the second iteration on, and the networks should learn no others.
         let standardiser = collector.standardiser();

@@ -7,7 +7,7 @@ use quickpaw_nn::{TrainState, View};
 
 use super::belief_agent::Algorithm;
 use super::{Learner, OptimizerKind};
-use crate::belief::{Memory, Model, TrainedBy};
+use crate::belief::{BeliefSpec, Memory, Model, TrainedBy};
 use crate::data::{Samples, step_count};
 use crate::optim::{Diagnostics, Kfac, Recurrent, Solver, ValueNetwork, ValueSettings};
 use crate::rollout::{Behaviour, Collector, Episode, Trials};
@@ -24,8 +24,9 @@ pub(crate) struct OnPolicy {
 }
 
 impl OnPolicy {
-    /// For a policy that sees a belief which is `trained_by` that, or none.
-    pub fn new(learner: &Learner, trained_by: Option<TrainedBy>) -> Self {
+    /// For a policy that sees this `belief`, or none.
+    pub fn new(learner: &Learner, belief: Option<&BeliefSpec>) -> Self {
+        let trained_by = belief.map(|spec| spec.trained_by);
         let Learner { settings, spaces, network, stream, .. } = learner;
         // PPO through time needs a value network.
         let is_joint = matches!(trained_by, Some(TrainedBy::Policy { .. }));
@@ -40,7 +41,14 @@ impl OnPolicy {
             kfac: (settings.optimizer == OptimizerKind::Trpo && settings.trpo.solver == Solver::Kfac)
                 .then(|| Kfac::new(network, spaces)),
             policy: TrainState::new(&network.layout, &learner.initial_weights()),
-            value: ValueNetwork::new(&value, spaces, network, is_gated, stream.named("value")),
+            value: ValueNetwork::new(
+                &value,
+                spaces,
+                network,
+                belief.map_or(0, BeliefSpec::truth_size),
+                is_gated,
+                stream.named("value"),
+            ),
         }
     }
 
@@ -186,7 +194,7 @@ impl Algorithm for OnPolicy {
             trials.rounds.into_iter().skip(usize::from(!model.spec.within_episode)).flatten().collect()
         };
         let context = learner.context(collector, "model");
-        self.step(learner, collector, batches, horizon, || Vec::from_iter(model.train(context)))
+        self.step(learner, collector, batches, horizon, || model.train(context))
     }
 
     fn save(&self, saver: &mut Saver) {

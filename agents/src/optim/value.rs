@@ -46,7 +46,7 @@ impl ValueSettings {
     }
 }
 
-/// It reads the policy's input, the time and perhaps the last reward.
+/// It reads the policy's input, the truth where a posterior is trained on that, the time and perhaps the last reward.
 pub(crate) struct ValueNetwork {
     settings: ValueSettings,
     spaces: Spaces,
@@ -74,10 +74,11 @@ impl ValueNetwork {
         settings: &ValueSettings,
         spaces: &Spaces,
         policy: &Network,
+        truth_size: usize,
         is_gated: bool,
         stream: Stream,
     ) -> Option<Self> {
-        let input_size = policy.input_size();
+        let input_size = policy.input_size() + truth_size;
         let mut layout = Layout::default();
         let inputs = input_size + 1 + usize::from(settings.sees_reward);
         let mut mlp =
@@ -254,6 +255,7 @@ impl ValueNetwork {
                     &mut rows[start..][..last.len()],
                 );
             }
+            rows.extend_from_slice(&episode.truth_code);
             let time = step as f32 / horizon as f32;
             rows.push(match (bootstrap, knows_horizon) {
                 // The episode is treated as endless, so the time tells nothing.

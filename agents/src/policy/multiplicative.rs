@@ -33,11 +33,13 @@ impl Network {
     }
 
     /// The same network, whose particle is `z = 1 + yB` for `latents` numbers `y` after each observation.
-    pub fn with_latents(mut self, latents: usize) -> Self {
+    /// `gain` multiplies the first `B`.
+    pub fn with_latents(mut self, latents: usize, gain: f64) -> Self {
         let columns = self.input_size()..self.input_size() + latents;
         let scale =
             if self.mlp.activation == Activation::RmsSilu { NORMED_PARTICLE_SCALE } else { PARTICLE_SCALE };
-        let block = self.layout.add("particle_map", [latents, self.particle_size()], Init::Normal(scale));
+        let block =
+            self.layout.add("particle_map", [latents, self.particle_size()], Init::Normal(gain * scale));
         self.mlp.gate = Some(Gate { block, columns });
         self
     }

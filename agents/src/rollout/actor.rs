@@ -3,9 +3,9 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use quickpaw_envs::{Error, Spaces};
+use quickpaw_envs::{Error, Spaces, Stream};
 
-use super::{Behaviour, Episode, Standardiser};
+use super::{Behaviour, Draws, Episode, Follower, Slot, Standardiser};
 use crate::policy::Policy;
 
 /// An immutable policy for each task of a [`crate::Collector`].
@@ -61,6 +61,31 @@ impl Actor {
     #[doc(hidden)]
     pub fn task_particles(&self, task: usize) -> Vec<Vec<f64>> {
         self.behaviour.task_particles(task)
+    }
+
+    /// So many draws from the posterior that an `episode` of this actor ended with, if it has one.
+    #[doc(hidden)]
+    pub fn posterior(&self, task: usize, episode: &Episode, count: usize) -> Vec<Draws> {
+        self.behaviour.start(&[Slot::new(task, 0, Stream::new(0), &episode.memory)]).posterior(0, count)
+    }
+
+    /// The same before a task's first `episode`, and then after each `stride` of its steps.
+    #[doc(hidden)]
+    pub fn posteriors(
+        &self,
+        task: usize,
+        episode: &Episode,
+        spaces: &Spaces,
+        stride: usize,
+        count: usize,
+    ) -> Vec<Vec<Draws>> {
+        let follower = Follower::new(self, spaces, Slot::new(task, 0, Stream::new(0), self.memory(task, 0)));
+        let mut all = vec![follower.acting.posterior(0, count)];
+        let mut is_due = (1..=stride).map(|step| step == stride).cycle();
+        follower.watch(episode, |acting| {
+            all.extend((is_due.next() == Some(true)).then(|| acting.posterior(0, count)))
+        });
+        all
     }
 
     /// One task's policy as a plain network from the environment's observations to its actions: at

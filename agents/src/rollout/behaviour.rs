@@ -2,7 +2,7 @@
 
 use quickpaw_envs::{Outcome, Spaces, Step, Stream};
 
-use super::Episode;
+use super::{Draws, Episode};
 use crate::policy::Policy;
 
 /// A way of acting in every task, at frozen parameters. All workers share it.
@@ -73,6 +73,11 @@ pub trait Acting: Send {
     /// The particles that now stand for the task of `slot`, if the agent has any.
     fn particles(&self, _slot: usize) -> Option<Vec<Vec<f32>>> {
         None
+    }
+
+    /// So many draws of each of the task's values, if the agent has a posterior over any.
+    fn posterior(&self, _slot: usize, _count: usize) -> Vec<Draws> {
+        vec![]
     }
 }
 

@@ -36,7 +36,19 @@ pub struct Collector {
     /// The share of the training budget that is spent, which schedules follow.
     pub(crate) progress: f64,
     mean_actions: bool,
+    /// What each task is for in this iteration. Without a list, all are plain.
+    pub(crate) roles: Vec<Role>,
     pub(crate) recorded: Option<Recorded>,
+}
+
+/// What the trials of a task train.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Plain,
+    /// The policy alone, which is told the task. Its returns are not the agent's, and are not logged.
+    Told,
+    /// The belief alone. The actions have no noise, as in a test with mean actions.
+    Quiet,
 }
 
 /// Episodes of one task that ran elsewhere. Each collection replays the next batch, and runs nothing.
@@ -79,6 +91,7 @@ impl Collector {
             normaliser: None,
             progress: 0.0,
             mean_actions: false,
+            roles: vec![],
             recorded: None,
         }
     }
@@ -87,6 +100,7 @@ impl Collector {
     pub fn set_tasks(&mut self, tasks: Vec<(Task, Stream)>) {
         (self.tasks, self.streams) = tasks.into_iter().unzip();
         self.collections.clear();
+        self.roles.clear();
     }
 
     /// Says how much of the training budget is spent, from 0 to 1. Schedules follow it.
@@ -128,6 +142,15 @@ impl Collector {
         self.normaliser.as_ref().map(|normaliser| &*normaliser.standardiser)
     }
 
+    pub(crate) fn role(&self, task: usize) -> Role {
+        self.roles.get(task).copied().unwrap_or(Role::Plain)
+    }
+
+    /// The task itself, which training alone may read.
+    pub(crate) fn task(&self, task: usize) -> &Task {
+        &self.tasks[task]
+    }
+
     /// A number that equal tasks share, and that says nothing else of them.
     pub(crate) fn task_id(&self, task: usize) -> u64 {
         let Task { seed, values, .. } = &self.tasks[task];
@@ -158,12 +181,15 @@ impl Collector {
                 .flatten()
                 .for_each(|episode| seen.add_rows(&episode.observations, observation_size));
         }
+        let own = Vec::from_iter(
+            (0..batches.len()).filter(|&task| self.role(task) != Role::Told).map(|task| &batches[task]),
+        );
         self.collections.push(Collection {
-            mean_return: mean(batches.iter().map(|batch| mean(batch.iter().map(Episode::total_reward)))),
+            mean_return: mean(own.iter().map(|batch| mean(batch.iter().map(Episode::total_reward)))),
             steps: batches.iter().flatten().map(|episode| episode.rewards.len()).sum(),
             episodes: batches.len() * episodes,
             cut_short: batches.iter().flatten().filter(|episode| episode.is_cut_short(self.spaces())).count(),
-            info: Episode::mean_info(batches.iter().flatten()),
+            info: Episode::mean_info(own.into_iter().flatten()),
         });
         Ok(batches)
     }
@@ -281,7 +307,7 @@ impl Collector {
     ) -> Slot<'a> {
         let stream = purpose(self.streams[task]).at(episode);
         Slot {
-            mean_actions: self.mean_actions,
+            mean_actions: self.mean_actions || self.role(task) == Role::Quiet,
             ..Slot::new(task, episode, stream, actor.memory(task, episode))
         }
     }

@@ -30,6 +30,11 @@ pub struct Episode {
     pub(crate) log_std: Vec<f64>,
     /// The belief before each action, if the agent has one.
     pub(crate) beliefs: Option<Vec<f32>>,
+    /// The rows that a posterior has read.
+    pub(crate) read: Vec<f32>,
+    /// The `u` of the task's values, and their codes. Training adds them once the episode has ended.
+    pub(crate) truth: Vec<f32>,
+    pub(crate) truth_code: Vec<f32>,
 }
 
 impl Episode {
@@ -82,6 +87,7 @@ impl Episode {
             inputs: Some(join(Self::inputs)),
             outputs: join(|one| &one.outputs),
             log_std: trial[0].log_std.clone(),
+            truth_code: trial[0].truth_code.clone(),
             outcome: Outcome::Terminated,
             ..Self::default()
         }

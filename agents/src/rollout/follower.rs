@@ -40,7 +40,12 @@ impl<'a> Follower<'a> {
     }
 
     /// The record of the same steps, as it would be had this actor drawn their actions.
-    pub fn replay(mut self, recorded: &Episode) -> Episode {
+    pub fn replay(self, recorded: &Episode) -> Episode {
+        self.watch(recorded, |_| ())
+    }
+
+    /// The same, while `look` sees the actor after each step.
+    pub fn watch(mut self, recorded: &Episode, mut look: impl FnMut(&dyn Acting)) -> Episode {
         let size = self.spaces.observation_size;
         let observations = [&recorded.observations[..], &recorded.last_observation].concat();
         let mut actions = recorded.actions.clone();
@@ -52,6 +57,7 @@ impl<'a> Follower<'a> {
             let reward = recorded.rewards[step];
             self.act(observation);
             self.observe(Transition { observation, action, reward, next_observation, outcome });
+            look(&*self.acting);
         }
         let mut episode = recorded.clone();
         self.acting.finish(0, &mut episode);

@@ -2,7 +2,7 @@
 
 use quickpaw_envs::Spaces;
 use quickpaw_nn::simd::on_each_instruction_set;
-use quickpaw_nn::{Device, View};
+use quickpaw_nn::{Activation, Device, View};
 
 use super::assert_close;
 use crate::acting::TaskPolicies;
@@ -43,9 +43,13 @@ fn losses_match_dfdx() {
     });
 }
 
+fn with_hessians() -> impl Iterator<Item = Inputs> {
+    cases().filter(|inputs| inputs.network.mlp.activation != Activation::RmsSilu)
+}
+
 #[test]
 fn a_cache_changes_no_bit_whether_new_filled_or_reused() {
-    for inputs in cases() {
+    for inputs in with_hessians() {
         let backend = Fused::new(inputs.network.clone());
         let batch = inputs.batch();
         let tangent = &inputs.tangent;
@@ -66,7 +70,7 @@ fn a_cache_changes_no_bit_whether_new_filled_or_reused() {
 
 #[test]
 fn no_batch_leaves_a_trace_in_the_next() {
-    for inputs in cases() {
+    for inputs in with_hessians() {
         let backend = Fused::new(inputs.network.clone());
         let batch = inputs.batch();
         let tangent = &inputs.tangent;

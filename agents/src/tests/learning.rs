@@ -4,7 +4,7 @@ use super::Toy;
 use crate::Episode;
 use crate::vector::mean;
 
-pub(super) const KINDS: [&str; 14] = [
+pub(super) const KINDS: [&str; 15] = [
     "agent.kind = 'maml'",
     "agent.kind = 'dams'",
     "agent = { kind = 'bruno', bruno.model_steps = 3 }",
@@ -22,7 +22,9 @@ pub(super) const KINDS: [&str; 14] = [
     "agent = { kind = 'bruno', bruno = { kernel_features = 3, width = 8, model_steps = 1 } }",
     "sac = { hidden = [8], update_ratio = 0.01, capacity = 300 }\nagent = { kind = 'pearl', pearl.width = 8 }",
     "optimizer = 'sac'\nsac = { hidden = [8], update_ratio = 0.01 }\nagent.normalize_observations = true
-     agent.dams = { context = 'learned', width = 8, model_steps = 1, features = 2, flow_loss = 'energy' }",
+     agent.dams = { context = 'learned', width = 8, model_steps = 1 }",
+    "trpo.solver = 'kfac'\nvalue = { hidden = [8], optimizer = 'soap', horizon = true }\npolicy.final_std = 'bounded'
+     agent.dams = { context = 'posterior', width = 8, model_steps = 1, explores = true, prior = [{ name = 'sign', choices = [-1, 1] }] }",
 ];
 
 #[test]

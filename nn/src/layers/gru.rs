@@ -189,11 +189,11 @@ impl Layer for Gru {
                 carried.multiply(Start::Keep, &[(grad_shares, params.transposed(self.recurrence))]);
             }
         }
-        let grad_params = grad_params.map(|gradient| {
+        let mut grad_params = grad_params;
+        if let Some(gradient) = &mut grad_params {
             gradient[self.recurrence].multiply(Start::Keep, &[(states.view(rows).transposed(), recurrent)]);
             gradient[self.recurrence].add_to_last_row(recurrent, rows);
-            gradient
-        });
+        }
         self.input.pull_back(params, None, inputs[0], input, grad_params);
     }
 

@@ -78,6 +78,10 @@ impl Trial {
     fn particles(&self) -> Option<Vec<Vec<f32>>> {
         self.get().particles()
     }
+
+    fn posterior(&self, count: usize) -> Vec<(String, Vec<f64>)> {
+        self.get().posterior(count).into_iter().map(|draws| (draws.name, draws.values)).collect()
+    }
 }
 
 impl Trial {

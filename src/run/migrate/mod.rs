@@ -141,6 +141,10 @@ pub(super) fn tensors(format: u32, stored: &Flat, tensors: &mut Tensors) -> Opti
         }
         Some(())
     };
+    // The energy score kept other steps of a trial than the ELBO does, whose archive starts afresh.
+    if settings.get("agent.kind")? == "dams" && settings.get("agent.dams.flow_loss") == Some("energy") {
+        tensors.retain(|name, _| !name.starts_with("training.archive."));
+    }
     match settings.get("agent.kind")? {
         "dams" => rename(
             tensors,

@@ -17,7 +17,7 @@ use crate::run::{Checkpoint, Run};
 use crate::training::Training;
 
 /// Each run, and how the names of the tensors start that its adaptation goes through.
-const RUNS: [(&str, &str); 14] = [
+const RUNS: [(&str, &str); 15] = [
     ("format-1/sweep/agent.kind=dams_seed=0", "sampler."),
     ("format-1/sweep/agent.kind=maml_seed=0", "layer1."),
     ("format-1-bruno/run", "model.flow."),
@@ -31,6 +31,7 @@ const RUNS: [(&str, &str); 14] = [
     ("format-2/planar-rk4", "layer1."),
     ("format-2/repeats/seed=0", "layer1."),
     ("format-3/dams", "model.encoder."),
+    ("format-3/posterior", "model.encoder."),
     ("format-3/bruno", "model.flow."),
 ];
 

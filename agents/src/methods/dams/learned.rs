@@ -11,53 +11,46 @@
 use quickpaw_envs::{Error, Settings, Spaces};
 use quickpaw_nn::{Bound, Layout, Mlp, Niaf, NiafStart, Var};
 
+use super::Shared;
 use super::score::SamplerKind;
-use super::sequences::{Goal, Sequences};
+use super::sequences::Sequences;
 use crate::belief::{
-    Belief, BeliefSpec, Decoders, Memory, ModelSchedule, Normal, Posterior, Replay, Steps, TrialBatch,
-    Updates,
+    Belief, BeliefSpec, Decoders, Memory, Normal, Posterior, Replay, Steps, TrialBatch, Updates,
 };
-use crate::data::Column::{self, Action, Change, Observation, Reward, RewardChange};
+use crate::data::Column::{Reward, RewardChange};
+use crate::data::Sampling;
 
-const COLUMNS: [Column; 5] = [Reward, Observation, Action, Change, RewardChange];
 /// The largest `ln w`.
 const MAX_LOG_WEIGHT: f64 = 8.0;
-/// Under each square root of the energy score, so that a distance of 0 has a gradient.
-const SOFTNESS: f64 = 1e-6;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct LearnedConfig {
-    sampler: SamplerKind,
+    shared: Shared,
     /// Numbers in Γ.
     latents: usize,
-    /// Further numbers that the encoder sums, and only the flow reads.
+    /// Further numbers that the encoder sums, and only the flow reads. Only stored runs have any.
     features: usize,
-    within_episode: bool,
-    /// Units in each hidden layer of the encoder and the decoders.
-    width: usize,
-    schedule: ModelSchedule,
+
     /// The earlier trials that the model goes on learning from.
     archive: usize,
     /// The weights in the ELBO of the KL and of the observation's change, beside the likelihood of one reward.
     kl_weight: f64,
     dynamics_weight: f64,
-    /// Whether the energy score trains the flow, and not the ELBO.
-    uses_energy: bool,
+    /// Whether σ does not scale the flow, as in the stored runs that the energy score trained.
+    is_unscaled: bool,
 }
 
 impl LearnedConfig {
-    pub fn read(table: &mut Settings, sampler: SamplerKind) -> Result<Self, Error> {
+    pub fn read(table: &mut Settings, shared: Shared) -> Result<Self, Error> {
         Ok(Self {
-            sampler,
+            shared,
             latents: table.network().count("latents", 4, 1..=64)?,
-            within_episode: table.network().flag("within_episode", true)?,
-            width: table.network().count("width", 64, 1..=1024)?,
-            schedule: ModelSchedule::USUAL.overridden(table)?,
+
             archive: table.count("archive", 256, 2..=65_536)?,
             kl_weight: table.number("kl_weight", 0.01, 0.0..=10.0)?,
             dynamics_weight: table.network().number("dynamics_weight", 1.0, 0.0..=1000.0)?,
             features: table.network().count("features", 0, 0..=256)?,
-            uses_energy: table.network().choice(
+            is_unscaled: table.network().choice(
                 "flow_loss",
                 Some(false),
                 &[("elbo", false), ("energy", true)],
@@ -73,28 +66,31 @@ pub(super) struct Learned {
     encoder: Mlp,
     flow: Niaf,
     decoders: Decoders,
-    goal: Goal,
 }
 
 impl Learned {
-    /// The model for trials of so many `episodes`.
-    pub fn new(config: LearnedConfig, spaces: &Spaces, episodes: usize, layout: &mut Layout) -> Self {
-        let LearnedConfig { sampler, latents, features, width, uses_energy, .. } = config;
+    pub fn new(config: LearnedConfig, spaces: &Spaces, layout: &mut Layout) -> Self {
+        let LearnedConfig { shared: Shared { sampler, width, .. }, latents, features, .. } = config;
         let channels = latents + if sampler == SamplerKind::Niaf { features } else { 0 };
-        let start = if uses_energy { NiafStart::Modes } else { NiafStart::Smooth };
+
         Self {
             config,
             channels,
             encoder: Mlp::new(
                 layout,
                 "encoder.",
-                &[Column::size(&COLUMNS, spaces), width, width, 4 * channels],
+                &[Shared::row_size(spaces), width, width, 4 * channels],
                 0.1,
             ),
-            flow: Niaf::new(layout, "flow.", latents, 2 * channels, true, start),
+            flow: Niaf::new(layout, "flow.", latents, 2 * channels, true, NiafStart::Smooth),
             decoders: Decoders::new(layout, spaces, width, latents, config.dynamics_weight),
-            goal: if uses_energy { Goal::posterior(episodes * spaces.horizon) } else { Goal::Predictive },
         }
+    }
+
+    /// What shifts and scales the flow's draws.
+    fn scaled<'g>(&self, gaussian: Normal<'g>) -> Normal<'g> {
+        let is_unscaled = self.config.is_unscaled && self.config.shared.sampler == SamplerKind::Niaf;
+        if is_unscaled { Normal { variance: gaussian.variance * 0.0 + 1.0, ..gaussian } } else { gaussian }
     }
 
     /// The latents' `Γ` and `σ²`, and the flow's inputs, which have those of the features too.
@@ -109,15 +105,11 @@ impl Learned {
 
 impl Belief for Learned {
     fn spec(&self) -> BeliefSpec {
-        let LearnedConfig { latents, within_episode, archive, .. } = self.config;
+        let LearnedConfig { shared, latents, archive, .. } = self.config;
         BeliefSpec {
-            columns: COLUMNS.into(),
-            gates: true,
-            within_episode,
-            trials: self.goal.trials(),
-            replay: Replay::Samples { sampling: self.goal.sampling(), archive },
+            replay: Replay::Samples { sampling: Sampling::FEW, archive },
             figure: "elbo",
-            ..BeliefSpec::new(Memory::Sums(2 * self.channels), latents)
+            ..shared.spec(Memory::Sums(2 * self.channels), latents)
         }
     }
 
@@ -133,94 +125,37 @@ impl Belief for Learned {
 
     fn infer<'g>(&self, params: Bound<'g>, sums: Var<'g>, noise: Var<'g>) -> Posterior<'g> {
         let (gaussian, inputs) = self.condition(sums, noise);
-        let latents = match (self.config.sampler, self.config.uses_energy) {
-            (SamplerKind::Niaf, false) => gaussian.sample(self.flow.transform(params, inputs)),
-            (SamplerKind::Niaf, true) => gaussian.mean + self.flow.transform(params, inputs),
-            (SamplerKind::Affine, _) => gaussian.sample(noise),
-            (SamplerKind::None, _) => gaussian.mean,
+        let latents = match self.config.shared.sampler {
+            SamplerKind::Niaf => self.scaled(gaussian).sample(self.flow.transform(params, inputs)),
+            SamplerKind::Affine => gaussian.sample(noise),
+            SamplerKind::None => gaussian.mean,
         };
         Posterior { latents, moments: Some(gaussian) }
     }
 
     /// `−ln p(transition | y) + kl_weight · (ln q(y) − ln N(y; 0, 1))`, where `q` is the posterior after each prefix
-    /// of a sequence. Where the energy score trains the flow, `q` is the Gaussian, and that score is added.
+    /// of a sequence.
     fn loss<'g>(&self, params: Bound<'g>, batch: &mut TrialBatch<'_, 'g>) -> Var<'g> {
         let graph = params.graph();
-        let Sequences { context, counts, targets, scored } =
-            self.goal.sequences(&batch.samples(), &mut batch.rng);
+        let Sequences { context, counts, targets } = Sequences::new(&batch.samples(), &mut batch.rng);
         let rows = counts.len();
-        let length = rows / batch.trials();
         let evidence = self.evidence(params, batch.steps(context)) * graph.input(&counts, 1);
-        let sums = evidence.restack([batch.trials(), length, 2 * self.channels]).cumsum();
+        let sums = evidence.restack([batch.trials(), rows / batch.trials(), 2 * self.channels]).cumsum();
         let noise = batch.noise(rows, self.config.latents);
         let (gaussian, inputs) = self.condition(sums.restack([1, rows, 2 * self.channels]), noise);
 
-        let has_flow = self.config.sampler == SamplerKind::Niaf;
         let log_normal = |x: Var<'g>| (x.square() * -0.5 - 0.5 * std::f64::consts::TAU.ln()).row_sums();
-        let (shaped, log_density) = match has_flow && !self.config.uses_energy {
+        let (shaped, log_density) = match self.config.shared.sampler == SamplerKind::Niaf {
             true => self.flow.sample(params, inputs),
             false => (noise, log_normal(noise)),
         };
-        let particles = gaussian.sample(shaped);
-        let kl = (log_density - gaussian.variance.ln().row_sums() * 0.5 - log_normal(particles)).mean();
-        let loss =
-            self.decoders.loss(params, &batch.steps(targets), particles, None) + kl * self.config.kl_weight;
-        if has_flow && self.config.uses_energy {
-            let scores = energy_scores(gaussian.mean.detach(), self.flow.transform(params, inputs), length);
-            return loss + (scores * graph.input(&scored, 1)).mean();
-        }
-        loss
+        let scaled = self.scaled(gaussian);
+        let particles = scaled.sample(shaped);
+        let kl = (log_density - scaled.variance.ln().row_sums() * 0.5 - log_normal(particles)).mean();
+        self.decoders.loss(params, &batch.steps(targets), particles, None) + kl * self.config.kl_weight
     }
 
     fn updates(&self, iteration: usize) -> Updates {
-        self.config.schedule.at(iteration)
-    }
-}
-
-/// `‖y − Γ*‖ − ½ ‖y − y′‖` of the particles `y = means + shifts`, in sequences of `length` rows. `Γ*` is a sequence's
-/// last mean, and `y′` the particle of one transition earlier. It is least when `y` and `y′` are drawn as `Γ*` is
-/// distributed, given the transitions so far. It needs no density, and unlike the ELBO it covers every mode.
-fn energy_scores<'g>(means: Var<'g>, shifts: Var<'g>, length: usize) -> Var<'g> {
-    let particles = means + shifts;
-    let distances = |others: Var<'g>, other: &dyn Fn(usize) -> usize| {
-        let others = others.rows(&Vec::from_iter((0..means.shape()[0]).map(other)));
-        ((particles - others).square().row_sums() + SOFTNESS).sqrt()
-    };
-    distances(means, &|row| row - row % length + length - 1)
-        - distances(particles, &|row| row - usize::from(row % length > 0)) * 0.5
-}
-
-#[cfg(test)]
-mod tests {
-    use quickpaw_envs::Stream;
-    use quickpaw_nn::Device;
-    use rand::RngExt;
-
-    use super::*;
-
-    #[test]
-    fn particles_on_both_modes_score_better_than_on_one_between_them_or_spread_over_the_gap() {
-        const LENGTH: usize = 50;
-        let mean = |row: usize| if row % LENGTH == LENGTH - 1 { [-1.0, 1.0][row / LENGTH % 2] } else { 0.0 };
-        let means = Vec::from_iter((0..400 * LENGTH).map(mean));
-        let score = |shape: fn(f32) -> f32| {
-            let mut rng = Stream::new(0).rng();
-            let shifts = Vec::from_iter(means.iter().map(|_| shape(rng.random_range(-1.0..1.0))));
-            let scores = Device::cpu()
-                .run(|graph| energy_scores(graph.input(&means, 1), graph.input(&shifts, 1), LENGTH).to_vec());
-            scores
-                .iter()
-                .zip(&means)
-                .filter(|(_, mean)| **mean == 0.0)
-                .map(|(score, _)| score / means.len() as f32)
-                .sum::<f32>()
-        };
-        let both = score(f32::signum);
-        assert!((both - 0.5).abs() < 0.02, "{both}");
-        assert!(
-            [|_| 1.0, |_| 0.0, |even| even]
-                .into_iter()
-                .all(|shape: fn(f32) -> f32| score(shape) > both + 0.1)
-        );
+        self.config.shared.schedule.at(iteration)
     }
 }
