@@ -64,7 +64,7 @@ references() {
   sweep compare "references-$1/multitask" 0 "${shared[@]}"
 }
 
-# Seeds 11 to 15 were used in tuning the posterior, and not the learned Γ.
+# Seeds 11 to 15 were used in tuning the posterior, and 21 to 25 in tuning the `exploration` preset.
 learned=11,12,13,14,15 fresh=21,22,23,24,25
 
 oneshot() {
@@ -92,7 +92,7 @@ methods() {
 
 # flow CONFIG SAMPLERS
 flow() {
-  for sampler in $2; do sweep "../configs/$1" "flow/$1/$sampler" $fresh agent.dams.sampler="$sampler"; done
+  for sampler in $2; do sweep "../configs/$1" "flow/$1/$sampler" 26,27,28,29,30 agent.dams.sampler="$sampler"; done
 }
 
 ablate() {

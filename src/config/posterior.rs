@@ -90,7 +90,10 @@ impl Found {
         let prior = |name: &String| {
             let different: HashSet<_> = values(&met, name)?.into_iter().map(f64::to_bits).collect();
             let is_hidden = !is_shown(&values(&probed, name)?, &shown);
-            Prior::of_draws(name, values(&drawn, name)?, different.len()).filter(|_| is_hidden)
+            // A fixed set of several values is as sparse as a square grid of so many tasks.
+            let is_grid = !train.is_empty() && names.len() > 1;
+            let steps = if is_grid { different.len().isqrt() } else { different.len() };
+            Prior::of_draws(name, values(&drawn, name)?, steps).filter(|_| is_hidden)
         };
         let priors = Vec::from_iter(names.iter().filter_map(prior));
         if priors.is_empty() {

@@ -91,7 +91,7 @@ fn a_preset_lies_under_the_config_and_the_run_no_longer_needs_it() {
     assert_eq!(config["agent"]["inner_lr"].as_float(), Some(0.25));
     desk.refuses("train oneshot.toml --set preset=one-shot", "did you mean `oneshot`?");
 
-    let contrast = "`agent.dams.context` is learned, not score";
+    let contrast = "`agent.dams.context` is posterior, not score";
     desk.refuses("train oneshot.toml --init run --set agent.dams.context=score", contrast);
 }
 
