@@ -129,11 +129,9 @@ impl MethodConfig for BeliefConfig {
             Replay::Labelled => {
                 let rows =
                     if let Memory::Pools(pools) = self.spec.memory { pools.rows() as f64 } else { 0.0 };
-                (
-                    4.0 * (3.0 * Queue::capacity(rows * size).min(workload.replayed as f64 * size)
-                        + 2.0 * tasks * episodes * rows * size),
-                    rows,
-                )
+                let latest = tasks * episodes * rows * size;
+                let queued = Queue::capacity(rows * size).min(latest * workload.replayed as f64 / steps);
+                (4.0 * (3.0 * queued + 2.0 * latest), rows)
             }
             Replay::Whole { capacity, .. } => (
                 ReplayBuffer::memory(spaces, capacity, workload.replayed) + 4.0 * steps * size,

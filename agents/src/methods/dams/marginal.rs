@@ -23,6 +23,9 @@ const LOG_SCALES: usize = PLACES + SIGMOIDS;
 const PLACE_STEP: f32 = 0.25;
 const MIN_SCALE: f32 = 1e-3;
 const LOG_SCALE_LIMITS: [f32; 2] = [-12.0, 3.0];
+/// A log-scale above this is penalised. Before there is anything to infer, one flat sigmoid could take all the weight,
+/// and at its limit it would never narrow again.
+const WIDEST: f64 = 2.0;
 /// Under `S(1)`, so that no sigmoid gains by leaving the range.
 const MIN_MASS: f64 = 1e-4;
 /// `σ(az + bz³)` is within 0.00015 of the normal CDF (Bowling et al. 2009).
@@ -48,6 +51,8 @@ pub(super) struct Shape {
 pub(super) struct Scored<'g> {
     pub log_density: Var<'g>,
     pub noise: Var<'g>,
+    /// What the loss adds to keep the map able to learn.
+    pub penalty: Var<'g>,
 }
 
 impl Shape {
@@ -113,7 +118,11 @@ impl Shape {
             below = below + (weights * (own - start)).row_sums();
             total = total + (weights * (end - start)).row_sums();
         }
-        Scored { log_density: Var::concat(&log_slopes).log_sum_exp_rows() - total.ln(), noise: below / total }
+        Scored {
+            log_density: Var::concat(&log_slopes).log_sum_exp_rows() - total.ln(),
+            noise: below / total,
+            penalty: (parameters.columns(LOG_SCALES..PARAMETERS) - WIDEST).relu().square().row_sums(),
+        }
     }
 
     fn warp(self) -> [f32; 2] {

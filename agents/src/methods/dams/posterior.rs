@@ -217,8 +217,9 @@ impl Belief for TruePosterior {
 
     /// `−ln q(truth | Γ)`, over prefixes of the trials.
     fn loss<'g>(&self, params: Bound<'g>, batch: &mut TrialBatch<'_, 'g>) -> Var<'g> {
-        let log_densities = Vec::from_iter(self.score(params, batch).iter().map(|own| own.log_density));
-        -Var::concat(&log_densities).row_sums().mean()
+        let losses =
+            Vec::from_iter(self.score(params, batch).iter().map(|own| own.penalty - own.log_density));
+        Var::concat(&losses).row_sums().mean()
     }
 
     /// The nats gained over the prior, and how often the truth lies in the 90% interval.
