@@ -108,13 +108,15 @@ class Maker:
 
 
 def replay(
-    xml: str, engine: str, frame_skip: int, cases: list[dict[str, object]], folder: Path
+    xml: str | Path, engine: str, frame_skip: int, cases: list[dict[str, object]], folder: Path
 ) -> list[dict[str, Array]]:
     """What `quickpaw env replay` answers to each case."""
-    (folder / "robot.xml").write_text(xml)
+    if isinstance(xml, str):
+        (folder / "robot.xml").write_text(xml)
+        xml = Path("robot.xml")
     config = folder / "robot.toml"
     config.write_text(
-        f"[env]\nrobot = 'robot.xml'\nreward = 'vx'\nframe_skip = {frame_skip}\nengine = '{engine}'"
+        f"[env]\nrobot = '{xml}'\nreward = 'vx'\nframe_skip = {frame_skip}\nengine = '{engine}'"
     )
     lines = "".join(json.dumps(case) + "\n" for case in cases)
     output = subprocess.check_output(["quickpaw", "env", "replay", config], input=lines, text=True)
@@ -125,7 +127,7 @@ def replay(
 class Steps:
     """Actions that MuJoCo took, each from a state of its own."""
 
-    xml: str
+    xml: str | Path
     frame_skip: int = 4
     cases: list[dict[str, object]] = field(default_factory=list)
     before: list[Array] = field(default_factory=list)

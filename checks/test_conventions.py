@@ -7,10 +7,10 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 import quickpaw as qp
 from conftest import ROOT
+from exported import Exported
 
 FOLDER = ROOT / "checks/environments"
 NAVIGATION = "quickpaw/navigation-v1"
@@ -60,8 +60,7 @@ def test_a_discrete_action_is_the_environments_own(tmp_path):
     trial.observe([1], -1, 1.0, [1], False)
     with pytest.raises(ValueError, match="from -1 to 1"):
         trial.observe([1], 2, 1.0, [1], False)
-    session = onnxruntime.InferenceSession(str(run.export(tmp_path / "policy.onnx")))
-    assert session.run(None, {"observation": np.ones((2, 1), np.float32)})[0].tolist() == [-1, -1]
+    assert Exported(run.export(tmp_path / "agent.onnx")).act([1], 0, True) == -1
     assert qp.make(config(tmp_path, "Lever")).action_space == gymnasium.spaces.Discrete(3, start=-1)
 
 

@@ -51,6 +51,8 @@ pub use data::{Column, Samples};
 pub use learner::{Agent, Learner, Method};
 pub use optim::Diagnostics;
 pub use policy::Policy;
+#[doc(hidden)]
+pub use policy::{Port, Program};
 pub use quickpaw_nn::Activation;
 pub use quickpaw_nn::simd::instruction_set;
 pub use rollout::{Acting, Actor, Behaviour, Collector, Draws, Episode, Slot, Transition, Transitions};

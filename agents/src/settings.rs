@@ -81,6 +81,13 @@ impl LearnerSettings {
                 "`agent.inner_steps` is 0: expected 1 to 100, since this `{kind}` agent adapts only between episodes"
             ));
         }
+        if !config.agent.sees_reward
+            && matches!(method.adapts(), Adapts::ByGradient | Adapts::WhenTested | Adapts::Unknown)
+        {
+            return Some(format!(
+                "`agent.sees_reward` is false, but this `{kind}` agent has no belief or memory, and adapts by its rewards"
+            ));
+        }
         let step = config.agent.step;
         if self.adapts_by_gradient()
             && step.rate > 0.0
@@ -143,6 +150,11 @@ impl LearnerSettings {
     /// Whether its policy follows every step, so that even a first episode adapts.
     pub fn adapts_within_episode(&self) -> bool {
         self.method.adapts() == Adapts::WithinEpisode
+    }
+
+    /// Whether what it has learned of a task outlasts that task, in an environment whose tasks change.
+    pub fn misses_changes(&self) -> bool {
+        self.spaces.task_changes > 0.0 && !self.method.forgets()
     }
 
     /// Whether an episode that the environment truncates is given the value of going on.

@@ -92,9 +92,9 @@ impl Tasks {
         env.section("task", |task| Self::read_named(task, draws))
     }
 
-    /// Reads as [`Self::read`] does, and adds any further values that the table names.
-    pub(crate) fn read_open(env: &mut Settings, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
-        env.section("task", |task| {
+    /// Reads the table `key` as [`Self::read`] does, and adds any further values that it names.
+    pub(crate) fn read_open(env: &mut Settings, key: &str, draws: Vec<(&str, Draw)>) -> Result<Self, Error> {
+        env.section(key, |task| {
             let mut tasks = Self::read_named(task, draws)?;
             let names = task.unread();
             let more = names.iter().map(|name| (&**name, Draw::Choice(vec![]))).collect();
@@ -128,6 +128,26 @@ impl Tasks {
                 self.0.push((name, draw.clone()));
             }
         }
+    }
+
+    /// Whether some draw is called `name`.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(own, _)| own == name)
+    }
+
+    /// Adds a value that is one of so many whole numbers from 0, unless it has a draw already.
+    pub(crate) fn add_index(&mut self, name: &str, count: usize) {
+        if !self.has(name) {
+            self.0.push((name.into(), Draw::Choice((0..count).map(|index| index as f64).collect())));
+        }
+    }
+
+    /// The values that `name` is drawn from, if it is a choice.
+    pub(crate) fn choices(&self, name: &str) -> Option<&[f64]> {
+        self.0.iter().find_map(|(own, draw)| match draw {
+            Draw::Choice(options) if own == name => Some(&options[..]),
+            _ => None,
+        })
     }
 
     /// Each value's name, and the least that it can be.

@@ -31,6 +31,14 @@ impl Step {
     }
 }
 
+/// See [`Family::names`].
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+pub struct Names {
+    pub observation: Vec<String>,
+    pub action: Vec<String>,
+}
+
 /// A distribution over tasks that share their spaces.
 pub trait Family: Send + Sync {
     /// The spaces of every task.
@@ -59,6 +67,12 @@ pub trait Family: Send + Sync {
     #[doc(hidden)]
     fn memory(&self) -> f64 {
         0.0
+    }
+
+    /// What each number of an observation is, and each of an action, as far as they have names.
+    #[doc(hidden)]
+    fn names(&self) -> Names {
+        Names::default()
     }
 
     /// Files that a run folder must keep: each one's relative path there, and its text.
@@ -91,6 +105,18 @@ pub trait Batch: Send {
     /// An implementation may panic if the slices differ in their rows, have none or more than there
     /// are slots, or let a slot continue that was not reset.
     fn step(&mut self, actions: &[f32], observations: &mut [f32], steps: &mut [Step]) -> Result<(), Error>;
+
+    /// Gives the episode in `slot` another `task` from its next step on, and writes its observation again.
+    #[doc(hidden)]
+    fn change_task(&mut self, _slot: usize, _task: &Task, _observation: &mut [f32]) -> Result<(), Error> {
+        Err(Error::Input("this environment's task cannot change within an episode".into()))
+    }
+
+    /// The tasks that the episode in `slot` has changed to, each with the steps that it had taken by then.
+    #[doc(hidden)]
+    fn changes(&self, _slot: usize) -> &[(usize, Task)] {
+        &[]
+    }
 
     /// Named numbers that sum up the episode in `slot` so far, to be logged.
     ///

@@ -9,6 +9,7 @@
 // `locomotion` and `python`, and last `check`, `registry` and `kernels`. The one exception is
 // `Simulator`, which `Family::simulator` returns.
 
+mod changing;
 mod check;
 mod draw;
 mod engine;
@@ -36,7 +37,7 @@ pub use draw::{Draw, Tasks};
 pub use engine::Simulator;
 pub use entry::{Entry, Plan};
 pub use error::Error;
-pub use family::{Batch, Family, Outcome, Step};
+pub use family::{Batch, Family, Names, Outcome, Step};
 #[doc(hidden)]
 pub use image::Image;
 #[doc(hidden)]

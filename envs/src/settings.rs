@@ -22,6 +22,8 @@ pub struct Settings {
     is_network_next: bool,
     /// The dotted keys that were read, and change nothing beside the others.
     idle_keys: Vec<String>,
+    /// The keys that could have been given, and have no value otherwise.
+    optional: Vec<String>,
 }
 
 impl Settings {
@@ -36,6 +38,7 @@ impl Settings {
             network_keys: vec![],
             is_network_next: false,
             idle_keys: vec![],
+            optional: vec![],
         }
     }
 
@@ -52,6 +55,22 @@ impl Settings {
     /// Whether `key` is given, and has not been read yet.
     pub fn has(&self, key: &str) -> bool {
         self.given.contains_key(key)
+    }
+
+    /// Calls `read` if `key` is given. Otherwise the key has no value, and a run does not record one.
+    ///
+    /// # Errors
+    /// Those of `read`.
+    pub fn optional<T>(
+        &mut self,
+        key: &str,
+        read: impl FnOnce(&mut Self, &str) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        if self.has(key) || self.resolved.contains_key(key) {
+            return read(self, key).map(Some);
+        }
+        self.optional.push(key.to_owned());
+        Ok(None)
     }
 
     /// Says that the next key to be read shapes the agent's network: which tensors it has, or what it computes from
@@ -186,6 +205,11 @@ impl Settings {
         self.count("horizon", default, 1..=100_000)
     }
 
+    /// Reads the chance that something happens in a step, which is 0 unless it is given.
+    pub(crate) fn chance(&mut self, key: &str) -> Result<f64, Error> {
+        Ok(self.optional(key, |env, key| env.number(key, 0.0, 0.0..=1.0))?.unwrap_or(0.0))
+    }
+
     /// Reads `true` or `false`.
     ///
     /// # Errors
@@ -258,7 +282,7 @@ impl Settings {
         let Some(unknown) = self.given.keys().next() else {
             return Ok(self.resolved);
         };
-        let known: Vec<_> = self.resolved.keys().map(String::as_str).collect();
+        let known: Vec<_> = self.resolved.keys().chain(&self.optional).map(String::as_str).collect();
         let home = self.resolved.iter().find(|(_, value)| value.get(unknown).is_some());
         let hint = match home {
             Some((section, _)) => format!("; did you mean `{}.{unknown}`?", self.name(section)),

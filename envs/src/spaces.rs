@@ -16,6 +16,12 @@ pub struct Spaces {
     pub scales_actions: bool,
     /// How long a step takes, if the environment has a clock.
     pub step_seconds: Option<f64>,
+    /// For each servo that holds a pose: the control that a policy acts about, and how far a scaled action reaches.
+    #[doc(hidden)]
+    pub action_centres: Vec<Option<(f32, f32)>>,
+    /// The chance at each step that the task is drawn again.
+    #[doc(hidden)]
+    pub task_changes: f64,
 }
 
 impl Spaces {
@@ -31,6 +37,8 @@ impl Spaces {
             choices: None,
             scales_actions: false,
             step_seconds: None,
+            action_centres: vec![],
+            task_changes: 0.0,
         }
     }
 
@@ -44,13 +52,14 @@ impl Spaces {
 
     /// `(offset, factor)` of the map from what a policy draws to each action dimension.
     pub fn action_scales(&self) -> impl Iterator<Item = (f32, f32)> + Clone {
-        self.action_bounds.iter().map(|&(low, high)| {
+        self.action_bounds.iter().enumerate().map(|(index, &(low, high))| {
             // Some environments write the largest number for "no bound".
             let is_scaled = self.scales_actions && low.abs().max(high.abs()) < 1e30;
-            match self.choices {
-                Some(_) => (low, 1.0),
-                None if is_scaled => (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0),
-                None => (0.0, 1.0),
+            match (self.choices, self.action_centres.get(index).copied().flatten()) {
+                (Some(_), _) => (low, 1.0),
+                (_, Some((centre, reach))) => (centre, if self.scales_actions { reach } else { 1.0 }),
+                _ if is_scaled => (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0),
+                _ => (0.0, 1.0),
             }
         })
     }

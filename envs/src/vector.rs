@@ -126,6 +126,12 @@ impl VectorEnv {
         self.steps.get(slot).and_then(|_| self.batch.scene(slot))
     }
 
+    /// The tasks that the episode in `slot` has changed to, each with the steps that it had taken by then.
+    #[doc(hidden)]
+    pub fn changes(&self, slot: usize) -> &[(usize, Task)] {
+        self.batch.changes(slot)
+    }
+
     pub(crate) fn unconverged(&self) -> Option<u64> {
         self.batch.unconverged()
     }

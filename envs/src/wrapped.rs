@@ -1,9 +1,12 @@
 //! The `[env]` keys that every family has: `scale_actions` and `oracle`.
 
-use crate::{Batch, Error, Family, Scene, Settings, Simulator, Spaces, Step, Task};
+use std::sync::Arc;
+
+use crate::changing::ChangingBatch;
+use crate::{Batch, Error, Family, Names, Scene, Settings, Simulator, Spaces, Step, Task};
 
 pub(crate) struct Wrapped {
-    family: Box<dyn Family>,
+    family: Arc<dyn Family>,
     spaces: Spaces,
     /// The task's values that are appended to every observation: what an agent that had nothing to
     /// infer would see.
@@ -32,7 +35,7 @@ impl Wrapped {
                 "this environment has no physics engine: leave out --engine and `env.engine`".into(),
             ));
         }
-        Ok(Self { family, spaces, names })
+        Ok(Self { family: family.into(), spaces, names })
     }
 }
 
@@ -46,17 +49,32 @@ impl Family for Wrapped {
     }
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
-        if self.names.is_empty() {
-            return self.family.batch(slots);
+        let mut batch = self.family.batch(slots)?;
+        if !self.names.is_empty() {
+            let size = self.family.spaces().observation_size;
+            batch = Box::new(OracleBatch {
+                batch,
+                names: self.names.clone(),
+                size,
+                observations: vec![0.0; slots * size],
+                values: vec![vec![0.0; self.names.len()]; slots],
+            });
         }
+        if self.spaces.task_changes > 0.0 {
+            batch = Box::new(ChangingBatch::new(self.family.clone(), batch, slots));
+        }
+        Ok(batch)
+    }
+
+    fn names(&self) -> Names {
+        let mut names = self.family.names();
         let size = self.family.spaces().observation_size;
-        Ok(Box::new(OracleBatch {
-            batch: self.family.batch(slots)?,
-            names: self.names.clone(),
-            size,
-            observations: vec![0.0; slots * size],
-            values: vec![vec![0.0; self.names.len()]; slots],
-        }))
+        names.observation.extend((names.observation.len()..size).map(|at| format!("observation[{at}]")));
+        names.observation.extend(self.names.clone());
+        names
+            .action
+            .extend((names.action.len()..self.spaces.action_size()).map(|at| format!("action[{at}]")));
+        names
     }
 
     fn simulator(&self) -> Option<Simulator> {
@@ -87,6 +105,12 @@ struct OracleBatch {
 }
 
 impl OracleBatch {
+    fn tell(&mut self, slot: usize, task: &Task) -> Result<(), Error> {
+        self.values[slot] =
+            self.names.iter().map(|name| Ok(task.value(name)? as f32)).collect::<Result<_, Error>>()?;
+        Ok(())
+    }
+
     fn observe(&self, slot: usize, observation: &mut [f32]) {
         let (own, values) = observation.split_at_mut(self.size);
         own.copy_from_slice(&self.observations[slot * self.size..][..self.size]);
@@ -96,8 +120,7 @@ impl OracleBatch {
 
 impl Batch for OracleBatch {
     fn reset(&mut self, slot: usize, task: &Task, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
-        self.values[slot] =
-            self.names.iter().map(|name| Ok(task.value(name)? as f32)).collect::<Result<_, Error>>()?;
+        self.tell(slot, task)?;
         self.batch.reset(slot, task, seed, &mut self.observations[slot * self.size..][..self.size])?;
         self.observe(slot, observation);
         Ok(())
@@ -108,6 +131,13 @@ impl Batch for OracleBatch {
         for (slot, observation) in observations.chunks_exact_mut(self.size + self.names.len()).enumerate() {
             self.observe(slot, observation);
         }
+        Ok(())
+    }
+
+    fn change_task(&mut self, slot: usize, task: &Task, observation: &mut [f32]) -> Result<(), Error> {
+        self.tell(slot, task)?;
+        self.batch.change_task(slot, task, &mut self.observations[slot * self.size..][..self.size])?;
+        self.observe(slot, observation);
         Ok(())
     }
 

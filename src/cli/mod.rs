@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use self::console::Console;
-use crate::{Error, Registry, machine, requests, text};
+use crate::{Error, Registry, machine, requests};
 
 /// Fast meta-reinforcement learning: DAMS and its baselines on simulated robots.
 #[derive(Parser)]
@@ -68,10 +68,9 @@ pub(crate) fn exit_status(registry: &Registry) -> u8 {
         Command::Render(request) => request
             .run(registry, &Console)
             .and_then(|task| console::print(format!("Wrote {}: {task}", request.out.display()))),
-        Command::Export(request) => request.run(registry, &Console).and_then(|task| {
-            let steps = text::count(request.steps(), "adaptation step");
-            console::print(format!("Wrote {}: {task}, after {steps}", request.out.display()))
-        }),
+        Command::Export(request) => request
+            .run(registry, &Console)
+            .and_then(|exported| console::print(format!("Wrote {}: {exported}", request.out.display()))),
         Command::Sweep(command) => command.run(registry),
         Command::Env(command) => command.run(registry),
         Command::Bayes(command) => command.run(),

@@ -18,11 +18,12 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../configs/", $name, ".toml")))),*] };
 }
 
-pub(crate) const BUILT_IN: [(&str, &str); 32] = built_in![
+pub(crate) const BUILT_IN: [(&str, &str); 33] = built_in![
     "cheetah-vel-oneshot",
     "cheetah-dir-oneshot",
     "cheetah-vel-record",
     "cheetah-dir-record",
+    "cheetah-reversed",
     "quickstart",
     "cheetah-dir",
     "cheetah-vel",

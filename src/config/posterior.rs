@@ -53,6 +53,7 @@ pub(super) fn settle(
     };
     dams.insert("context".into(), if priors.is_some() { "posterior" } else { "learned" }.into());
     if let Some(priors) = priors {
+        dams.extend((family.spaces().task_changes > 0.0).then(|| ("forgets".into(), true.into())));
         dams.insert(
             "prior".into(),
             Value::try_from(priors).map_err(|cause| Error::Failed(cause.to_string()))?,

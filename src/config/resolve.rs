@@ -187,13 +187,15 @@ mod tests {
         {
             for kind in LearnerSettings::kinds(&Registry::builtin()) {
                 let config = Config::load(name, &[&format!("agent.kind={kind}")], &Registry::builtin());
-                let is_refused = kind == "pearl" && ["gridworld", "bandit"].contains(name);
-                let message = config.err().map(|error| error.to_string());
-                assert_eq!(
-                    message.as_ref().map(|text| text.contains("discrete")),
-                    is_refused.then_some(true),
-                    "{message:?}"
-                );
+                let cause = match (*name, &*kind) {
+                    ("gridworld" | "bandit", "pearl") => Some("discrete"),
+                    ("cheetah-reversed", "maml") => Some("adapts by its rewards"),
+                    _ => None,
+                };
+                match (config.err().map(|error| error.to_string()), cause) {
+                    (Some(message), Some(cause)) => assert!(message.contains(cause), "{message}"),
+                    (message, cause) => assert_eq!(message.as_deref(), cause),
+                }
             }
         }
     }

@@ -52,7 +52,12 @@ impl Config {
         let key = "agent.dams.flow_loss";
         let energy = (self.flat().get(key) == Some("energy") && !self.is_idle(key))
             .then(|| format!("`{key}`: the energy score is gone, and the ELBO trains the flow"));
-        let notes = [one_task, self.context_note.clone(), energy].into_iter().flatten().collect();
+        let stale = self.learner.misses_changes().then(|| {
+            "`env.task_changes`: this agent weighs old steps as much as new ones, so it follows a change late or never; \
+             a posterior that was trained on changes forgets, and RL² and VariBAD can learn to"
+                .to_owned()
+        });
+        let notes = [one_task, stale, self.context_note.clone(), energy].into_iter().flatten().collect();
         [self.family.warnings(), self.split_warnings(), notes].concat()
     }
 }

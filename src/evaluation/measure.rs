@@ -62,8 +62,10 @@ pub(crate) fn measure(
                 infos[step].push(Episode::mean_info(&episodes));
                 let task = &per_task[index].task;
                 if config.has_posterior() {
-                    let fit =
-                        |episode| PosteriorFit::of(&actor.posterior(index - first, episode, DRAWS), task);
+                    let fit = |episode: &Episode| {
+                        let last = episode.task_at(episode.rewards.len() - 1, task);
+                        PosteriorFit::of(&actor.posterior(index - first, episode, DRAWS), last)
+                    };
                     fits[step].push(PosteriorFit::means(&Vec::from_iter(episodes.iter().map(fit))));
                 }
                 watch(TestBatch { index, task, step, episodes: &episodes, actor, place: index - first })?;

@@ -19,30 +19,32 @@ const COLOURS: [&str; 2] = ["#666e78", "#d55e00"];
 const TRUTH: &str = "#0072b2";
 
 pub(crate) struct Strips {
-    /// For each panel, the posterior at the start and after each step.
-    paths: [Vec<Vec<Draws>>; 2],
+    /// For each panel, the task and the posterior at the start and after each step.
+    paths: [Vec<(Task, Vec<Draws>)>; 2],
     shown: Vec<Shown>,
 }
 
 struct Shown {
     /// Its place in a posterior.
     value: usize,
-    truth: f64,
     ends: [f64; 2],
 }
 
 impl Strips {
     /// Of the values that the first episode narrows most.
-    pub fn new(task: &Task, paths: [Vec<Vec<Draws>>; 2]) -> Self {
+    pub fn new(paths: [Vec<(Task, Vec<Draws>)>; 2]) -> Self {
         let mut shown = Vec::new();
-        for (value, prior) in paths[0].first().into_iter().flatten().enumerate() {
-            let Some(&truth) = task.values.get(&prior.name) else { continue };
-            let all = paths.iter().flatten().flat_map(|posterior| &posterior[value].values);
+        for (value, prior) in paths[0].first().into_iter().flat_map(|(_, prior)| prior).enumerate() {
+            let Some(&truth) = paths[0][0].0.values.get(&prior.name) else { continue };
+            let all = paths.iter().flatten();
+            let all = all.flat_map(|(task, posterior)| {
+                posterior[value].values.iter().chain(task.values.get(&prior.name))
+            });
             let ends = all.fold([truth; 2], |[low, high], &own| [low.min(own), high.max(own)]);
-            shown.push(Shown { value, truth, ends });
+            shown.push(Shown { value, ends });
         }
         let left = |Shown { value, ends, .. }: &Shown| {
-            let [low, high] = paths[0][paths[0].len() - 1][*value].quantiles([0.05, 0.95]);
+            let [low, high] = paths[0][paths[0].len() - 1].1[*value].quantiles([0.05, 0.95]);
             (high - low) / (ends[1] - ends[0])
         };
         shown.sort_by(|a, b| left(a).total_cmp(&left(b)));
@@ -59,7 +61,9 @@ impl Strips {
     pub(super) fn draw(&self, side: usize, step: usize, top: f64) -> String {
         let path = &self.paths[side];
         let strip = |(row, shown): (usize, &Shown)| {
-            let body = shown.draw(&path[step.min(path.len() - 1)][shown.value], COLOURS[side]);
+            let (task, posterior) = &path[step.min(path.len() - 1)];
+            let draws = &posterior[shown.value];
+            let body = shown.draw(draws, task.values[&draws.name], COLOURS[side]);
             format!(
                 "<g transform=\"translate({} {})\">{body}</g>",
                 side as f64 * WIDTH + MARGIN,
@@ -71,7 +75,7 @@ impl Strips {
 }
 
 impl Shown {
-    fn draw(&self, draws: &Draws, colour: &str) -> String {
+    fn draw(&self, draws: &Draws, value: f64, colour: &str) -> String {
         let [low, high] = self.ends;
         let width = WIDTH - 2.0 * MARGIN;
         let bar = width / BINS as f64;
@@ -85,9 +89,9 @@ impl Shown {
                 format!("M{:.1} {BASE}v-{:.1}", (at as f64 + 0.5) * bar, BAR_HEIGHT * count / most)
             })
             .collect();
-        let truth = (bin(self.truth) as f64 + 0.5) * bar;
+        let truth = (bin(value) as f64 + 0.5) * bar;
         let decimals = (2.99 - (high - low).log10()).clamp(0.0, 9.0) as usize;
-        let [low, high, own] = [low, high, self.truth].map(|value| format!("{value:.decimals$}"));
+        let [low, high, own] = [low, high, value].map(|value| format!("{value:.decimals$}"));
         let below = BASE + 13.0;
         format!(
             "<text y=\"18\">Believes: {}</text>\

@@ -19,7 +19,8 @@ const LEVELS: [f64; 12] = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.9
 
 /// The posterior in one trial, by the steps taken.
 pub(super) struct Path {
-    task: Task,
+    /// The task in force at each of the posteriors.
+    tasks: Vec<Task>,
     posteriors: Vec<(usize, Vec<Draws>)>,
 }
 
@@ -31,13 +32,15 @@ pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<
         let steps = settings.steps.min(run.config.learner.inner_steps());
         let adapted = run.adapt_to_last(which, &EvalSettings { tasks, steps, ..settings.clone() })?;
         let mut posteriors = Vec::new();
+        let mut tasks = Vec::new();
         let mut start = 0;
         for (actor, episode) in adapted.actors.iter().zip(adapted.trial()?) {
             let own = actor.posteriors(0, &episode, spaces, stride, DRAWS);
+            tasks.extend((0..own.len()).map(|at| episode.task_at(at * stride, &adapted.task).clone()));
             posteriors.extend((start..).step_by(stride).zip(own));
             start += episode.rewards.len();
         }
-        Ok(Path { task: adapted.task, posteriors })
+        Ok(Path { tasks, posteriors })
     };
     (1..=TASKS.min(settings.tasks)).map(follow).collect()
 }
@@ -45,8 +48,11 @@ pub(super) fn paths(run: &Run, which: Which, settings: &EvalSettings) -> Result<
 /// A figure for each value.
 pub(super) fn figures(group: &Group) -> Vec<Figure> {
     let figure = |(value, draws): (usize, &Draws)| {
-        let of_task = |(index, Path { task, posteriors }): (usize, &Path)| {
-            let truth = Estimate::alone(*task.values.get(&draws.name)?);
+        let of_task = |(index, Path { tasks, posteriors }): (usize, &Path)| {
+            let truth = |(task, (step, _)): (&Task, &(usize, _))| {
+                Some((*step as f64, Estimate::alone(*task.values.get(&draws.name)?)))
+            };
+            let truths: Vec<_> = tasks.iter().zip(posteriors).map(truth).collect::<Option<_>>()?;
             let point = |(step, posterior): &(usize, Vec<Draws>)| {
                 let [low, value, high] = posterior[value].quantiles(INTERVAL);
                 (*step as f64, Estimate { value, low, high })
@@ -55,7 +61,10 @@ pub(super) fn figures(group: &Group) -> Vec<Figure> {
                 quantity: quantity.into(),
                 ..Series::new(index, &format!("task {}", index + 1), points)
             };
-            let truth = Series { stroke: Stroke::Level, ..series("truth", vec![(0.0, truth)]) };
+            let truth = match truths.iter().all(|(_, own)| own.value == truths[0].1.value) {
+                true => Series { stroke: Stroke::Level, ..series("truth", truths[..1].into()) },
+                false => Series { stroke: Stroke::Dashed, ..series("truth", truths) },
+            };
             Some([truth, series("posterior", posteriors.iter().map(point).collect())])
         };
         let series = group.posteriors.iter().enumerate().filter_map(of_task).flatten().collect();
@@ -75,11 +84,12 @@ pub(super) fn coverage(run: &Run, which: Which, settings: &EvalSettings) -> Resu
     let mut ranks = Vec::new();
     run.evaluate_watched(which, settings, |batch| {
         let stride = batch.episodes[0].rewards.len().div_ceil(CHECKED);
-        for draws in batch.actor.posteriors(batch.place, &batch.episodes[0], spaces, stride, DRAWS)[1..]
-            .iter()
-            .flatten()
-        {
-            ranks.extend(batch.task.values.get(&draws.name).map(|&truth| rank(draws, truth)));
+        let posteriors = batch.actor.posteriors(batch.place, &batch.episodes[0], spaces, stride, DRAWS);
+        for (at, posterior) in posteriors.iter().enumerate().skip(1) {
+            let task = batch.episodes[0].task_at(at * stride, batch.task);
+            ranks.extend(
+                posterior.iter().filter_map(|draws| Some(rank(draws, *task.values.get(&draws.name)?))),
+            );
         }
         Ok(())
     })?;

@@ -22,3 +22,4 @@ pub use self::evaluate::{Evaluate, Evaluated};
 pub use self::options::{Adaptation, DeviceName, Measurement, Overrides, Threads, Trust};
 pub use self::outputs::{Export, Render, Subject};
 pub use self::train::Train;
+pub use crate::run::Exported;

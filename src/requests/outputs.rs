@@ -8,7 +8,7 @@ use quickpaw_envs::Task;
 use super::options::{Adaptation, Overrides, parse_task_value};
 use crate::evaluation::DRAWS;
 use crate::run::layout::check_output;
-use crate::run::{Adapted, Run};
+use crate::run::{Adapted, Exported, Run};
 use crate::{Error, Listener, Registry, files, picture, text};
 
 /// A run, and the one task that it adapts to.
@@ -111,9 +111,12 @@ fn film(run: &Run, Adapted { task, collector, actors }: &Adapted) -> Result<Vec<
         for (path, actor) in
             paths.iter_mut().zip([&actors[0], &actors[steps]]).filter(|_| run.config.has_posterior())
         {
-            *path = actor.posteriors(0, &collector.test(actor, 1)?[0][0], collector.spaces(), 1, DRAWS);
+            let episode = &collector.test(actor, 1)?[0][0];
+            let posteriors =
+                actor.posteriors(0, episode, collector.spaces(), 1, DRAWS).into_iter().enumerate();
+            *path = posteriors.map(|(step, draws)| (episode.task_at(step, task).clone(), draws)).collect();
         }
-        return picture::side_by_side(&films, &picture::Strips::new(task, paths));
+        return picture::side_by_side(&films, &picture::Strips::new(paths));
     }
     let footage = |step: usize| collector.footage(&actors[step], MAX_IMAGES);
     let films = [(films[0].0, footage(0)?), (films[1].0, footage(steps)?)];
@@ -125,11 +128,12 @@ fn film(run: &Run, Adapted { task, collector, actors }: &Adapted) -> Result<Vec<
     picture::footage(&films)
 }
 
-/// Save the policy, adapted to one task, as a safetensors or an ONNX file
+/// Save the agent as an ONNX file that goes on adapting, or its policy for one task
 #[derive(Args, Default)]
-#[command(
-    after_help = "Example:\n  quickpaw export runs/cheetah-vel --out policy.safetensors --task goal=1.5"
-)]
+#[command(after_help = "\
+Examples:
+  quickpaw export runs/cheetah-reversed --out agent.onnx
+  quickpaw export runs/cheetah-vel --out policy.safetensors --task goal=1.5")]
 #[non_exhaustive]
 pub struct Export {
     /// The file to write: ONNX if it ends in .onnx, or else safetensors
@@ -141,20 +145,14 @@ pub struct Export {
 }
 
 impl Export {
-    /// The adaptation steps that the policy has taken.
-    pub(crate) fn steps(&self) -> usize {
-        self.subject.steps.unwrap_or(1)
-    }
-
-    /// Writes the file, and returns the task that the policy has adapted to.
+    /// Plays the agent or the policy, and writes the file.
     ///
     /// # Errors
     /// Those of [`Run::open`] and [`Run::export`].
-    pub fn run(&self, registry: &Registry, listener: &dyn Listener) -> Result<Task, Error> {
-        let adaptation = &self.subject.adaptation;
+    pub fn run(&self, registry: &Registry, listener: &dyn Listener) -> Result<Exported, Error> {
+        let Subject { steps, adaptation, .. } = &self.subject;
         let (run, values) = self.subject.open(&self.out, registry)?;
-        let adapted = run.adapt_to(adaptation.checkpoint, &values, &adaptation.settings(self.steps())?)?;
-        listener.require_running()?;
-        run.write_policy(adapted, &self.out)
+        let settings = adaptation.settings(steps.unwrap_or(1))?;
+        run.write_export(adaptation.checkpoint, &values, &settings, &self.out, Some(listener))
     }
 }

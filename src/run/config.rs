@@ -12,11 +12,13 @@ impl Draft {
         migrate::config(Self::find(name)?, registry)
     }
 
-    /// The same for a new run, which measures the priors of its own tasks.
+    /// The same for a new run, which measures the priors of its own tasks, and sees whether they change.
     pub fn for_new_run(name: &Path, registry: &Registry) -> Result<Self, Error> {
         let mut draft = Self::open(name, registry)?;
         let dams = draft.table.get_mut("agent").and_then(|agent| agent.get_mut("dams")?.as_table_mut());
-        dams.map(|dams| dams.remove("prior"));
+        if let Some(dams) = dams {
+            dams.retain(|key, _| !["prior", "forgets"].contains(&key));
+        }
         Ok(draft)
     }
 }

@@ -33,8 +33,8 @@ fn bytes_of(tensor: &Tensor) -> Vec<u8> {
 }
 
 impl Container {
-    pub fn new<const N: usize>(metadata: [(&str, String); N], tensors: Tensors) -> Self {
-        Self { metadata: metadata.map(|(key, value)| (key.to_owned(), value)).into(), tensors }
+    pub fn new<'a>(metadata: impl IntoIterator<Item = (&'a str, String)>, tensors: Tensors) -> Self {
+        Self { metadata: metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(), tensors }
     }
 
     /// The metadata called `key`.

@@ -91,6 +91,11 @@ impl Run {
         Ok(Adapted { task, collector, actors })
     }
 
+    /// What runs the episodes of an evaluation, with no tasks yet.
+    pub(super) fn collector(&self, settings: &EvalSettings) -> Result<Collector, Error> {
+        Ok(self.prepare(settings)?.collector)
+    }
+
     /// Checks that `settings` are within the limits and fit in memory.
     fn prepare(&self, settings: &EvalSettings) -> Result<Prepared, Error> {
         let learner = &self.config.learner;

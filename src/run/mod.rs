@@ -26,7 +26,7 @@ use quickpaw_envs::Stream;
 pub use self::checkpoint::Which;
 pub(crate) use self::checkpoint::{Checkpoint, State};
 pub(crate) use self::evaluate::Adapted;
-pub use self::export::load_policy;
+pub use self::export::{Exported, load_policy};
 pub(crate) use self::history::History;
 use self::layout::{CHECKPOINT, PROGRESS, require_run, snapshot};
 pub(crate) use self::pooling::{evaluation_cautions, repeated_seed};

@@ -2,11 +2,13 @@
 
 mod bayes;
 mod budget;
+mod changes;
 mod configs;
 mod defaults;
 mod devices;
 mod errors;
 mod evaluation;
+mod export;
 mod extensions;
 mod figures;
 mod folders;
@@ -20,6 +22,7 @@ mod posterior;
 mod replay;
 mod resume;
 mod robots;
+mod sensors;
 mod signals;
 mod splits;
 mod sweep;

@@ -53,7 +53,8 @@ fn every_built_in_config_trains_with_either_agent() {
             continue;
         }
         for kind in ["dams", "maml"] {
-            let small = "--set iterations=1 --set batch.tasks=2 --set batch.episodes=2 --set env.horizon=5 --set agent.inner_steps=1";
+            let small = "--set iterations=1 --set batch.tasks=2 --set batch.episodes=2 --set env.horizon=5 --set agent.inner_steps=1 \
+                         --set agent.sees_reward=true";
             desk.run(&format!("train {name} --out {name}-{kind} --set agent.kind={kind} {small}"));
             assert_eq!(desk.column(&format!("{name}-{kind}"), "env_steps"), [40.0]);
         }

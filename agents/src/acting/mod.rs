@@ -2,6 +2,7 @@
 
 mod draws;
 mod networks;
+mod played;
 mod squashed;
 
 pub(crate) use self::networks::TaskPolicies;

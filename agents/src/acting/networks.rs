@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use quickpaw_envs::Spaces;
-use quickpaw_nn::{Matrix, MlpTrace, Multiplier, Params, View};
+use quickpaw_nn::{Matrix, MlpTrace, Multiplier, Params, Var, View};
 
 use super::draws::ActionDraws;
 use crate::policy::{MULTIPLICATIVE, Network, Policy, TaskParams, load_weight_noise};
@@ -91,6 +91,10 @@ impl Behaviour for TaskPolicies {
 
     fn task_particles(&self, task: usize) -> Vec<Vec<f64>> {
         self.params[self.index(task)].particles.chunks(self.network.particle_size()).map(Vec::from).collect()
+    }
+
+    fn define<'g>(&self, inputs: Var<'g>) -> Option<Var<'g>> {
+        Some(self.network.mlp.apply(inputs.graph().bind_frozen(self.shared.as_ref()?), inputs))
     }
 
     fn export(&self, task: usize, memory: &[f64]) -> Option<Policy> {

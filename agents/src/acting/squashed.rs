@@ -1,7 +1,7 @@
 //! SAC's policy. Like [`super::TaskPolicies`], it acts on rows of an observation and what the agent remembers.
 
 use quickpaw_envs::Spaces;
-use quickpaw_nn::{Device, Mlp, Params};
+use quickpaw_nn::{Device, Mlp, Params, Var};
 use rand::Rng;
 
 use crate::policy::squashed::{Draws, stretches};
@@ -26,6 +26,14 @@ impl Behaviour for SquashedPolicy {
             stretches: stretches(&self.spaces),
             rngs: slots.iter().map(rng).collect(),
         })
+    }
+
+    fn define<'g>(&self, inputs: Var<'g>) -> Option<Var<'g>> {
+        let graph = inputs.graph();
+        let (offsets, factors): (Vec<_>, Vec<_>) = stretches(&self.spaces).into_iter().unzip();
+        let [offsets, factors] = [offsets, factors].map(|row| graph.input(&row, row.len()));
+        let outputs = self.mlp.apply(graph.bind_frozen(&self.params), inputs);
+        Some(Draws::new(outputs, offsets * 0.0).actions * factors + offsets)
     }
 
     fn export(&self, _task: usize, memory: &[f64]) -> Option<Policy> {

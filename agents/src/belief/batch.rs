@@ -29,6 +29,16 @@ impl<'g> Steps<'g> {
         Self { rows: graph.input(rows, format.size()), format: format.clone(), padding: None }
     }
 
+    /// The same for `rows` that are on the tape.
+    pub(super) fn of_rows(format: &Arc<RowFormat>, rows: Var<'g>) -> Self {
+        Self { rows: format.standardised(rows), format: format.clone(), padding: None }
+    }
+
+    /// Whether the agent reads rewards. If not, those in the rows are all 0.
+    pub fn has_rewards(&self) -> bool {
+        self.format.sees_reward
+    }
+
     /// All of the belief's columns.
     pub fn all(&self) -> Var<'g> {
         self.rows
@@ -113,7 +123,11 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
     }
 
     /// Γ after some prefixes of each labelled trial, from the `evidence` of its steps.
-    pub(crate) fn prefixes(&mut self, evidence: impl FnOnce(Steps<'g>) -> Var<'g>) -> Prefixes<'a, 'g> {
+    pub(crate) fn prefixes(
+        &mut self,
+        pools: &Pools,
+        evidence: impl FnOnce(Steps<'g>) -> Var<'g>,
+    ) -> Prefixes<'a, 'g> {
         let length = self.trials.iter().map(|&trial| self.length(trial)).max().unwrap_or(0);
         let size = self.format.size();
         let mut rows = Vec::with_capacity(self.trials() * length * size);
@@ -128,12 +142,17 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
                 let [even, early] =
                     [(); 2].map(|()| (stratum as f64 + self.rng.random::<f64>()) / STRATA as f64);
                 // Some overshoot, since the belief that a trial ends with is the one that stays.
-                let lengths = [1.1 * even * (steps + 1) as f64, (steps as f64 + 2.0).powf(early) - 1.0];
-                prefixes.extend(lengths.map(|own| (index, steps.min(own as usize))));
-                truths.extend([&truth[..]; 2]);
+                let mut lengths = [1.1 * even * (steps + 1) as f64, (steps as f64 + 2.0).powf(early) - 1.0];
+                if pools.forgets {
+                    lengths = [even, early].map(|share| share * (steps + 1) as f64);
+                }
+                for length in lengths.map(|own| steps.min(own as usize)) {
+                    prefixes.push((index, length));
+                    truths.push(&truth[length % pools.truths() * truth.len() / pools.truths()..]);
+                }
             }
         }
-        Prefixes { summaries: Pools::summaries(evidence(self.steps(rows)), length, &prefixes), truths }
+        Prefixes { summaries: pools.summaries(evidence(self.steps(rows)), length, &prefixes), truths }
     }
 
     /// Puts rows of those on the graph.

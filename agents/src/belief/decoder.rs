@@ -72,6 +72,11 @@ impl Decoders {
                 + MIN_VARIANCES[usize::from(*predicted == Change)];
             variance.map_or_else(|| errors.ln(), |variance| errors * variance.recip()).mean() * (0.5 * weight)
         };
-        self.0.iter().map(of_decoder).reduce(|sum, loss| sum + loss).expect("the reward has a decoder")
+        let skipped = usize::from(!steps.has_rewards() && self.0.len() > 1);
+        self.0[skipped..]
+            .iter()
+            .map(of_decoder)
+            .reduce(|sum, loss| sum + loss)
+            .expect("the reward has a decoder")
     }
 }

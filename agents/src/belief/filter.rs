@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quickpaw_envs::Stream;
+use quickpaw_envs::{Error, Stream};
 use quickpaw_nn::{Device, Params, Var, View};
 use rand::Rng;
 
@@ -10,7 +10,7 @@ use super::kalman::Kalman;
 use super::pools::Reading;
 use super::{Belief, BeliefSpec, Memory, POOLED, Pools, Posterior, Prior, Steps};
 use crate::data::RowFormat;
-use crate::policy::Policy;
+use crate::policy::{Policy, Program};
 use crate::rollout::{Acting, Behaviour, Draws, Episode, Slot, Transitions};
 use crate::vector::{add_scaled, mean, standard_normals, widen};
 
@@ -52,7 +52,7 @@ impl State {
     fn write(&self, spec: &BeliefSpec, rows: &mut Vec<f32>) {
         match (&self.kalman, &spec.memory) {
             (Some(kalman), _) => rows.extend(kalman.moments().map(|&value| value as f32)),
-            (_, Memory::Pools(_)) => Pools::write(&self.numbers, spec.priors.len(), rows),
+            (_, Memory::Pools(pools)) => pools.write(&self.numbers, spec.priors.len(), rows),
             _ => rows.extend(self.numbers.iter().map(|&value| value as f32)),
         }
     }
@@ -169,6 +169,10 @@ impl Behaviour for Believing {
         self.policy.weights(task)
     }
 
+    fn program(&self, maps: &[(f32, f32)]) -> Option<Result<Program, Error>> {
+        Some(self.trace(maps))
+    }
+
     fn export(&self, task: usize, memory: &[f64]) -> Option<Policy> {
         let BeliefSpec { memory: kind, latents, .. } = &self.filter.spec;
         if let (Memory::Gru(gru), [_, ..]) = (kind, memory) {
@@ -219,7 +223,8 @@ impl<R: Rng> Episodes<'_, R> {
         for ((transition, track), state) in transitions.iter().zip(&mut self.tracks).zip(&*states) {
             let start = rows.len();
             track.is_read = transition.is_some();
-            if let Some(step) = transition {
+            if let Some(mut step) = transition {
+                step.reward = format.seen(step.reward);
                 let last_reward = track.last_reward.replace(step.reward).unwrap_or(step.reward);
                 format.write(step, last_reward, rows);
                 if let Memory::Pools(pools) = spec.memory {
@@ -288,8 +293,8 @@ impl<R: Rng + Send> Acting for Episodes<'_, R> {
                     .iter_mut()
                     .zip(row(&self.inferred.latents, slot))
                     .for_each(|(sum, latent)| *sum += latent);
-            } else if let Memory::Pools(_) = spec.memory {
-                Pools::add(numbers, &found);
+            } else if let Memory::Pools(pools) = spec.memory {
+                pools.add(numbers, &found);
             } else {
                 add_scaled(numbers, self.weight, &found);
             }

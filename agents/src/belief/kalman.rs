@@ -55,6 +55,21 @@ impl Kalman {
     }
 }
 
+/// [`Kalman::observe`] on the tape, for a stack of trials. Returns twice what that does.
+pub(super) fn define_step<'g>(
+    mean: &mut Var<'g>,
+    covariance: &mut Var<'g>,
+    target: Var<'g>,
+    features: Var<'g>,
+) -> Var<'g> {
+    let gain = features.matmul(*covariance);
+    let variance = (gain * features).row_sums() + 1.0;
+    let error = target - (*mean * features).row_sums();
+    *mean = *mean + gain * (error / variance);
+    *covariance = *covariance - gain.transpose().matmul(gain / variance);
+    variance.ln() + error.square() / variance
+}
+
 /// The negative log-likelihood of trials of so many `steps`, end to end, with each one's `w` integrated out.
 #[derive(Clone, PartialEq)]
 pub(crate) struct MarginalLikelihood {
@@ -77,12 +92,7 @@ impl Layer for MarginalLikelihood {
         let mut loss = params.graph().input(&[0.0], 1);
         for first in (0..self.steps * width).step_by(width) {
             let features = all.columns(first + 1..first + width);
-            let gain = features.matmul(covariance);
-            let variance = (gain * features).row_sums() + 1.0;
-            let error = all.columns(first..first + 1) - (mean * features).row_sums();
-            loss = loss + variance.ln() + error.square() / variance;
-            mean = mean + gain * (error / variance);
-            covariance = covariance - gain.restack([trials, size, 1]).matmul(gain / variance);
+            loss = loss + define_step(&mut mean, &mut covariance, all.columns(first..first + 1), features);
         }
         loss.restack([1, 1, trials]).sum() * 0.5
     }

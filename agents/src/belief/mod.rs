@@ -7,6 +7,7 @@ mod kalman;
 mod model;
 mod pools;
 mod prior;
+mod program;
 mod spec;
 
 use quickpaw_nn::{Bound, Var};
@@ -52,6 +53,12 @@ pub trait Belief: Send + Sync {
     #[doc(hidden)]
     fn draw<'g>(&self, _params: Bound<'g>, _memory: Var<'g>, _noise: &[&[f32]]) -> Vec<Vec<f64>> {
         vec![]
+    }
+
+    /// [`Self::infer`] for one row, wholly on the tape. Moments of named values are in their own units.
+    #[doc(hidden)]
+    fn define<'g>(&self, params: Bound<'g>, memory: Var<'g>, noise: Var<'g>) -> Posterior<'g> {
+        self.infer(params, memory, noise)
     }
 
     /// A posterior's figures on an iteration's trials, before it has learned from them.

@@ -9,7 +9,7 @@ use rand::{Rng, RngExt};
 use super::batch::Source;
 use super::filter::{Believing, Filter};
 use super::spec::WARM_UP_ITERATIONS;
-use super::{Belief, BeliefSpec, Posterior, Replay, Steps, TrainedBy, TrialBatch, Updates};
+use super::{Belief, BeliefSpec, Memory, Posterior, Replay, Steps, TrainedBy, TrialBatch, Updates};
 use crate::data::{
     Archive, Column, Labelled, Queue, ReplayBuffer, RowFormat, Sampling, StoredTrial, TrialSample,
 };
@@ -61,7 +61,13 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub fn new(belief: Arc<dyn Belief>, layout: &Layout, spaces: &Spaces, stream: Stream) -> Self {
+    pub fn new(
+        belief: Arc<dyn Belief>,
+        layout: &Layout,
+        spaces: &Spaces,
+        sees_reward: bool,
+        stream: Stream,
+    ) -> Self {
         let spec = belief.spec();
         // What the first steps of a trial earn says most, and lies near the first batch's mean however good the policy
         // gets. A mean that followed the policy would keep moving what those rewards look like.
@@ -72,7 +78,7 @@ impl Model {
             ]
         };
         let standardiser = Standardiser::pinning(spec.columns.iter().flat_map(is_pinned).collect());
-        let format = Arc::new(RowFormat::new(spaces, &spec.columns, &standardiser));
+        let format = Arc::new(RowFormat::new(spaces, &spec.columns, sees_reward, &standardiser));
         let store = match spec.replay {
             Replay::Samples { sampling, archive } => Store::Samples {
                 sampling,
@@ -80,7 +86,11 @@ impl Model {
                 archive: Archive::new(archive, sampling.rows() * format.size()),
             },
             Replay::Labelled => {
-                Store::Labelled { latest: vec![], queue: Queue::new(spec.priors.len(), format.size()) }
+                let truths = if let Memory::Pools(pools) = spec.memory { pools.truths() } else { 1 };
+                Store::Labelled {
+                    latest: vec![],
+                    queue: Queue::new(truths * spec.priors.len(), format.size()),
+                }
             }
             Replay::Whole { capacity, keep_share } => {
                 Store::Whole { keep_share, latest: vec![], buffer: ReplayBuffer::new(spaces, capacity) }
@@ -129,11 +139,8 @@ impl Model {
                 *latest = trials.iter().map(|trial| StoredTrial::new(0, trial)).collect()
             }
             Store::Labelled { latest, .. } => {
-                let label = |trial: &Vec<&Episode>| Labelled {
-                    truth: trial[0].truth.clone(),
-                    rows: trial.iter().flat_map(|episode| &episode.read).copied().collect(),
-                };
-                *latest = trials.iter().map(label).collect();
+                let Memory::Pools(pools) = self.spec.memory else { return };
+                *latest = trials.iter().flat_map(|trial| pools.labelled(trial, &mut rng)).collect();
             }
         }
     }
@@ -206,7 +213,8 @@ impl Model {
     }
 
     fn rescale(&mut self) {
-        self.format = Arc::new(RowFormat::new(&self.format.spaces, &self.spec.columns, &self.standardiser));
+        let RowFormat { spaces, sees_reward, .. } = &*self.format;
+        self.format = Arc::new(RowFormat::new(spaces, &self.spec.columns, *sees_reward, &self.standardiser));
     }
 
     /// A row of the posterior for each of `contexts`, from a few of their steps. The memory must be a sum.

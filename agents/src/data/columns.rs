@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use quickpaw_envs::{Outcome, Spaces};
+use quickpaw_nn::Var;
 
 use crate::rollout::{Episode, Standardiser, Transition, deliver};
 
@@ -47,6 +48,8 @@ impl Column {
 pub(crate) struct RowFormat {
     pub spaces: Spaces,
     columns: Vec<Column>,
+    /// Without it, every reward reads as 0.
+    pub sees_reward: bool,
     /// For each number, what is taken from it, and what it is then multiplied by.
     means: Vec<f32>,
     factors: Vec<f32>,
@@ -55,12 +58,12 @@ pub(crate) struct RowFormat {
 impl RowFormat {
     /// Standardises each number by the statistics of `standardiser`. Until that has any, the units are unknown, and
     /// every number is 0.
-    pub fn new(spaces: &Spaces, columns: &[Column], standardiser: &Standardiser) -> Self {
+    pub fn new(spaces: &Spaces, columns: &[Column], sees_reward: bool, standardiser: &Standardiser) -> Self {
         let (means, factors) = standardiser
             .maps()
             .map(|(mean, factor)| (mean, factor * standardiser.updates().min(1.0)))
             .unzip();
-        Self { spaces: spaces.clone(), columns: columns.into(), means, factors }
+        Self { spaces: spaces.clone(), columns: columns.into(), sees_reward, means, factors }
     }
 
     /// The numbers in a row.
@@ -89,12 +92,23 @@ impl RowFormat {
         }
     }
 
+    /// What [`Self::standardise`] does, on the tape.
+    pub fn standardised<'g>(&self, rows: Var<'g>) -> Var<'g> {
+        let [means, factors] = [&self.means, &self.factors].map(|row| rows.graph().input(row, row.len()));
+        ((rows - means) * factors).clamp(f64::from(-LIMIT), f64::from(LIMIT))
+    }
+
+    /// What the agent reads of a `reward`.
+    pub fn seen(&self, reward: f32) -> f32 {
+        if self.sees_reward { reward } else { 0.0 }
+    }
+
     /// Appends the row of a `transition`. At an episode's first step, `last_reward` is its own.
     pub fn write(&self, transition: Transition, last_reward: f32, rows: &mut Vec<f32>) {
         let Transition { observation, action, reward, next_observation, outcome } = transition;
         for column in &self.columns {
             match (column, self.spaces.choices) {
-                (Column::Reward, _) => rows.push(reward),
+                (Column::Reward, _) => rows.push(self.seen(reward)),
                 (Column::Observation, _) => rows.extend(observation),
                 (Column::Action, None) => rows.extend(action),
                 (Column::Action, Some(choices)) => {
@@ -103,7 +117,7 @@ impl RowFormat {
                 }
                 (Column::Change, _) => rows
                     .extend(next_observation.iter().zip(observation).map(|(after, before)| after - before)),
-                (Column::RewardChange, _) => rows.push(reward - last_reward),
+                (Column::RewardChange, _) => rows.push(self.seen(reward - last_reward)),
                 (Column::Done, _) => rows.push(f32::from(outcome != Outcome::Continues)),
             }
         }

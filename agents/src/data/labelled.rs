@@ -13,7 +13,7 @@ const MAX_NUMBERS: usize = 1 << 22;
 
 #[derive(Clone)]
 pub(crate) struct Labelled {
-    /// The `u` of each of the task's values.
+    /// The `u` of each of the task's values. Where tasks change, those after 0, 1, … rows follow each other.
     pub truth: Vec<f32>,
     /// The steps that were read.
     pub rows: Vec<f32>,

@@ -18,6 +18,8 @@ pub(crate) struct AgentConfig {
     pub hidden: Vec<usize>,
     pub activation: Activation,
     pub normalize_observations: bool,
+    /// Whether a belief or a memory reads the rewards.
+    pub sees_reward: bool,
     pub step: InnerStep,
     /// The adaptation steps in training.
     pub inner_steps: usize,
@@ -37,6 +39,7 @@ impl Default for AgentConfig {
             hidden: vec![100, 100],
             activation: Activation::Relu,
             normalize_observations: false,
+            sees_reward: true,
             step,
             inner_steps: 1,
             eval_lr: None,
@@ -62,6 +65,8 @@ impl AgentConfig {
             normalize_observations: table
                 .network()
                 .flag("normalize_observations", self.normalize_observations)?,
+            sees_reward: (table.optional("sees_reward", |table, key| table.network().flag(key, true))?)
+                .unwrap_or(self.sees_reward),
             step: InnerStep {
                 rate: table.number("inner_lr", self.step.rate, 0.0..=100.0)?,
                 objective: table.choice("inner_objective", Some(self.step.objective), &OBJECTIVES)?,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quickpaw_envs::Error;
+use quickpaw_envs::{Error, Task};
 use quickpaw_nn::Layout;
 use rand::RngExt;
 
@@ -13,7 +13,7 @@ use crate::belief::{Belief, BeliefSpec, Memory, Model, Pools, Prior, Replay, Tra
 use crate::data::{Column, Queue, ReplayBuffer};
 use crate::optim::Diagnostics;
 use crate::policy::Network;
-use crate::rollout::{Actor, Behaviour, Collector, Episode, Pooling, Role, Trials};
+use crate::rollout::{Actor, Behaviour, Collector, Episode, Label, Pooling, Role, Trials};
 use crate::tensors::{Loader, Saver, Tensors};
 
 /// The bytes that a row of a minibatch takes for each unit that it passes through.
@@ -71,8 +71,14 @@ impl BeliefConfig {
 
 impl MethodConfig for BeliefConfig {
     fn agent(&self, learner: Learner) -> Box<dyn Agent> {
-        let model =
-            Model::new(self.belief.clone(), &self.layout, &learner.spaces, learner.stream.named("model"));
+        let sees_reward = learner.settings.agent.sees_reward;
+        let model = Model::new(
+            self.belief.clone(),
+            &self.layout,
+            &learner.spaces,
+            sees_reward,
+            learner.stream.named("model"),
+        );
         let algorithm: Box<dyn Algorithm> = match learner.settings.optimizer {
             Sac => Box::new(OffPolicy::new(&learner)),
             Trpo | Ppo => Box::new(OnPolicy::new(&learner, Some(&self.spec))),
@@ -105,6 +111,14 @@ impl MethodConfig for BeliefConfig {
 
     fn explores(&self) -> bool {
         self.spec.explores
+    }
+
+    fn forgets(&self) -> bool {
+        self.spec.within_episode
+            && matches!(
+                self.spec.memory,
+                Memory::Gru(_) | Memory::Pools(crate::belief::Pools { forgets: true, .. })
+            )
     }
 
     fn trains_through_time(&self) -> bool {
@@ -207,23 +221,25 @@ impl BeliefAgent {
         let stream = collector.stream(0).named("sample");
         let mut rng = stream.rng();
         let tasks = collector.tasks();
-        let mut truths = vec![Vec::new(); tasks];
-        for (task, truth) in truths.iter_mut().enumerate() {
-            for prior in priors {
-                truth.push(prior.cdf(collector.task(task).value(&prior.name)?, rng.random()));
-            }
-        }
-        let told_share = if *explores { TOLD_SHARE * (1.0 - 2.0 * collector.progress) } else { 0.0 };
+        let mut label = |from: usize, task: &Task| {
+            let u = |prior: &Prior| Ok(prior.cdf(task.value(&prior.name)?, rng.random()));
+            let truth: Vec<f32> = priors.iter().map(u).collect::<Result<_, Error>>()?;
+            let code = priors.iter().zip(&truth).flat_map(|(prior, &u)| prior.code(u)).collect();
+            Ok::<_, Error>(Label { from, truth, code })
+        };
+        let firsts: Vec<_> =
+            (0..tasks).map(|task| label(0, collector.task(task))).collect::<Result<_, _>>()?;
+        let can_tell = *explores && collector.spaces().task_changes == 0.0;
+        let told_share = if can_tell { TOLD_SHARE * (1.0 - 2.0 * collector.progress) } else { 0.0 };
         let [told, quiet] = [told_share, QUIET_SHARE].map(|share| (share * tasks as f64) as usize);
         collector.roles = [vec![Role::Told; told], vec![Role::Quiet; quiet]].concat();
-        let memory = |task: usize| Vec::from_iter((task < told).then(|| Pools::told(&truths[task])));
+        let memory = |task: usize| Vec::from_iter((task < told).then(|| Pools::told(&firsts[task].truth)));
         let actor = prior.remembering((0..tasks).map(memory).collect());
         let mut trials = collector.run_trials(actor, self.learner.settings.agent.inner_steps)?;
-        for (batch, truth) in trials.rounds.iter_mut().flat_map(|round| round.iter_mut().zip(&truths)) {
+        for (batch, first) in trials.rounds.iter_mut().flat_map(|round| round.iter_mut().zip(&firsts)) {
             for episode in batch {
-                episode.truth_code =
-                    priors.iter().zip(truth).flat_map(|(prior, &u)| Prior::code(prior, u)).collect();
-                episode.truth.clone_from(truth);
+                let later = episode.changes.iter().map(|(from, task)| label(*from, task));
+                episode.labels = [Ok(first.clone())].into_iter().chain(later).collect::<Result<_, _>>()?;
             }
         }
         // From the actions of a policy that was told, a posterior could read the truth.

@@ -94,6 +94,11 @@ pub(crate) trait MethodConfig: Send + Sync {
         false
     }
 
+    /// Whether it can let go of a task that has changed.
+    fn forgets(&self) -> bool {
+        matches!(self.adapts(), Adapts::Never | Adapts::Unknown)
+    }
+
     /// Whether PPO trains its memory, through a value network that it cannot do without.
     fn trains_through_time(&self) -> bool {
         false

@@ -78,10 +78,27 @@ impl Bruno {
     }
 }
 
+/// The number that is modelled: the reward or, where that is not seen, the sum of the observation's changes.
+pub(super) fn outcomes<'g>(steps: &Steps<'g>) -> Var<'g> {
+    if steps.has_rewards() {
+        return steps.get(&[Column::Reward]);
+    }
+    let changes = steps.get(&[Column::Change]);
+    changes.row_sums() * (changes.shape()[1] as f64).sqrt().recip()
+}
+
+/// What that is modelled from, which must not give it away.
+pub(super) fn labels<'g>(steps: &Steps<'g>) -> Var<'g> {
+    if steps.has_rewards() {
+        return steps.get(&LABEL);
+    }
+    Var::concat(&[steps.get(&LABEL[..2]), steps.get(&[Column::Change]) * 0.0])
+}
+
 /// `x` is the reward, padded with noise: the flow cannot flip one number, so that a high reward may mean one task
 /// here and another there.
 fn padded_rewards<'g>(steps: &Steps<'g>) -> Var<'g> {
-    Var::concat(&[steps.get(&[Column::Reward]), steps.padding.expect("the spec asks for it")])
+    Var::concat(&[outcomes(steps), steps.padding.expect("the spec asks for it")])
 }
 
 impl Belief for Bruno {
@@ -99,7 +116,7 @@ impl Belief for Bruno {
 
     /// 1, and `z − μ`.
     fn evidence<'g>(&self, params: Bound<'g>, steps: Steps<'g>) -> Var<'g> {
-        let latents = self.model.encode(params, padded_rewards(&steps), steps.get(&LABEL), drop);
+        let latents = self.model.encode(params, padded_rewards(&steps), labels(&steps), drop);
         let ones = params.graph().input(&vec![1.0; latents.shape()[0]], 1);
         Var::concat(&[ones, latents - params.weights(self.model.means)])
     }
@@ -119,7 +136,7 @@ impl Belief for Bruno {
     fn loss<'g>(&self, params: Bound<'g>, batch: &mut TrialBatch<'_, 'g>) -> Var<'g> {
         let steps = batch.draw(SEQUENCE);
         let given: Vec<_> = (0..batch.trials()).map(|_| batch.rng.random_range(0..=MOST_GIVEN)).collect();
-        -self.model.log_likelihood(params, padded_rewards(&steps), steps.get(&LABEL), &given)
+        -self.model.log_likelihood(params, padded_rewards(&steps), labels(&steps), &given)
     }
 
     fn updates(&self, iteration: usize) -> Updates {

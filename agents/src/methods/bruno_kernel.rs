@@ -13,7 +13,7 @@
 use quickpaw_envs::Spaces;
 use quickpaw_nn::{Bound, Layout, Mlp, Var};
 
-use super::bruno::LABEL;
+use super::bruno::{LABEL, labels, outcomes};
 use crate::belief::{
     Belief, BeliefSpec, MarginalLikelihood, Memory, ModelSchedule, Normal, Posterior, Replay, Steps,
     TrialBatch, Updates,
@@ -46,9 +46,9 @@ impl Kernel {
 
     /// Each step's `[r − m, ψ] / s`, and its `s`.
     fn whiten<'g>(&self, params: Bound<'g>, steps: &Steps<'g>) -> (Var<'g>, Var<'g>) {
-        let outputs = self.network.apply(params, steps.get(&LABEL));
+        let outputs = self.network.apply(params, labels(steps));
         let noise = outputs.columns(1..2).exp() + MIN_NOISE;
-        let residuals = steps.get(&[Column::Reward]) - outputs.columns(0..1);
+        let residuals = outcomes(steps) - outputs.columns(0..1);
         (Var::concat(&[residuals, outputs.columns(2..2 + self.features)]) / noise, noise)
     }
 }

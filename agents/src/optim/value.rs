@@ -255,7 +255,7 @@ impl ValueNetwork {
                     &mut rows[start..][..last.len()],
                 );
             }
-            rows.extend_from_slice(&episode.truth_code);
+            rows.extend_from_slice(episode.label(step).map_or(&[], |label| &label.code));
             let time = step as f32 / horizon as f32;
             rows.push(match (bootstrap, knows_horizon) {
                 // The episode is treated as endless, so the time tells nothing.

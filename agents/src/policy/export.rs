@@ -1,9 +1,9 @@
 //! A policy on its own, outside any training run.
 
 use quickpaw_envs::{Error, Spaces};
-use quickpaw_nn::{Activation, Init, Layout, Params, View};
+use quickpaw_nn::{Activation, Init, Layout, Params, Trace, View};
 
-use super::{ActionKind, Network, categorical};
+use super::{ActionKind, Network, Port, Program, categorical, deliver_on_tape};
 use crate::tensors::{Loader, Saver, Tensor, Tensors};
 use crate::vector::{add_scaled, narrow, storable};
 
@@ -110,6 +110,30 @@ impl Policy {
         };
         let clip = |(action, &(low, high)): (f32, &(f32, f32))| action.max(low).min(high);
         Ok(outputs.iter().zip(self.stretches()).map(squash).zip(&self.action_bounds).map(clip).collect())
+    }
+
+    /// What [`Self::act`] does.
+    #[doc(hidden)]
+    pub fn program(&self) -> Program {
+        let Network { mlp, actions, layout, .. } = &self.network;
+        let is_discrete = *actions == ActionKind::Discrete;
+        let size = self.network.input_size();
+        let trace = Trace::record(&[size], |inputs| {
+            let graph = inputs[0].graph();
+            let mut outputs = mlp.apply(graph.bind_frozen(&Params::new(layout, &self.weights)), inputs[0]);
+            if self.is_squashed {
+                let [offset, scale] =
+                    [0, 1].map(|part| Vec::from_iter(self.stretches().map(|own| own[part])));
+                outputs =
+                    outputs.tanh() * graph.input(&scale, scale.len()) + graph.input(&offset, offset.len());
+            }
+            vec![deliver_on_tape(outputs, &self.action_bounds, is_discrete).action]
+        });
+        Program {
+            trace: trace.expect("a perceptron stays on the tape"),
+            inputs: vec![Port::Row("observation", size)],
+            outputs: vec![Port::action(self.network.action_size(), is_discrete)],
+        }
     }
 
     /// The nonlinearity after every layer but the last.

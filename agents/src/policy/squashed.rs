@@ -16,11 +16,11 @@ pub(crate) fn spread_output(std: f64) -> f64 {
 
 /// For each dimension, the `(offset, factor)` from ±1 to what an episode records as drawn.
 pub(crate) fn stretches(spaces: &Spaces) -> Vec<(f32, f32)> {
-    let stretch = |&(low, high): &(f32, f32)| match spaces.scales_actions {
-        true => (0.0, 1.0),
-        false => (low / 2.0 + high / 2.0, high / 2.0 - low / 2.0),
+    let stretch = |(&(low, high), (offset, factor)): (&(f32, f32), (f32, f32))| match factor > 0.0 {
+        true => ((low / 2.0 + high / 2.0 - offset) / factor, (high / 2.0 - low / 2.0) / factor),
+        false => (0.0, 1.0),
     };
-    spaces.action_bounds.iter().map(stretch).collect()
+    spaces.action_bounds.iter().zip(spaces.action_scales()).map(stretch).collect()
 }
 
 /// A row of actions within ±1 for each row of a network's outputs.

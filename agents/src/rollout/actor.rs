@@ -6,7 +6,7 @@ use std::sync::Arc;
 use quickpaw_envs::{Error, Spaces, Stream};
 
 use super::{Behaviour, Draws, Episode, Follower, Slot, Standardiser};
-use crate::policy::Policy;
+use crate::policy::{Policy, Program};
 
 /// An immutable policy for each task of a [`crate::Collector`].
 #[derive(Clone)]
@@ -86,6 +86,13 @@ impl Actor {
             all.extend((is_due.next() == Some(true)).then(|| acting.posterior(0, count)))
         });
         all
+    }
+
+    /// The agent in a new task, as a program that goes on adapting, if it has a belief or a memory.
+    #[doc(hidden)]
+    pub fn program(&self, spaces: &Spaces) -> Option<Result<Program, Error>> {
+        let identity = Standardiser::new(spaces.observation_size);
+        self.behaviour.program(&Vec::from_iter(self.normaliser.as_deref().unwrap_or(&identity).maps()))
     }
 
     /// One task's policy as a plain network from the environment's observations to its actions: at

@@ -1,9 +1,10 @@
 //! What the rollout workers ask of an agent.
 
-use quickpaw_envs::{Outcome, Spaces, Step, Stream};
+use quickpaw_envs::{Error, Outcome, Spaces, Step, Stream};
+use quickpaw_nn::Var;
 
 use super::{Draws, Episode};
-use crate::policy::Policy;
+use crate::policy::{Policy, Program};
 
 /// A way of acting in every task, at frozen parameters. All workers share it.
 pub trait Behaviour: Send + Sync {
@@ -26,6 +27,18 @@ pub trait Behaviour: Send + Sync {
     /// One task's policy as a plain network, with its memory held at `memory`, if it can be one.
     /// The [`crate::Actor`] then gives it the environment's units and bounds.
     fn export(&self, _task: usize, _memory: &[f64]) -> Option<Policy> {
+        None
+    }
+
+    /// On the tape, the likeliest draw or the logits for a row of `inputs`, if one network serves all tasks.
+    #[doc(hidden)]
+    fn define<'g>(&self, _inputs: Var<'g>) -> Option<Var<'g>> {
+        None
+    }
+
+    /// The agent with its memory as a state, if it has one. `maps` standardise its observations.
+    #[doc(hidden)]
+    fn program(&self, _maps: &[(f32, f32)]) -> Option<Result<Program, Error>> {
         None
     }
 }

@@ -6,7 +6,7 @@ use super::{Behaviour, Episode, Slot, Standardiser, Transitions};
 
 /// Turns what a policy drew into what the environment gets.
 pub(crate) fn deliver(spaces: &Spaces, actions: &mut [f32]) {
-    if spaces.scales_actions || spaces.choices.is_some() {
+    if spaces.scales_actions || spaces.choices.is_some() || !spaces.action_centres.is_empty() {
         for (action, (offset, factor)) in actions.iter_mut().zip(spaces.action_scales().cycle()) {
             *action = offset + factor * *action;
         }
@@ -82,6 +82,7 @@ impl Chunk<'_> {
                 observations[slot * spaces.observation_size..][..spaces.observation_size].into();
             episode.info = env.info(slot)?;
             acting.finish(slot, episode);
+            episode.changes = env.changes(slot).into();
             // Only an agent that remembers has read the last observation.
             if !episode.memory.is_empty() {
                 require_finite("the environment's observation", &episode.last_observation, slot, episode)?;

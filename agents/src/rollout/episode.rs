@@ -2,7 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use quickpaw_envs::{Outcome, Spaces};
+use quickpaw_envs::{Outcome, Spaces, Task};
+
+/// The task from some step of an episode on, as a posterior's training has it.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Label {
+    pub from: usize,
+    /// The `u` of its values, and their codes.
+    pub truth: Vec<f32>,
+    pub code: Vec<f32>,
+}
 
 /// One episode, a row per step.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -32,9 +41,10 @@ pub struct Episode {
     pub(crate) beliefs: Option<Vec<f32>>,
     /// The rows that a posterior has read.
     pub(crate) read: Vec<f32>,
-    /// The `u` of the task's values, and their codes. Training adds them once the episode has ended.
-    pub(crate) truth: Vec<f32>,
-    pub(crate) truth_code: Vec<f32>,
+    /// The tasks that it changed to, each with the steps that it had taken by then. Like the labels, they are added
+    /// once it has ended.
+    pub(crate) changes: Vec<(usize, Task)>,
+    pub(crate) labels: Vec<Label>,
 }
 
 impl Episode {
@@ -54,6 +64,16 @@ impl Episode {
     pub fn beliefs(&self) -> Vec<&[f32]> {
         let steps = self.rewards.len().max(1);
         self.beliefs.iter().flat_map(|beliefs| beliefs.chunks(beliefs.len().div_ceil(steps))).collect()
+    }
+
+    /// The task in force at a `step`, if the episode started in `first`.
+    #[doc(hidden)]
+    pub fn task_at<'a>(&'a self, step: usize, first: &'a Task) -> &'a Task {
+        self.changes.iter().rfind(|(from, _)| *from <= step).map_or(first, |(_, task)| task)
+    }
+
+    pub(crate) fn label(&self, step: usize) -> Option<&Label> {
+        self.labels[..self.labels.partition_point(|label| label.from <= step)].last()
     }
 
     /// Whether the environment truncated it before the horizon.
@@ -80,6 +100,12 @@ impl Episode {
     /// The episodes of a `trial` as one, for returns that span them all.
     pub(crate) fn joined(trial: &[&Self]) -> Self {
         let join = |field: fn(&Self) -> &[f32]| trial.iter().flat_map(|one| field(one)).copied().collect();
+        let mut labels = Vec::new();
+        let mut start = 0;
+        for one in trial {
+            labels.extend(one.labels.iter().map(|own| Label { from: start + own.from, ..own.clone() }));
+            start += one.rewards.len();
+        }
         Self {
             observations: join(|one| &one.observations),
             actions: join(|one| &one.actions),
@@ -87,7 +113,7 @@ impl Episode {
             inputs: Some(join(Self::inputs)),
             outputs: join(|one| &one.outputs),
             log_std: trial[0].log_std.clone(),
-            truth_code: trial[0].truth_code.clone(),
+            labels,
             outcome: Outcome::Terminated,
             ..Self::default()
         }

@@ -16,6 +16,7 @@ pub(crate) use self::chunk::deliver;
 pub use self::collector::Collector;
 pub(crate) use self::collector::{MAX_EPISODES, Normaliser, Recorded, Role};
 pub use self::draws::Draws;
+pub(crate) use self::episode::Label;
 pub use self::episode::{Episode, is_success, mean_info};
 pub(crate) use self::follower::Follower;
 pub(crate) use self::standardiser::{ColumnSums, Standardiser};

@@ -97,7 +97,31 @@ impl EngineKind {
                 geoms[0].name, geoms[1].name
             ))
         };
-        robot.warnings.iter().cloned().chain(robot.pairs.iter().filter_map(of_pair)).collect()
+        let is_ball = |geom: &&Geom| geom.shape.radius() > 0.0 && !geom.shape.is_rod();
+        let mut on_terrain =
+            robot.geoms.iter().filter(|geom| robot.terrain.is_some() && geom.on_ground.is_some());
+        let on_terrain = on_terrain.find(|geom| !is_ball(geom)).map(|geom| {
+            format!("a geom such as {} meets the height field only with its ends, corners or rim", geom.name)
+        });
+        robot
+            .warnings
+            .iter()
+            .cloned()
+            .chain(on_terrain)
+            .chain(robot.pairs.iter().filter_map(of_pair))
+            .collect()
+    }
+
+    /// Refuses a `robot` that this engine cannot move.
+    pub fn require_fit(self, robot: &Robot) -> Result<(), Error> {
+        let mesh = robot.geoms.iter().find(|geom| geom.hull.is_some());
+        let what = mesh.map(|geom| format!("the geom {} is a mesh", geom.name));
+        match what.or(robot.terrain.as_ref().map(|_| "the ground is a height field".into())) {
+            Some(what) if self == Self::Simd => Err(Error::Input(format!(
+                "{what}, which the simd engine cannot let touch: use the rapier engine"
+            ))),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -106,5 +130,6 @@ fn is_planar(robot: &Robot) -> bool {
     // For a capsule on the ground, MuJoCo turns the friction pyramid along it.
     let is_oblique = |geom: &Geom| matches!(geom.shape, Shape::Capsule { ends: [a, b], .. } if (a - b).y.abs().min((a - b).xz().norm()) > 1e-6);
     robot.links.iter().all(|link| link.joint.is_planar())
+        && !robot.has_cones()
         && !robot.geoms.iter().any(|geom| geom.link.is_some() && geom.on_ground.is_some() && is_oblique(geom))
 }

@@ -24,6 +24,8 @@ pub(crate) struct State {
     pub centre: [f64; 3],
     /// The velocity of that centre.
     pub centre_velocity: [f64; 3],
+    /// If the robot senses contacts, whether each geom touches anything. The last ones are left out if they never can.
+    pub touching: Vec<bool>,
 }
 
 impl State {
@@ -36,6 +38,9 @@ impl State {
 pub(crate) trait Engine: Send {
     /// Puts `slot` at a state, and forgets everything that happened there before.
     fn place(&mut self, slot: usize, qpos: &[f64], qvel: &[f64], scales: Scales);
+
+    /// Gives `slot`, which must have been placed, other `scales` from its next step on.
+    fn rescale(&mut self, slot: usize, scales: Scales);
 
     /// Holds `controls`, a row per slot from slot 0 on, for `substeps` time steps. Slots without a
     /// row are left in no particular state.

@@ -124,7 +124,7 @@ fn scales_act_as_a_robot_built_that_way_would() {
             final_velocities(
                 kind,
                 &Robot::cheetah(),
-                Scales { mass: 1.7, friction, motor: 0.8, variant: None },
+                Scales { mass: 1.7, friction, motor: 0.8, ..Scales::NONE },
             )
         };
         assert!(
@@ -168,7 +168,11 @@ const JUMBLE: &str = r#"<mujoco><option timestep="0.004" integrator="implicitfas
 fn an_episode_keeps_its_bits_among_neighbours_that_fall_and_retire() {
     const SLOTS: usize = 20;
     let scales = |slot| Scales { friction: 1.0 + slot as f64 / 100.0, ..Scales::NONE };
-    for (robot, kind) in [ANT, HUMANOID, HOPPER, JUMBLE]
+    let cones = ANT
+        .replace("<option ", "<option cone='elliptic' impratio='10' ")
+        .replace("condim=\"3\"", "condim='6'");
+    assert!(Robot::built_in(&cones).has_cones());
+    for (robot, kind) in [ANT, HUMANOID, HOPPER, JUMBLE, &cones]
         .map(Robot::built_in)
         .iter()
         .flat_map(|robot| EXACT.map(|kind| (robot, kind)))

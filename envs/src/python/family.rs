@@ -151,7 +151,7 @@ fn changed_spaces() -> Error {
 
 /// Reads `[env.task]`, which may name only values that the environment's tasks have.
 fn read_redrawn(env: &mut Settings, guide: &Arc<Guide>) -> Result<Tasks, Error> {
-    let redrawn = Tasks::read_open(env, vec![])?;
+    let redrawn = Tasks::read_open(env, "task", vec![])?;
     let mut task = Task { values: guide.values(0)?, ..Task::new(0) };
     for (name, least) in redrawn.least() {
         task.set(&name, least).map_err(|cause| Error::Input(format!("`env.task.{name}`: {cause}")))?;

@@ -73,7 +73,7 @@ pub(super) fn read_unopened(env: &mut Settings) -> Result<Box<dyn Family>, Error
     let stated = env.peek("horizon").and_then(toml::Value::as_integer).unwrap_or(1);
     let horizon = env.horizon(stated as usize)?;
     if env.has("task") {
-        Tasks::read_open(env, vec![])?;
+        Tasks::read_open(env, "task", vec![])?;
     }
     let spaces = Spaces::new(1, vec![(-1.0, 1.0)], horizon);
     Ok(Box::new(Unopened { source, spaces }))

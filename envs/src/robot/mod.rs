@@ -5,6 +5,7 @@
 
 mod energy;
 mod fluid;
+mod hull;
 mod inertia;
 mod mjcf;
 mod mobility;
@@ -13,19 +14,24 @@ mod pose;
 mod shape;
 mod side_view;
 mod surface;
+mod terrain;
 mod variation;
+
+use std::sync::Arc;
 
 use nalgebra::{UnitQuaternion, UnitVector3, Vector3};
 
 pub(crate) use self::fluid::{Drag, Fluid};
+pub(crate) use self::hull::Hull;
 pub(crate) use self::inertia::{Body, Inertia};
 pub(crate) use self::mjcf::{Keyframe, RobotFile};
 pub(crate) use self::mobility::Mobility;
 pub(crate) use self::motor::Motor;
-pub(crate) use self::pose::quaternion;
+pub(crate) use self::pose::{Twist, quaternion};
 pub(crate) use self::shape::Shape;
 pub(crate) use self::side_view::SideView;
 pub(crate) use self::surface::{Friction, Gains, LEAST_PYRAMID_FRICTION, Softness, Surface};
+pub(crate) use self::terrain::Terrain;
 pub(crate) use self::variation::{Quantity, Scales};
 
 /// The range of what has no bounds.
@@ -48,6 +54,15 @@ pub(crate) struct Robot {
     pub frictions: Vec<Friction>,
     /// The height of the ground, if there is any.
     pub ground: Option<f64>,
+    /// What rises from that height, unless the ground is a plane.
+    pub terrain: Option<Arc<Terrain>>,
+    /// Whether friction cones are round, and not pyramids.
+    pub is_elliptic: bool,
+    /// How many times stiffer friction is than a contact's push.
+    pub impratio: f64,
+    /// Whether an engine is to tell which geoms touch.
+    pub senses_contacts: bool,
+    pub sites: Vec<Site>,
     /// The geoms that can touch each other.
     pub pairs: Vec<GeomPair>,
     /// MuJoCo's flag: whether a cylinder can touch another geom at several points.
@@ -83,6 +98,16 @@ pub(crate) struct Root {
     pub link: usize,
     /// The body's origin in that link.
     pub origin: Vector3<f64>,
+    /// The body's axes in that link.
+    pub orientation: UnitQuaternion<f64>,
+}
+
+/// A named point of a link, or of the world.
+#[derive(Debug, Clone)]
+pub(crate) struct Site {
+    pub name: String,
+    pub link: Option<usize>,
+    pub position: Vector3<f64>,
 }
 
 /// Two geoms that can touch each other.
@@ -145,11 +170,20 @@ pub(crate) struct Geom {
     pub name: String,
     /// The link that carries the geom. Without one, it is fixed in the world.
     pub link: Option<usize>,
+    /// For a mesh, the box around it.
     pub shape: Shape,
+    pub hull: Option<Arc<Hull>>,
     /// The centre of mass of its MJCF body, where MuJoCo measures how heavy a contact is.
     pub body_centre: Vector3<f64>,
     /// The geom's contact with the ground, if they can touch.
     pub on_ground: Option<Surface>,
+}
+
+impl Geom {
+    /// Its name in the file, if it has one.
+    pub fn own_name(&self) -> Option<&str> {
+        self.name.strip_prefix('`')?.strip_suffix('`')
+    }
 }
 
 impl Joint {
@@ -223,6 +257,15 @@ impl Robot {
         on_ground.chain(self.pairs.iter().map(|pair| pair.surface))
     }
 
+    /// Whether some contact is more than a square pyramid on a plane or between two geoms.
+    pub fn has_cones(&self) -> bool {
+        let is_cone = |surface: Surface| {
+            surface.friction.is_some()
+                && (self.is_elliptic || surface.dimensions > 3 || surface.sideways.is_some())
+        };
+        self.terrain.is_some() || self.surfaces().any(is_cone)
+    }
+
     /// Along how many of the world's x and y its first coordinates move it all with no effect, so that an
     /// engine may keep the distance from the origin out of its `f32` numbers.
     pub fn travelling_axes(&self) -> usize {
@@ -238,7 +281,7 @@ impl Robot {
             })
         };
         match &self.links[0] {
-            _ if !is_alone => 0,
+            _ if !is_alone || self.terrain.is_some() => 0,
             first if first.joint.is_free() => 2,
             first => (0..if first.inertia.mass == 0.0 { 2 } else { 1 }).take_while(glides).count(),
         }

@@ -3,6 +3,8 @@
 /// MuJoCo's actuator on a joint, with a fixed gain and an affine bias.
 #[derive(Debug, Clone)]
 pub(crate) struct Motor {
+    /// Its own name, or else its joint's.
+    pub name: String,
     pub link: usize,
     /// The joint's force per unit of the motor's, and the motor's length per unit of `qpos`.
     pub gear: f64,

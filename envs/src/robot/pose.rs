@@ -10,6 +10,13 @@ pub(crate) fn quaternion(numbers: &[f64]) -> UnitQuaternion<f64> {
     UnitQuaternion::try_new(Quaternion::new(w, x, y, z), 1e-12).unwrap_or_default()
 }
 
+/// The velocity of a link's origin, and its angular velocity, both in the world's frame.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Twist {
+    pub linear: Vector3<f64>,
+    pub angular: Vector3<f64>,
+}
+
 impl super::Joint {
     /// A free joint's orientation in `qpos`.
     pub fn orientation(&self, qpos: &[f64]) -> UnitQuaternion<f64> {
@@ -27,6 +34,21 @@ impl Robot {
             _ => vec![link.joint.reference],
         };
         self.links.iter().flat_map(of_link).collect()
+    }
+
+    /// What each number of `qpos` is called, and each of `qvel`: as a formula would, or else by its place.
+    pub fn coordinate_names(&self) -> [Vec<String>; 2] {
+        let mut names = [vec![], vec![]];
+        for joint in self.links.iter().map(|link| &link.joint) {
+            for (own, (vector, count)) in names.iter_mut().zip([("qpos", joint.nq()), ("qvel", joint.nv())]) {
+                let name = |at: usize| match count == 1 && !joint.name.is_empty() {
+                    true => format!("{vector}('{}')", joint.name),
+                    false => format!("{vector}[{at}]"),
+                };
+                own.extend((own.len()..own.len() + count).map(name));
+            }
+        }
+        names
     }
 
     /// The indices in `qpos` that say where on the ground the root is.
@@ -56,7 +78,7 @@ impl Robot {
 
     /// The pose of each link in the world.
     pub fn poses(&self, qpos: &[f64]) -> Vec<Isometry3<f64>> {
-        let mut poses: Vec<Isometry3<f64>> = Vec::new();
+        let mut poses: Vec<Isometry3<f64>> = Vec::with_capacity(self.links.len());
         for super::Link { parent, origin, joint, .. } in &self.links {
             let base =
                 parent.map_or(Isometry3::identity(), |parent| poses[parent]) * Translation3::from(*origin);
@@ -71,6 +93,29 @@ impl Robot {
             });
         }
         poses
+    }
+
+    /// The twist of each link, which has these `poses`.
+    pub fn twists(&self, poses: &[Isometry3<f64>], qpos: &[f64], qvel: &[f64]) -> Vec<Twist> {
+        let mut twists: Vec<Twist> = Vec::with_capacity(poses.len());
+        for (super::Link { parent, joint, .. }, pose) in self.links.iter().zip(poses) {
+            let rates = &qvel[joint.velocity_index..][..joint.nv()];
+            let mut twist = parent.map_or(Twist::default(), |parent| {
+                let Twist { linear, angular } = twists[parent];
+                let arm = pose.translation.vector - poses[parent].translation.vector;
+                Twist { linear: linear + angular.cross(&arm), angular }
+            });
+            match joint.kind {
+                JointKind::Hinge => twist.angular += pose * *joint.axis * rates[0],
+                JointKind::Slide => twist.linear += pose * *joint.axis * rates[0],
+                JointKind::Free(_) => {
+                    twist.linear = Vector3::from_row_slice(&rates[..3]);
+                    twist.angular = joint.orientation(qpos) * Vector3::from_row_slice(&rates[3..]);
+                }
+            }
+            twists.push(twist);
+        }
+        twists
     }
 }
 

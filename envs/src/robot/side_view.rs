@@ -5,6 +5,10 @@ use nalgebra::{Isometry3, Point3, Vector3};
 use super::{Robot, Shape};
 use crate::{Face, Segment};
 
+/// How thick a height field is drawn, and how far to each side of the robot, in metres.
+const PROFILE_RADIUS: f64 = 0.003;
+const PROFILE_REACH: f64 = 1.0;
+
 /// The geoms of a robot, projected onto the x–z plane.
 pub(crate) struct SideView {
     pub segments: Vec<Segment>,
@@ -29,6 +33,19 @@ impl Robot {
         })
     }
 
+    /// The height field under a `root`, as a line of thin capsules, with its heights times `roughness`.
+    pub fn terrain_profile(&self, root: [f64; 3], roughness: f64) -> Vec<Segment> {
+        let Some(terrain) = &self.terrain else { return vec![] };
+        let Some(row) = terrain.cells(1, root[1], 0.0).next() else { return vec![] };
+        let piece = |column| Segment {
+            ends: [column, column + 1].map(|at| terrain.point(at, row)).map(|[x, _, z]| [x, roughness * z]),
+            depths: [root[1]; 2],
+            radius: PROFILE_RADIUS,
+            body: 0,
+        };
+        terrain.cells(0, root[0], PROFILE_REACH).map(piece).collect()
+    }
+
     /// Every geom at `qpos`, seen from the side.
     pub fn side_view(&self, qpos: &[f64]) -> SideView {
         let poses = self.poses(qpos);
@@ -44,8 +61,11 @@ impl Robot {
             if let Shape::Capsule { ends, radius } = geom.shape {
                 segments.push(Segment { ends: ends.map(seen), depths: ends.map(depth), radius, body });
             }
-            let own = geom.shape.faces().into_iter();
-            faces.extend(own.map(|corners| Face {
+            let own = match (&geom.hull, geom.shape) {
+                (Some(hull), Shape::Box { pose, .. }) => hull.triangles(pose),
+                (_, shape) => shape.faces(),
+            };
+            faces.extend(own.into_iter().map(|corners| Face {
                 corners: corners.map(seen),
                 depths: corners.map(depth),
                 body,

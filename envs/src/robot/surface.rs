@@ -24,6 +24,12 @@ pub(crate) struct Surface {
     pub friction: Option<f64>,
     /// It is the larger of these two of the robot's frictions.
     pub friction_sources: [usize; 2],
+    /// MuJoCo's `condim`: with 4 friction also resists spinning, and with 6 rolling.
+    pub dimensions: usize,
+    /// The sliding friction along the second tangent, if a `<pair>` gives that another.
+    pub sideways: Option<f64>,
+    /// The friction against turns about the normal and about each tangent, in metres.
+    pub turning: [f64; 3],
     /// The distance at which the contact starts to push.
     pub margin: f64,
     pub softness: Softness,

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use nalgebra::{Rotation3, Vector3};
+
 use super::{Inertia, Robot};
 
 /// How a task changes the physics.
@@ -11,13 +13,38 @@ pub(crate) struct Scales {
     /// The factor of masses, inertias and armatures.
     pub mass: f64,
     pub friction: f64,
+    /// That of the force of all motors, and that of each one's, if they have any.
     pub motor: f64,
+    pub motors: Vec<f64>,
+    pub gravity: f64,
+    /// How steeply the ground rises along x, in radians. The world's axes follow it, so this turns gravity.
+    pub slope: f64,
+    /// The factor of a height field's heights.
+    pub roughness: f64,
     /// What those factors apply to, if single parts are [varied](Robot::varied) too.
     pub variant: Option<Arc<Robot>>,
 }
 
 impl Scales {
-    pub const NONE: Self = Self { mass: 1.0, friction: 1.0, motor: 1.0, variant: None };
+    pub const NONE: Self = Self {
+        mass: 1.0,
+        friction: 1.0,
+        motor: 1.0,
+        motors: vec![],
+        gravity: 1.0,
+        slope: 0.0,
+        roughness: 1.0,
+        variant: None,
+    };
+
+    /// The factor of one motor's force, beside that of all.
+    pub fn of_motor(&self, motor: usize) -> f64 {
+        self.motors.get(motor).copied().unwrap_or(1.0)
+    }
+
+    pub fn gravity(&self, robot: &Robot) -> Vector3<f64> {
+        Rotation3::from_axis_angle(&Vector3::y_axis(), self.slope) * robot.gravity * self.gravity
+    }
 }
 
 /// One number of a robot that a task can multiply.
@@ -38,11 +65,15 @@ pub(crate) enum Quantity {
     Damping {
         link: usize,
     },
+    /// A motor's force, which [`Scales`] holds.
+    Motor {
+        motor: usize,
+    },
 }
 
 impl Quantity {
     /// The words for the kinds of quantity.
-    pub const KINDS: [&str; 4] = ["mass", "inertia", "friction", "damping"];
+    pub const KINDS: [&str; 5] = ["mass", "inertia", "friction", "damping", "motor"];
 
     pub fn kind(self) -> &'static str {
         Self::KINDS[match self {
@@ -50,6 +81,7 @@ impl Quantity {
             Self::Inertia { .. } => 1,
             Self::Friction { .. } => 2,
             Self::Damping { .. } => 3,
+            Self::Motor { .. } => 4,
         }]
     }
 
@@ -65,6 +97,7 @@ impl Quantity {
                 "" => format!("joint{link}_damping"),
                 name => format!("{name}_damping"),
             },
+            Self::Motor { motor } => format!("{}_motor", robot.motors[motor].name),
         }
     }
 }
@@ -79,7 +112,9 @@ impl Robot {
         let geoms: BTreeSet<_> = rough.flat_map(|surface| surface.friction_sources).collect();
         let frictions = geoms.into_iter().map(|geom| Quantity::Friction { geom });
         let damped = (0..self.links.len()).filter(|&link| self.links[link].joint.damping > 0.0);
-        masses.chain(inertias).chain(frictions).chain(damped.map(|link| Quantity::Damping { link })).collect()
+        let dampings = damped.map(|link| Quantity::Damping { link });
+        let motors = (0..self.motors.len()).map(|motor| Quantity::Motor { motor });
+        masses.chain(inertias).chain(frictions).chain(dampings).chain(motors).collect()
     }
 
     /// The robot with each quantity multiplied by its factor.
@@ -91,6 +126,7 @@ impl Robot {
                 Quantity::Inertia { body, axis } => &mut robot.bodies[body].moments[axis],
                 Quantity::Friction { geom } => &mut robot.frictions[geom].value,
                 Quantity::Damping { link } => &mut robot.links[link].joint.damping,
+                Quantity::Motor { .. } => continue,
             } *= factor;
         }
         robot.links.iter_mut().for_each(|link| link.inertia = Inertia::default());

@@ -256,6 +256,8 @@ impl Device {
 impl Drop for Graph {
     fn drop(&mut self) {
         self.tape.borrow_mut().clear();
-        IDLE.with_borrow_mut(|idle| idle.push(self.tape.clone()));
+        if self.tape.borrow().is_reusable() {
+            IDLE.with_borrow_mut(|idle| idle.push(self.tape.clone()));
+        }
     }
 }

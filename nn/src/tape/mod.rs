@@ -10,6 +10,7 @@ mod dfdx;
 mod layer;
 mod passes;
 mod recorder;
+mod trace;
 mod var;
 
 use std::cell::RefCell;
@@ -18,7 +19,9 @@ use std::rc::Rc;
 pub use self::bound::Bound;
 pub use self::device::{Device, Stored};
 pub use self::layer::Layer;
+pub use self::recorder::{Binary, Unary};
 use self::recorder::{Id, Recorder};
+pub use self::trace::{Node, Operation, Trace};
 pub use self::var::Var;
 use crate::View;
 

@@ -8,15 +8,24 @@ pub(super) type Id = usize;
 /// Matrices, rows and columns.
 pub(super) type Shape = [usize; 3];
 
+/// An operation on one stack of matrices.
 #[derive(Clone, Copy)]
-pub(super) enum Unary {
+pub enum Unary {
+    /// Times a number.
     Scale(f64),
+    /// Plus a number.
     Shift(f64),
+    /// `eˣ`.
     Exp,
+    /// `ln x`.
     Ln,
+    /// `|x|`.
     Abs,
+    /// `max(x, 0)`.
     Relu,
+    /// `x²`.
     Square,
+    /// `tanh x`.
     Tanh,
     /// The same values as a constant.
     Detach,
@@ -30,20 +39,31 @@ pub(super) enum Unary {
     Cumsum,
     /// The largest of each row, as a constant.
     RowMaxima,
+    /// The same numbers as so many matrices, rows and columns.
     Reshape(Shape),
+    /// Each matrix's transpose.
     Transpose,
+    /// Some of the columns.
     Columns {
+        /// The first.
         start: usize,
+        /// The one after the last.
         end: usize,
     },
 }
 
+/// An operation on two.
 #[derive(Clone, Copy)]
-pub(super) enum Binary {
+pub enum Binary {
+    /// `a + b`.
     Add,
+    /// `a − b`.
     Sub,
+    /// `a ∘ b`.
     Mul,
+    /// `a / b`.
     Div,
+    /// The matrix product.
     Matmul,
     /// Side by side.
     Concat,
@@ -68,6 +88,10 @@ pub(super) trait Recorder {
         self.leaf(values, shape, true)
     }
     fn release(&mut self, _keys: &[usize]) {}
+    /// Whether it may serve the next graph of its thread.
+    fn is_reusable(&self) -> bool {
+        true
+    }
     /// The one recorder that runs kernels, and takes `f32` as it is.
     fn as_cpu(&mut self) -> Option<&mut Cpu> {
         None

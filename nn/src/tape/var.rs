@@ -134,8 +134,18 @@ impl<'g> Var<'g> {
 
     /// `ln Σ eˣ` of each row, as a column.
     pub fn log_sum_exp_rows(self) -> Self {
-        let largest = self.unary(Unary::RowMaxima);
+        let largest = self.row_maxima();
         (self - largest).exp().row_sums().ln() + largest
+    }
+
+    /// The largest of each row, as a column through which no gradient passes.
+    pub fn row_maxima(self) -> Self {
+        self.unary(Unary::RowMaxima)
+    }
+
+    /// `yes` where this is 1, and `no` where it is 0. Both must be finite.
+    pub fn select(self, yes: Self, no: Self) -> Self {
+        self * yes + (-self + 1.0) * no
     }
 
     /// The sum of each row, as a column.

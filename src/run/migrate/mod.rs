@@ -102,6 +102,9 @@ fn keys(old: Table) -> Table {
             later = merge(later, added);
         }
     }
+    if get("env", "keyframe").is_some_and(|name| !name.is_empty()) {
+        later = merge(later, toml::toml!(env.keyframe_ctrl = false));
+    }
     let is_planar = get("env", "engine") == Some("planar");
     // The stored order stays, since labels follow it.
     let mut table = merge(merge(old.clone(), later), old);

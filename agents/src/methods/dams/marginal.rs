@@ -39,6 +39,11 @@ pub(super) fn uniform(normal: f32) -> f32 {
     1.0 / (1.0 + (-normal * (NORMAL_WARP[0] + NORMAL_WARP[1] * normal * normal)).exp())
 }
 
+/// The same on the tape.
+pub(super) fn define_uniform(normal: Var<'_>) -> Var<'_> {
+    (normal * (normal.square() * f64::from(NORMAL_WARP[1]) + f64::from(NORMAL_WARP[0]))).sigmoid()
+}
+
 /// Which parts a value's map has.
 #[derive(Clone, Copy)]
 pub(super) struct Shape {

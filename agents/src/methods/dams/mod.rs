@@ -4,6 +4,7 @@
 //! There are three sources of Γ. [`score`] is the paper's: the policy gradient on a batch of episodes. In the other two
 //! an encoder reads single transitions. [`posterior`] learns from the tasks' true values, and [`learned`] needs none.
 
+mod exported;
 mod learned;
 mod marginal;
 mod posterior;
@@ -17,7 +18,7 @@ use quickpaw_envs::{Error, Settings, Spaces};
 use self::learned::{Learned, LearnedConfig};
 use self::posterior::TruePosterior;
 use self::score::{SamplerKind, ScoreConfig};
-use crate::belief::{BeliefSpec, Memory, ModelSchedule, Prior};
+use crate::belief::{BeliefSpec, Memory, ModelSchedule, Pools, Prior};
 use crate::data::Column::{self, Action, Change, Observation, Reward, RewardChange};
 use crate::learner::{BeliefConfig, Method};
 
@@ -91,15 +92,17 @@ pub(super) fn method() -> Method {
         let is_learned = matches!(context, Context::Learned | Context::Auto);
         let learned = table.used_if(is_learned, |table| LearnedConfig::read(table, shared))?;
         let priors = if table.has("prior") { read_priors(table)? } else { vec![] };
+        let forgets = table.has("forgets") && table.flag("forgets", false)?;
         if context == Context::Score {
             return Ok(Arc::new(score));
         }
         let episodes = 1 + table.count("inner_steps", 1, 0..=100)?;
+        let pools = Pools::new(spaces.horizon, episodes, forgets);
         // The table of a method that is not in use has no prior.
         match is_learned || priors.is_empty() {
             true => BeliefConfig::build(|layout| Ok(Learned::new(learned, spaces, layout))),
             false => {
-                BeliefConfig::build(|layout| Ok(TruePosterior::new(shared, priors, spaces, episodes, layout)))
+                BeliefConfig::build(|layout| Ok(TruePosterior::new(shared, priors, spaces, pools, layout)))
             }
         }
     });

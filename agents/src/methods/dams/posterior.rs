@@ -13,7 +13,8 @@ use quickpaw_envs::Spaces;
 use quickpaw_nn::{Block, Bound, Init, Layout, Mlp, Var, View};
 
 use super::Shared;
-use super::marginal::{CELLS, LANES, Marginal, PARAMETERS, Scored, Shape, uniform};
+use super::exported::{Seen, see};
+use super::marginal::{CELLS, LANES, Marginal, PARAMETERS, Scored, Shape, define_uniform, uniform};
 use super::score::SamplerKind;
 use crate::belief::{
     Belief, BeliefSpec, Memory, Normal, POOLED, Pools, Posterior, Prefixes, Prior, SUMMARY, Steps,
@@ -24,7 +25,7 @@ use crate::optim::Diagnostics;
 /// The most values that are conditioned on one another. More are independent given Γ, and share one pass.
 const MAX_AUTOREGRESSIVE: usize = 4;
 /// The particles, at even quantiles, whose mean and spread the policy sees.
-const QUANTILES: usize = 8;
+pub(super) const QUANTILES: usize = 8;
 /// What each maximum takes from the logit of its cell, so that one step can rule a cell out.
 const VETO: f64 = 2.0;
 /// A posterior's rate and its steps, beside those of the learned Γ.
@@ -33,7 +34,7 @@ const STEP_FACTOR: usize = 2;
 /// The iterations over which the rate rises.
 const RISE: usize = 6;
 /// What gives a uniform number in [0, 1] a variance of 1.
-const UNIT: f32 = 3.464_101_6;
+pub(super) const UNIT: f32 = 3.464_101_6;
 
 pub(super) struct TruePosterior {
     shared: Shared,
@@ -48,12 +49,11 @@ pub(super) struct TruePosterior {
 }
 
 impl TruePosterior {
-    /// The model for trials of so many `episodes`.
     pub fn new(
         shared: Shared,
         priors: Vec<Prior>,
         spaces: &Spaces,
-        episodes: usize,
+        pools: Pools,
         layout: &mut Layout,
     ) -> Self {
         let width = shared.width;
@@ -72,7 +72,7 @@ impl TruePosterior {
             heads: (0..priors.len()).map(head).collect(),
             encoder: Mlp::new(layout, "encoder.", &[Shared::row_size(spaces), width, width, 2 * POOLED], 0.5),
             conditioner: Mlp::new(layout, "flow.", &[SUMMARY + earlier, width, width], 1.4),
-            pools: Pools::new(spaces, episodes),
+            pools,
             shared,
             priors,
             earlier,
@@ -130,7 +130,8 @@ impl TruePosterior {
     }
 
     fn score<'g>(&self, params: Bound<'g>, batch: &mut TrialBatch<'_, 'g>) -> Vec<Scored<'g>> {
-        let Prefixes { summaries, truths } = batch.prefixes(|steps| self.evidence(params, steps));
+        let Prefixes { summaries, truths } =
+            batch.prefixes(&self.pools, |steps| self.evidence(params, steps));
         let mut all = Vec::new();
         self.run(params, summaries, |value, parameters| {
             let truth = Vec::from_iter(truths.iter().map(|truth| truth[value]));
@@ -192,6 +193,22 @@ impl Belief for TruePosterior {
         let graph = params.graph();
         let moments = Normal { mean: graph.input(&means, values), variance: graph.input(&variances, values) };
         Posterior { latents: graph.input(&latents.concat(), size), moments: Some(moments) }
+    }
+
+    fn define<'g>(&self, params: Bound<'g>, summary: Var<'g>, noise: Var<'g>) -> Posterior<'g> {
+        let seen = f64::from(self.shared.sampler != SamplerKind::None);
+        let [mut latents, mut means, mut variances] = [const { Vec::new() }; 3];
+        self.run(params, summary, |value, parameters| {
+            let noise = define_uniform(noise.columns(value..value + 1));
+            let Seen { particle, mean, spread, moments } =
+                see(&self.priors[value], self.shape(value), parameters, noise);
+            latents.extend([particle * seen, mean, spread * seen]);
+            means.push(moments.mean);
+            variances.push(moments.variance);
+            noise
+        });
+        let moments = Normal { mean: Var::concat(&means), variance: Var::concat(&variances) };
+        Posterior { latents: Var::concat(&latents), moments: Some(moments) }
     }
 
     fn draw<'g>(&self, params: Bound<'g>, memory: Var<'g>, noise: &[&[f32]]) -> Vec<Vec<f64>> {

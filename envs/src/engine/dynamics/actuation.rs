@@ -1,5 +1,6 @@
 //! The motors' forces.
 
+use super::constants::LaneConstants;
 use super::geometry::Coordinate;
 use super::lanes::Lanes;
 use super::model::{Actuator, Model};
@@ -37,11 +38,13 @@ impl<L: Lanes> Actuation<L> {
         }
     }
 
-    /// Gives `lane` its `controls`, and the factor of its forces.
-    pub fn set(&mut self, model: &Model, lane: usize, controls: &[f32], scale: f64) {
+    /// Gives `lane` its `controls`, and the factors of its forces.
+    pub fn set(&mut self, model: &Model, lane: usize, controls: &[f32], constants: &LaneConstants<L>) {
+        let scale = constants.motors[lane];
         model.motors.iter().for_each(|actuator| self.held[actuator.link].set(lane, 0.0));
         for Actuator { link, control, motor } in &model.motors {
             let sum = &mut self.held[*link];
+            let scale = scale * constants.strengths[*control].get(lane);
             sum.set(lane, sum.get(lane) + motor.force(controls[*control], 0.0, 0.0) * scale);
         }
         for Actuator { control, .. } in model.drives.iter().flat_map(|drive| &drive.actuators) {
@@ -52,7 +55,13 @@ impl<L: Lanes> Actuation<L> {
 
     /// Adds the drives' forces at the `coordinates` to the joints' `loads`.
     #[inline(always)]
-    pub fn add_drives(&mut self, model: &Model, coordinates: &[Coordinate<L>], loads: &mut [JointLoad<L>]) {
+    pub fn add_drives(
+        &mut self,
+        model: &Model,
+        coordinates: &[Coordinate<L>],
+        strengths: &[L],
+        loads: &mut [JointLoad<L>],
+    ) {
         let zero = self.scale.splat(0.0);
         for (drive, implicit) in model.drives.iter().zip(&mut self.implicit) {
             let Coordinate { position, velocity } = coordinates[drive.link];
@@ -65,8 +74,8 @@ impl<L: Lanes> Actuation<L> {
                 let force = zero.splat(per_position * motor.gear).mul_add(position, force);
                 let force = zero.splat(per_velocity * motor.gear).mul_add(velocity, force);
                 let [force, own] = bounded(force, zero.splat(motor.damping()), motor.force_range);
-                sum = zero.splat(motor.gear).mul_add(force, sum);
-                damping = damping + own;
+                sum = zero.splat(motor.gear).mul_add(force * strengths[*control], sum);
+                damping = damping + own * strengths[*control];
             }
             let [sum, damping] = bounded(sum, damping, drive.force_range);
             loads[drive.link].torque = sum.mul_add(self.scale, loads[drive.link].torque);

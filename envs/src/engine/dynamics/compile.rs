@@ -13,7 +13,9 @@ impl Model {
         let mut model = Self {
             timestep: robot.timestep,
             integrator: robot.integrator,
-            gravity: point(robot.gravity),
+            has_cones: robot.has_cones(),
+            is_elliptic: robot.is_elliptic,
+            sensed: vec![],
             links: vec![],
             free_joints: vec![],
             limits: vec![],
@@ -35,8 +37,12 @@ impl Model {
         let invweights: Vec<_> = robot.geoms.iter().map(|geom| mobility.body_invweight(geom)).collect();
         model.add_ground_points(robot, &invweights);
         model.pairs.extend(robot.pairs.iter().map(|&GeomPair { geoms: [a, b], surface }| {
-            ContactModel::new(surface, invweights[a] + invweights[b], robot.timestep)
+            ContactModel::new(surface, invweights[a] + invweights[b], robot)
         }));
+        if robot.senses_contacts {
+            let on_ground = model.points.iter().map(|point| [point.geom; 2]);
+            model.sensed = on_ground.chain(robot.pairs.iter().map(|pair| pair.geoms)).collect();
+        }
         model.add_motors(robot);
         model.swimmers.extend(robot.bodies.iter().filter(|_| robot.fluid.is_present()).map(|body| Swimmer {
             link: robot.links[body.link].joint.last_dof(),

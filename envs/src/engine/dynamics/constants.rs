@@ -7,7 +7,7 @@ use nalgebra::Vector3;
 
 use super::algebra::{Symmetric, Vector};
 use super::lanes::Lanes;
-use super::model::{Model, Pyramid};
+use super::model::{Grip, Model, Pyramid};
 use crate::robot::{Drag, Robot, Scales};
 
 #[derive(Clone, Copy)]
@@ -32,12 +32,17 @@ pub(crate) struct LaneConstants<L> {
     pub inverse_total_mass: L,
     /// The pyramids of the model's points, and then those of its pairs.
     pub pyramids: Vec<Pyramid<L>>,
+    /// The same surfaces' grips, if the model has cones.
+    pub grips: Vec<Grip<L>>,
+    pub gravity: Vector<L>,
+    pub roughness: L,
     /// For each swimmer, what resists its velocity and what resists its spin.
     pub drags: Vec<[Drag<L, Vector<L>>; 2]>,
     /// One over `mass_scale`.
     pub inverse_mass_scale: L,
-    /// The factor of the motors' forces in each lane.
+    /// The factor of all motors' forces in each lane, and that of each motor's.
     pub motors: Vec<f64>,
+    pub strengths: Vec<L>,
 }
 
 fn set<L: Lanes>(vector: &mut Vector<L>, lane: usize, value: Vector3<f64>) {
@@ -47,11 +52,17 @@ fn set<L: Lanes>(vector: &mut Vector<L>, lane: usize, value: Vector3<f64>) {
 impl<L: Lanes> LaneConstants<L> {
     pub fn new(model: &Model, zero: L) -> Self {
         let massless = MassProperties { mass: zero, centre: Vector::all(zero), tensor: Symmetric::all(zero) };
+        let surfaces = model.points.len() + model.pairs.len();
+        let grip = Grip { frictions: [zero; 5], mass: zero, softness: zero };
         Self {
+            grips: vec![grip; if model.has_cones { surfaces } else { 0 }],
+            gravity: Vector::all(zero),
+            roughness: zero,
+            strengths: vec![zero; model.controls],
             joints: vec![Passive { stiffness: zero, damping: zero, armature: zero }; model.links.len()],
             masses: vec![massless; model.links.len()],
             inverse_total_mass: zero,
-            pyramids: vec![Pyramid { friction: zero, mass: zero }; model.points.len() + model.pairs.len()],
+            pyramids: vec![Pyramid { friction: zero, mass: zero }; surfaces],
             drags: vec![[Drag { viscous: zero, quadratic: Vector::all(zero) }; 2]; model.swimmers.len()],
             inverse_mass_scale: zero,
             motors: vec![1.0; L::COUNT],
@@ -78,7 +89,14 @@ impl<L: Lanes> LaneConstants<L> {
 
         let on_ground = model.points.iter().map(|point| (&point.contact, robot.geoms[point.geom].on_ground));
         let in_pairs = model.pairs.iter().zip(robot.pairs.iter().map(|pair| Some(pair.surface)));
-        for (pyramid, (contact, surface)) in self.pyramids.iter_mut().zip(on_ground.chain(in_pairs)) {
+        for (index, (contact, surface)) in on_ground.chain(in_pairs).enumerate() {
+            if let Some((grip, surface)) = self.grips.get_mut(index).zip(surface) {
+                let Grip { frictions, mass, softness } = contact.grip(surface, scales.friction);
+                grip.frictions.iter_mut().zip(frictions).for_each(|(own, friction)| own.set(lane, friction));
+                grip.mass.set(lane, mass);
+                grip.softness.set(lane, softness);
+            }
+            let pyramid = &mut self.pyramids[index];
             let friction = surface.and_then(|surface| surface.friction);
             let Pyramid { friction, mass } = contact.pyramid(friction.map(|own| own * scales.friction));
             pyramid.friction.set(lane, friction);
@@ -93,5 +111,9 @@ impl<L: Lanes> LaneConstants<L> {
         self.inverse_total_mass.set(lane, 1.0 / robot.mass());
         self.inverse_mass_scale.set(lane, 1.0 / scales.mass);
         self.motors[lane] = scales.motor / scales.mass;
+        (self.strengths.iter_mut().enumerate())
+            .for_each(|(motor, own)| own.set(lane, scales.of_motor(motor)));
+        set(&mut self.gravity, lane, scales.gravity(robot));
+        self.roughness.set(lane, scales.roughness);
     }
 }

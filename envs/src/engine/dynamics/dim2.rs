@@ -2,7 +2,7 @@
 //! is the moment and then the x and z of the force.
 
 use super::algebra::{Point, Symmetric, Vector};
-use super::constants::MassProperties;
+use super::constants::LaneConstants;
 use super::free_joint::Quaternion;
 use super::geometry::{Coordinate, Frame, Geometry, Tangent};
 use super::lanes::Lanes;
@@ -48,13 +48,14 @@ impl<L: Lanes> Geometry<L, 3> for Dim2<L> {
     fn fill_frames(
         model: &Model,
         coordinates: &[Coordinate<L>],
-        masses: &[MassProperties<L>],
+        constants: &LaneConstants<L>,
         world: &mut Frame<L, Self, 3>,
         frames: &mut [Frame<L, Self, 3>],
         mut place: impl FnMut(usize, &Self, &mut Self),
     ) {
         let zero = world.pose.sin.splat(0.0);
-        let gravity = Vector::splat(zero, &model.gravity);
+        let gravity = constants.gravity;
+        let masses = &constants.masses[..];
         for (index, link) in model.links.iter().enumerate() {
             let velocity = coordinates[index].velocity;
             let (before, rest) = frames.split_at_mut(index);

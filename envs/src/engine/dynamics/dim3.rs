@@ -1,7 +1,7 @@
 //! Space. A motion is the velocity and then the angular velocity; a force is the force and then the moment.
 
 use super::algebra::{Point, Symmetric, Vector, unrolled};
-use super::constants::MassProperties;
+use super::constants::{LaneConstants, MassProperties};
 use super::free_joint::Quaternion;
 use super::geometry::{Coordinate, Frame, Geometry, Tangent};
 use super::lanes::Lanes;
@@ -114,14 +114,15 @@ impl<L: Lanes> Geometry<L, 6> for Dim3<L> {
     fn fill_frames(
         model: &Model,
         coordinates: &[Coordinate<L>],
-        masses: &[MassProperties<L>],
+        constants: &LaneConstants<L>,
         world: &mut Frame<L, Self, 6>,
         frames: &mut [Frame<L, Self, 6>],
         mut place: impl FnMut(usize, &Self, &mut Self),
     ) {
         let zero = world.pose.mass.splat(0.0);
         let none = Vector::all(zero);
-        world.pose.bias_acceleration = join(none - Vector::splat(zero, &model.gravity), none);
+        world.pose.bias_acceleration = join(none - constants.gravity, none);
+        let masses = &constants.masses[..];
         if model.has_free_root() {
             world.pose.origin = none - Coordinate::triple(coordinates).position;
         }

@@ -2,6 +2,7 @@
 
 use super::articulated::Solution;
 use super::geometry::Coordinate;
+use super::joint_rows::JointRow;
 use super::lanes::Lanes;
 use super::model::Model;
 use super::row::Switches;
@@ -64,6 +65,22 @@ impl<L: Lanes> FrictionLoss<L> {
             row.reference = -scale.splat(friction.damping) * coordinates[row.link].velocity;
             row.bound = scale.splat(friction.force) * scale;
             row.slip = row.slip_at(scale.splat(0.0));
+        }
+    }
+
+    /// Makes its rows all of `rows`. If `is_warm`, each is guessed to be as the one in its place ended.
+    #[inline(always)]
+    pub fn list(&self, rows: &mut Vec<JointRow<L>>, is_warm: bool) {
+        rows.truncate(if is_warm { self.rows.len() } else { 0 });
+        for (index, &FrictionRow { link, reference, mass, bound, .. }) in self.rows.iter().enumerate() {
+            let mut row = JointRow::new(link, mass.splat(1.0), reference, mass, [-bound, bound], -reference);
+            match rows.get_mut(index) {
+                Some(last) => {
+                    row.ray.at = last.ray.end();
+                    *last = row;
+                }
+                None => rows.push(row),
+            }
         }
     }
 

@@ -4,7 +4,7 @@
 //! and about one common origin, so that nothing is transformed between links.
 
 use super::algebra::{Point, Symmetric, Vector};
-use super::constants::MassProperties;
+use super::constants::LaneConstants;
 use super::free_joint::Quaternion;
 use super::lanes::Lanes;
 use super::model::Model;
@@ -55,7 +55,7 @@ pub(crate) trait Geometry<L: Lanes, const N: usize>: Copy + Send + 'static {
     fn fill_frames(
         model: &Model,
         coordinates: &[Coordinate<L>],
-        masses: &[MassProperties<L>],
+        constants: &LaneConstants<L>,
         world: &mut Frame<L, Self, N>,
         frames: &mut [Frame<L, Self, N>],
         place: impl FnMut(usize, &Self, &mut Self),

@@ -5,7 +5,9 @@ use super::algebra::{Vector, unrolled};
 use super::articulated::{Solution, Subtree};
 use super::geometry::{Frame, Geometry, Tangent};
 use super::lanes::Lanes;
+use super::mechanism::Listed;
 use super::model::{Feature, GroundPoint, Model};
+use super::pair_contacts::Contact;
 use super::row::{Row, SoftConstraint, Switches, soft_constraint};
 use super::tree::Tree;
 
@@ -28,6 +30,8 @@ pub(crate) struct GroundContacts<L> {
     touching: Vec<usize>,
     /// The number of this solve. It skips one where the last is to be forgotten.
     solve: u64,
+    pub(super) is_listing: bool,
+    pub(super) listed: Vec<Listed<L>>,
 }
 
 impl GroundPoint {
@@ -36,6 +40,12 @@ impl GroundPoint {
     pub fn headroom<L: Lanes, G: Geometry<L, N>, const N: usize>(&self, tree: &Tree<L, G, N>) -> L {
         let height = tree.frames[self.link].pose.point(&self.position)[2] - tree.world.pose.origin()[2];
         height - tree.zero.splat(self.reach)
+    }
+
+    /// Where it is, from the common origin. Its z is NaN where it cannot touch.
+    #[inline(always)]
+    pub fn locate<L: Lanes, G: Geometry<L, N>, const N: usize>(&self, tree: &Tree<L, G, N>) -> Vector<L> {
+        locate(self, &tree.frames[self.link].pose)
     }
 }
 
@@ -80,7 +90,7 @@ impl<L: Lanes> GroundContacts<L> {
             mass: zero,
             rows: [Row { reference: zero, active: zero }; 4],
         });
-        Self { contacts: contacts.collect(), touching: vec![], solve: 0 }
+        Self { contacts: contacts.collect(), touching: vec![], solve: 0, is_listing: false, listed: vec![] }
     }
 
     #[inline(always)]
@@ -129,7 +139,6 @@ impl<L: Lanes> GroundContacts<L> {
         let zero = tree.zero;
         let point = &model.points[index];
         let frame = &tree.frames[point.link];
-        let contact = &mut self.contacts[index];
         // In lanes that do not touch, the rows add zeros, so they must be finite.
         let distance = distance.if_below(if N == 6 { zero.splat(point.graze) } else { zero }, distance, zero);
         position[2] =
@@ -137,6 +146,15 @@ impl<L: Lanes> GroundContacts<L> {
         let pyramid = &tree.constants.pyramids[index];
         let spring = &point.contact.spring;
         let axis = if let Feature::Ball { axis } = &point.feature { axis.as_ref() } else { None };
+        if self.is_listing {
+            let normal = Vector([zero, zero, zero.splat(1.0)]);
+            let guide = axis.map(
+                #[inline(always)]
+                |axis| frame.pose.direction(axis),
+            );
+            return self.list(model, index, 0, Contact { point: position, normal, distance }, guide);
+        }
+        let contact = &mut self.contacts[index];
         let last_mass = if contact.last_touch + 1 == self.solve { contact.mass } else { zero };
         let SoftConstraint { push, mass } = soft_constraint(spring, pyramid.mass, distance);
         contact.last_touch = self.solve;
@@ -148,6 +166,20 @@ impl<L: Lanes> GroundContacts<L> {
             contact.rows[edge].restart(spring, push, velocities[edge], mass * zero.splat(G::EDGES[edge]), last_mass);
         });
         self.touching.push(index);
+    }
+
+    /// Lists the contact with this `number` of the model's point at `index`. Only a model with cones takes any `normal`.
+    #[inline(always)]
+    pub fn list(
+        &mut self,
+        model: &Model,
+        index: usize,
+        number: usize,
+        contact: Contact<L>,
+        guide: Option<Vector<L>>,
+    ) {
+        let links = [None, Some(model.points[index].link)];
+        self.listed.push(Listed { key: [index, number], surface: index, links, contact, guide });
     }
 
     /// How many contacts there are.

@@ -54,7 +54,7 @@ impl Model {
                 reach: (ground + extent + surface.margin).into(),
                 graze: (-1e-6 * (position.norm() + extent)).into(),
                 level: (ground + surface.margin / 2.0).into(),
-                contact: ContactModel::new(surface, invweights[index], robot.timestep),
+                contact: ContactModel::new(surface, invweights[index], robot),
             }));
         }
         self.points.sort_by_key(|point| point.link);

@@ -2,6 +2,7 @@
 
 use super::articulated::Solution;
 use super::geometry::Coordinate;
+use super::joint_rows::JointRow;
 use super::lanes::Lanes;
 use super::model::Model;
 use super::row::{Row, SoftConstraint, Switches, soft_constraint};
@@ -63,6 +64,16 @@ impl<L: Lanes> JointLimits<L> {
                 own.row.restart(&limit.spring, push, own.sign * velocity, mass, last_mass);
                 self.touching.push(index);
             }
+        }
+    }
+
+    /// Appends the rows, each guessed to be active.
+    #[inline(always)]
+    pub fn list(&self, rows: &mut Vec<JointRow<L>>) {
+        for &index in &self.touching {
+            let LimitRow { link, sign, mass, row, .. } = self.rows[index];
+            let bounds = [mass.splat(0.0), mass.splat(f64::INFINITY)];
+            rows.push(JointRow::new(link, sign, row.reference, mass, bounds, mass.splat(-1.0)));
         }
     }
 

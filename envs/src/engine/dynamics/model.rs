@@ -4,12 +4,17 @@ use nalgebra::UnitQuaternion;
 
 use super::algebra::Point;
 use super::lanes::Constant;
-use crate::robot::{Gains, Integrator, LEAST_PYRAMID_FRICTION, Motor, Softness, Surface};
+use crate::robot::{Gains, Integrator, LEAST_PYRAMID_FRICTION, Motor, Robot, Softness, Surface};
+
+/// MuJoCo's `mjMINMU`.
+const LEAST_FRICTION: f64 = 1e-5;
 
 pub(crate) struct Model {
     pub timestep: f64,
     pub integrator: Integrator,
-    pub gravity: Point,
+    /// Whether its contacts need [Newton's method](super::newton) with a line search.
+    pub has_cones: bool,
+    pub is_elliptic: bool,
     /// The links in the order of `qvel`.
     pub links: Vec<Link>,
     pub free_joints: Vec<FreeJoint>,
@@ -19,6 +24,8 @@ pub(crate) struct Model {
     pub points: Vec<GroundPoint>,
     /// One for each of the robot's pairs.
     pub pairs: Vec<ContactModel>,
+    /// For each point and then each pair, the geoms that its contacts touch. It is empty unless they are sensed.
+    pub sensed: Vec<[usize; 2]>,
     /// The motors whose force holds for a whole action.
     pub motors: Vec<Actuator>,
     /// The other motors, by their joints.
@@ -151,11 +158,23 @@ pub(crate) struct Pyramid<L> {
     pub mass: L,
 }
 
+/// What a [`Pyramid`] leaves out of a contact.
+#[derive(Clone, Copy)]
+pub(crate) struct Grip<L> {
+    /// Against sliding along each tangent, and against turning about the normal and about each tangent.
+    pub frictions: [L; 5],
+    /// The mass of the normal, and that over the mass of an elliptic cone's friction: MuJoCo's `μ²`.
+    pub mass: L,
+    pub softness: L,
+}
+
 /// A [`Surface`] in the form that the solver uses.
 #[derive(Clone, Copy)]
 pub(crate) struct ContactModel {
     pub spring: Spring,
     pub has_friction: bool,
+    pub dimensions: usize,
+    impratio: f64,
     /// The acceleration of the bodies per unit of force, with the robot at rest.
     invweight: f64,
 }
@@ -172,6 +191,14 @@ pub(crate) struct Spring {
 }
 
 impl Model {
+    /// That of a point, or from there on of a pair.
+    #[inline(always)]
+    pub fn contact(&self, surface: usize) -> &ContactModel {
+        self.points
+            .get(surface)
+            .map_or_else(|| &self.pairs[surface - self.points.len()], |point| &point.contact)
+    }
+
     /// Whether the first joint is free. The common origin then follows it.
     #[inline(always)]
     pub fn has_free_root(&self) -> bool {
@@ -201,9 +228,11 @@ impl Spring {
 }
 
 impl ContactModel {
-    pub fn new(surface: Surface, invweight: f64, timestep: f64) -> Self {
+    pub fn new(surface: Surface, invweight: f64, robot: &Robot) -> Self {
         Self {
-            spring: Spring::new(surface.softness, timestep),
+            spring: Spring::new(surface.softness, robot.timestep),
+            dimensions: surface.dimensions,
+            impratio: robot.impratio,
             has_friction: surface.friction.is_some(),
             invweight: invweight.max(1e-9),
         }
@@ -217,6 +246,15 @@ impl ContactModel {
         };
         let squared = friction.max(LEAST_PYRAMID_FRICTION).powi(2);
         let weight = 2.0 * squared * (1.0 + squared);
-        Pyramid { friction, mass: 1.0 / (weight * self.invweight) }
+        Pyramid { friction, mass: self.impratio / (weight * self.invweight) }
+    }
+
+    /// The grip of a `surface` whose sliding friction is multiplied by `scale`.
+    pub fn grip(&self, surface: Surface, scale: f64) -> Grip<f64> {
+        let along = surface.friction.unwrap_or(0.0);
+        let [spinning, rolling, other] = surface.turning;
+        let frictions = [along * scale, surface.sideways.unwrap_or(along) * scale, spinning, rolling, other];
+        let frictions = frictions.map(|friction| friction.max(LEAST_FRICTION));
+        Grip { frictions, mass: 1.0 / self.invweight, softness: frictions[0].powi(2) / self.impratio }
     }
 }

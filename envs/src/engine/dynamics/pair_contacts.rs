@@ -6,6 +6,7 @@ use super::algebra::Vector;
 use super::articulated::{Articulated, Solution};
 use super::geometry::{Frame, Geometry};
 use super::lanes::Lanes;
+use super::mechanism::Listed;
 use super::model::Model;
 use super::row::{Row, SoftConstraint, Switches, soft_constraint};
 use super::tree::Tree;
@@ -56,6 +57,8 @@ pub(crate) struct PairContacts<L, const N: usize> {
     responses: Vec<L>,
     /// `[edge][edge]`: the lower triangle of the equations.
     matrix: Vec<L>,
+    pub(super) is_listing: bool,
+    pub(super) listed: Vec<Listed<L>>,
 }
 
 impl<L: Lanes, const N: usize> Edge<L, N> {
@@ -75,7 +78,7 @@ impl<L: Lanes, const N: usize> Edge<L, N> {
 
 /// The tangents that MuJoCo gives a contact with this `normal`.
 #[inline(always)]
-fn tangents<L: Lanes>(normal: Vector<L>) -> [Vector<L>; 2] {
+pub(super) fn tangents<L: Lanes>(normal: Vector<L>) -> [Vector<L>; 2] {
     let zero = normal[0].splat(0.0);
     let one = zero.splat(1.0);
     let y = normal[1].abs().if_below(zero.splat(0.5), one, zero);
@@ -86,7 +89,15 @@ fn tangents<L: Lanes>(normal: Vector<L>) -> [Vector<L>; 2] {
 
 impl<L: Lanes, const N: usize> PairContacts<L, N> {
     pub(super) fn new() -> Self {
-        Self { edges: vec![], last_edges: vec![], shares: vec![], responses: vec![], matrix: vec![] }
+        Self {
+            edges: vec![],
+            last_edges: vec![],
+            shares: vec![],
+            responses: vec![],
+            matrix: vec![],
+            is_listing: false,
+            listed: vec![],
+        }
     }
 
     #[inline(always)]
@@ -122,7 +133,13 @@ impl<L: Lanes, const N: usize> PairContacts<L, N> {
         let contact = &model.pairs[site.pair];
         // In lanes that do not touch, the rows add zeros, so they must be finite.
         let distance = distance.if_below(zero, distance, zero);
-        let pyramid = &tree.constants.pyramids[model.points.len() + site.pair];
+        let surface = model.points.len() + site.pair;
+        if self.is_listing {
+            let key = [model.points.len() + site.number, number];
+            let contact = Contact { point, normal, distance };
+            return self.listed.push(Listed { key, surface, links, contact, guide: None });
+        }
+        let pyramid = &tree.constants.pyramids[surface];
         let count = if contact.has_friction { 4 } else { 1 };
         let SoftConstraint { push, mass } =
             soft_constraint(&contact.spring, pyramid.mass * zero.splat((4 / count) as f64), distance);
@@ -139,6 +156,12 @@ impl<L: Lanes, const N: usize> PairContacts<L, N> {
             row.restart(&contact.spring, push, motion.dot(unit), mass, last_mass);
             self.edges.push(Edge { key, links, unit, mass, row, force: zero });
         }
+    }
+
+    /// Adds an active row that something else keeps up to date.
+    #[inline(always)]
+    pub(super) fn add_row(&mut self, links: [Option<usize>; 2], unit: Vector<L, N>, row: Row<L>) {
+        self.edges.push(Edge { key: [0; 3], links, unit, mass: row.active, row, force: row.active });
     }
 
     /// Finds the forces of the active rows, between the two passes over the tree, and lets them act.

@@ -59,6 +59,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Slots<L, G, N> {
         self.stepper.mechanism.clear(tree.register, home % L::COUNT);
         self.stepper.mechanism.forward_kinematics(&self.model, tree);
         tree.summarise(&self.model);
+        self.stepper.solver.sense(&self.model, &mut *self.stepper.mechanism, tree);
         self.homes[self.tenants[home].slot] = Some(home);
     }
 }
@@ -94,6 +95,12 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for Slots<L, G, N> {
         self.settle(home);
     }
 
+    fn rescale(&mut self, slot: usize, scales: Scales) {
+        let home = self.homes[slot].expect("the slot was placed");
+        self.tenants[home].scales = scales;
+        self.settle(home);
+    }
+
     fn step(&mut self, controls: &[f32], substeps: usize) {
         let Self { model, stepper, .. } = self;
         for (tree, tenants) in self.trees.iter_mut().zip(self.tenants.chunks_mut(L::COUNT)) {
@@ -102,7 +109,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for Slots<L, G, N> {
             }
             for (lane, tenant) in tenants.iter().enumerate() {
                 if let Some(own) = controls.chunks_exact(model.controls).nth(tenant.slot) {
-                    stepper.solver.actuation.set(model, lane, own, tree.constants.motors[lane]);
+                    stepper.solver.actuation.set(model, lane, own, &tree.constants);
                 }
             }
             for substep in 0..substeps {
@@ -116,6 +123,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for Slots<L, G, N> {
                 stepper.mechanism.forward_kinematics(model, tree);
             }
             tree.summarise(model);
+            stepper.solver.sense(model, &mut *stepper.mechanism, tree);
         }
     }
 
@@ -161,6 +169,8 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Engine for Slots<L, G, N> {
         state.root = in_world(own(&tree.summary.root));
         state.centre = in_world(own(&tree.summary.centre));
         state.centre_velocity = own(&tree.summary.centre_velocity);
+        state.touching.clear();
+        state.touching.extend(tree.summary.gaps.iter().map(|gap| gap.get(lane) < 0.0));
     }
 
     fn unconverged(&self) -> u64 {

@@ -17,6 +17,7 @@ use super::lanes::{Lanes, vectorized};
 use super::limits::JointLimits;
 use super::mechanism::{Contacts, Mechanism};
 use super::model::Model;
+use super::newton::Newton;
 use super::pair_contacts::PairContacts;
 use super::row::Switches;
 use super::tree::{JointLoad, Tree};
@@ -36,6 +37,9 @@ pub(super) struct Solver<L, const N: usize> {
     /// The same with the rows of limits and friction.
     loads: Vec<JointLoad<L>>,
     pub system: Articulated<L, N>,
+    newton: Newton<L, N>,
+    /// Room for the joints' accelerations.
+    explicit: Vec<L>,
     /// How often a lane has run out of Newton steps.
     pub unconverged: u64,
 }
@@ -59,6 +63,8 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
             free_loads: loads.clone(),
             loads,
             system: Articulated::new(model, zero),
+            newton: Newton::new(),
+            explicit: vec![],
             unconverged: 0,
         }
     }
@@ -73,19 +79,11 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
         is_warm: bool,
     ) {
         self.load_joints(model, tree, is_warm);
-        self.contacts.ground.restart(is_warm);
-        self.contacts.pairs.restart(is_warm);
-        mechanism.find_contacts(model, tree, &mut self.contacts);
-        let is_free = self.contacts.ground.is_empty()
-            && self.limits.is_empty()
-            && self.friction.is_empty()
-            && self.contacts.pairs.is_empty();
-        let is_implicit = model.integrator.has_implicit_damping();
-        if !(is_free && is_implicit) {
-            self.solve_active_set(model, tree);
-        }
-        if is_implicit {
-            self.damp_implicitly(model, tree);
+        // A model with cones always runs in space.
+        if N == 6 && model.has_cones {
+            self.solve_cones(model, mechanism, tree, is_warm);
+        } else {
+            self.solve_pyramids(model, mechanism, tree, is_warm);
         }
         for joint in &model.free_joints {
             vectorized!(tree.zero, {
@@ -102,12 +100,105 @@ impl<L: Lanes, const N: usize> Solver<L, N> {
         }
     }
 
+    /// Notes in the tree's summary which geoms touch, if the model senses that.
+    pub fn sense<G: Geometry<L, N>>(
+        &mut self,
+        model: &Model,
+        mechanism: &mut dyn Mechanism<L, G, N>,
+        tree: &mut Tree<L, G, N>,
+    ) {
+        if model.sensed.is_empty() {
+            return;
+        }
+        self.contacts.list(|contacts| mechanism.find_contacts(model, tree, contacts));
+        tree.summary.gaps.fill(tree.zero);
+        vectorized!(tree.zero, {
+            for listed in self.contacts.listed() {
+                for geom in model.sensed[listed.surface] {
+                    tree.summary.gaps[geom] = tree.summary.gaps[geom].min(listed.contact.distance);
+                }
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn solve_pyramids<G: Geometry<L, N>>(
+        &mut self,
+        model: &Model,
+        mechanism: &mut dyn Mechanism<L, G, N>,
+        tree: &mut Tree<L, G, N>,
+        is_warm: bool,
+    ) {
+        self.contacts.ground.restart(is_warm);
+        self.contacts.pairs.restart(is_warm);
+        mechanism.find_contacts(model, tree, &mut self.contacts);
+        let is_free = self.contacts.ground.is_empty()
+            && self.limits.is_empty()
+            && self.friction.is_empty()
+            && self.contacts.pairs.is_empty();
+        let is_implicit = model.integrator.has_implicit_damping();
+        if !(is_free && is_implicit) {
+            self.solve_active_set(model, tree);
+        }
+        if is_implicit {
+            self.damp_implicitly(model, tree);
+        }
+    }
+
+    #[inline(never)]
+    fn solve_cones<G: Geometry<L, N>>(
+        &mut self,
+        model: &Model,
+        mechanism: &mut dyn Mechanism<L, G, N>,
+        tree: &mut Tree<L, G, N>,
+        is_warm: bool,
+    ) {
+        self.contacts.list(|contacts| mechanism.find_contacts(model, tree, contacts));
+        self.newton.cones.restart(is_warm);
+        vectorized!(tree.zero, {
+            for listed in self.contacts.listed() {
+                self.newton.cones.add(model, tree, listed);
+            }
+            self.friction.list(&mut self.newton.joints, is_warm);
+            self.limits.list(&mut self.newton.joints);
+        });
+        self.unconverged += self.newton.solve(model, tree, &self.free_loads, &mut self.system);
+        if !model.integrator.has_implicit_damping() {
+            return;
+        }
+        // A stiff cone's force is too coarse in `f32` to start from. With `B` for `dt · damping`, the implicit
+        // accelerations are also `a − (M + B)⁻¹ B a`.
+        self.explicit.clear();
+        self.explicit.extend(self.system.solution.iter().map(|own| own.acceleration));
+        vectorized!(tree.zero, {
+            for (load, passive) in self.loads.iter_mut().zip(&tree.constants.joints) {
+                load.armature = passive.armature;
+            }
+            self.actuation.add_implicit_damping(model, &mut self.loads);
+            for (index, load) in self.loads.iter_mut().enumerate() {
+                load.torque = (self.free_loads[index].armature - load.armature) * self.explicit[index];
+                tree.frames[index].force = Vector::all(tree.zero);
+            }
+        });
+        self.solve(model, tree, Rows::Resolved);
+        vectorized!(tree.zero, {
+            for (own, &explicit) in self.system.solution.iter_mut().zip(&self.explicit) {
+                own.acceleration = own.acceleration + explicit;
+            }
+        });
+    }
+
     /// Finds the joints' loads, and the rows of their limits and friction.
     #[inline(never)]
     fn load_joints<G: Geometry<L, N>>(&mut self, model: &Model, tree: &Tree<L, G, N>, is_warm: bool) {
         vectorized!(tree.zero, {
             tree.load_joints(model, &self.actuation.held, &mut self.free_loads);
-            self.actuation.add_drives(model, &tree.coordinates, &mut self.free_loads);
+            self.actuation.add_drives(
+                model,
+                &tree.coordinates,
+                &tree.constants.strengths,
+                &mut self.free_loads,
+            );
             self.limits.detect(model, &tree.coordinates, is_warm);
             self.friction.restart(model, &tree.coordinates, tree.constants.inverse_mass_scale);
         });

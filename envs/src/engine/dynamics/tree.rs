@@ -20,6 +20,8 @@ pub(crate) struct Summary<L> {
     pub root: Vector<L>,
     pub centre: Vector<L>,
     pub centre_velocity: Vector<L>,
+    /// For each geom up to the last that is sensed, a number that is negative while it touches anything.
+    pub gaps: Vec<L>,
 }
 
 /// What the pose of a link follows from.
@@ -52,6 +54,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Tree<L, G, N> {
         let still = Vector::all(zero);
         let world = Frame { pose: G::world(zero), axis: still, velocity: still, force: still };
         let nowhere = Vector::all(zero);
+        let gaps = vec![zero; model.sensed.as_flattened().iter().max().map_or(0, |last| last + 1)];
         let mut tree = Self {
             register,
             tenants: 0,
@@ -61,7 +64,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Tree<L, G, N> {
             orientations: vec![Quaternion(Vector::all(zero)); model.free_joints.len()],
             world,
             frames: vec![world; model.links.len()],
-            summary: Summary { root: nowhere, centre: nowhere, centre_velocity: nowhere },
+            summary: Summary { root: nowhere, centre: nowhere, centre_velocity: nowhere, gaps },
         };
         (0..L::COUNT).for_each(|lane| tree.park(lane));
         tree
@@ -97,7 +100,7 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Tree<L, G, N> {
             G::fill_frames(
                 model,
                 coordinates,
-                &constants.masses,
+                constants,
                 world,
                 frames,
                 #[inline(always)]

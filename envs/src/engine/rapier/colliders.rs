@@ -1,5 +1,7 @@
 //! Geoms as parry3d's shapes, and its contacts between them, in the form that MuJoCo has.
 
+use std::sync::Arc;
+
 use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 use rapier3d::math::{Pose, Vector};
 use rapier3d::parry::query::details::{contact_halfspace_support_map, contact_support_map_support_map};
@@ -7,7 +9,7 @@ use rapier3d::parry::query::{self, ContactManifold, DefaultQueryDispatcher, Pers
 use rapier3d::parry::shape::{HalfSpace, SharedShape, SupportMap};
 
 use super::convert::{rotation, vector};
-use crate::robot::Shape;
+use crate::robot::{Geom, Hull, Shape};
 
 /// Two points that are nearer than this share of the smaller shape are one.
 const SAME_POINT: f32 = 1e-3;
@@ -36,6 +38,7 @@ pub(super) struct Collider {
     offset: Option<Pose>,
     /// The radius of a ball around it.
     size: f32,
+    pub hull: Option<Arc<Hull>>,
 }
 
 /// A point of contact, in the frame of the first shape.
@@ -47,8 +50,11 @@ pub(super) struct Touch {
 }
 
 impl Collider {
-    pub fn new(shape: Shape) -> Self {
-        let (form, offset) = match shape {
+    pub fn new(geom: &Geom) -> Self {
+        let (form, offset) = match geom.shape {
+            Shape::Box { pose, .. } if let Some(hull) = &geom.hull => {
+                (Form::Shape(SharedShape::new(hull.polyhedron.clone())), Some(pose))
+            }
             Shape::Capsule { ends: [a, b], radius } if a != b => {
                 (Form::Shape(SharedShape::capsule(vector(a), vector(b), radius as f32)), None)
             }
@@ -74,12 +80,18 @@ impl Collider {
         };
         let offset =
             offset.map(|pose| Pose::from_parts(vector(pose.translation.vector), rotation(pose.rotation)));
-        Self { form, offset, size }
+        Self { form, offset, size, hull: geom.hull.clone() }
     }
 
     /// The shape's pose, if that of its link is `link`.
     pub fn pose(&self, link: Pose) -> Pose {
         self.offset.map_or(link, |offset| link * offset)
+    }
+
+    /// The corners with which a mesh at this `pose` meets the ground.
+    pub fn underside(&self, pose: &Pose) -> impl Iterator<Item = Vector> {
+        let down = pose.rotation.inverse() * Vector::NEG_Z;
+        self.hull.iter().flat_map(move |hull| hull.patch(down)).map(|corner| *pose * corner)
     }
 
     fn support_map(&self) -> &dyn SupportMap {
@@ -102,6 +114,11 @@ impl NarrowPhase {
     pub fn against_ground(&mut self, collider: &Collider, pose: &Pose, margin: f32) -> &[Touch] {
         let ground = HalfSpace::new(Vector::Z);
         match &collider.form {
+            _ if collider.hull.is_some() => {
+                let touch = |point: Vector| Touch { point, normal: Vector::Z, distance: point.z };
+                self.touches.clear();
+                self.touches.extend(collider.underside(pose).filter(|point| point.z < margin).map(touch));
+            }
             Form::Shape(shape) => self.query(pose, &ground, &**shape, margin),
             Form::Ellipsoid(ellipsoid) => {
                 self.take(contact_halfspace_support_map(pose, &ground, ellipsoid, margin))

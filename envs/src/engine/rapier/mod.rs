@@ -7,8 +7,10 @@ mod colliders;
 mod convert;
 mod joints;
 mod pairs;
+mod terrain;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rapier3d::math::Pose;
 
@@ -16,11 +18,12 @@ use self::colliders::{Collider, NarrowPhase, Touch};
 use self::convert::{Poses, get_vector, set_vector};
 use self::joints::Joints;
 pub(super) use self::pairs::shortfall;
+use self::terrain::{Ball, TerrainContacts};
 use super::dynamics::{
     Contact, Contacts, Geometry, Lanes, Mechanism, Model, Placing, Quaternion, Tree, Vector, vectorized,
 };
 use super::probes::{LINE_ENDS, Probes, Test};
-use crate::robot::{Robot, Shape};
+use crate::robot::{Robot, Shape, Terrain};
 
 pub(super) struct Rapier<L> {
     registers: Vec<Register<L>>,
@@ -44,6 +47,7 @@ struct Grounded {
     /// Its points in the model, whose places its contacts take.
     points: Range<usize>,
     margin: f32,
+    radius: f32,
     /// Whether those points stand in place of parry3d's. A cylinder that stands has three in MuJoCo, and four there.
     keeps_points: bool,
 }
@@ -55,6 +59,8 @@ struct Collisions<L> {
     /// One for each pair: its margin, unless the probes find its contacts.
     margins: Vec<Option<f32>>,
     ground: f32,
+    terrain: Option<Arc<Terrain>>,
+    terrain_contacts: TerrainContacts,
     multiccd: bool,
     narrow_phase: NarrowPhase,
     /// The first contact of each lane, then the second, and so on.
@@ -76,17 +82,20 @@ impl<L: Lanes> Rapier<L> {
                 link: points[0].link,
                 points: first..first + points.len(),
                 margin: geom.on_ground.map_or(0.0, |surface| surface.margin as f32),
+                radius: geom.shape.radius() as f32,
                 keeps_points: matches!(geom.shape, Shape::Cylinder { .. }),
             });
         }
         let margins = robot.pairs.iter().map(|pair| {
-            let shapes = pair.geoms.map(|geom| robot.geoms[geom].shape);
-            (!pairs::is_probed(shapes)).then_some(pair.surface.margin as f32)
+            (!pairs::is_probed(pair.geoms.map(|geom| &robot.geoms[geom])))
+                .then_some(pair.surface.margin as f32)
         });
         let collisions = Collisions {
-            colliders: robot.geoms.iter().map(|geom| Collider::new(geom.shape)).collect(),
+            colliders: robot.geoms.iter().map(Collider::new).collect(),
             margins: margins.collect(),
             ground: robot.ground.unwrap_or(0.0) as f32,
+            terrain: robot.terrain.clone(),
+            terrain_contacts: TerrainContacts::default(),
             multiccd: robot.multiccd,
             narrow_phase: NarrowPhase::default(),
             found: vec![],
@@ -130,8 +139,14 @@ impl<L: Lanes, G: Geometry<L, N>, const N: usize> Mechanism<L, G, N> for Rapier<
         let Self { registers, grounded, probes, collisions, .. } = self;
         let poses = &registers[tree.register].poses[..];
         let world = tree.world.pose.origin();
+        let is_flat = N != 6 || collisions.terrain.is_none();
+        if !is_flat {
+            grounded
+                .iter()
+                .for_each(|geom| collisions.on_terrain(model, tree, geom, &poses[geom.link], contacts));
+        }
         vectorized!(tree.zero, {
-            for geom in &*grounded {
+            for geom in if is_flat { &grounded[..] } else { &[] } {
                 if geom.keeps_points {
                     for index in geom.points.clone() {
                         contacts.ground.test(model, tree, index);
@@ -193,6 +208,52 @@ impl<L: Lanes> Collisions<L> {
             }
         }
         &self.found
+    }
+
+    /// Adds the contacts of a `geom` on a `link` with the height field. It meets that as it would a plane, with a
+    /// ball at each of its points.
+    #[inline(never)]
+    fn on_terrain<G: Geometry<L, N>, const N: usize>(
+        &mut self,
+        model: &Model,
+        tree: &Tree<L, G, N>,
+        geom: &Grounded,
+        link: &Poses<L>,
+        contacts: &mut Contacts<L, N>,
+    ) {
+        let Some(terrain) = &self.terrain else { return };
+        let collider = &self.colliders[geom.geom];
+        let world = tree.world.pose.origin();
+        let roughness = &tree.constants.roughness;
+        for (place, index) in geom.points.clone().enumerate() {
+            let point = &model.points[index];
+            let (headroom, position) = vectorized!(tree.zero, {
+                // The corner of a mesh's box says nothing of the mesh's own.
+                let headroom =
+                    if collider.hull.is_some() { tree.zero.splat(-1.0) } else { point.headroom(tree) };
+                (headroom - *roughness * tree.zero.splat(terrain.top), point.locate(tree))
+            });
+            self.found.clear();
+            for lane in negative_lanes(&headroom).filter(|&lane| lane < tree.tenants) {
+                let centre = match collider.hull {
+                    Some(_) => collider.underside(&collider.pose(link.get(lane))).nth(place),
+                    None => Some(get_vector(&position, lane)),
+                };
+                let Some(centre) = centre.filter(|centre| centre.is_finite()) else { continue };
+                let mut in_world = [0, 1, 2].map(|axis| f64::from(centre[axis]) - world[axis].get(lane));
+                in_world[2] -= f64::from(self.ground);
+                let ball = Ball { centre: in_world, radius: geom.radius, margin: geom.margin };
+                for (number, touch) in
+                    self.terrain_contacts.find(terrain, roughness.get(lane), &ball).iter().enumerate()
+                {
+                    let touch = Touch { point: centre + touch.point, ..*touch };
+                    record(&mut self.found, &self.no_contact, number, lane, &touch, geom.margin);
+                }
+            }
+            for (number, &contact) in self.found.iter().enumerate() {
+                contacts.ground.list(model, index, number, contact, None);
+            }
+        }
     }
 
     /// The contacts of a `test`'s geoms, in the lanes where its probe has the `nearest` one.

@@ -23,10 +23,13 @@ fn bounding_capsule(shape: Shape) -> Probe {
 /// Whether the probes find the contacts of two geoms in place of parry3d. That is so for a capsule against another, a
 /// box or a cylinder: where it lies along an axis or an edge, parry3d takes any point of it as the nearest, and on a
 /// cylinder's side its normal is degrees off.
-pub(super) fn is_probed(shapes: [Shape; 2]) -> bool {
+pub(super) fn is_probed(geoms: [&Geom; 2]) -> bool {
+    let shapes = geoms.map(|geom| geom.shape);
     let has_line =
         |shape: &Shape| shape.is_rod() || matches!(shape, Shape::Box { .. } | Shape::Cylinder { .. });
-    shapes.iter().any(Shape::is_rod) && shapes.iter().all(has_line)
+    shapes.iter().any(Shape::is_rod)
+        && shapes.iter().all(has_line)
+        && geoms.iter().all(|geom| geom.hull.is_none())
 }
 
 /// The tests between two of the robot's `geoms`. The probe is a capsule if there is one, and else the thinner.
@@ -38,7 +41,7 @@ pub(super) fn plan(robot: &Robot, mut geoms: [usize; 2]) -> Vec<Plan> {
     geoms.sort_by(|&a, &b| slack(a).total_cmp(&slack(b)));
     let [first, second] = geoms.map(|geom| robot.geoms[geom].shape);
     let probe = bounding_capsule(first);
-    if is_probed([first, second]) {
+    if is_probed(geoms.map(|geom| &robot.geoms[geom])) {
         probe.contacts(geoms, second)
     } else {
         vec![probe.nearest(geoms, second)]
@@ -48,6 +51,9 @@ pub(super) fn plan(robot: &Robot, mut geoms: [usize; 2]) -> Vec<Plan> {
 /// How the contacts of two geoms fall short of MuJoCo's, if they do.
 pub(crate) fn shortfall(geoms: [&Geom; 2]) -> Option<&'static str> {
     match geoms.map(|geom| geom.shape) {
+        _ if geoms.iter().any(|geom| geom.hull.is_some()) => {
+            Some("finds its own points of contact with a mesh")
+        }
         [Shape::Ellipsoid { .. }, _] | [_, Shape::Ellipsoid { .. }] => {
             Some("finds an ellipsoid's normal to about a degree")
         }

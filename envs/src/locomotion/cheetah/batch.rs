@@ -100,6 +100,10 @@ impl Batch for CheetahBatch {
         Ok(())
     }
 
+    fn change_task(&mut self, slot: usize, task: &Task, _observation: &mut [f32]) -> Result<(), Error> {
+        task.value("goal").map(|goal| self.episodes[slot].goal = goal)
+    }
+
     fn unconverged(&self) -> Option<u64> {
         Some(self.engine.unconverged())
     }

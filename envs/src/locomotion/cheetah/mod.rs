@@ -7,7 +7,7 @@ pub(crate) use self::protocols::entries;
 
 use crate::engine::EngineKind;
 use crate::robot::Robot;
-use crate::{Batch, Draw, Error, Family, Settings, Simulator, Spaces, Task, Tasks};
+use crate::{Batch, Draw, Error, Family, Names, Settings, Simulator, Spaces, Task, Tasks};
 
 /// Everything but the goal that decides what a return means.
 #[derive(Clone, Copy)]
@@ -72,8 +72,9 @@ impl CheetahFamily {
         let observation_size = 2 * robot.links.len() - 1 + 3;
         let bounds = vec![(-protocol.action_limit, protocol.action_limit); robot.motors.len()];
         let step_seconds = Some(robot.timestep * protocol.substeps as f64);
-        let spaces =
-            Spaces { step_seconds, ..Spaces::new(observation_size, bounds, env.horizon(protocol.horizon)?) };
+        let horizon = env.horizon(protocol.horizon)?;
+        let task_changes = env.chance("task_changes")?;
+        let spaces = Spaces { step_seconds, task_changes, ..Spaces::new(observation_size, bounds, horizon) };
         let tasks = Tasks::read(env, vec![("goal", draw)])?;
         Ok(Self { robot, engine, protocol, goal, spaces, tasks })
     }
@@ -98,6 +99,16 @@ impl Family for CheetahFamily {
 
     fn batch(&self, slots: usize) -> Result<Box<dyn Batch>, Error> {
         Ok(Box::new(batch::CheetahBatch::new(self.clone(), slots)))
+    }
+
+    fn names(&self) -> Names {
+        let point = match self.protocol.tracked {
+            Tracked::CentreOfMass => ["com_x", "com_y", "com_z"],
+            Tracked::Root => ["x", "y", "z"],
+        };
+        let [qpos, qvel] = self.robot.coordinate_names();
+        let observation = [&qpos[1..], &qvel, &point.map(String::from)].concat();
+        Names { observation, action: self.robot.motors.iter().map(|motor| motor.name.clone()).collect() }
     }
 
     fn simulator(&self) -> Option<Simulator> {

@@ -28,9 +28,10 @@ impl EnergyBudget {
 
     /// Adds the work of the action that led to `state`. A servo's is at most that of its first force.
     pub fn add_work(&mut self, robot: &Robot, controls: &[f32], state: &State) {
-        for ((motor, &control), before) in robot.motors.iter().zip(controls).zip(&mut self.positions) {
+        for (index, (motor, before)) in robot.motors.iter().zip(&mut self.positions).enumerate() {
+            let scale = self.scales.motor * self.scales.of_motor(index);
             let now = state.qpos[robot.links[motor.link].joint.position_index];
-            self.work += (self.scales.motor * motor.force(control, *before, 0.0) * (now - *before)).max(0.0);
+            self.work += (scale * motor.force(controls[index], *before, 0.0) * (now - *before)).max(0.0);
             *before = now;
         }
     }
@@ -42,7 +43,7 @@ impl EnergyBudget {
         }
         let robot = self.scales.variant.as_deref().unwrap_or(robot);
         let [start, now] =
-            [&self.start, state].map(|state| robot.energy(&state.qpos, &state.qvel, self.scales.mass));
+            [&self.start, state].map(|state| robot.energy(&state.qpos, &state.qvel, &self.scales));
         let given = start.stored + self.work + (start.gravitational - now.gravitational).max(0.0);
         now.stored.is_finite() && now.stored <= LARGEST_GAIN * given
     }

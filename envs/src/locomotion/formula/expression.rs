@@ -200,19 +200,25 @@ impl<'a> Parser<'a> {
         } else {
             match self.advance(self.rest.find(|letter| !is_in_a_name(letter)).unwrap_or(self.rest.len())) {
                 "" => Err(self.unexpected("a number, a name or `(`")),
-                name @ ("qpos" | "qvel") if self.takes("(") => self.joint(name),
+                name if self.takes_part(name) => self.of_part(name),
                 name if self.takes("(") => self.call(name, depth),
                 name => self.variable(name),
             }
         }
     }
 
-    /// Parses the rest of `qpos('name')` or `qvel('name')`, which is the name of one variable.
-    fn joint(&mut self, vector: &str) -> Result<Formula, String> {
+    /// Takes the bracket after a `name` such as `qpos`, which a part's name follows.
+    fn takes_part(&mut self, name: &str) -> bool {
+        let is_quoted =
+            self.rest.strip_prefix('(').is_some_and(|rest| rest.trim_start().starts_with(['\'', '"']));
+        let is_known = |known: &&str| known.strip_prefix(name).is_some_and(|rest| rest.starts_with('('));
+        (is_quoted || self.names.iter().any(is_known)) && self.takes("(")
+    }
+
+    /// Parses the rest of `qpos('name')` or its like, which is the name of one variable.
+    fn of_part(&mut self, vector: &str) -> Result<Formula, String> {
         let quoted = |quote| Some(self.rest.strip_prefix(quote)?.split_once(quote)?.0);
-        let name = quoted('\'')
-            .or_else(|| quoted('"'))
-            .ok_or_else(|| self.unexpected("a joint's name in quotes"))?;
+        let name = quoted('\'').or_else(|| quoted('"')).ok_or_else(|| self.unexpected("a name in quotes"))?;
         self.advance(name.len() + 2);
         if self.takes(")") {
             self.variable(&format!("{vector}('{name}')"))
@@ -227,7 +233,11 @@ impl<'a> Parser<'a> {
             (None, "pi") => Ok(Formula::Number(std::f64::consts::PI)),
             (None, "true" | "false") => Ok(Formula::Number(f64::from(name == "true"))),
             (None, _) => {
-                let known = &self.names[..self.names.len().min(40)];
+                let kind = name.find('(').map_or("", |at| &name[..=at]);
+                let alike =
+                    Vec::from_iter(self.names.iter().copied().filter(|known| known.starts_with(kind)));
+                let known = if alike.is_empty() { self.names } else { &alike };
+                let known = &known[..known.len().min(40)];
                 // A name such as `arm/rail` reads as arithmetic on its first word.
                 let start = format!("qpos('{name}");
                 let goes_on = |rest: &str| !rest.starts_with(is_in_a_name);

@@ -53,7 +53,7 @@ pub(super) fn along_x(task: &Task) -> Option<Target> {
     Some(Target::Direction(if task.value("goal").ok()? < 0.0 { PI } else { 0.0 }))
 }
 
-pub(super) fn own() -> [Listed; 3] {
+pub(super) fn own() -> [Listed; 4] {
     let ant = Preset {
         robot: include_str!("../../../robots/ant.xml"),
         frame_skip: 2,
@@ -83,7 +83,18 @@ pub(super) fn own() -> [Listed; 3] {
         tasks: WHOLE.map(|(name, _)| (name, Draw::Uniform(vec![0.6, 1.4]))).into(),
         ..Preset::default()
     };
+    let reversed = Preset {
+        robot: include_str!("../../../robots/cheetah.xml"),
+        reward: Some("vx - 0.05 * control_cost"),
+        reset_noise: ResetNoise::Drawn {
+            qpos: Draw::Uniform(vec![-0.1, 0.1]),
+            qvel: Draw::Normal(vec![0.0, 0.1]),
+        },
+        tasks: vec![("each_motor_scale", Draw::Choice(vec![-1.0, 1.0]))],
+        ..Preset::default()
+    };
     [
+        ("cheetah-reversed-v1", "run forward, with each motor perhaps wired backward", reversed),
         ("ant-dir-v1", "four legs in 3D walk forward or backward", direction),
         ("ant-goal-v1", "four legs in 3D walk to a point", goal),
         ("walker-params-v1", "two legs walk with unknown mass, friction and strength", walker),

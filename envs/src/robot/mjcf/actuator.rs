@@ -119,6 +119,7 @@ impl<'a> Tree<'a> {
         }
 
         let mut motor = Motor {
+            name: element.text("name").unwrap_or(name).into(),
             link,
             gear: element.leading("gear", 1, [1.0; 6])?[0],
             gain: law.gain,

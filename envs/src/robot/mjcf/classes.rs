@@ -50,6 +50,11 @@ impl<'a> Classes<'a> {
 
     /// Puts `tag` under its own class, or else the `inherited` one. See [`Element::new`] for `known`.
     pub fn element(&self, tag: &'a Tag, inherited: &str, known: &[&str]) -> Result<Element<'a>, Error> {
+        Ok(Element::layered(self.unchecked(tag, inherited)?.layers, known))
+    }
+
+    /// The same with any attributes.
+    pub fn unchecked(&self, tag: &'a Tag, inherited: &str) -> Result<Element<'a>, Error> {
         let name = tag.attribute("class").unwrap_or(inherited);
         let Some(chain) = self.0.get(name) else {
             let mut names: Vec<_> = self.0.keys().copied().collect();
@@ -58,6 +63,6 @@ impl<'a> Classes<'a> {
         };
         let defaults =
             chain.iter().flat_map(|default| &default.children).filter(|default| kind(default) == kind(tag));
-        Ok(Element::layered(defaults.chain([tag]).collect(), known))
+        Ok(Element { layers: defaults.chain([tag]).collect() })
     }
 }

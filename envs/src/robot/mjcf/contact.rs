@@ -13,7 +13,9 @@ pub(super) struct ContactParameters {
     /// The geom's index among the robot's frictions.
     index: usize,
     pub friction: f64,
-    has_friction: bool,
+    /// The friction against spinning and against rolling.
+    turning: [f64; 2],
+    dimensions: usize,
     margin: f64,
     softness: Softness,
 }
@@ -26,9 +28,12 @@ impl ContactParameters {
             std::cmp::Ordering::Less => [other; 2],
             std::cmp::Ordering::Equal => [self, other],
         };
+        let dimensions = first.dimensions.max(second.dimensions);
         (self.contype & other.conaffinity != 0 || other.contype & self.conaffinity != 0).then(|| Surface {
-            friction: (first.has_friction || second.has_friction)
-                .then_some(first.friction.max(second.friction)),
+            friction: (dimensions > 1).then_some(first.friction.max(second.friction)),
+            dimensions,
+            sideways: None,
+            turning: [0, 1, 1].map(|at| first.turning[at].max(second.turning[at])),
             friction_sources: [first.index, second.index],
             margin: self.margin + other.margin,
             softness: first.softness.mixed(&second.softness),
@@ -38,29 +43,49 @@ impl ContactParameters {
     pub fn read(geom: &Element, index: usize, warnings: &mut Vec<String>) -> Result<Self, Error> {
         let contype = geom.amount("contype", 1.0)? as u32;
         let conaffinity = geom.amount("conaffinity", 1.0)? as u32;
-        let dimensions = geom.word("condim", &["3", "1", "4", "6"]);
-        if contype != 0 || conaffinity != 0 {
-            if geom.amount("solmix", 1.0)? != 1.0 {
-                warnings.push("`solmix` has no effect, as in MuJoCo 4.2: two geoms weigh the same".into());
-            }
-            let spins = ["4", "6"].contains(&dimensions);
-            warnings.extend(
-                spins.then(|| {
-                    "`condim` 4 and 6 are taken as 3: no friction resists spinning or rolling".into()
-                }),
-            );
+        let [friction, spinning, rolling] = geom.leading("friction", 1, [1.0, 0.005, 0.0001])?;
+        if (contype != 0 || conaffinity != 0) && geom.amount("solmix", 1.0)? != 1.0 {
+            warnings.push("`solmix` has no effect, as in MuJoCo 4.2: two geoms weigh the same".into());
         }
         Ok(Self {
             contype,
             conaffinity,
             index,
             priority: geom.number("priority", 0.0)?,
-            friction: geom.leading("friction", 1, [1.0; 3])?[0].max(0.0),
-            has_friction: dimensions != "1",
+            friction: friction.max(0.0),
+            turning: [spinning, rolling],
+            dimensions: dimensions(geom),
             margin: geom.amount("margin", 0.0)?,
             softness: softness(geom, ["solref", "solimp"], warnings)?,
         })
     }
+}
+
+fn dimensions(element: &Element) -> usize {
+    element.word("condim", &["3", "1", "4", "6"]).parse().expect("each of the words is a number")
+}
+
+/// What a `<pair>` says of its contacts, in which its geoms have no part. Its sliding friction is the robot's of this
+/// `index`, and is returned too.
+pub(super) fn of_pair(
+    pair: &Element,
+    index: usize,
+    warnings: &mut Vec<String>,
+) -> Result<(Surface, f64), Error> {
+    pair.require_off("solreffriction");
+    let dimensions = dimensions(pair);
+    let [along, across, turning @ ..] =
+        pair.leading("friction", 1, [1.0, 1.0, 0.005, 0.0001, 0.0001])?.map(|own| own.max(0.0));
+    let surface = Surface {
+        friction: (dimensions > 1).then_some(along),
+        friction_sources: [index; 2],
+        dimensions,
+        sideways: (across != along).then_some(across),
+        turning,
+        margin: pair.amount("margin", 0.0)?,
+        softness: softness(pair, ["solref", "solimp"], warnings)?,
+    };
+    Ok((surface, along))
 }
 
 /// Reads the attributes named `solref` and `solimp`.

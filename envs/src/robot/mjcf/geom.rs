@@ -22,6 +22,7 @@ const DENSITY: f64 = 1000.0;
 /// A geom in the world, with the robot at rest.
 pub(super) struct Solid<'a> {
     pub tag: &'a Tag,
+    /// What messages call it.
     pub name: String,
     /// The index of the body that it belongs to.
     pub body: usize,
@@ -36,6 +37,9 @@ pub(super) enum Form {
     Shape(Shape),
     /// A level plane at this height.
     Ground(f64),
+    /// The `<mesh>` or the `<hfield>` of this name, at this pose. It is read only if it can touch something.
+    Mesh(String, Isometry3<f64>),
+    HeightField(String, Isometry3<f64>),
     /// A kind of geom that must touch nothing, and is not drawn.
     Unsupported(&'static str),
 }
@@ -57,7 +61,9 @@ impl<'a> Solid<'a> {
         let half_axis = pose * Vector3::z() * size.y;
         let centre = pose.translation.vector;
         let form = match kind {
-            _ if is_meshed => Form::Unsupported("mesh or height field"),
+            "mesh" => Form::Mesh(geom.text("mesh").unwrap_or_default().into(), pose),
+            "hfield" => Form::HeightField(geom.text("hfield").unwrap_or_default().into(), pose),
+            _ if is_meshed => Form::Unsupported("shape that is fitted to a mesh, or an SDF,"),
             "plane" if (pose * Vector3::z()).z > 1.0 - 1e-9 => Form::Ground(centre.z),
             "sphere" => Form::Shape(Shape::Capsule { ends: [centre; 2], radius: size.x }),
             "capsule" => {

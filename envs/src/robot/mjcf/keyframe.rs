@@ -1,7 +1,7 @@
 //! `<keyframe>`: the state that episodes start from.
 
 use super::source::Tag;
-use crate::robot::Robot;
+use crate::robot::{Motor, Robot};
 use crate::{Error, suggestion};
 
 /// The largest magnitude of a position or a velocity in a keyframe.
@@ -11,11 +11,13 @@ const LARGEST: f64 = 1e6;
 pub(crate) struct Keyframe {
     pub qpos: Vec<f64>,
     pub qvel: Vec<f64>,
+    /// For each motor that is a position servo, the control that holds this pose.
+    pub controls: Vec<Option<f32>>,
 }
 
 impl Keyframe {
     pub fn at_rest(robot: &Robot) -> Self {
-        Self { qpos: robot.qpos0(), qvel: vec![0.0; robot.nv()] }
+        Self { qpos: robot.qpos0(), qvel: vec![0.0; robot.nv()], controls: vec![] }
     }
 
     /// Reads the `<key>` called `name`. One without a name goes by its number, from 0.
@@ -33,6 +35,17 @@ impl Keyframe {
         let mut keyframe = Self::at_rest(robot);
         overwrite(&mut keyframe.qpos, keys[index], "qpos")?;
         overwrite(&mut keyframe.qvel, keys[index], "qvel")?;
+        let holding = |motor: &Motor| {
+            let position = keyframe.qpos[robot.links[motor.link].joint.position_index];
+            -(motor.bias[0] + motor.bias[1] * motor.gear * position) / motor.gain
+        };
+        let mut controls = Vec::from_iter(robot.motors.iter().map(holding));
+        overwrite(&mut controls, keys[index], "ctrl")?;
+        let of_servo = |(motor, control): (&Motor, f64)| {
+            let [low, high] = motor.control_range;
+            (motor.bias[1] != 0.0 && control.is_finite()).then(|| control.clamp(low, high) as f32)
+        };
+        keyframe.controls = robot.motors.iter().zip(controls).map(of_servo).collect();
         Ok(keyframe)
     }
 

@@ -3,6 +3,7 @@
 
 mod actuator;
 mod asides;
+mod assets;
 mod classes;
 mod collision;
 mod contact;
@@ -23,15 +24,16 @@ mod tree;
 
 use std::collections::HashSet;
 
+use self::assets::Assets;
 use self::element::{Element, respelling};
 pub(crate) use self::keyframe::Keyframe;
-use self::source::{Source, Tag};
+use self::source::{MAX_BYTES, Source, Tag};
 use self::tree::Tree;
-use super::{LEAST_PYRAMID_FRICTION, Robot};
+use super::{LEAST_PYRAMID_FRICTION, Robot, Surface};
 use crate::Error;
 
 const SECTIONS: [&str; 7] = ["compiler", "option", "default", "worldbody", "actuator", "contact", "tendon"];
-/// Sections that do nothing to the physics. A keyframe is read only if it is asked for.
+/// Sections that do nothing to the physics. An asset or a keyframe is read only if it is asked for.
 const IDLE: [&str; 7] = ["asset", "visual", "statistic", "size", "custom", "sensor", "keyframe"];
 /// The attributes that give a tendon no force of its own.
 const SLACK_TENDON: &str = "name class group width material rgba user limited range springlength";
@@ -57,7 +59,7 @@ pub(crate) struct RobotFile {
     pub robot: Robot,
     /// The state that episodes start from.
     pub start: Keyframe,
-    /// The file with its includes written out.
+    /// The file with its includes written out, and the meshes and height fields that can touch.
     pub text: String,
 }
 
@@ -75,12 +77,12 @@ impl RobotFile {
     }
 
     fn of_source(source: Source, keyframe: Option<&str>) -> Result<Self, Error> {
-        let robot = source.robot()?;
+        let (robot, text) = source.robot()?;
         let start = match keyframe {
             Some(name) => Keyframe::read(&source.root, &robot, name)?,
             None => Keyframe::at_rest(&robot),
         };
-        Ok(Self { robot, start, text: source.text })
+        Ok(Self { robot, start, text })
     }
 }
 
@@ -109,8 +111,8 @@ fn list(refusals: &[(&Tag, String)]) -> Vec<String> {
 }
 
 impl Source {
-    /// The robot, or all that is refused of it, and then the fault that ended the reading, if one did.
-    fn robot(&self) -> Result<Robot, Error> {
+    /// The robot and its whole text, or all that is refused of it, and then the fault that ended the reading, if one did.
+    fn robot(&self) -> Result<(Robot, String), Error> {
         let outcome = self.assemble();
         let mut lines = list(&self.root.refusals());
         if lines.is_empty() {
@@ -120,7 +122,7 @@ impl Source {
         Err(Error::Input(lines.join("\n  ")))
     }
 
-    fn assemble(&self) -> Result<Robot, Error> {
+    fn assemble(&self) -> Result<(Robot, String), Error> {
         let root = &self.root;
         let known = [&SECTIONS[..], &IDLE].concat();
         for tag in root.children.iter().filter(|tag| tag.children.len() + tag.attributes.len() > 0) {
@@ -136,14 +138,15 @@ impl Source {
         for tendon in section("tendon") {
             require_slack(&tree.classes.element(tendon, "main", &[SLACK_TENDON, TENDON_FORCES])?)?;
         }
-        let excluded =
-            section("contact").filter_map(|tag| tree.exclusion(tag).transpose()).collect::<Result<_, _>>()?;
+        let rules = tree.rules(section("contact"))?;
         if tree.options.fuses_static {
             tree.fuse_static(root);
         }
         tree.add_masses();
         tree.mark_simple_bodies();
-        tree.add_geoms(&excluded);
+        let mut assets =
+            Assets::new(root, [self.folder.join(&tree.options.asset_folder), self.folder.to_owned()]);
+        tree.add_geoms(&rules, &mut assets)?;
         if !(1..=MAX_MOTORS).contains(&section("actuator").count()) {
             return Err(
                 root.error(&format!("expected an <actuator> with 1 to {MAX_MOTORS} <motor> elements"))
@@ -155,8 +158,15 @@ impl Source {
             .collect::<Result<_, _>>()?;
 
         let mut robot = tree.robot;
+        let mut names = HashSet::new();
+        for (index, motor) in robot.motors.iter_mut().enumerate() {
+            if !names.insert(motor.name.clone()) {
+                motor.name += &index.to_string();
+            }
+        }
         tree.options.apply(&mut robot);
-        if robot.surfaces().any(|surface| surface.friction.is_some_and(|own| own < LEAST_PYRAMID_FRICTION)) {
+        let is_slippery = |surface: Surface| surface.friction.is_some_and(|own| own < LEAST_PYRAMID_FRICTION);
+        if !robot.is_elliptic && robot.surfaces().any(is_slippery) {
             robot.warnings.push(format!(
                 "a contact with a `friction` under {LEAST_PYRAMID_FRICTION} is softer than in MuJoCo, where it grows \
                  infinitely stiff as the friction goes to 0: for no friction, write condim=\"1\""
@@ -164,6 +174,12 @@ impl Source {
         }
         let mut seen = HashSet::new();
         robot.warnings.retain(|warning| seen.insert(warning.clone()));
-        Ok(robot)
+        let text = assets.inline(&self.text);
+        if text.len() as u64 > MAX_BYTES {
+            return Err(root.error(&format!(
+                "with its meshes' hulls and its height field, the robot is larger than the limit of {MAX_BYTES} bytes"
+            )));
+        }
+        Ok((robot, text))
     }
 }

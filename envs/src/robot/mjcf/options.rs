@@ -55,6 +55,10 @@ pub(super) struct Options {
     pub inertia_groups: [f64; 2],
     /// `fusestatic`: whether a body without a joint becomes part of its parent.
     pub fuses_static: bool,
+    /// `meshdir`, or else `assetdir`: where the files of meshes and height fields are.
+    pub asset_folder: String,
+    is_elliptic: bool,
+    impratio: f64,
     timestep: f64,
     integrator: Integrator,
     gravity: Vector3<f64>,
@@ -72,6 +76,9 @@ impl Options {
             inertia_from_geom: "auto",
             inertia_groups: [0.0, 5.0],
             fuses_static: false,
+            asset_folder: String::new(),
+            is_elliptic: false,
+            impratio: 1.0,
             timestep: 0.002,
             integrator: Integrator::Euler,
             gravity: Vector3::new(0.0, 0.0, -9.81),
@@ -100,6 +107,8 @@ impl Options {
         robot.timestep = self.timestep;
         robot.gravity = if self.has("gravity") { self.gravity } else { Vector3::zeros() };
         robot.fluid = self.fluid;
+        robot.is_elliptic = self.is_elliptic;
+        robot.impratio = self.impratio;
         robot.multiccd = self.has("multiccd");
         robot.integrator = match self.integrator {
             Integrator::Euler if !self.has("eulerdamp") => Integrator::ExplicitDamping,
@@ -131,6 +140,9 @@ impl Options {
         if compiler.text("fusestatic").is_some() {
             self.fuses_static = compiler.word("fusestatic", &["false", "true"]) == "true";
         }
+        if let Some(folder) = compiler.text("meshdir").or(compiler.text("assetdir")) {
+            self.asset_folder = folder.into();
+        }
         self.inertia_groups = compiler.leading("inertiagrouprange", 2, self.inertia_groups)?;
         self.total_mass = compiler.number("settotalmass", self.total_mass)?;
         self.bound_mass = compiler.amount("boundmass", self.bound_mass)?;
@@ -150,6 +162,11 @@ impl Options {
             viscosity: option.amount("viscosity", self.fluid.viscosity)?,
             wind: option.leading("wind", 3, self.fluid.wind.into())?.into(),
         };
+        self.is_elliptic = option.word("cone", &["pyramidal", "elliptic"]) == "elliptic";
+        self.impratio = option.number("impratio", 1.0)?;
+        if !(1e-3..=1e4).contains(&self.impratio) {
+            return Err(option.source_of("impratio").error("`impratio` must be from 0.001 to 10000"));
+        }
         // In MuJoCo 1 and 2 this leaves only the contacts that a <pair> names.
         let is_predefined = option.word("collision", &["all", "dynamic", "predefined"]) == "predefined";
 
@@ -167,12 +184,6 @@ impl Options {
             integrator == "implicit",
             "the implicit integrator is approximated by implicitfast",
         );
-        warn(
-            "cone",
-            option.word("cone", &["pyramidal", "elliptic"]) == "elliptic",
-            "the elliptic `cone` is approximated",
-        );
-        warn("impratio", option.number("impratio", 1.0)? != 1.0, "`impratio` is taken as 1");
         warn(
             "noslip_iterations",
             option.number("noslip_iterations", 0.0)? != 0.0,
@@ -207,7 +218,7 @@ impl Options {
                 self.disabled.extend((flag.word(name, &["enable", "disable"]) == "disable").then_some(name));
             }
         }
-        self.disabled.extend(is_predefined.then_some("contact"));
+        self.disabled.extend(is_predefined.then_some("filtered contact"));
         Ok(())
     }
 }

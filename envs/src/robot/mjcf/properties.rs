@@ -13,7 +13,7 @@ use crate::robot::Robot;
 use crate::{Error, Stream};
 
 fn parse(text: &str) -> Result<Robot, Error> {
-    Source::of_text(text)?.robot()
+    Ok(Source::of_text(text)?.robot()?.0)
 }
 
 /// A body with a hinge and a ball, which hangs from the one before it.

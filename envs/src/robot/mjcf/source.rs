@@ -10,8 +10,11 @@ use super::asides::{Survey, survey};
 use crate::Error;
 
 /// The most bytes in a file and all that it includes.
-const MAX_BYTES: u64 = 4 << 20;
+pub(super) const MAX_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 200;
+const URDF: &str = "this is a URDF file, and MJCF is expected. To convert it, `pip install mujoco`, and run \
+    `mujoco.mj_saveLastXML('robot.xml', mujoco.MjModel.from_xml_path('robot.urdf'))`. Then add an <actuator> with the \
+    motors, a plane for the floor, and a <freejoint> if the robot is not fixed";
 
 /// An XML element, and where it was written.
 pub(super) struct Tag {
@@ -28,6 +31,8 @@ pub(super) struct Source {
     pub root: Tag,
     /// The file's text, with its includes written out.
     pub text: String,
+    /// Where the main file is.
+    pub folder: PathBuf,
 }
 
 impl Tag {
@@ -107,10 +112,11 @@ impl Reader {
 
     fn whole(mut self, text: &str) -> Result<Source, Error> {
         let source = self.parse(text, &self.main.clone(), 0)?;
-        if source.root.name != "mujoco" {
-            return Err(source.root.error("expected an MJCF file, which starts with <mujoco>"));
+        match &*source.root.name {
+            "mujoco" => Ok(source),
+            "robot" => Err(source.root.error(URDF)),
+            _ => Err(source.root.error("expected an MJCF file, which starts with <mujoco>")),
         }
-        Ok(source)
     }
 
     /// Parses one file. For an include, the text is only what stands in its root element.
@@ -131,7 +137,8 @@ impl Reader {
         let line_starts = text.match_indices('\n').map(|(at, _)| at).collect();
         let mut page = Page { path, text, line_starts, flat: String::new(), copied: span.start };
         let tag = self.convert(root, &mut page, depth + 1)?;
-        Ok(Source { root: tag, text: page.flat + &text[page.copied..span.end] })
+        let folder = self.main.parent().unwrap_or(Path::new("")).into();
+        Ok(Source { root: tag, text: page.flat + &text[page.copied..span.end], folder })
     }
 
     fn convert(&mut self, node: Node, page: &mut Page, depth: usize) -> Result<Tag, Error> {

@@ -23,7 +23,7 @@ const ARM: &str = r#"<mujoco>
 </mujoco>"#;
 
 fn arm(from: &str, to: &str) -> Result<Robot, Error> {
-    Source::of_text(&ARM.replace(from, to).replace("ORIENTATION", ""))?.robot()
+    Ok(Source::of_text(&ARM.replace(from, to).replace("ORIENTATION", ""))?.robot()?.0)
 }
 
 #[test]
@@ -86,7 +86,13 @@ fn what_is_not_supported_is_named_with_its_line() {
         ("ref=\"10\"", "dampng=\"1\"", "did you mean `damping`?"),
         ("ref=\"10\"", "type=\"ball\"", "type=\"ball\" is not supported"),
         ("ref=\"10\"", "axis=\"0 0 0\"", "`axis` gives no direction"),
-        ("type=\"sphere\"", "type=\"mesh\"", "contact with a mesh"),
+        ("type=\"sphere\"", "type=\"mesh\"", "there is no <mesh>"),
+        ("mujoco>", "robot>", "this is a URDF file"),
+        (
+            "<actuator>",
+            "<contact><pair geom1='uper' geom2='upper'/></contact><actuator>",
+            "did you mean `upper`?",
+        ),
         ("type=\"sphere\"", "mass=\"0\"", "a body that moves needs mass"),
         ("<actuator>", "<equality><weld/></equality><actuator>", "<equality>: this element is not supported"),
         (

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nalgebra::{Isometry3, Matrix3, Translation3, UnitQuaternion, Vector3};
+use nalgebra::{Isometry3, Matrix3, Point3, Translation3, UnitQuaternion, Vector3};
 
 use super::classes::Classes;
 use super::contact::ContactParameters;
@@ -12,12 +12,12 @@ use super::options::Options;
 use super::orientation::ORIENTATIONS;
 use super::source::Tag;
 use crate::Error;
-use crate::robot::{Friction, Inertia, Robot, Root};
+use crate::robot::{Friction, Inertia, Robot, Root, Site};
 
 const MAX_GEOMS: usize = 1000;
 const BODY: &[&str] = &["name childclass pos mocap gravcomp simple user", ORIENTATIONS];
 /// Elements of a body that do nothing to the physics.
-const IDLE: [&str; 3] = ["site", "camera", "light"];
+const IDLE: [&str; 2] = ["camera", "light"];
 
 /// The robot while it is being read. Until the end, positions are the world's.
 pub(super) struct Tree<'a> {
@@ -103,6 +103,7 @@ impl<'a> Tree<'a> {
             for part in tree.parts(tag, Isometry3::identity(), "main")? {
                 match &*part.tag.name {
                     "geom" => tree.add_solid(&part, 0)?,
+                    "site" => tree.add_site(&part, None),
                     "body" => tree.add_body(&part, 0)?,
                     _ => part.tag.refuse("this element is not supported here"),
                 }
@@ -144,10 +145,11 @@ impl<'a> Tree<'a> {
                 "joint" | "freejoint" => link = Some(self.add_link(part, &pose, link)?),
                 "geom" => self.add_solid(part, index)?,
                 "inertial" => stated = Some(self.inertial(part)?),
-                "body" => {}
+                "body" | "site" => {}
                 _ => part.tag.refuse("this element is not supported here"),
             }
         }
+        parts.iter().filter(|part| part.tag.name == "site").for_each(|site| self.add_site(site, link));
         // A mocap body stays where it is, since nothing here moves it.
         let is_mocap = element.word("mocap", &["false", "true"]) == "true";
         if is_mocap && link.is_some() {
@@ -190,7 +192,11 @@ impl<'a> Tree<'a> {
             is_fused: false,
         });
         if let (0, Some(link)) = (first_link, link) {
-            self.robot.root = Root { link, origin: pose.translation.vector - self.anchors[link] };
+            self.robot.root = Root {
+                link,
+                origin: pose.translation.vector - self.anchors[link],
+                orientation: pose.rotation,
+            };
         }
 
         let own = &self.robot.links[first_link..];
@@ -233,6 +239,20 @@ impl<'a> Tree<'a> {
         let pose = part.frame * element.pose(self.options.angles)?;
         let sorts_axes = element.text("fullinertia").is_some();
         Ok(Inertial { inertia: inertia.placed(&pose), axes: pose.rotation, sorts_axes })
+    }
+
+    /// Adds a site that has a name. Sites change no physics, so one that cannot be read is left out.
+    fn add_site(&mut self, part: &Part<'a>, link: Option<usize>) {
+        let place = || {
+            let site = self.classes.unchecked(part.tag, part.class).ok()?;
+            let ends = site.numbers::<6>("fromto").ok()?;
+            let middle = ends.map(|ends| [0, 1, 2].map(|axis| ends[axis].midpoint(ends[3 + axis])));
+            Some(Point3::from(middle.or(site.numbers("pos").ok()?).unwrap_or_default()))
+        };
+        if let Some((name, place)) = part.tag.attribute("name").zip(place()) {
+            let position = (self.to_link(link) * part.frame * place).coords;
+            self.robot.sites.push(Site { name: name.into(), link, position });
+        }
     }
 
     /// Adds a geom to `body`.
