@@ -83,5 +83,5 @@ def test_a_batch_is_so_many_agents_and_everything_is_named(tmp_path):
         # It was trained with `sees_reward = false`, so any reward is as good as none.
         each = [own.act(*seen) for own, *seen in zip(alone, observations, [9] * 3, first, strict=True)]
         np.testing.assert_allclose(actions, each, atol=1e-3)
-    assert json.loads(alone[0].metadata["action"])[:2] == ["bthigh", "bshin"]
+    assert json.loads(alone[0].metadata["action"])[:2] == ["back_hip", "back_knee"]
     assert len(json.loads(alone[0].metadata["observation"])) == observations.shape[1]

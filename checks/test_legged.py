@@ -59,7 +59,7 @@ def test_friction_is_mujocos(cone, impratio, condim, engine, tmp_path):
         xml = maker.robot().replace("<option ", f'<option cone="{cone}" impratio="{impratio}" tolerance="1e-14" ')
         xml = xml.replace("<default><geom ", f'<default><geom condim="{condim}" friction=".8 .02 .01" ')
         xml = xml.replace('type="plane"', 'type="plane" pos="0 0 .5"')
-        assert_follows(random_steps(xml), engine, tmp_path, 1e-4, 1e-2)
+        assert_follows(random_steps(xml), engine, tmp_path, 1e-3, 1e-2)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -45,9 +45,10 @@ def episode(model, plain, agent, rng):
         mujoco.mj_step(model, data, 5)
         velocity, spin, down = senses(data)
         misses.append(np.linalg.norm(velocity[:2] - command[:2]))
-        total += 1 + 2 * np.exp(-2 * misses[-1]) - 0.6 * abs(spin[2] - command[2])
+        total += 1 + 3 * np.exp(-2 * misses[-1]) + np.exp(-2 * abs(spin[2] - command[2]))
         total -= 0.5 * velocity[2] ** 2 + 0.02 * spin[:2] @ spin[:2] + 2 * down[:2] @ down[:2]
         total -= 0.03 * np.sum((action - last) ** 2) + 5e-5 * np.sum(data.actuator_force**2)
+        total -= 0.3 * np.sum((data.qpos[7:] - model.key("home").qpos[7:]) ** 2)
         last = action
         if down[2] > -0.6 or data.qpos[2] < 0.16:
             break

@@ -52,8 +52,13 @@ impl Config {
         engine.into_iter().chain(self.env_overrides.clone()).collect()
     }
 
+    /// The environment and its notes, on one line. Long formulas and lists are cut short.
     pub(crate) fn env_label(&self) -> String {
-        [vec![self.env_id().to_owned()], self.env_notes()].concat().join(", ")
+        let short = self.env_notes().into_iter().map(|note| {
+            let line = Vec::from_iter(note.split_whitespace()).join(" ");
+            if line.chars().count() > 60 { format!("{line:.59}…") } else { line }
+        });
+        [vec![self.env_id().to_owned()], short.collect()].concat().join(", ")
     }
 
     /// Every setting, and a checksum of a robot's files.

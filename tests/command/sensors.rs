@@ -41,13 +41,16 @@ fn assert_near(found: &[f64], expected: &[f64]) {
 fn sites_and_the_bodys_frame_turn_with_it() {
     let keys = r#"keyframe = "spinning"
         observation = ["qpos", "qvel", "site_x('tip')", "site_z('tip')", "site_vx('tip')", "site_vz('tip')",
-            "body_vx", "body_vz", "wx", "wy", "gravity_x", "gravity_z"]"#;
+            "body_vx", "body_vz", "wx", "wy", "gravity_x", "gravity_z", "pose_cost"]"#;
     for row in episodes(BALL, keys).iter().flat_map(|episode| &episode.observations) {
         let [x, z, pitch, vx, vz, spin] = row[..6].try_into().unwrap();
         let (sin, cos) = f64::sin_cos(pitch);
         let tip = [x + 0.5 * cos, 0.3 + z - 0.5 * sin, vx - 0.5 * sin * spin, vz - 0.5 * cos * spin];
         assert_near(&row[6..10], &tip);
-        assert_near(&row[10..], &[cos * vx - sin * vz, sin * vx + cos * vz, 0.0, spin, sin, -cos]);
+        assert_near(
+            &row[10..],
+            &[cos * vx - sin * vz, sin * vx + cos * vz, 0.0, spin, sin, -cos, x * x + pitch * pitch],
+        );
     }
 }
 

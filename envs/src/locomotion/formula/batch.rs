@@ -100,8 +100,16 @@ impl Episode {
             variables.extend(part);
         }
         variables.extend([state.centre, *centre_velocity, state.centre_velocity].as_flattened());
-        Moment { robot, state, scales: &self.physics.scales, controls, flights, step_seconds }
-            .read(&family.sensors, variables);
+        Moment {
+            start: &family.start.qpos,
+            robot,
+            state,
+            scales: &self.physics.scales,
+            controls,
+            flights,
+            step_seconds,
+        }
+        .read(&family.sensors, variables);
     }
 
     fn observe(&self, family: &FormulaFamily, variables: &[f64], observation: &mut [f32]) {

@@ -29,6 +29,7 @@ pub(super) enum Sensor {
     Action(usize),
     Torque(usize),
     ActionChange,
+    PoseCost,
     TorqueCost,
     Power,
 }
@@ -38,6 +39,7 @@ impl Sensor {
     pub fn all(robot: &Robot) -> Vec<(String, Self)> {
         let sums = [
             ("action_change", Self::ActionChange),
+            ("pose_cost", Self::PoseCost),
             ("torque_cost", Self::TorqueCost),
             ("power", Self::Power),
         ];
@@ -87,6 +89,8 @@ impl Flights {
 pub(super) struct Moment<'a> {
     pub robot: &'a Robot,
     pub state: &'a State,
+    /// The `qpos` that episodes start from.
+    pub start: &'a [f64],
     pub scales: &'a Scales,
     pub controls: &'a Controls,
     pub flights: &'a Flights,
@@ -153,6 +157,10 @@ impl Moment<'_> {
                 Sensor::Action(motor) => self.controls.action[motor].into(),
                 Sensor::Torque(motor) => self.drive(motor)[0],
                 Sensor::ActionChange => self.controls.change,
+                Sensor::PoseCost => (robot.motors.iter())
+                    .map(|motor| robot.links[motor.link].joint.position_index)
+                    .map(|index| (state.qpos[index] - self.start[index]).powi(2))
+                    .sum(),
                 Sensor::TorqueCost => drives().map(|[force, _]| force * force).sum(),
                 Sensor::Power => drives().map(|[force, rate]| (force * rate).abs()).sum(),
             }
