@@ -57,7 +57,7 @@ fn the_oneshot_preset_learns_to_hop_at_a_speed_that_it_has_to_find_out() {
 fn the_record_cheetahs_keep_their_returns_and_serve_every_command_but_resume() {
     let desk = Desk::new();
     desk.copy(&crate::in_repository("pretrained"), ".");
-    for (run, least) in [("cheetah-dir-record", 2100.0), ("cheetah-vel-record", -22.0)] {
+    for (run, least) in [("cheetah-dir-record", 2507.0), ("cheetah-vel-record", -17.0)] {
         let means = desk.means(&format!("{run} --steps 1 --split test --mean-actions --episodes 8"));
         assert!(means.iter().all(|&mean| mean > least), "{run}: {means:?}");
         desk.run(&format!("export {run} --out {run}.safetensors"));
