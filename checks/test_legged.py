@@ -56,7 +56,9 @@ def test_playgrounds_go1_moves_as_in_mujoco(ground, engine, tmp_path):
 def test_friction_is_mujocos(cone, impratio, condim, engine, tmp_path):
     for seed in range(3):
         maker = Maker(np.random.default_rng(seed), seed == 0, limits=True, contacts=True, dry_friction=True)
-        xml = maker.robot().replace("<option ", f'<option cone="{cone}" impratio="{impratio}" tolerance="1e-14" ')
+        xml = maker.robot().replace(
+            "<option ", f'<option cone="{cone}" impratio="{impratio}" tolerance="1e-14" '
+        )
         xml = xml.replace("<default><geom ", f'<default><geom condim="{condim}" friction=".8 .02 .01" ')
         xml = xml.replace('type="plane"', 'type="plane" pos="0 0 .5"')
         assert_follows(random_steps(xml), engine, tmp_path, 1e-3, 1e-2)

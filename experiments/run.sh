@@ -73,6 +73,21 @@ oneshot() {
   sweep "${shared[0]}" "oneshot/cheetah-$1-oneshot/posterior" $fresh "${shared[@]:1}"
 }
 
+# record CONFIG STEPS
+record() {
+  sweep "../configs/$1" "record/$1/dams" 21,22,23 preset=locomotion "env_steps=$2" agent.dams.context=learned
+}
+
+# robot NAME CONFIG SEEDS [KEY=VALUE]...: three seeds of DAMS, and SEEDS of each baseline.
+robot() {
+  local name=$1 config=$2 seeds=$3
+  shift 3
+  sweep "$config" "robots/$name/dams" 21,22,23 "$@"
+  sweep "$config" "robots/$name/rl2" "$seeds" agent.kind=rl2 "$@"
+  sweep "$config" "robots/$name/blind" "$seeds" agent.kind=multitask "$@"
+  sweep "$config" "robots/$name/oracle" "$seeds" agent.kind=multitask env.oracle=true "$@"
+}
+
 # seeds NAME CONFIG [KEY=VALUE]...: twenty seeds of DAMS, and one each of the task-blind policy and the oracle.
 seeds() {
   local name=$1 config=$2
@@ -114,19 +129,20 @@ VARIANTS
 case $stage in
   oneshot) oneshot dir && oneshot vel ;;
   record)
-    sweep ../configs/cheetah-dir-record record/cheetah-dir-record/dams 11,12,13
-    sweep ../configs/cheetah-vel-record record/cheetah-vel-record/dams 21,22,23
+    sweep ../configs/cheetah-dir-record record/cheetah-dir-record/dams 12,13,14
+    sweep ../configs/cheetah-vel-record record/cheetah-vel-record/dams 22,23,24
+    record ant-dir-varibad 12000000 && record humanoid-dir-pearl 30000000
     ;;
   seeds)
     seeds velocity ../configs/cheetah-vel-oneshot env.engine=simd env_steps=1000000
     seeds navigation navigation-oneshot
     seeds pogo ../examples/robot/pogo-oneshot env_steps=500000
-    seeds pendulum ../examples/python/pendulum env_steps=200000
+    seeds pendulum ../examples/python/pendulum env_steps=500000
     ;;
   suite)
     suite ant-dir-varibad $learned agent.dams.context=learned
     suite walker-params-pearl $learned
-    suite ant-goal-pearl $fresh
+    suite ant-goal-pearl 22,23,24,25,26
     for config in ant-dir-{pearl,maml} ant-vel-maml hopper-params-pearl humanoid-dir-pearl; do suite "$config" 21; done
     ;;
   methods)
@@ -136,6 +152,11 @@ case $stage in
   flow)
     for config in sparse-point two-signs; do flow $config "niaf affine"; done
     for config in gridworld bandit; do flow $config niaf; done
+    ;;
+  robots)
+    robot steady ../configs/cheetah-reversed 21,22,23
+    robot changing ../configs/cheetah-reversed 21,22,23 env.task_changes=0.005
+    robot go1 ../examples/robot/go1 21 "env.robot=${GO1:?expected the path of the flat scene of the Go1}"
     ;;
   reproduce)
     sweep reproduce-navigation reproduce-navigation 0,1,2

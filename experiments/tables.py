@@ -101,6 +101,16 @@ def seeds() -> None:
         )
 
 
+def robots() -> None:
+    """Also the Go1's mean miss of the commanded velocity, over all steps of first episodes."""
+    trials("robots")
+    for run in sorted(RESULTS.glob("robots/go1/*/seed=*")):
+        flags = "--steps 0 --mean-actions --tasks 192 --episodes 1 --set env.reward="
+        sums = ('"hypot(body_vx-forward,body_vy-sideways)"', '"abs(wz-turn)"', '"1"')
+        miss, turn, steps = (evaluate([run], flags + one)["steps"][0]["mean"] for one in sums)
+        row(run.parent.name, run.name, f"{miss / steps:.3f}", f"{turn / steps:.2f}", f"{steps:.0f}")
+
+
 def reproduce() -> None:
     by_step("reproduce-dir")
     by_step("reproduce-vel", "--adapt-episodes 20")
@@ -184,6 +194,6 @@ def fisher() -> None:
 
 
 if __name__ == "__main__":
-    own = (seeds, reproduce, converged, tune, compare, bruno, pearl, references, ablate, fisher)
+    own = (seeds, robots, reproduce, converged, tune, compare, bruno, pearl, references, ablate, fisher)
     stages = {stage.__name__: stage for stage in own}
     stages.get(sys.argv[1], lambda: trials(sys.argv[1]))()

@@ -26,6 +26,7 @@ AVX2 = {
 CHEETAH = "cheetah-dir-oneshot env.engine=simd"
 MAML = "cheetah-dir-gym env.engine=simd agent.kind=maml"
 ON_POLICY = f"""{CHEETAH} optimizer=ppo agent.hidden=[64,64] value.hidden=[64,64]
+    agent.activation=tanh value.optimizer=adam value.horizon=false policy.final_std=learned
     ppo.epochs=3 ppo.minibatch=800 ppo.max_kl=100 value.epochs=3 value.minibatch=800"""
 PPO = f"{ON_POLICY} agent.kind=multitask batch.tasks=32"
 RL2 = f"{ON_POLICY} agent.kind=rl2 agent.rl2.memory=64 agent.rl2.embedding=64 agent.rl2.span=50"
@@ -40,8 +41,8 @@ SHAPES = ["256 64 64", "256 100 100", "256 128 128", "256 256 256", "256 20 64",
 METHODS = {
     "MAML": (MAML, 2),
     "DAMS, the score": ("cheetah-dir-gym env.engine=simd", 3),
-    "DAMS, TRPO": (f"{CHEETAH} agent.dams.warm_up=1", 20),
-    "DAMS, PPO": (f"{CHEETAH} agent.dams.warm_up=1 optimizer=ppo", 20),
+    "DAMS, TRPO": (CHEETAH, 20),
+    "DAMS, PPO": (f"{CHEETAH} optimizer=ppo", 20),
     "DAMS, SAC": ("cheetah-dir-sac agent.dams.warm_up=1", 3),
     "VariBAD": (f"{CHEETAH} agent.kind=varibad agent.varibad.warm_up=1", 20),
     **{name: (f"{CHEETAH} agent.kind={name.lower()}", 20) for name in ("BRUNO", "RL2", "PEARL")},
