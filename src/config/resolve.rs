@@ -187,7 +187,7 @@ mod tests {
         {
             for kind in LearnerSettings::kinds(&Registry::builtin()) {
                 let config = Config::load(name, &[&format!("agent.kind={kind}")], &Registry::builtin());
-                let cause = match (*name, &*kind) {
+                let cause = match (*name, kind) {
                     ("gridworld" | "bandit", "pearl") => Some("discrete"),
                     ("cheetah-reversed", "maml") => Some("adapts by its rewards"),
                     _ => None,

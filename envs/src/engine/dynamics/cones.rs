@@ -133,8 +133,8 @@ impl<L: Lanes, const N: usize> Cones<L, N> {
             let edge = units[0].plus_scaled(zero.splat(slant), units[1 + edge / 2]);
             let last = self.last_cones.iter().find(|last| last.key == key);
             let start = self.rows.len();
-            for row in 0..if is_whole { contact.dimensions } else { 1 } {
-                let unit = if row == 0 { edge } else { units[row] };
+            for (row, unit) in units.iter().enumerate().take(if is_whole { contact.dimensions } else { 1 }) {
+                let unit = if row == 0 { edge } else { *unit };
                 // A new contact is guessed to stick.
                 let mut guess = zero.splat(if row == 0 { -1.0 } else { 0.0 });
                 if let Some(last) = last {
