@@ -116,3 +116,10 @@ def test_a_vector_has_the_infos_of_single_environments_and_closes_its_workers(tm
         envs.close()
         assert not workers() - before
     assert infos[0] == infos[1] == {"success": [1, 0], "_success": [True, True]}
+
+
+def test_a_closed_environment_can_be_reset_and_drawn():
+    env = qp.make("cheetah-vel", render_mode="rgb_array")
+    first, _ = env.reset(seed=0)
+    env.close()
+    assert (env.reset(seed=0)[0] == first).all() and env.render().ndim == 3

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.error import ClosedEnvironmentError
 from gymnasium.utils import seeding
 from numpy.typing import ArrayLike, NDArray
 
@@ -41,6 +40,7 @@ class Episodes:
         # A pickled copy may wake in another working folder.
         path = os.path.abspath(config) if os.path.isfile(config) else config
         self.recipe = (path, self.count, engine, assignments(settings))
+        self.is_filmed = False
         for warning in self.slots.warnings:
             warnings.warn(warning, stacklevel=4)
 
@@ -70,7 +70,8 @@ class Episodes:
 
     def prepare_film(self, render_mode: str | None) -> dict[str, Any]:
         """Returns what `metadata` says of drawing."""
-        seconds = self.slots.prepare_film(render_mode is not None)
+        self.is_filmed = render_mode is not None
+        seconds = self.slots.prepare_film(self.is_filmed)
         modes = [] if seconds is None else ["rgb_array"]
         if render_mode not in [None, *modes]:
             raise ValueError(f"`render_mode` is {render_mode!r}: {self.recipe[0]} has only {[None, *modes]}")
@@ -122,9 +123,12 @@ class Episodes:
         return observations
 
     def __getattr__(self, name: str) -> Any:
-        if name == "slots":
-            raise ClosedEnvironmentError("the environment has been closed")
-        raise AttributeError(name)
+        """Opens the slots again after `close`, since Stable-Baselines3's checker resets what it has closed."""
+        if name != "slots":
+            raise AttributeError(name)
+        self.slots = _native.Slots(*self.recipe)
+        self.slots.prepare_film(self.is_filmed)
+        return self.slots
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "slots"}
