@@ -130,7 +130,7 @@ fn a_run_keeps_its_height_field_and_its_meshes_and_a_task_scales_the_ground() {
     desk.write("ball.xml", robot.replace("<site", rock));
     desk.write(
         "elsewhere/rock.obj",
-        "v 0 0 0\r\nv .01 0 0\r\nv 0 .01 0\r\nv 0 0 .01\r\nf 1 2 3\r\nf 1 2 4\r\n",
+        "\u{feff}v 0 0 0\r\nv .01 0 0\r\nv 0 .01 0\r\nv 0 0 .01\r\nf 1 2 3\r\nf 1 2 4\r\n",
     );
     desk.write(
         "ball.toml",

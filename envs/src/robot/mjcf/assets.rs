@@ -58,8 +58,8 @@ fn decode_mesh(path: &Path, bytes: Vec<u8>) -> Result<Vec<f32>, Box<dyn std::err
             .flat_map(|vertex| vertex.0)
             .collect()),
         "obj" => {
-            let (models, _) =
-                tobj::load_obj_buf(&mut Cursor::new(bytes), &Default::default(), |_| Ok(Default::default()))?;
+            let mut text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+            let (models, _) = tobj::load_obj_buf(&mut text, &Default::default(), |_| Ok(Default::default()))?;
             Ok(models.into_iter().flat_map(|model| model.mesh.positions).collect())
         }
         _ => Err("expected an STL or an OBJ file".into()),
