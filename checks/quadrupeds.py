@@ -13,7 +13,7 @@ def playground(ground: str) -> Path:
 
 
 def load(path: Path) -> mujoco.MjModel:
-    """The model without what is only drawn."""
+    """The model without what is only drawn, and with a solver that runs until it converges."""
     spec = mujoco.MjSpec.from_file(str(path))
     for geom in spec.geoms:
         geom.material = ""
@@ -24,4 +24,6 @@ def load(path: Path) -> mujoco.MjModel:
         spec.delete(asset)
     # Playground hands its files to MuJoCo by name, so its `meshdir` is not where they are.
     spec.meshdir = ""
+    spec.option.iterations = spec.option.ls_iterations = 200
+    spec.option.tolerance = 1e-12
     return spec.compile()

@@ -11,10 +11,8 @@ MENAGERIE = ["anybotics_anymal_c", "unitree_a1", "unitree_go1", "unitree_go2"]
 
 
 def stumbles(path):
-    """Random actions about the first keyframe, from four places, under a solver that converges."""
+    """Random actions about the first keyframe, from four places."""
     model = load(path)
-    model.opt.iterations = model.opt.ls_iterations = 200
-    model.opt.tolerance = 1e-12
     rng = np.random.default_rng(0)
     steps = Steps(path, frame_skip=5)
     for _ in range(4):

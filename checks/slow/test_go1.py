@@ -1,4 +1,4 @@
-"""The example's Go1, trained here and exported, walks in MuJoCo under its file's own solver."""
+"""The example's Go1, trained here and exported, walks in MuJoCo."""
 
 import mujoco
 import numpy as np
