@@ -28,5 +28,5 @@ def write(sweep: Path, name: str) -> None:
 if __name__ == "__main__":
     for task in ("dir", "vel"):
         write(RESULTS / f"record/cheetah-{task}-record/dams", f"cheetah-{task}-record")
-        for context in ("learned", "posterior"):
-            write(RESULTS / f"oneshot/cheetah-{task}-oneshot/{context}", f"cheetah-{task}-{context}")
+        write(RESULTS / f"oneshot/cheetah-{task}-oneshot/posterior", f"cheetah-{task}-posterior")
+    write(RESULTS / "oneshot/cheetah-vel-oneshot/learned", "cheetah-vel-learned")

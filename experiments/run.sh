@@ -88,6 +88,13 @@ robot() {
   sweep "$config" "robots/$name/oracle" "$seeds" agent.kind=multitask env.oracle=true "$@"
 }
 
+# gap NAME [KEY=VALUE]...: the task-blind cheetah and the oracle, with other changes than reversed motors.
+gap() {
+  local shared=(21 agent.kind=multitask 'env.task.each_motor_scale={choice=[1]}' "${@:2}")
+  sweep ../configs/cheetah-reversed "robots/$1/blind" "${shared[@]}"
+  sweep ../configs/cheetah-reversed "robots/$1/oracle" "${shared[@]}" env.oracle=true
+}
+
 # seeds NAME CONFIG [KEY=VALUE]...: twenty seeds of DAMS, and one each of the task-blind policy and the oracle.
 seeds() {
   local name=$1 config=$2
@@ -156,6 +163,8 @@ case $stage in
   robots)
     robot steady ../configs/cheetah-reversed 21,22,23
     robot changing ../configs/cheetah-reversed 21,22,23 env.task_changes=0.005
+    gap dead 'env.task.one_motor_scale={choice=[0]}'
+    gap smooth env.task.{mass,friction}_scale='{uniform=[0.5,1.5]}'
     robot go1 ../examples/robot/go1 21 "env.robot=${GO1:?expected the path of the flat scene of the Go1}"
     ;;
   reproduce)
