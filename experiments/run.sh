@@ -165,7 +165,7 @@ case $stage in
     robot changing ../configs/cheetah-reversed 21,22,23 env.task_changes=0.005
     gap dead 'env.task.one_motor_scale={choice=[0]}'
     gap smooth env.task.{mass,friction}_scale='{uniform=[0.5,1.5]}'
-    robot go1 ../examples/robot/go1 21 "env.robot=${GO1:?expected the path of the flat scene of the Go1}"
+    robot go1 ../examples/robot/go1 21,22,23 "env.robot=${GO1:?expected the path of the flat scene of the Go1}"
     ;;
   reproduce)
     sweep reproduce-navigation reproduce-navigation 0,1,2
