@@ -78,11 +78,11 @@ record() {
   sweep "../configs/$1" "record/$1/dams" 21,22,23 preset=locomotion "env_steps=$2" agent.dams.context=learned
 }
 
-# robot NAME CONFIG SEEDS [KEY=VALUE]...: three seeds of DAMS, and SEEDS of each baseline.
+# robot NAME CONFIG [KEY=VALUE]...: three seeds of DAMS and of each baseline.
 robot() {
-  local name=$1 config=$2 seeds=$3
-  shift 3
-  sweep "$config" "robots/$name/dams" 21,22,23 "$@"
+  local name=$1 config=$2 seeds=21,22,23
+  shift 2
+  sweep "$config" "robots/$name/dams" "$seeds" "$@"
   sweep "$config" "robots/$name/rl2" "$seeds" agent.kind=rl2 "$@"
   sweep "$config" "robots/$name/blind" "$seeds" agent.kind=multitask "$@"
   sweep "$config" "robots/$name/oracle" "$seeds" agent.kind=multitask env.oracle=true "$@"
@@ -161,11 +161,11 @@ case $stage in
     for config in gridworld bandit; do flow $config niaf; done
     ;;
   robots)
-    robot steady ../configs/cheetah-reversed 21,22,23
-    robot changing ../configs/cheetah-reversed 21,22,23 env.task_changes=0.005
+    robot steady ../configs/cheetah-reversed
+    robot changing ../configs/cheetah-reversed env.task_changes=0.005
     gap dead 'env.task.one_motor_scale={choice=[0]}'
     gap smooth env.task.{mass,friction}_scale='{uniform=[0.5,1.5]}'
-    robot go1 ../examples/robot/go1 21,22,23 "env.robot=${GO1:?expected the path of the flat scene of the Go1}"
+    robot go1 ../examples/robot/go1 "env.robot=${GO1:?expected the path of the flat scene of the Go1}"
     ;;
   reproduce)
     sweep reproduce-navigation reproduce-navigation 0,1,2
