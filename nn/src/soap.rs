@@ -40,11 +40,17 @@ impl Side {
         (2..=MAX_SIDE).contains(&size).then(|| Self { gram: zeros(), basis: zeros(), inverse: zeros() })
     }
 
-    /// Takes the present eigenvectors. Returns the matrix from coordinates in the old ones, its rows, to those.
+    /// Takes the present eigenvectors, if they can be found. Returns the matrix from coordinates in the old ones, its rows, to those.
     fn rotate(&mut self) -> Matrix {
         let gram = self.gram.to_dense().cast::<f64>();
         let vectors = gram.try_symmetric_eigen(1e-7, 100 * self.gram.rows).map(|found| found.eigenvectors);
-        let vectors = vectors.unwrap_or_else(|| nalgebra::DMatrix::identity(self.gram.rows, self.gram.rows));
+        // nalgebra can give NaN where some rows are zero and others nearly so, as those of constant inputs are.
+        let vectors = vectors.filter(|vectors| vectors.iter().all(|value| value.is_finite()));
+        let kept =
+            || Some(self.basis.to_dense().cast()).filter(|basis: &nalgebra::DMatrix<f64>| basis.norm() > 0.0);
+        let vectors = vectors
+            .or_else(kept)
+            .unwrap_or_else(|| nalgebra::DMatrix::identity(self.gram.rows, self.gram.rows));
         let old = std::mem::replace(&mut self.inverse, Matrix::from_rows(vectors.as_slice(), self.gram.rows));
         self.basis = self.inverse.transposed();
         Matrix::product(old.all(), &self.basis)
@@ -154,6 +160,22 @@ impl Optimizer for Soap {
 mod tests {
     use super::*;
     use crate::{Adam, Device, Init, TrainState};
+
+    #[test]
+    fn constant_inputs_leave_a_basis() {
+        use rand::{RngExt, SeedableRng};
+
+        let mut rng = rand_xoshiro::SplitMix64::seed_from_u64(0);
+        let mut side = Side::new(41).unwrap();
+        for _ in 0..300 {
+            let scales = Vec::from_iter((0..41).map(|_| [1e-2, 1e-9, 0.0, 0.0][rng.random_range(0..4)]));
+            let rows = scales.iter().cycle().take(41 * 8).map(|scale| scale * rng.random_range(-1.0..1.0));
+            side.gram.add_gram(0.0, 1.0, &Matrix::from_rows(&Vec::from_iter(rows), 41));
+            side.rotate();
+            let basis = side.basis.to_dense();
+            assert!((basis.transpose() * basis).is_identity(1e-4));
+        }
+    }
 
     #[test]
     fn it_fits_inputs_that_are_nearly_the_same_far_sooner_than_adam_and_goes_on_from_its_state() {

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use quickpaw_agents::Tensor;
+
 use super::Training;
 use crate::config::{CONFIG_FILE, Flat};
 use crate::run::layout::{CHECKPOINT, CURVES, EVENTS, PROGRESS, REPLAY, SNAPSHOTS, snapshot};
@@ -55,11 +57,18 @@ impl Training {
     /// Writes the learning curve and the checkpoint. The checkpoint comes last, so that a run which it
     /// calls finished has all its files.
     pub(super) fn save(&self) -> Result<(), Error> {
+        let last = self.state();
+        let is_lost = |tensor: &Tensor| !tensor.values.iter().all(|value| value.is_finite());
+        if let Some((name, _)) = last.tensors.iter().find(|(_, tensor)| is_lost(tensor)) {
+            return Err(Error::Failed(format!(
+                "by iteration {}, `{name}` is NaN or infinite",
+                last.iteration
+            )));
+        }
         let mut best = self.best.clone();
         self.config().learner.forget_training(&mut best.tensors);
         let tally = Some(self.tally.clone());
-        let checkpoint =
-            Checkpoint { format: FORMAT, settings: self.settings(), last: self.state(), best, tally };
+        let checkpoint = Checkpoint { format: FORMAT, settings: self.settings(), last, best, tally };
         self.claim.within(|folder| {
             files::sync(&folder.join(PROGRESS))?;
             if self.tally.replay.is_some() && folder.join(REPLAY).exists() {
