@@ -38,6 +38,13 @@ def quickpaw(tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture
+def benchmarks(monkeypatch):
+    """Has workers run the Python with old gym and Meta-World, which `.ci/run` installs."""
+    assert (ROOT / "target/venv-benchmarks").exists()
+    monkeypatch.setenv("PATH", str(ROOT / "target/venv-benchmarks/bin"), prepend=os.pathsep)
+
+
 def require(*arguments):
     """Skips the check if one of `arguments` is an outside file that is absent."""
     for path in arguments:

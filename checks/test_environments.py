@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import subprocess
 from pathlib import Path
 
@@ -36,13 +35,6 @@ def train(run):
     """Trains on five steps of an environment of written.py, and returns the messages."""
     line = "train mine.toml --out run --threads 1"
     return lambda name, *more, status=0: run(line, *written(name), *more, status=status)[1]
-
-
-@pytest.fixture
-def benchmarks(monkeypatch):
-    """Has workers run the Python with old gym and Meta-World, which `.ci/run` installs."""
-    assert (ROOT / "target/venv-benchmarks").exists()
-    monkeypatch.setenv("PATH", str(ROOT / "target/venv-benchmarks/bin"), prepend=os.pathsep)
 
 
 def written(name):
@@ -158,13 +150,3 @@ def test_old_gyms_wrappers_ids_and_spaces(run, benchmarks, name, settings, steps
     assert float(last_row()["return_pre"]) == 2 * steps
     run("eval run --tasks 1 --episodes 1 --steps 0 --trajectories seen.jsonl")
     assert json.loads(Path("seen.jsonl").read_text())["observations"][0] == [0, 0, 1, 0, 1, 1, 0]
-
-
-def test_meta_worlds_ml1_trains_and_its_test_tasks_are_others(run, benchmarks):
-    settings = ["env.python=Meta-World/ML1-train", "env.kwargs.env_name=reach-v3", "env.horizon=10"]
-    assert "warning" not in run("train mine.toml --out run --threads 1", *settings)[1]
-    assert last_row()["info_success"] == "0"
-    trained = per_task(run)
-    held_out = per_task(run, "--tasks 3 --episodes 2", "env.python=Meta-World/ML1-test")
-    assert [task["task"] for task in trained] == [task["task"] for task in held_out]
-    assert len({task["returns"][0][0] for task in trained + held_out}) == 6

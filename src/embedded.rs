@@ -8,7 +8,9 @@ use quickpaw_envs::{Family, Image, Scene};
 pub use quickpaw_envs::{VectorEnv, set_interpreter};
 
 use crate::config::{Config, Draft};
+pub use crate::evaluation::Trials;
 use crate::requests::Overrides;
+pub use crate::training::Recording;
 use crate::{Error, Progress, Registry, Training, cli, machine, picture};
 
 /// Runs the command line on `arguments`, whose first is the script that stands for this program.
@@ -45,14 +47,30 @@ pub fn family(
     set: Vec<String>,
     registry: &Registry,
 ) -> Result<Arc<dyn Family>, Error> {
-    let draft = match registry.entries().iter().find(|entry| name == entry.id) {
-        Some(entry) => {
-            let id = entry.id;
-            Draft::new(toml::toml!(env.id = id), name)
-        }
-        None => Draft::open(name, registry)?,
+    Ok(Config::resolve(&Overrides { engine, set }.over(draft_of(name, registry)?)?, registry)?.family)
+}
+
+/// Makes the run folder `out`, for the `method` of a user's on an id, a file or a built-in config.
+///
+/// # Errors
+/// Those of [`Config::load`]. Also [`Error::Input`] if `out` is taken or `method` is no name.
+pub fn record(
+    name: &Path,
+    overrides: &Overrides,
+    out: &Path,
+    method: &str,
+    seed: u64,
+    registry: &Registry,
+) -> Result<Recording, Error> {
+    Recording::create(overrides.over(draft_of(name, registry)?)?, out, method, seed, registry)
+}
+
+fn draft_of(name: &Path, registry: &Registry) -> Result<Draft, Error> {
+    let Some(entry) = registry.entries().iter().find(|entry| name == entry.id) else {
+        return Draft::open(name, registry);
     };
-    Ok(Config::resolve(&Overrides { engine, set }.over(draft)?, registry)?.family)
+    let id = entry.id;
+    Ok(Draft::new(toml::toml!(env.id = id), name))
 }
 
 /// The picture that `render` would draw of the last of an episode's `scenes`.

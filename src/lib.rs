@@ -34,7 +34,7 @@ mod training;
 
 pub use cli::command_line;
 pub use config::{Config, Split};
-pub use evaluation::{EvalSettings, Evaluation, PosteriorFit, StepReturn, TaskReturns};
+pub use evaluation::{EvalSettings, Evaluation, PosteriorFit, StepReturn, SuccessRate, TaskReturns};
 pub use listener::Listener;
 pub use machine::all_cores;
 pub use quickpaw_agents::{Draws, Policy, Trial};

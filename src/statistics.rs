@@ -28,6 +28,30 @@ impl Estimate {
         Self { value, low: value - margin, high: value + margin }
     }
 
+    /// The mean of `rates` from 0 to 1, with Wilson's interval. That has a width even where all are 0 or 1.
+    pub fn wilson(rates: &[f64]) -> Self {
+        let value = mean(rates.iter().copied());
+        let pull = 1.959_964_f64.powi(2) / rates.len() as f64;
+        let centre = (value + pull / 2.0) / (1.0 + pull);
+        let margin = (pull * value * (1.0 - value) + pull * pull / 4.0).sqrt() / (1.0 + pull);
+        Self { value, low: (centre - margin).min(value), high: (centre + margin).max(value) }.as_rate()
+    }
+
+    /// The same with its interval kept between 0 and 1.
+    pub fn as_rate(self) -> Self {
+        Self { low: self.low.max(0.0), high: self.high.min(1.0), ..self }
+    }
+
+    /// A rate and its interval in percent, as in "82 (69 to 90)".
+    pub fn percent_text(&self, is_signed: bool) -> String {
+        let [value, low, high] = [self.value, self.low, self.high].map(|rate| (100.0 * rate).round() + 0.0);
+        if is_signed {
+            format!("{value:+} ({low:+} to {high:+})")
+        } else {
+            format!("{value} ({low} to {high})")
+        }
+    }
+
     /// The mean ± half the interval, if there is one. A difference `is_signed` even where it is positive.
     pub fn text(&self, decimals: usize, is_signed: bool) -> String {
         let Self { value, high, .. } = self;
@@ -91,6 +115,15 @@ mod tests {
         }
         let Estimate { value, low, high } = Estimate::student(&[1.0, 2.0, 3.0]);
         assert!((value - 2.0).abs() + (low + 0.4841).abs() + (high - 4.4841).abs() < 2e-4);
+    }
+
+    #[test]
+    fn wilsons_interval_matches_newcombes_examples() {
+        for (successes, trials, expected) in [(81, 263, [0.2553, 0.3662]), (0, 20, [0.0, 0.1611])] {
+            let rates = Vec::from_iter((0..trials).map(|at| f64::from(at < successes)));
+            let Estimate { low, high, .. } = Estimate::wilson(&rates);
+            assert!((low - expected[0]).abs() + (high - expected[1]).abs() < 1e-4, "{low} to {high}");
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@ use quickpaw_agents::{Agent, Collector, Tensor, Workers};
 use quickpaw_envs::{Stream, Task};
 
 use crate::config::{Budget, Config, Split};
-use crate::evaluation::{EvalSettings, measure};
+use crate::evaluation::{EvalSettings, StepReturn, measure};
 use crate::{Error, machine};
 
 /// The first columns of `progress.csv`.
@@ -161,7 +161,9 @@ impl Trainer {
             // A user's method does not say how often it adapts, but each step shows as a batch.
             let learner = &self.config.learner;
             let steps = if learner.has_known_state() { learner.inner_steps() } else { returns.len() - 1 };
-            progress.diagnostics.push(("return_test".into(), self.test(steps)?));
+            let tested = self.test(steps)?;
+            progress.diagnostics.push(("return_test".into(), tested.mean));
+            progress.diagnostics.extend(tested.success.map(|rate| ("test_success".into(), rate.mean)));
         }
         Ok(progress)
     }
@@ -206,7 +208,7 @@ impl Trainer {
     }
 
     /// What `eval --split test` gives after `steps` with `tasks.seed`, or without such a set plain `eval`.
-    fn test(&mut self, steps: usize) -> Result<f64, Error> {
+    fn test(&mut self, steps: usize) -> Result<StepReturn, Error> {
         let config = &self.config;
         let split = (config.splits.size(Split::Test) > 0).then_some(Split::Test).or(config.splits.usual());
         let settings = EvalSettings {
@@ -216,7 +218,7 @@ impl Trainer {
             seed: config.splits.seed,
             ..EvalSettings::default()
         };
-        let evaluation = measure(
+        let mut evaluation = measure(
             config,
             &*self.agent,
             &mut self.collector,
@@ -224,12 +226,12 @@ impl Trainer {
             config.learner.tasks(),
             |_| Ok(()),
         )?;
-        Ok(evaluation.steps[steps].mean)
+        Ok(evaluation.steps.remove(steps))
     }
 }
 
 /// A name of the user's as the name of a column.
-fn column(name: &str) -> String {
+pub(crate) fn column(name: &str) -> String {
     let plain = |letter: char| if letter.is_alphanumeric() || letter == '.' { letter } else { '_' };
     let name: String = name.to_lowercase().chars().map(plain).take(100).collect();
     if name.is_empty() || FIXED_COLUMNS.contains(&&*name) { format!("agent_{name}") } else { name }

@@ -38,6 +38,8 @@ struct Adapter {
     adapted: Adapted,
     /// The batches so far, if the agent is a user's own, whose `adapt` can only start from the first.
     kept: Vec<Vec<Episode>>,
+    /// Whether episodes have the randomness of an evaluation's measured ones.
+    is_tested: bool,
 }
 
 /// What came of asking an agent for its next step.
@@ -66,6 +68,16 @@ impl Adapter {
         let mut collector = Collector::new(family.clone(), Workers::new(NonZeroUsize::MIN), episodes);
         collector.set_tasks(vec![(Task::new(0), stream)]);
         collector
+    }
+
+    fn prior(
+        agent: &dyn Agent,
+        family: &Arc<dyn Family>,
+        stream: Stream,
+        episodes: usize,
+    ) -> Result<Adapted, Error> {
+        let actors = agent.adapt(&mut Self::collector(family, stream, episodes), 0, episodes)?;
+        Ok(Adapted::prior(actors.into_iter().next().ok_or_else(too_few_actors)?))
     }
 
     /// The next step, on `batch`. Without one, it fails where the agent asks for so many `episodes`.
@@ -104,7 +116,10 @@ impl Adapter {
 
     /// Starts `episode` of the batch after `steps`, which is the actor's episode `place`.
     fn play(&self, actor: Actor, steps: usize, episode: usize, place: usize) -> Playing {
-        let stream = Collector::batch_stream(self.stream, steps).at(episode);
+        let stream = match self.is_tested {
+            true => Collector::test_stream(self.stream).at(episode),
+            false => Collector::batch_stream(self.stream, steps).at(episode),
+        };
         Playing::new((actor, self.family.spaces().clone()), |(actor, spaces)| {
             let slot = Slot::new(0, place, stream, actor.memory(0, place));
             [false, true].map(|mean_actions| Follower::new(actor, spaces, Slot { mean_actions, ..slot }))
@@ -125,12 +140,39 @@ impl Trial {
         stream: Stream,
     ) -> Result<Self, Error> {
         let episodes = episodes.get();
-        let prior = agent.adapt(&mut Adapter::collector(&family, stream, episodes), 0, episodes)?;
-        let adapted = Adapted::prior(prior.into_iter().next().ok_or_else(too_few_actors)?);
-        let adapter = Adapter { agent, family, stream, episodes, adapted, kept: vec![] };
+        let adapted = Adapter::prior(&*agent, &family, stream, episodes)?;
+        let adapter = Adapter { agent, family, stream, episodes, adapted, kept: vec![], is_tested: false };
         let exploring = Some(episodes);
         let playing = adapter.play(adapter.actor(exploring)?, 0, 0, 0);
         Ok(Self { adapter, batch: vec![], exploring, playing, episode: Episode::default(), drawn: None })
+    }
+
+    /// Starts over, with the randomness of the evaluation's task that has `stream`.
+    #[doc(hidden)]
+    pub fn follow(&mut self, stream: Stream) -> Result<(), Error> {
+        let adapter = &mut self.adapter;
+        adapter.adapted = Adapter::prior(&*adapter.agent, &adapter.family, stream, adapter.episodes)?;
+        adapter.stream = stream;
+        adapter.kept.clear();
+        adapter.is_tested = false;
+        self.begin_batch(true)
+    }
+
+    /// Goes on as in the measured episodes of an evaluation.
+    #[doc(hidden)]
+    pub fn test(&mut self) -> Result<(), Error> {
+        self.adapter.is_tested = true;
+        self.begin_batch(false)
+    }
+
+    fn begin_batch(&mut self, explore: bool) -> Result<(), Error> {
+        let exploring = explore.then_some(self.adapter.episodes);
+        self.playing = self.adapter.play(self.adapter.actor(exploring)?, self.steps(), 0, 0);
+        self.exploring = exploring;
+        self.batch.clear();
+        self.episode = Episode::default();
+        self.drawn = None;
+        Ok(())
     }
 
     /// The spaces that the agent was trained in.
@@ -242,7 +284,6 @@ impl Trial {
                 "there is nothing to adapt to: expected `observe` to be called first".into(),
             ));
         }
-        let exploring = explore.then_some(self.adapter.episodes);
         let attempt = self.adapter.attempt(Some(&self.batch), self.adapter.episodes);
         let adapted = attempt.adapted?;
         let batch = std::mem::take(&mut self.batch);
@@ -251,12 +292,7 @@ impl Trial {
             self.adapter.adapted = adapted;
             self.adapter.kept.extend(attempt.starts_anew.then_some(batch));
         }
-        let actor = self.adapter.actor(exploring)?;
-        self.exploring = exploring;
-        self.playing = self.adapter.play(actor, self.steps(), 0, 0);
-        self.episode = Episode::default();
-        self.drawn = None;
-        Ok(is_usable)
+        self.begin_batch(explore).map(|()| is_usable)
     }
 
     /// The agent's belief after the latest step, if it has one: see [`crate::Acting::belief`].

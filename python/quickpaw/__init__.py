@@ -9,11 +9,24 @@ Importing it also registers each environment with Gymnasium, as `quickpaw/ID`.
 
 from ._environments import Env, VectorEnv, make, make_vec, register
 from ._native import __version__
+from ._recording import Recording, record
 from ._run import Run, load
 from ._training import train
 from ._trial import Trial
 
-__all__ = ["Env", "Run", "Trial", "VectorEnv", "__version__", "load", "make", "make_vec", "train"]
+__all__ = [
+    "Env",
+    "Recording",
+    "Run",
+    "Trial",
+    "VectorEnv",
+    "__version__",
+    "load",
+    "make",
+    "make_vec",
+    "record",
+    "train",
+]
 
 register()
 del register

@@ -24,6 +24,9 @@ impl Config {
 
     /// The method's name, as papers write it.
     pub(crate) fn method(&self) -> String {
+        if let Some(name) = &self.recorded_name {
+            return name.clone();
+        }
         match self.text("agent", "kind").unwrap_or_default() {
             "rl2" => "RL²".into(),
             "varibad" => "VariBAD".into(),
@@ -107,6 +110,11 @@ impl Config {
     /// The settings that seeds of one experiment have in common.
     pub(crate) fn experiment(&self) -> Flat {
         let identity = self.identity();
+        if let Some(name) = &self.recorded_name {
+            let mut own = identity.only(|key| key.starts_with("env.") || key.starts_with("tasks."));
+            own.set("agent.kind", name.clone());
+            return own;
+        }
         self.flat().only(|key| key != "seed" && (identity.get(key).is_some() || key == self.budget.key()))
     }
 }

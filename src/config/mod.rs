@@ -57,6 +57,8 @@ pub struct Config {
     idle_keys: Vec<String>,
     /// What the user should know of the context that DAMS got.
     context_note: Option<String>,
+    /// In a recorded run, what the method is called. The settings of the agent are then not its own.
+    pub(crate) recorded_name: Option<String>,
     /// Every setting, as `config.toml` has it.
     pub(crate) resolved: Table,
 }

@@ -120,6 +120,7 @@ impl Config {
             network_keys,
             idle_keys,
             context_note,
+            recorded_name: None,
             resolved,
         })
     }

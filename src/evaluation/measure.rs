@@ -4,12 +4,11 @@ use quickpaw_agents::{Actor, Agent, Collector, Episode};
 use quickpaw_envs::Task;
 
 use super::posterior::{DRAWS, PosteriorFit};
-use super::returns::{Evaluation, StepReturn, TaskReturns};
+use super::returns::{Evaluation, Findings};
 use super::settings::EvalSettings;
 use super::tasks::test_tasks;
 use crate::Error;
 use crate::config::Config;
-use crate::statistics::mean;
 
 /// The episodes of one task after some adaptation steps.
 pub(crate) struct TestBatch<'a> {
@@ -49,12 +48,10 @@ pub(crate) fn measure(
     mut watch: impl FnMut(TestBatch) -> Result<(), Error>,
 ) -> Result<Evaluation, Error> {
     let episodes = settings.episodes.unwrap_or(config.learner.episodes());
-    let mut per_task = Vec::new();
-    let mut infos = vec![Vec::new(); settings.steps + 1];
-    let mut fits = vec![Vec::new(); settings.steps + 1];
-    let mut experience = vec![0; settings.steps];
-    for (first, tasks) in (0..).step_by(group).zip(test_tasks(config, settings)?.chunks(group)) {
-        per_task.extend(tasks.iter().map(|(task, _)| TaskReturns { task: task.clone(), returns: vec![] }));
+    let tasks = test_tasks(config, settings)?;
+    let mut findings = Findings::new(&tasks, settings.steps);
+    let Findings { per_task, infos, fits, experience } = &mut findings;
+    for (first, tasks) in (0..).step_by(group).zip(tasks.chunks(group)) {
         collector.set_tasks(tasks.into());
         for (step, actor) in adapted_actors(agent, collector, settings.steps, episodes)?.iter().enumerate() {
             for (index, episodes) in (first..).zip(collector.test(actor, episodes)?) {
@@ -73,10 +70,5 @@ pub(crate) fn measure(
         }
         experience.iter_mut().zip(collector.env_steps()).for_each(|(total, steps)| *total += steps);
     }
-    let of_step = |step: usize| {
-        let means: Vec<_> = per_task.iter().map(|task| mean(task.returns[step].iter().copied())).collect();
-        let experience = experience[..step].iter().sum::<usize>() as f64 / settings.tasks as f64;
-        StepReturn::new(step, &means, experience, &infos[step].iter().collect::<Vec<_>>(), &fits[step])
-    };
-    Ok(Evaluation { steps: (0..=settings.steps).map(of_step).collect(), per_task })
+    Ok(findings.finish())
 }

@@ -39,6 +39,11 @@ impl EvalSettings {
         size * (TASKS / size).max(1)
     }
 
+    /// The episodes that an adaptation step learns from, and those that a return is measured on.
+    pub(crate) fn episodes_for(&self, config: &Config) -> [usize; 2] {
+        [self.adapt_episodes, self.episodes].map(|count| count.unwrap_or(config.learner.episodes()))
+    }
+
     /// `NAME=VALUE` for each value that replaces the drawn one in all tasks.
     pub(crate) fn fixed_values(&self) -> Vec<String> {
         let [values] = &self.task_values[..] else { return vec![] };

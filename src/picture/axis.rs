@@ -1,5 +1,7 @@
 //! An axis with round ticks.
 
+use super::limits::Limits;
+
 pub(super) struct Axis {
     low: f64,
     high: f64,
@@ -7,15 +9,25 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    /// Covers `values`, and a share `margin` more at each end. `least_spacing` keeps counts whole, and
+    /// Covers `values`, and a share `margin` more at each end that has no limit. `least_spacing` keeps counts whole, and
     /// `room` is the number of ticks that there is room for.
-    pub fn over(values: impl Iterator<Item = f64>, margin: f64, least_spacing: f64, room: f64) -> Self {
-        let ends = values.fold(None, |ends: Option<(f64, f64)>, value| {
-            Some(ends.map_or((value, value), |(low, high)| (low.min(value), high.max(value))))
-        });
+    pub fn over(
+        values: impl Iterator<Item = f64>,
+        limits: Limits,
+        margin: f64,
+        least_spacing: f64,
+        room: f64,
+    ) -> Self {
+        let within =
+            values.map(|value| value.max(limits.low.unwrap_or(value)).min(limits.high.unwrap_or(f64::MAX)));
+        let ends =
+            within.chain(limits.low).chain(limits.high).fold(None, |ends: Option<(f64, f64)>, value| {
+                Some(ends.map_or((value, value), |(low, high)| (low.min(value), high.max(value))))
+            });
         let (mut low, mut high) = ends.unwrap_or((0.0, 1.0));
         // Ticks that close together would need too many digits.
-        if high - low <= 1e-4 * high.abs().max(low.abs()) || high - low < 1e-12 {
+        let is_free = limits.low.is_none() || limits.high.is_none();
+        if is_free && (high - low <= 1e-4 * high.abs().max(low.abs()) || high - low < 1e-12) {
             let reach = if high.abs() < 1e-9 { 1.0 } else { high.abs() / 10.0 };
             (low, high) = (low - reach, high + reach);
         }
@@ -25,8 +37,8 @@ impl Axis {
             [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|spacing| *spacing >= rough);
         let margin = margin * (high - low);
         Self {
-            low: low - margin,
-            high: high + margin,
+            low: limits.low.unwrap_or(low - margin),
+            high: limits.high.unwrap_or(high + margin),
             spacing: spacing.unwrap_or(10.0 * power).max(least_spacing),
         }
     }
@@ -61,7 +73,7 @@ mod tests {
     use super::*;
 
     fn ticks(values: &[f64], least_spacing: f64) -> String {
-        let ticks = Axis::over(values.iter().copied(), 0.0, least_spacing, 7.0).ticks();
+        let ticks = Axis::over(values.iter().copied(), Limits::default(), 0.0, least_spacing, 7.0).ticks();
         ticks.into_iter().map(|tick| tick.1).collect::<Vec<_>>().join(" ")
     }
 

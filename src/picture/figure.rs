@@ -1,5 +1,6 @@
 //! What a chart shows.
 
+use super::limits::Limits;
 use super::style::Stroke;
 use crate::statistics::Estimate;
 
@@ -10,6 +11,8 @@ pub(crate) struct Figure {
     pub marks: Marks,
     /// Whether the x axis, and the y axis, must reach 0.
     pub shows_zero: [bool; 2],
+    /// Of the x axis and the y axis.
+    pub limits: [Limits; 2],
     /// Whether x takes only whole numbers.
     pub counts: bool,
     /// What the intervals are over, such as "seeds".
@@ -59,6 +62,7 @@ impl Figure {
             y_label,
             marks: Marks::Line,
             shows_zero: [true, false],
+            limits: Default::default(),
             counts: false,
             sample: "repeats",
             bands: None,

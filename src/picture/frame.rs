@@ -2,7 +2,9 @@
 
 use super::axis::Axis;
 use super::figure::{Figure, Marks, Series};
+use super::limits::Limits;
 use super::style::{Stroke, colour};
+use super::width::FontSize;
 use super::{escape, text};
 
 pub(super) const SHADE: &str = "#ececec";
@@ -18,8 +20,8 @@ pub(super) struct Metrics {
 }
 
 impl Metrics {
-    pub fn of(width: f64) -> Self {
-        Self { width, em: if width < NARROW { 10.0 } else { 12.0 } }
+    pub fn of(width: f64, size: Option<FontSize>) -> Self {
+        Self { width, em: size.map_or(if width < NARROW { 10.0 } else { 12.0 }, |size| size.em) }
     }
 
     /// The height of a line of text.
@@ -28,7 +30,7 @@ impl Metrics {
     }
 
     pub fn is_narrow(self) -> bool {
-        self.width < NARROW
+        self.width < NARROW / 12.0 * self.em.max(12.0)
     }
 }
 
@@ -51,28 +53,40 @@ impl<'a> Frame<'a> {
         let [origin, floor] = figure.shows_zero.map(|is_shown| is_shown.then_some(0.0));
         let origin = origin.filter(|_| points().next().is_some());
         let height = (0.47 * metrics.width).max(13.0 * em).round();
-        let values = points().flat_map(|(_, y)| [y.low, y.value, y.high]).chain(floor);
-        let y = Axis::over(values, 0.05, 0.0, height / (2.0 * em));
+        let [x_limits, y_limits] = figure.limits;
+        let levels = figure.series.iter().filter(|series| series.stroke == Stroke::Level);
+        let shown = points().filter(|(x, _)| x_limits.contains(*x)).chain(levels.flat_map(|one| &one.points));
+        let values = shown.flat_map(|(_, y)| [y.low, y.value, y.high]).chain(floor);
+        let y = Axis::over(values, y_limits, 0.05, 0.0, height / (2.0 * em));
         let y_label = text::wrap(&figure.y_label, height / em);
         let widest_tick = y.ticks().iter().map(|tick| text::width(&tick.1)).fold(0.0, f64::max);
         let left = (y_label.len() as f64 * metrics.line() + (widest_tick + 1.0) * em).round();
         let right = metrics.width - 1.8 * em;
         let margin = if figure.marks == Marks::Line { 0.0 } else { 0.04 };
         let values = points().map(|point| point.0).chain(origin);
-        let x = Axis::over(values, margin, f64::from(figure.counts), (right - left) / (3.8 * em));
+        let x = Axis::over(values, x_limits, margin, f64::from(figure.counts), (right - left) / (3.8 * em));
         Self { figure, metrics, x, y, y_label, left, right, height }
     }
 
     /// Draws all of it, and returns the place of its last line of text too.
     pub fn draw(&self) -> (String, f64) {
         let (axes, bottom) = self.axes();
-        let mut body = self.shade() + &axes;
+        let mut body = String::new();
         // Bands go under all lines.
         if matches!(self.figure.marks, Marks::Line | Marks::DottedLine) {
             body.extend(self.figure.series.iter().map(|series| self.band(series)));
         }
         body.extend(self.figure.series.iter().map(|series| self.marks(series)));
-        (body, bottom)
+        if self.figure.limits != [Limits::default(); 2] {
+            let Self { left, right, height, .. } = *self;
+            // Pictures on one page share their ids, so an id says all about its shape.
+            let id = format!("plot-{left}-{right:.1}-{height}");
+            body = format!(
+                "<clipPath id=\"{id}\"><path d=\"M{left} 0V{height}H{right:.1}V0z\"/></clipPath>\
+                 <g clip-path=\"url(#{id})\">\n{body}</g>\n"
+            );
+        }
+        (self.shade() + &axes + &body, bottom)
     }
 
     fn at(&self, x: f64, y: f64) -> (f64, f64) {

@@ -5,7 +5,8 @@ use super::frame::{Metrics, SHADE};
 use super::style::{Stroke, colour};
 use super::{escape, text};
 
-struct Entry {
+#[derive(Clone, PartialEq)]
+pub(super) struct Entry {
     text: String,
     colour: &'static str,
     /// `None` stands for the shade.
@@ -13,7 +14,9 @@ struct Entry {
 }
 
 /// The groups' colours, and then the strokes that tell a group's quantities apart.
-fn rows(figure: &Figure) -> [Vec<Entry>; 2] {
+pub(super) type Rows = [Vec<Entry>; 2];
+
+pub(super) fn rows(figure: &Figure) -> Rows {
     let groups: Vec<_> = figure.series.chunk_by(|a, b| a.group == b.group && a.label == b.label).collect();
     let entry = |text, colour, series: &Series| Entry { text, colour, stroke: Some(series.stroke) };
     let name = |series: &Series| match series.runs {
@@ -42,14 +45,24 @@ fn rows(figure: &Figure) -> [Vec<Entry>; 2] {
     [colours, strokes]
 }
 
+/// Takes the entries that all `legends` have out of each, and returns them.
+pub(super) fn take_shared(legends: &mut [Rows]) -> Rows {
+    [0, 1].map(|row| {
+        let mut shared = legends[0][row].clone();
+        shared.retain(|entry| legends.iter().all(|own| own[row].contains(entry)));
+        legends.iter_mut().for_each(|own| own[row].retain(|entry| !shared.contains(entry)));
+        shared
+    })
+}
+
 /// Draws the legend in lines that start at `left`, below `top`. Also returns the last line's place.
-pub(super) fn legend(figure: &Figure, metrics: Metrics, left: f64, top: f64) -> (String, f64) {
+pub(super) fn legend(rows: Rows, marks: Marks, metrics: Metrics, left: f64, top: f64) -> (String, f64) {
     let em = metrics.em;
     let key_width = 1.8 * em;
     let indent = key_width + 0.5 * em;
     let mut body = String::new();
     let mut y = top;
-    for row in rows(figure) {
+    for row in rows {
         let mut x = f64::INFINITY;
         for Entry { text, colour, stroke } in row {
             let width = indent + text::width(&text) * em;
@@ -58,7 +71,7 @@ pub(super) fn legend(figure: &Figure, metrics: Metrics, left: f64, top: f64) -> 
                 y += metrics.line();
             }
             let middle = y - em / 3.0;
-            body += &match (stroke, figure.marks) {
+            body += &match (stroke, marks) {
                 (None, _) => format!(
                     "<path d=\"M{x:.1} {middle:.1}h{key_width:.1}\" stroke=\"{colour}\" stroke-width=\"{em}\"/>"
                 ),

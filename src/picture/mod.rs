@@ -7,6 +7,7 @@ mod film;
 mod footage;
 mod frame;
 mod legend;
+mod limits;
 mod pdf;
 mod strips;
 mod style;
@@ -20,16 +21,17 @@ use std::sync::{Arc, LazyLock};
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{self, fontdb};
 
-pub(crate) use self::chart::{chart, chart_at};
+pub(crate) use self::chart::{Print, chart, chart_at};
 pub(crate) use self::figure::{Figure, Marks, Series, Shade};
 pub(crate) use self::film::{last_frame, side_by_side};
 pub(crate) use self::footage::footage;
+pub(crate) use self::limits::Limits;
 pub(crate) use self::pdf::pdf;
 pub(crate) use self::strips::Strips;
 pub(crate) use self::style::{COLOURS, Stroke};
 pub(crate) use self::text::missing_letter;
 pub(crate) use self::trial::trial;
-pub(crate) use self::width::Width;
+pub(crate) use self::width::{FontSize, Width};
 use crate::Error;
 
 /// Verdana has nearly DejaVu's widths, and the others are narrower.
@@ -64,6 +66,15 @@ pub(crate) fn svg(width: f64, height: f64, title: &str, body: &str) -> String {
          <title>{}</title>\n<rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{body}</svg>\n",
         escape(title)
     )
+}
+
+/// The same picture, with the shapes of its letters in place of text.
+pub(crate) fn outlined(svg: &str) -> Result<String, Error> {
+    let tree = usvg::Tree::from_str(svg, &OPTIONS).map_err(cannot_draw)?;
+    let text = tree.to_string(&usvg::WriteOptions { coordinates_precision: 2, ..Default::default() });
+    // It is written without the size in inches.
+    let [header, body] = [svg, &text].map(|whole| whole.find('>').map_or(0, |at| at + 1));
+    Ok([&svg[..header], &text[body..]].concat())
 }
 
 fn rasterise(svg: &str, scale: f32) -> Result<Pixmap, Error> {

@@ -57,14 +57,16 @@ pub(crate) fn pdf(svg: &str) -> Result<Vec<u8>, Error> {
     file.set_version(1, 4);
     let mut next = Ref::new(1);
     let [catalog, pages, only_page, content, information] = [(); 5].map(|()| next.bump());
-    let font = page.embed_font(&mut file, &mut next)?;
+    let font = (!page.letters.is_empty()).then(|| page.embed_font(&mut file, &mut next)).transpose()?;
     file.catalog(catalog).pages(pages);
     file.document_info(information).producer(TextStr(&format!("quickpaw {VERSION}")));
     file.pages(pages).kids([only_page]).count(1);
     let mut entry = file.page(only_page);
     entry.parent(pages).media_box(Rect::new(0.0, 0.0, width, height)).contents(content);
     let mut resources = entry.resources();
-    resources.fonts().pair(FONT, font);
+    if let Some(font) = font {
+        resources.fonts().pair(FONT, font);
+    }
     let states: Vec<_> = page.opacities.iter().map(|&percent| (percent, next.bump())).collect();
     let mut names = resources.ext_g_states();
     states.iter().for_each(|&(percent, state)| _ = names.pair(Name(state_name(percent).as_bytes()), state));
@@ -133,16 +135,28 @@ impl Page {
     }
 
     fn outline(&mut self, path: &usvg::Path) -> &mut Content {
+        let mut pen = Point::zero();
         for segment in path.data().segments() {
             match segment {
                 PathSegment::MoveTo(Point { x, y }) => self.content.move_to(x, y),
-                // Charts have no quadratic curves.
-                PathSegment::LineTo(Point { x, y }) | PathSegment::QuadTo(_, Point { x, y }) => {
-                    self.content.line_to(x, y)
+                PathSegment::LineTo(Point { x, y }) => self.content.line_to(x, y),
+                // Letters have these, and PDF has only cubic curves.
+                PathSegment::QuadTo(control, end) => {
+                    let near =
+                        |own: Point| [(own.x + 2.0 * control.x) / 3.0, (own.y + 2.0 * control.y) / 3.0];
+                    let [a, b] = [pen, end].map(near);
+                    self.content.cubic_to(a[0], a[1], b[0], b[1], end.x, end.y)
                 }
                 PathSegment::CubicTo(a, b, end) => self.content.cubic_to(a.x, a.y, b.x, b.y, end.x, end.y),
                 PathSegment::Close => self.content.close_path(),
             };
+            if let PathSegment::MoveTo(end)
+            | PathSegment::LineTo(end)
+            | PathSegment::QuadTo(_, end)
+            | PathSegment::CubicTo(_, _, end) = segment
+            {
+                pen = end;
+            }
         }
         &mut self.content
     }

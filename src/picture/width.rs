@@ -1,4 +1,4 @@
-//! The printed width of a picture.
+//! The printed width of a picture, and the size of its text.
 
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -12,6 +12,26 @@ const INCHES: RangeInclusive<f64> = 1.5..=40.0;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Width {
     pub(super) inches: f64,
+}
+
+/// The size of a picture's text in print.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct FontSize {
+    /// In units of the picture.
+    pub(super) em: f64,
+}
+
+impl FromStr for FontSize {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim().to_lowercase().replace(',', ".");
+        let points = text.trim_end_matches("pt").trim().parse::<f64>().ok();
+        let points = points.filter(|points| (5.0..=48.0).contains(points));
+        // It is rounded up, so that it is never under a publisher's least.
+        let size = points.map(|points| Self { em: (points * UNITS_PER_INCH / 0.72).ceil() / 100.0 });
+        size.ok_or("expected 5pt to 48pt")
+    }
 }
 
 impl FromStr for Width {

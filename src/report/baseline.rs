@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::curve::Curve;
+use super::curve_header::Columns;
 use super::plot::Plot;
 use crate::picture::{Figure, Series, Stroke};
 use crate::spreadsheet::dialect::number;
@@ -20,9 +21,35 @@ enum Returns {
 }
 
 impl Baseline {
+    /// Reads the file of each of `flags`, by the first of `columns` that it has, or else by its header.
+    pub fn curves(
+        flags: &[String],
+        columns: &[Columns],
+        out: &Path,
+        note: &dyn Fn(String),
+    ) -> Result<Vec<Self>, Error> {
+        let curves =
+            flags.iter().map(|flag| Self::curve(flag, columns, out)).collect::<Result<Vec<_>, _>>()?;
+        let is_idle = |at: &usize| curves.iter().all(|(_, curve)| curve.chosen != Some(*at));
+        if let Some(Columns { steps, returns, .. }) = (0..columns.len()).find(is_idle).map(|at| &columns[at])
+        {
+            return Err(Error::Input(format!(
+                "--columns {steps},{returns}: no file of a --curve has all of these columns"
+            )));
+        }
+        let baseline = |(name, curve): (String, Curve)| {
+            note(format!("curve `{name}`: {}", curve.source));
+            if let Some(caution) = curve.caution() {
+                note(format!("warning: curve `{name}`: {caution}"));
+            }
+            Self { name, returns: Returns::Curve(curve) }
+        };
+        Ok(curves.into_iter().map(baseline).collect())
+    }
+
     /// Reads the file of `NAME=FILE`. Both parts may have a `=` of their own. The report, which goes to
     /// `out`, must not replace it.
-    pub fn curve(flag: &str, out: &Path) -> Result<Self, Error> {
+    fn curve(flag: &str, columns: &[Columns], out: &Path) -> Result<(String, Curve), Error> {
         let splits =
             || flag.match_indices('=').map(|(at, _)| (flag[..at].trim(), Path::new(flag[at + 1..].trim())));
         let split = splits().find(|(_, path)| path.exists()).or_else(|| splits().next());
@@ -32,7 +59,7 @@ impl Baseline {
         if path.canonicalize().is_ok_and(|path| out.canonicalize().is_ok_and(|out| out == path)) {
             return Err(files::bad_input(out)("is the file of a --curve: choose another name"));
         }
-        Ok(Self { name: name.to_owned(), returns: Returns::Curve(Curve::read(path)?) })
+        Ok((name.to_owned(), Curve::read(path, columns)?))
     }
 
     /// Reads `NAME=VALUE`.

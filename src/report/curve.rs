@@ -1,202 +1,104 @@
-//! A learning curve from another program: a CSV file with `env_steps`, `return` and perhaps `seed`.
+//! A learning curve from another program.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
-use quickpaw_envs::suggestion;
-
-use super::lines::thinned;
-use crate::spreadsheet::dialect::{Record, SEPARATORS, number, records, sample};
-use crate::spreadsheet::marks::Marks;
-use crate::statistics::Estimate;
+use super::curve_file::{self, Runs};
+use super::curve_header::{Columns, Header};
+use super::lines::stretches;
+use crate::statistics::{Estimate, mean};
 use crate::{Error, files};
 
 const MAX_BYTES: u64 = 64 << 20;
-const STEPS: &str = "env_steps";
-const RETURN: &str = "return";
-const SEED: &str = "seed";
-const THOUSANDS: [char; 7] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '_'];
+/// Seeds seldom start and end at the very same step. The user is told if one cuts off a greater share of the others.
+const SLACK: f64 = 0.02;
 
-/// For each seed, its steps and returns in rising order of the steps.
-#[derive(Debug, PartialEq)]
-pub(super) struct Curve(Vec<Vec<[f64; 2]>>);
-
-/// The cells of a row that matter.
-struct Row {
-    line: u64,
-    steps: String,
-    value: String,
-    seed: String,
+#[derive(Debug)]
+pub(super) struct Curve {
+    runs: Runs,
+    /// The columns that it was read from.
+    pub source: String,
+    /// Which of the user's `--columns` those are.
+    pub chosen: Option<usize>,
 }
 
 impl Curve {
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        Self::parse(&files::read_text(path, MAX_BYTES)?).map_err(files::bad_input(path))
+    pub fn read(path: &Path, chosen: &[Columns]) -> Result<Self, Error> {
+        Self::parse(&files::read_text(path, MAX_BYTES)?, chosen).map_err(files::bad_input(path))
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str, chosen: &[Columns]) -> Result<Self, String> {
         // The CSV reader counts lines rightly only with these ends.
         let text = &text.replace("\r\n", "\n").replace('\r', "\n");
-        let (separator, header) = find_header(text)?;
-        let rows = rows(text, separator, &header)?;
-        let thousands = thousands_mark(&rows, separator);
-        let has_decimal_commas = separator != b',';
-        let mut marks = Marks::default();
-        let mut seeds = BTreeMap::<&str, Vec<[f64; 2]>>::new();
-        for Row { line, steps, value, seed } in &rows {
-            let plain =
-                |cell: &str| thousands.and_then(|mark| ungrouped(cell, mark)).unwrap_or(cell.to_owned());
-            let wrong = |cell: &str, name: &str| {
-                let expected = if name == STEPS { "a number from 0 up" } else { "a number" };
-                format!("line {line} has `{cell:.40}` under `{name}`: expected {expected}")
-            };
-            let x = number(&plain(steps), has_decimal_commas).filter(|x| *x >= 0.0);
-            let y = number(&plain(value), has_decimal_commas);
-            seeds
-                .entry(seed)
-                .or_default()
-                .push([x.ok_or_else(|| wrong(steps, STEPS))?, y.ok_or_else(|| wrong(value, RETURN))?]);
-            marks.add(&plain(value));
-        }
-        if let Some(cell) =
-            marks.doubt(std::slice::from_ref(&marks), separator).filter(|_| thousands.is_none())
-        {
-            return Err(format!(
-                "`{cell}` under `{RETURN}` may have a separator of thousands or a decimal mark: write thousands without separators"
-            ));
-        }
-        for (seed, points) in &mut seeds {
-            points.sort_by(|a, b| a[0].total_cmp(&b[0]));
-            points.dedup();
-            if let Some(pair) = points.windows(2).find(|pair| pair[0][0] == pair[1][0]) {
-                let advice = match *seed {
-                    "" => format!(": a column `{SEED}` tells runs apart"),
-                    seed => format!(" for seed {seed:.40}: expected one"),
-                };
-                return Err(format!("it has two returns at {} steps{advice}", pair[0][0]));
-            }
-        }
-        let curve = Self(seeds.into_values().collect());
+        let header = Header::find(text, chosen)?;
+        let more = if header.returns.len() > 1 { " and its like" } else { "" };
+        let sum = if header.has_lengths { "the sum of " } else { "" };
+        let [returns, steps] = [header.returns[0], header.steps].map(|at| header.name(at).escape_debug());
+        let source = format!("`{returns}`{more} against {sum}`{steps}`");
+        let curve = Self { runs: curve_file::runs(text, &header)?, source, chosen: header.chosen };
         match curve.common_range() {
-            _ if curve.0.is_empty() => Err(format!("it has no row with a `{RETURN}`")),
             [first, last] if first > last => Err("its seeds have no range of steps in common".into()),
             _ => Ok(curve),
         }
     }
 
     pub fn seeds(&self) -> usize {
-        self.0.len()
+        self.runs.len()
+    }
+
+    /// Each seed's name, and its first and last steps.
+    fn spans(&self) -> impl Iterator<Item = (&String, [f64; 2])> {
+        self.runs.iter().map(|(name, points)| (name, [points[0][0], points[points.len() - 1][0]]))
     }
 
     /// The steps that every seed spans.
     fn common_range(&self) -> [f64; 2] {
-        let first = self.0.iter().map(|points| points[0][0]).fold(0.0, f64::max);
-        let last = self.0.iter().map(|points| points[points.len() - 1][0]).fold(f64::INFINITY, f64::min);
-        [first, last]
+        self.spans().fold([0.0, f64::INFINITY], |all, (_, own)| [all[0].max(own[0]), all[1].min(own[1])])
+    }
+
+    /// Names a seed that is much shorter than the others.
+    pub fn caution(&self) -> Option<String> {
+        let [first, last] = self.common_range();
+        let [least, most] =
+            self.spans().fold([first, last], |all, (_, own)| [all[0].min(own[0]), all[1].max(own[1])]);
+        let slack = SLACK * (most - least);
+        self.spans().find_map(|(name, own)| match own {
+            [_, end] if end == last && most - last > slack => {
+                Some(format!("seed {name:.80} ends at {last} steps, and cuts the others, which reach {most}"))
+            }
+            [start, _] if start == first && first - least > slack => Some(format!(
+                "seed {name:.80} starts at {first} steps, and cuts the others, which start at {least}"
+            )),
+            _ => None,
+        })
     }
 
     /// The mean over seeds, wherever one has a point and all others have points around it.
     pub fn points(&self) -> Vec<(f64, Estimate)> {
         let [first, last] = self.common_range();
-        let mut steps: Vec<_> = self.0.iter().flatten().map(|point| point[0]).collect();
+        let mut steps: Vec<_> = self.runs.values().flatten().map(|point| point[0]).collect();
         steps.retain(|x| (first..=last).contains(x));
         steps.sort_by(f64::total_cmp);
         steps.dedup();
-        let interpolated = |points: &[[f64; 2]], x: f64| {
-            let after = points.partition_point(|point| point[0] < x);
-            if points[after][0] == x {
-                return points[after][1];
-            }
-            let share = (x - points[after - 1][0]) / (points[after][0] - points[after - 1][0]);
-            (1.0 - share) * points[after - 1][1] + share * points[after][1]
+        let point = |stretch: Range<usize>| {
+            let [from, to] = [steps[stretch.start], steps[stretch.end - 1]];
+            let sample = Vec::from_iter(self.runs.values().map(|points| mean_between(points, from, to)));
+            (from.midpoint(to), Estimate::student(&sample))
         };
-        let point = |at: usize| {
-            let sample: Vec<_> = self.0.iter().map(|points| interpolated(points, steps[at])).collect();
-            (steps[at], Estimate::student(&sample))
-        };
-        thinned(steps.len()).map(point).collect()
+        stretches(steps.len()).map(point).collect()
     }
 }
 
-/// A header's names, as this file spells them.
-fn names(record: &Record) -> Vec<String> {
-    let plain =
-        |cell: &String| cell.trim_start_matches(['#', ' ']).to_lowercase().replace([' ', '-', '\u{a0}'], "_");
-    record.cells.iter().map(plain).collect()
-}
-
-/// The separator, and the first record that names both columns. Whatever stands above it is a title.
-fn find_header(text: &str) -> Result<(u8, Record), String> {
-    let candidates = || {
-        SEPARATORS
-            .into_iter()
-            .flat_map(|separator| sample(text, separator).flatten().map(move |row| (separator, row)))
-    };
-    let has = |record: &Record, name: &str| names(record).iter().any(|own| own == name);
-    candidates().find(|(_, record)| has(record, STEPS) && has(record, RETURN)).ok_or_else(|| {
-        let expected = format!("expected a header with the columns `{STEPS}` and `{RETURN}`");
-        let is_near = |(_, record): &(u8, Record)| has(record, STEPS) || has(record, RETURN);
-        let nearest =
-            candidates().find(is_near).or_else(|| candidates().find(|(_, row)| row.cells.len() > 1));
-        let Some((_, record)) = nearest else { return expected };
-        let missing = if has(&record, STEPS) { RETURN } else { STEPS };
-        let found: Vec<_> = record.cells.iter().map(String::as_str).collect();
-        format!("{expected}, found [{:.200}]{}", found.join(", "), suggestion(missing, &found))
-    })
-}
-
-/// The rows below `header` that have a return. A log often has rows without, between its tests.
-fn rows(text: &str, separator: u8, header: &Record) -> Result<Vec<Row>, String> {
-    let columns = names(header);
-    if let Some(name) =
-        [STEPS, RETURN, SEED].iter().find(|name| columns.iter().filter(|own| own == name).count() > 1)
-    {
-        return Err(format!("it has two columns called `{name}`"));
+/// The mean of the returns from the steps `from` to `to`. Without any, it is on the straight line across the gap.
+fn mean_between(points: &[[f64; 2]], from: f64, to: f64) -> f64 {
+    let start = points.partition_point(|point| point[0] < from);
+    let end = points.partition_point(|point| point[0] <= to);
+    if start < end {
+        return mean(points[start..end].iter().map(|point| point[1]));
     }
-    let mut rows = Vec::new();
-    for record in records(text, separator) {
-        let record = record?;
-        let Record { line, cells } = &record;
-        if *line <= header.line || cells[0].starts_with("# ") || names(&record) == columns {
-            continue;
-        }
-        if cells.len() > columns.len() || separator == b' ' && cells.len() < columns.len() {
-            return Err(format!("line {line} has {} cells: expected {}", cells.len(), columns.len()));
-        }
-        let cell = |name: &str| {
-            columns.iter().zip(cells).find(|(own, _)| *own == name).map(|(_, cell)| cell.clone())
-        };
-        let [steps, value, seed] = [STEPS, RETURN, SEED].map(|name| cell(name).unwrap_or_default());
-        if ["", "na", "nan", "n/a", "#n/a", "null", "none"].contains(&&*value.to_lowercase()) {
-            continue;
-        }
-        if seed.is_empty() && columns.iter().any(|name| name == SEED) {
-            return Err(format!("line {line} has nothing under `{SEED}`"));
-        }
-        // `1.0` is seed `1`.
-        let seed = number(&seed, true).filter(|seed| seed.abs() < 1e15).map_or(seed, |seed| seed.to_string());
-        rows.push(Row { line: *line, steps, value, seed });
-    }
-    Ok(rows)
-}
-
-/// What separates thousands. Steps are whole, so it is a mark that they have only between groups of three.
-fn thousands_mark(rows: &[Row], separator: u8) -> Option<char> {
-    let separates = |&mark: &char| {
-        let mut marked = rows.iter().filter(|row| row.steps.contains(mark)).peekable();
-        marked.peek().is_some() && marked.all(|row| ungrouped(&row.steps, mark).is_some())
-    };
-    THOUSANDS.into_iter().filter(|&mark| mark != '.' || separator != b',').find(separates)
-}
-
-/// `cell` without `mark`, if that stands between groups of three digits and nowhere else.
-fn ungrouped(cell: &str, mark: char) -> Option<String> {
-    let whole = cell.split(|letter| letter != mark && matches!(letter, ',' | '.')).next()?;
-    let mut groups = whole.trim_start_matches(['+', '-', '\u{2212}']).split(mark);
-    let first = groups.next()?;
-    let is_grouped =
-        (1..=3).contains(&first.len()) && !first.starts_with('0') && groups.all(|group| group.len() == 3);
-    (is_grouped && !cell[whole.len()..].contains(mark)).then(|| cell.replace(mark, ""))
+    let [before, after] = [points[start - 1], points[start]];
+    let share = (from.midpoint(to) - before[0]) / (after[0] - before[0]);
+    (1.0 - share) * before[1] + share * after[1]
 }
 
 #[cfg(test)]
@@ -205,9 +107,56 @@ mod tests {
 
     const CLEAN: &str = "env_steps,return,seed\n1000,-1.5,0\n2000000,1250.25,0\n1000,3,1\n2000000,4,1\n";
 
+    fn runs(text: &str) -> Result<Vec<Vec<[f64; 2]>>, String> {
+        Curve::parse(text, &[]).map(|curve| curve.runs.into_values().collect())
+    }
+
+    #[test]
+    fn other_programs_logs_are_read_as_they_are_saved() {
+        let one = vec![[500.0, -3.0], [800.0, 7.5]];
+        for text in [
+            "#{\"t_start\": 1.5, \"env_id\": \"A-v0\"}\nr,l,t\n-3,500,0.1\n7.5,300,0.2",
+            "time/total_timesteps,eval/mean_reward,rollout/ep_rew_mean\n500,,-3\n600,1,\n800,,7.5",
+            "Wall time,Step,Value\n1.5,500,-3\n2.5,800,7.5",
+            "Step,x - _step,x - _step__MIN,x - r,x - r__MIN,x - r__MAX\n500,1,1,-3,0,0\n800,2,2,7.5,0,0",
+            "eval/num steps total,expl/num steps total,eval/Average Returns\n1,500,-3\n2,800,7.5",
+            "AverageReturn_all_train_tasks,AverageReturn_all_test_tasks,Number of env steps total\n0,-3,500\n0,7.5,800",
+            "Evaluation/AverageReturn,TotalEnvSteps\n-3,500\n7.5,800",
+            "env_step,rew,time\n500,-3,1\n800,7.5,2",
+            "iteration,env_steps,wall_s,return_pre,return_post\n1,500,1,0,-3\n2,800,2,0,7.5",
+        ] {
+            assert_eq!(runs(text), Ok(vec![one.clone()]), "{text}");
+        }
+        for text in [
+            "env_step,reward,reward:shaded,reward:a/test.csv,reward:b/test.csv\n500,0,0,-3,1\n800,0,0,7.5,2",
+            "global_step,a - r,a - r__MIN,b - r,b - r__MIN\n500,-3,0,1,0\n800,7.5,0,,\n800,,,2,0",
+        ] {
+            assert_eq!(runs(text), Ok(vec![one.clone(), vec![[500.0, 1.0], [800.0, 2.0]]]), "{text}");
+        }
+        let chosen = ["x,y".parse().unwrap(), "frame, Score,id".parse().unwrap()];
+        let curve = Curve::parse("id,Frame,score,step,value\n4,500,-3,1,1\n4,800,7.5,2,2", &chosen).unwrap();
+        assert_eq!((&curve.runs["4"], curve.chosen), (&one, Some(1)));
+    }
+
+    #[test]
+    fn a_long_curve_is_averaged_and_a_short_seed_is_named() {
+        let rows: String = (1..=1500).map(|row| format!("{row},{}\n", 100 * (row % 2))).collect();
+        let points = Curve::parse(&format!("env_steps,return\n{rows}"), &[]).unwrap().points();
+        assert!(points.len() == 750 && points.iter().all(|(_, y)| y.value == 50.0));
+
+        let caution = |end: u32| {
+            let text = format!("env_steps,return,seed\n0,1,a\n100,1,a\n0,1,b\n{end},1,b");
+            Curve::parse(&text, &[]).unwrap().caution()
+        };
+        assert!(
+            caution(10).unwrap().contains("seed b ends at 10 steps, and cuts the others, which reach 100")
+        );
+        assert_eq!(caution(99), None);
+    }
+
     #[test]
     fn a_curve_reads_the_same_however_it_was_saved() {
-        let clean = Curve(vec![vec![[1e3, -1.5], [2e6, 1250.25]], vec![[1e3, 3.0], [2e6, 4.0]]]);
+        let clean = vec![vec![[1e3, -1.5], [2e6, 1250.25]], vec![[1e3, 3.0], [2e6, 4.0]]];
         for text in [
             CLEAN,
             &CLEAN.replace('\n', "\r\n"),
@@ -223,7 +172,7 @@ mod tests {
             ",seed,env_steps,loss,return\n0,0,1e3,7,-1.5\n1,0,5e3,7,\n2,0.0,2e6,,1250.25\n3,1,1000.000,7,3\n4,1,2e6,7,4\n",
             &format!("{CLEAN}# again\n{CLEAN}"),
         ] {
-            assert_eq!(Curve::parse(text).as_ref(), Ok(&clean), "{text}");
+            assert_eq!(runs(text).as_ref(), Ok(&clean), "{text}");
         }
     }
 
@@ -232,7 +181,11 @@ mod tests {
         for (text, part) in [
             ("", "expected a header with the columns `env_steps` and `return`"),
             ("env_steps,returns\n1,2", "did you mean `returns`?"),
-            ("Step,Value\n1,2", "found [Step, Value]"),
+            ("Frame,Score\n1,2", "--columns STEPS,RETURN to name its own; found [Frame, Score]"),
+            ("env_steps,return\n1,2\n5,3\n2,4", "go back at line 4, from 5 to 2"),
+            ("env_steps,return,run\n1,2,a\n5,3,a\n2,4,a", "within the run `a`"),
+            ("Step,a - x,a - x__MIN,a - y,a - y__MIN\n1,2,2,3,3", "--columns"),
+            (&format!("{}Mean Reward\n1", "loss,".repeat(200)), "found [Mean Reward] among others"),
             ("env_steps,return\n", "no row"),
             ("env_steps,return\n1,2\n1,3", "a column `seed` tells runs apart"),
             ("env_steps,return\n1,2\n2,inf", "line 3 has `inf` under `return`"),
@@ -243,14 +196,15 @@ mod tests {
             ("env_steps,return,seed\n1,2,0\n2,3,1", "no range of steps in common"),
             ("env_steps,return,seed\n1,2,0\n2,3,", "line 3 has nothing under `seed`"),
         ] {
-            let message = Curve::parse(text).unwrap_err();
+            let message = runs(text).unwrap_err();
             assert!(message.contains(part), "{text}: {message}");
         }
     }
 
     #[test]
     fn seeds_with_other_steps_are_interpolated_and_never_extrapolated() {
-        let curve = Curve::parse("env_steps,return,seed\n0,0,a\n40,8,a\n10,10,b\n20,0,b\n60,20,b").unwrap();
+        let curve =
+            Curve::parse("env_steps,return,seed\n0,0,a\n40,8,a\n10,10,b\n20,0,b\n60,20,b", &[]).unwrap();
         let means = Vec::from_iter(curve.points().iter().map(|(x, y)| [*x, y.value]));
         assert_eq!(means, [[10.0, 6.0], [20.0, 2.0], [40.0, 9.0]]);
     }

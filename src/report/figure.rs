@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use quickpaw_agents::is_success;
+
 use super::grid::Grid;
 use super::group::{Group, Section};
 use super::lines::{self, Line};
 use super::plot::Plot;
 use super::{belief, particles, posterior};
-use crate::picture::{Figure, Marks, Series};
+use crate::picture::{Figure, Limits, Marks, Series};
 use crate::statistics::mean;
 
 const ENV_STEPS: &str = "environment steps";
@@ -53,6 +55,7 @@ pub(super) fn panels(plot: &Plot, section: &Section, smooth: usize, grid: Option
         Plot::Test => vec![Figure { marks: Marks::DottedLine, ..of_column(section, "return_test", 1) }],
         Plot::Column(name) => vec![of_column(section, name, smooth)],
         Plot::Adaptation => vec![of_steps(section, "adaptation steps", |_, step| step as f64)],
+        Plot::AdaptedSuccess => Vec::from_iter(section.has_success().then(|| of_success(section))),
         Plot::Episodes => {
             let number = |group: &Group, step| (1 + step * group.episodes_in_step) as f64;
             vec![Figure { shows_zero: [false; 2], ..of_steps(section, "episode of the trial", number) }]
@@ -90,11 +93,28 @@ fn of_column(section: &Section, name: &str, smooth: usize) -> Figure {
         "return_pre" => "return before adaptation",
         "return_post" => "return after adaptation",
         "return_test" => "return on held-out tasks",
+        "test_success" => "success rate on held-out tasks",
         "info_success" | "info_is_success" => "success rate",
         _ => name.strip_prefix("info_").unwrap_or(name),
     };
     let figure = figure(section, ENV_STEPS, y_label, |group| lines::column(group, name, smooth));
-    Figure { shows_zero: [true, name == "kl"], ..figure }
+    let limits = [Limits::default(), if is_success(name) { Limits::RATE } else { Limits::default() }];
+    Figure { shows_zero: [true, name == "kl"], limits, ..figure }
+}
+
+fn of_success(section: &Section) -> Figure {
+    let mut figure = Figure {
+        marks: Marks::DottedLine,
+        counts: true,
+        limits: [Limits::default(), Limits::RATE],
+        sample: Group::sample(&section.groups),
+        ..figure(section, "adaptation steps", "success rate", lines::success)
+    };
+    if figure.sample != "seeds" {
+        figure.bands =
+            Some("Mean and 95% interval: Wilson’s over a single run’s tasks, Student’s over seeds");
+    }
+    figure
 }
 
 /// The return after each adaptation step, against what `x` makes of that step.

@@ -8,7 +8,7 @@ use quickpaw_envs::Task;
 use super::posterior;
 use crate::Error;
 use crate::config::{Budget, Config, Flat};
-use crate::evaluation::Evaluation;
+use crate::evaluation::{Evaluation, StepReturn};
 use crate::run::{self, Run};
 use crate::statistics::{Estimate, mean};
 use crate::trainer::Progress;
@@ -109,6 +109,11 @@ impl<'a> Section<'a> {
         parts.join(", ")
     }
 
+    /// Whether its evaluations tell how often an episode succeeded.
+    pub(super) fn has_success(&self) -> bool {
+        self.groups.iter().flat_map(|group| &group.evaluations).any(Evaluation::has_success)
+    }
+
     /// Reads the groups' logs, and takes note of what a reader should know of them.
     pub fn read_histories(&mut self) -> Result<(), Error> {
         for group in &mut self.groups {
@@ -129,9 +134,18 @@ impl Group<'_> {
 
     /// The evaluated return after `step` adaptation steps. A single run has its interval over tasks.
     pub(super) fn return_after(&self, step: usize) -> Estimate {
-        match &*Vec::from_iter(self.evaluations.iter().map(|run| &run.steps[step])) {
-            [one] => Estimate { value: one.mean, low: one.low, high: one.high },
-            many => Estimate::student(&Vec::from_iter(many.iter().map(|one| one.mean))),
+        self.pooled(step, StepReturn::returns)
+    }
+
+    /// The same for the success rate.
+    pub(super) fn success_after(&self, step: usize) -> Estimate {
+        self.pooled(step, StepReturn::success_rate).as_rate()
+    }
+
+    fn pooled(&self, step: usize, quantity: fn(&StepReturn) -> Estimate) -> Estimate {
+        match &*Vec::from_iter(self.evaluations.iter().map(|run| quantity(&run.steps[step]))) {
+            [one] => *one,
+            many => Estimate::student(&Vec::from_iter(many.iter().map(|one| one.value))),
         }
     }
 
@@ -174,11 +188,12 @@ impl Group<'_> {
         }
         if let Some(run) = self.runs.iter().find(|run| !run.is_finished()) {
             let total = match run.config.budget {
-                Budget::Iterations(total) => total.to_string(),
-                Budget::EnvSteps(total) => format!("a budget of {total} steps"),
+                _ if run.record.is_some() => String::new(),
+                Budget::Iterations(total) => format!(" of {total}"),
+                Budget::EnvSteps(total) => format!(" of a budget of {total} steps"),
             };
             notes.push(format!(
-                "seed {} is unfinished, at iteration {} of {total}",
+                "seed {} is unfinished, at iteration {}{total}",
                 run.config.seed,
                 run.iteration()
             ));

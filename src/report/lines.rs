@@ -1,12 +1,16 @@
 //! The points of one group of seeds, before any drawing.
 
+use std::ops::Range;
+
+use quickpaw_agents::is_success;
+
 use super::group::Group;
 use crate::evaluation::Evaluation;
 use crate::picture::Stroke;
 use crate::statistics::{Estimate, mean};
 use crate::trainer::Progress;
 
-/// A longer curve is thinned to this many points.
+/// A longer curve is averaged down to this many points.
 const MAX_POINTS: usize = 1000;
 const BEFORE: &str = "before adaptation";
 
@@ -26,9 +30,10 @@ impl Line {
     }
 }
 
-/// The indices to draw of `length` points. They are counted from the end, so that the last is among them.
-pub(super) fn thinned(length: usize) -> impl Iterator<Item = usize> {
-    (0..length).rev().step_by(length.div_ceil(MAX_POINTS).max(1)).rev()
+/// The neighbours that each drawn point of a curve stands for, of `length` in all. The last stretch is a whole one.
+pub(super) fn stretches(length: usize) -> impl Iterator<Item = Range<usize>> {
+    let size = length.div_ceil(MAX_POINTS).max(1);
+    (0..length).rev().step_by(size).rev().map(move |last| (last + 1).saturating_sub(size)..last + 1)
 }
 
 /// The returns before and after adaptation, against the column `x`.
@@ -61,20 +66,28 @@ fn cell(row: &Progress, column: &str) -> Option<f64> {
 fn curve(group: &Group, x: &str, y: &str, smooth: usize) -> Vec<(f64, Estimate)> {
     let is_complete = |&at: &usize| group.histories.iter().all(|rows| cell(&rows[at], y).is_some());
     let complete: Vec<_> = (0..group.histories[0].len()).filter(is_complete).collect();
-    let point = |last: usize| {
-        let window = &complete[(last + 1).saturating_sub(smooth)..=last];
+    let point = |stretch: Range<usize>| {
+        let last = stretch.end - 1;
+        let window = &complete[stretch.end.saturating_sub(smooth).min(stretch.start)..stretch.end];
         let of_run = |rows: &[Progress]| mean(window.iter().filter_map(|&at| cell(&rows[at], y)));
         let sample: Vec<_> = group.histories.iter().map(|rows| of_run(rows)).collect();
         let place = mean(group.histories.iter().filter_map(|rows| cell(&rows[complete[last]], x)));
-        (place, Estimate::student(&sample))
+        let estimate = Estimate::student(&sample);
+        (place, if is_success(y) { estimate.as_rate() } else { estimate })
     };
-    thinned(complete.len()).map(point).collect()
+    stretches(complete.len()).map(point).collect()
 }
 
 /// The return after each adaptation step, against what `x` makes of that step.
 pub(super) fn by_step(group: &Group, x: impl Fn(usize) -> f64) -> Vec<Line> {
     let steps = 0..group.evaluations[0].steps.len();
     vec![Line::solid("return", steps.map(|step| (x(step), group.return_after(step))).collect())]
+}
+
+/// The success rate after each adaptation step.
+pub(super) fn success(group: &Group) -> Vec<Line> {
+    let steps = 0..group.evaluations[0].steps.len();
+    vec![Line::solid("success", steps.map(|step| (step as f64, group.success_after(step))).collect())]
 }
 
 /// Before the first step and after the last, against the tasks' variable `name`.

@@ -38,6 +38,7 @@ fn measure_group(
     let settings = (request.evaluation)(&group.runs[0].config);
     let needs_returns = plots.iter().any(|plot| match plot {
         Plot::Goal => request.grid.is_none(),
+        Plot::AdaptedSuccess => true,
         _ => plot.shows_returns() && !plot.is_of_training(),
     });
     let cautions = run::evaluation_cautions(&group.runs, which, &settings);
@@ -68,7 +69,7 @@ fn measure_group(
     if group.runs[0].config.has_posterior() && plots.contains(&Plot::Posterior) {
         group.posteriors = posterior::paths(group.runs[0], which, &settings)?;
     }
-    if plots.contains(&Plot::Belief) {
+    if group.runs[0].record.is_none() && plots.contains(&Plot::Belief) {
         group.beliefs = belief::paths(group.runs[0], which, &settings)?;
     }
     Ok(())

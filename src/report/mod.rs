@@ -4,6 +4,8 @@ mod baseline;
 mod belief;
 mod colours;
 mod curve;
+mod curve_file;
+mod curve_header;
 mod figure;
 mod grid;
 mod group;
@@ -22,6 +24,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 pub(crate) use self::baseline::Baseline;
+pub(crate) use self::curve_header::Columns;
 use self::figure::Panel;
 pub(crate) use self::grid::Grid;
 pub(crate) use self::group::{FINAL_WINDOW, Group, Section};
@@ -29,7 +32,7 @@ pub(crate) use self::plot::Plot;
 pub(crate) use self::section::sections;
 use crate::config::Config;
 use crate::evaluation::EvalSettings;
-use crate::picture::{self, Width};
+use crate::picture::{self, Limits, Print};
 use crate::run::{Run, Which};
 use crate::trainer::Progress;
 use crate::{Error, files};
@@ -71,7 +74,11 @@ pub(crate) struct Request<'a> {
     /// `NAME` for each group of seeds in turn, or `KEY=NAME` for those that `KEY` names.
     pub labels: Vec<String>,
     pub title: Option<String>,
-    pub width: Option<Width>,
+    pub print: Print,
+    /// Whether letters are drawn as shapes, so that the file needs no font.
+    pub outlines: bool,
+    /// Of the x axis and the y axis of every figure.
+    pub limits: [Limits; 2],
     /// Iterations in the moving average.
     pub smooth: usize,
     /// The curves come before the levels, which span them.
@@ -104,15 +111,22 @@ pub(crate) fn make(
     match format {
         Format::Html => Ok(page::html(&sections, &panels, request).into_bytes()),
         Format::Csv => points::csv(panels.iter().flatten()),
-        Format::Svg => Ok(draw(panels, request)?.into_bytes()),
-        Format::Pdf | Format::Png => {
-            let svg = draw(panels, request)?;
+        Format::Svg if !request.outlines => Ok(draw(panels, request)?.into_bytes()),
+        Format::Svg | Format::Pdf | Format::Png => {
+            let mut svg = draw(panels, request)?;
             if let Some(letter) = picture::missing_letter(&svg) {
                 note(format!(
                     "warning: the built-in font has no `{letter}`; an SVG is drawn with the reader's fonts"
                 ));
             }
-            if format == Format::Pdf { picture::pdf(&svg) } else { picture::png(&svg, PNG_SCALE) }
+            if request.outlines {
+                svg = picture::outlined(&svg)?;
+            }
+            match format {
+                Format::Pdf => picture::pdf(&svg),
+                Format::Png => picture::png(&svg, PNG_SCALE),
+                _ => Ok(svg.into_bytes()),
+            }
         }
     }
 }
@@ -154,6 +168,7 @@ fn panels(section: &mut Section, plots: &[Plot], request: &Request) -> Vec<Panel
     let of_plot = |plot| figure::panels(plot, section, request.smooth, request.grid.as_ref());
     let mut panels: Vec<_> = plots.iter().flat_map(of_plot).collect();
     for Panel { plot, figure, .. } in &mut panels {
+        figure.limits = [0, 1].map(|axis| request.limits[axis].or(figure.limits[axis]));
         for (baseline, &colour) in baselines.iter().zip(&of_baselines) {
             baseline.draw_in(figure, plot, colour);
         }
@@ -169,7 +184,7 @@ fn draw(panels: Vec<Vec<Panel>>, request: &Request) -> Result<String, Error> {
         return Err(Error::Input(
             "--plot has nothing to show: `goal` needs tasks with numbers, `test` needs `eval_every`, `belief` \
              an agent with beliefs, such as BRUNO, VariBAD or DAMS with a learned context, `particles` those or any DAMS, \
-             and `posterior` and `calibration` DAMS with a posterior"
+             `adapted_success` an environment with a `success`, and `posterior` and `calibration` DAMS with a posterior"
                 .into(),
         ));
     }
@@ -180,7 +195,7 @@ fn draw(panels: Vec<Vec<Panel>>, request: &Request) -> Result<String, Error> {
             Some(title) => figure.title = format!("{title}: {}", figure.title),
         }
     }
-    Ok(picture::chart_at(&figures, request.width))
+    Ok(picture::chart_at(&figures, request.print))
 }
 
 /// A run's `curves.svg`.

@@ -10,7 +10,7 @@ use super::plot::Plot;
 use crate::VERSION;
 use crate::config::Split;
 use crate::evaluation::EvalSettings;
-use crate::picture::{chart, escape};
+use crate::picture::{Print, chart_at, escape};
 use crate::statistics::Estimate;
 use crate::trainer::Progress;
 
@@ -37,7 +37,7 @@ pub(super) fn html(sections: &[Section], figures: &[Vec<Panel>], request: &Reque
         body.extend(notes.map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))));
         body += "<div class=\"figures\">\n";
         for Panel { plot, figure, .. } in figures {
-            let svg = chart(slice::from_ref(figure));
+            let svg = chart_at(slice::from_ref(figure), Print { width: None, ..request.print });
             let caption = escape(&caption(plot, section, request));
             body += &format!("<figure>{svg}<figcaption>{caption}</figcaption></figure>\n");
         }
@@ -75,6 +75,7 @@ fn caption(plot: &Plot, section: &Section, request: &Request) -> String {
         Plot::Episodes => format!("Each episode follows adaptation on all before it. {evaluation}"),
         Plot::Particles => format!("What one run holds of each task after adapting. {evaluation}"),
         Plot::Adaptation => format!("{evaluation} A single run's interval is over tasks."),
+        Plot::AdaptedSuccess => format!("How often an episode succeeded. {evaluation}"),
         Plot::Experience => format!("Adaptation against the experience that it took. {evaluation}"),
         Plot::Test => "Return after adaptation on tasks that training never met.".to_owned(),
         Plot::Belief => "The belief of one run while it acts in a task that it knows nothing of.".to_owned(),

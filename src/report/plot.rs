@@ -15,6 +15,7 @@ pub(crate) enum Plot {
     Returns,
     Time,
     Adaptation,
+    AdaptedSuccess,
     Episodes,
     Experience,
     Goal,
@@ -27,10 +28,11 @@ pub(crate) enum Plot {
     Column(String),
 }
 
-const NAMED: [(&str, Plot); 11] = [
+const NAMED: [(&str, Plot); 12] = [
     ("returns", Plot::Returns),
     ("time", Plot::Time),
     ("adaptation", Plot::Adaptation),
+    ("adapted_success", Plot::AdaptedSuccess),
     ("episodes", Plot::Episodes),
     ("experience", Plot::Experience),
     ("goal", Plot::Goal),
@@ -72,7 +74,10 @@ impl Plot {
     pub(super) fn shows_returns(&self) -> bool {
         match self {
             Self::Column(name) => name.starts_with("return_"),
-            _ => !matches!(self, Self::Belief | Self::Particles | Self::Posterior | Self::Calibration),
+            Self::AdaptedSuccess | Self::Belief | Self::Particles | Self::Posterior | Self::Calibration => {
+                false
+            }
+            _ => true,
         }
     }
 
@@ -81,7 +86,7 @@ impl Plot {
         let mut plots = vec![Self::Returns, Self::Time, Self::Adaptation, Self::Experience, Self::Goal];
         let successes = columns(sections).into_iter().filter(|name| is_success(name));
         plots.extend(USUAL_COLUMNS.into_iter().chain(successes).map(|name| Self::Column(name.into())));
-        plots.extend([Self::Test, Self::Posterior, Self::Calibration, Self::Belief]);
+        plots.extend([Self::AdaptedSuccess, Self::Test, Self::Posterior, Self::Calibration, Self::Belief]);
         let is_one_shot = |group: &Group| group.runs[0].config.learner.episodes() == 1;
         if sections.iter().flat_map(|section| &section.groups).any(is_one_shot) {
             plots.extend([Self::Episodes, Self::Particles]);

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use quickpaw_agents::is_success;
 use serde::Serialize;
 
 use super::options::{Measurement, Overrides};
@@ -127,6 +126,7 @@ impl Evaluate {
         let settings = |run: &Run| settings(&run.config);
         let mut sections = report::sections(&runs, &self.label, &settings(&runs[0]))?;
         runs.iter().try_for_each(|run| run.check_evaluation(which, &settings(run)).map(drop))?;
+        runs.iter().filter(|_| self.trajectories.is_some()).try_for_each(Run::require_agent)?;
         let mut log = self.trajectories.as_deref().map(EpisodeLog::new).transpose()?;
         self.measurement.warn(&runs, listener);
 
@@ -238,8 +238,8 @@ impl Output<'_> {
         let tasks = self.evaluation.per_task.len();
         let over = format!("95% interval over {}", if runs > 1 { "runs" } else { "tasks" });
         let mut rows = vec![["step", "return", &over, "experience per task"].map(String::from).to_vec()];
-        let info: Vec<_> = self.evaluation.steps[0].info.keys().filter(|name| is_success(name)).collect();
-        rows[0].extend(info.iter().map(|name| name.escape_debug().to_string()));
+        let has_success = self.evaluation.has_success();
+        rows[0].extend(has_success.then(|| "success, %".to_owned()));
         let decimals = text::decimals(self.evaluation.steps.iter().map(|step| step.mean));
         for step in &self.evaluation.steps {
             let interval = if runs * tasks > 1 {
@@ -248,7 +248,7 @@ impl Output<'_> {
                 "-".into()
             };
             let experience = format!("{:.0} steps", step.adapt_env_steps);
-            let rates = info.iter().map(|name| format!("{:.2}", step.info.get(*name).unwrap_or(&0.0)));
+            let rates = has_success.then(|| step.success_rate().percent_text(false));
             rows.push(
                 [step.step.to_string(), format!("{:.decimals$}", step.mean), interval, experience]
                     .into_iter()

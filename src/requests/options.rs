@@ -188,7 +188,10 @@ impl Measurement {
     /// Warns of each method among `runs` that cannot adapt as it is asked to.
     pub(crate) fn warn(&self, runs: &[Run], listener: &dyn Listener) {
         let is_stuck = |run: &&Run| {
-            self.adaptation.mean_actions && self.steps != Some(0) && run.config.learner.adapts_by_gradient()
+            self.adaptation.mean_actions
+                && self.steps != Some(0)
+                && run.record.is_none()
+                && run.config.learner.adapts_by_gradient()
         };
         let methods: BTreeSet<_> = runs.iter().filter(is_stuck).map(|run| run.config.method()).collect();
         for method in methods {

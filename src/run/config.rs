@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::migrate::{self, FORMAT};
 use crate::config::{Config, Draft};
-use crate::{Error, Registry};
+use crate::{Error, Registry, files};
 
 impl Draft {
     /// A TOML file, or a built-in config.
@@ -31,6 +31,15 @@ impl Config {
     /// invalid. [`Error::Failed`] if the environment cannot be built for another reason.
     pub fn load(name: impl AsRef<Path>, assignments: &[&str], registry: &Registry) -> Result<Self, Error> {
         Self::resolve(&Draft::for_new_run(name.as_ref(), registry)?.with(assignments)?, registry)
+    }
+
+    /// Copies the environment's files, such as a robot's, into a run's `folder`.
+    pub(crate) fn write_files(&self, folder: &Path) -> Result<(), Error> {
+        self.family.files().into_iter().try_for_each(|(name, text)| {
+            let path = folder.join(name);
+            std::fs::create_dir_all(files::parent(&path)).map_err(files::cannot_write(&path))?;
+            files::write(&path, text)
+        })
     }
 
     /// The text of a run's `config.toml`.

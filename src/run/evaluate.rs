@@ -6,7 +6,9 @@ use quickpaw_envs::Task;
 use super::Run;
 use super::checkpoint::Which;
 use crate::config::Split;
-use crate::evaluation::{EvalSettings, Evaluation, TestBatch, adapted_actors, measure, test_tasks};
+use crate::evaluation::{
+    EvalSettings, Evaluation, TestBatch, Trials, adapted_actors, measure, measure_trials, test_tasks,
+};
 use crate::{Error, machine};
 
 /// The most tasks that are in memory at once.
@@ -59,15 +61,31 @@ impl Run {
         settings: &EvalSettings,
         watch: impl FnMut(TestBatch) -> Result<(), Error>,
     ) -> Result<Evaluation, Error> {
+        if let Some(record) = &self.record {
+            return Ok(record.kept(self, which, settings)?.evaluation.clone());
+        }
         let Prepared { mut collector, workers, .. } = self.prepare(settings)?;
         measure(&self.config, &*self.agent(which, workers)?.0, &mut collector, settings, GROUP, watch)
     }
 
     /// Finds what would stop [`Self::evaluate`] before its first episode, and returns the checkpoint's iteration.
     pub(crate) fn check_evaluation(&self, which: Which, settings: &EvalSettings) -> Result<usize, Error> {
+        if let Some(record) = &self.record {
+            return Ok(record.kept(self, which, settings)?.iteration);
+        }
         let Prepared { workers, .. } = self.prepare(settings)?;
         test_tasks(&self.config, &EvalSettings { tasks: 1, ..settings.clone() })?;
         Ok(self.agent(which, workers)?.1)
+    }
+
+    /// Measures agents that are not the run's own, as [`Self::evaluate`] would measure that.
+    pub(crate) fn evaluate_trials(
+        &self,
+        trials: &mut dyn Trials,
+        settings: &EvalSettings,
+    ) -> Result<Evaluation, Error> {
+        self.prepare(settings)?;
+        measure_trials(&self.config, trials, settings)
     }
 
     /// Adapts to the first task of an evaluation, with `values` in place of its own.
@@ -98,10 +116,8 @@ impl Run {
 
     /// Checks that `settings` are within the limits and fit in memory.
     fn prepare(&self, settings: &EvalSettings) -> Result<Prepared, Error> {
-        let learner = &self.config.learner;
         let family = &self.config.family;
-        let [adapt_episodes, episodes] =
-            [settings.adapt_episodes, settings.episodes].map(|count| count.unwrap_or(learner.episodes()));
+        let [adapt_episodes, episodes] = settings.episodes_for(&self.config);
         for (name, value, least, most) in [
             ("steps", settings.steps, 0, MAX_STEPS),
             ("tasks", settings.tasks, 1, MAX_TASKS),

@@ -12,6 +12,7 @@ pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(crate) const SNAPSHOTS: &str = "checkpoints";
 pub(crate) const INIT: &str = "init.safetensors";
 pub(crate) const PROVENANCE: &str = "run.json";
+pub(crate) const RECORD: &str = "record.json";
 pub(crate) const REPLAY: &str = "replay.bin";
 pub(crate) const EVENTS: &str = "events.out.tfevents.0.quickpaw";
 
@@ -21,7 +22,7 @@ pub(crate) fn is_run(folder: &Path) -> bool {
 
 /// Whether `name` is that of a file that a run may have.
 pub(crate) fn is_own_file(name: &OsStr) -> bool {
-    [CONFIG_FILE, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS, REPLAY]
+    [CONFIG_FILE, CURVES, PROGRESS, CHECKPOINT, INIT, PROVENANCE, EVENTS, RECORD, REPLAY]
         .iter()
         .any(|own| name.eq_ignore_ascii_case(own))
 }
@@ -32,7 +33,9 @@ pub(crate) fn check_output(path: &Path) -> Result<(), Error> {
     let folder = files::parent(path);
     let is_own = is_own_file(path.file_name().unwrap_or_default());
     let is_snapshot = path.exists() && folder.ends_with(SNAPSHOTS) && is_run(&folder.join(".."));
-    if is_snapshot || is_own && is_run(folder) && folder.join(CHECKPOINT).exists() {
+    if is_snapshot
+        || is_own && is_run(folder) && [CHECKPOINT, RECORD].iter().any(|name| folder.join(name).exists())
+    {
         return Err(files::bad_input(path)("is a part of a run: choose another name"));
     }
     Ok(())

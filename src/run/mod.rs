@@ -12,6 +12,7 @@ pub(crate) mod migrate;
 mod onnx;
 mod pooling;
 mod provenance;
+mod record;
 pub(crate) mod replay;
 mod tally;
 mod trial;
@@ -20,7 +21,7 @@ pub(crate) mod trust;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use quickpaw_agents::{Agent, Workers};
+use quickpaw_agents::{Agent, Tensors, Workers};
 use quickpaw_envs::Stream;
 
 pub use self::checkpoint::Which;
@@ -28,9 +29,10 @@ pub(crate) use self::checkpoint::{Checkpoint, State};
 pub(crate) use self::evaluate::Adapted;
 pub use self::export::{Exported, load_policy};
 pub(crate) use self::history::History;
-use self::layout::{CHECKPOINT, PROGRESS, require_run, snapshot};
+use self::layout::{CHECKPOINT, PROGRESS, RECORD, require_run, snapshot};
 pub(crate) use self::pooling::{evaluation_cautions, repeated_seed};
 pub(crate) use self::provenance::Provenance;
+pub(crate) use self::record::Record;
 pub(crate) use self::tally::Tally;
 use crate::config::{Budget, CONFIG_FILE, Config, Draft, Flat};
 use crate::trainer::Progress;
@@ -46,7 +48,10 @@ pub struct Run {
     pub(crate) trained: Config,
     /// The assignments that lead from those to the settings of its tests.
     pub(crate) changes: Vec<String>,
+    /// That of a recorded run has no tensors.
     pub(crate) checkpoint: Checkpoint,
+    /// If the method is not ours.
+    pub(crate) record: Option<Record>,
     /// While its Python environment has not been opened, what can open that.
     unopened: Option<Registry>,
 }
@@ -70,14 +75,24 @@ impl Run {
         Ok(Self { unopened: has_python.then(|| registry.clone()), ..Self::of(folder, config)? })
     }
 
-    fn of(folder: &Path, config: Config) -> Result<Self, Error> {
-        let checkpoint = read_own(&folder.join(CHECKPOINT), &config)?;
+    fn of(folder: &Path, mut config: Config) -> Result<Self, Error> {
+        let path = folder.join(RECORD);
+        let record = path.exists().then(|| Record::read(&path)).transpose()?;
+        config.recorded_name = record.as_ref().map(|record| record.name.clone());
+        let checkpoint = if record.is_some() {
+            let rows = History::read(&folder.join(PROGRESS), usize::MAX)?.rows;
+            let iteration = rows.last().map_or(0, |row| row.iteration);
+            Checkpoint::of(config.identity(), State { iteration, tensors: Tensors::new() })
+        } else {
+            read_own(&folder.join(CHECKPOINT), &config)?
+        };
         Ok(Self {
             folder: folder.to_owned(),
             trained: config.clone(),
             changes: vec![],
             config,
             checkpoint,
+            record,
             unopened: None,
         })
     }
@@ -136,6 +151,7 @@ impl Run {
         // The policy's outputs mean the same in another environment.
         let scaling = format!("env.scale_actions={}", self.config.family.spaces().scales_actions);
         let mut config = Config::resolve(&self.draft().with(&[scaling])?.with(assignments)?, registry)?;
+        config.recorded_name = self.config.recorded_name.clone();
         if let Some(contrast) = self.trained.network().contrast(&config.flat()) {
             return Err(files::bad_input(&self.folder)(format!(
                 "that network does not fit the trained weights: in the run, {contrast}"
@@ -183,6 +199,9 @@ impl Run {
     }
 
     pub(crate) fn is_finished(&self) -> bool {
+        if let Some(record) = &self.record {
+            return record.is_finished;
+        }
         match self.config.budget {
             Budget::Iterations(total) => self.iteration() as u64 >= total,
             Budget::EnvSteps(total) => self.tally().is_ok_and(|tally| tally.env_steps >= total),
@@ -195,8 +214,15 @@ impl Run {
         self.checkpoint.tally.clone().map_or_else(estimate, Ok)
     }
 
+    /// Refuses a recorded run.
+    pub(crate) fn require_agent(&self) -> Result<(), Error> {
+        let cause = "is a recorded run: it has its method's curves and evaluations, and no agent";
+        self.record.as_ref().map_or(Ok(()), |_| Err(files::bad_input(&self.folder)(cause)))
+    }
+
     /// The agent of a checkpoint, and that checkpoint's iteration.
     pub(crate) fn agent(&self, which: Which, workers: Workers) -> Result<(Box<dyn Agent>, usize), Error> {
+        self.require_agent()?;
         let state = self.state(which)?;
         let mut agent = self.config.learner.agent(Stream::new(0), workers);
         state.restore(&mut *agent, &self.folder)?;

@@ -95,11 +95,7 @@ impl Training {
             if training.config().init.is_some() {
                 training.write_alone(&folder.join(INIT))?;
             }
-            training.config().family.files().into_iter().try_for_each(|(name, text)| {
-                let path = folder.join(name);
-                fs::create_dir_all(files::parent(&path)).map_err(files::cannot_write(&path))?;
-                files::write(&path, text)
-            })
+            training.config().write_files(folder)
         })?;
         training.write_logs()?;
         training.save()?;

@@ -8,7 +8,7 @@ use quickpaw_envs::Settings;
 use super::Training;
 use crate::config::{Config, Draft, Flat, PRIOR, parse_value};
 use crate::run::Checkpoint;
-use crate::run::layout::{CHECKPOINT, INIT};
+use crate::run::layout::{CHECKPOINT, INIT, RECORD};
 use crate::trainer::Trainer;
 use crate::{Error, Registry, files};
 
@@ -79,5 +79,8 @@ pub(super) fn start_from(init: &Path, trainer: &mut Trainer) -> Result<(), Error
 }
 
 fn read(init: &Path) -> Result<Checkpoint, Error> {
+    if init.join(RECORD).exists() {
+        return Err(files::bad_input(init)("is a recorded run, and has no agent to start from"));
+    }
     Checkpoint::read(&if init.is_dir() { init.join(CHECKPOINT) } else { init.to_owned() })
 }

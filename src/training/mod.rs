@@ -5,6 +5,7 @@
 
 mod create;
 mod init;
+mod recording;
 mod resume;
 mod save;
 
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use quickpaw_nn::Device;
 
+pub use self::recording::Recording;
 use crate::Error;
 use crate::claim::Claim;
 use crate::config::Config;

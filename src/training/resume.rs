@@ -55,6 +55,7 @@ impl Training {
         require_run(folder)?;
         let claim = Claim::take(folder)?;
         let run = Run::open(folder, registry)?.opened(&others, registry)?;
+        run.require_agent()?;
         let history = run.history()?;
         let iteration = run.iteration();
         if history.is_thinned(iteration) {

@@ -195,8 +195,15 @@ impl Collector {
     }
 
     /// The randomness of collection `round`, in the task that has `stream`.
-    pub(crate) fn batch_stream(stream: Stream, round: usize) -> Stream {
+    #[doc(hidden)]
+    pub fn batch_stream(stream: Stream, round: usize) -> Stream {
         stream.named("collect").at(round)
+    }
+
+    /// The same for the episodes of [`Self::test`].
+    #[doc(hidden)]
+    pub fn test_stream(stream: Stream) -> Stream {
+        stream.named("test")
     }
 
     /// The recorded batch of `round`, as `actor` would have recorded it. After the last, it
@@ -222,7 +229,7 @@ impl Collector {
     /// # Errors
     /// As [`Self::run`].
     pub fn test(&self, actor: &Actor, episodes: usize) -> Result<Vec<Vec<Episode>>, Error> {
-        self.roll_out(actor, episodes, |stream| stream.named("test"))
+        self.roll_out(actor, episodes, Self::test_stream)
     }
 
     /// The first episode of each task in collection `round`, again, if `actor` is the one that ran it.
@@ -262,7 +269,7 @@ impl Collector {
         actor: &Actor,
         mut look: impl FnMut(&mut VectorEnv) -> Result<Option<T>, Error>,
     ) -> Result<Vec<T>, Error> {
-        let slots = [self.slot(actor, 0, 0, |stream| stream.named("test"))];
+        let slots = [self.slot(actor, 0, 0, Self::test_stream)];
         let mut found = Vec::new();
         let mut env = VectorEnv::new(&*self.family, 1)?;
         self.chunk(actor, &slots).run(&mut env, |env| look(env).map(|seen| found.extend(seen)))?;

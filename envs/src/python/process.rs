@@ -23,12 +23,13 @@ const LEAST_START: Duration = Duration::from_secs(60);
 const GLANCE: Duration = Duration::from_millis(10);
 
 /// The name and the source of each of the worker's modules, after those that it imports.
-const MODULES: [[&str; 2]; 10] = [
+const MODULES: [[&str; 2]; 11] = [
     ["wrappers", include_str!("worker/wrappers.py")],
     ["generators", include_str!("worker/generators.py")],
     ["spaces", include_str!("worker/spaces.py")],
     ["values", include_str!("worker/values.py")],
     ["tasks", include_str!("worker/tasks.py")],
+    ["benchmark", include_str!("worker/benchmark.py")],
     ["factory", include_str!("worker/factory.py")],
     ["info", include_str!("worker/info.py")],
     ["pictures", include_str!("worker/pictures.py")],

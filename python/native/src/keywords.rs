@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use quickpaw::requests::{Adaptation, Overrides};
+use quickpaw::embedded;
+use quickpaw::requests::{Adaptation, Measurement, Overrides};
 
 pub(crate) struct Keywords<'py>(pub Bound<'py, PyDict>);
 
@@ -47,6 +48,15 @@ impl<'py> Keywords<'py> {
         into.checkpoint = self.parse("checkpoint", str::parse)?.unwrap_or_default();
         into.threads.threads = self.take("threads")?;
         Ok(())
+    }
+
+    pub fn measurement(&self, into: &mut Measurement) -> PyResult<()> {
+        into.steps = self.take("steps")?;
+        into.tasks = self.take("tasks")?;
+        into.episodes = self.take("episodes")?;
+        into.split = self.parse("split", embedded::choice)?;
+        into.task = self.task()?;
+        self.adaptation(&mut into.adaptation)
     }
 
     /// Refuses what has not been taken.

@@ -5,6 +5,7 @@ mod environment;
 mod error;
 mod keywords;
 mod listener;
+mod recording;
 mod requests;
 mod run;
 
@@ -20,6 +21,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::environment::Slots;
+    #[pymodule_export]
+    use crate::recording::{Recording, TaskStream};
     #[pymodule_export]
     use crate::requests::{evaluate, export, render, train};
     #[pymodule_export]

@@ -64,3 +64,23 @@ pub(crate) fn listen<T: Send + 'static>(
         outcome.inspect_err(|_| is_stopped.store(true, Ordering::Relaxed))?;
     }
 }
+
+/// Keeps what is said.
+#[derive(Default)]
+pub(crate) struct Said(std::sync::Mutex<Vec<String>>);
+
+impl Listener for Said {
+    fn note(&self, text: &str) {
+        self.warning(text);
+    }
+
+    fn warning(&self, text: &str) {
+        self.0.lock().iter_mut().for_each(|said| said.push(text.to_owned()));
+    }
+}
+
+impl Said {
+    pub fn into_texts(self) -> Vec<String> {
+        self.0.into_inner().unwrap_or_default()
+    }
+}

@@ -2,31 +2,16 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use quickpaw::requests::{Evaluate, Export, Render, Subject, Train};
-use quickpaw::{Listener, Registry, embedded};
+use quickpaw::{Registry, embedded};
 
 use crate::error::exception;
 use crate::keywords::Keywords;
-use crate::listener::listen;
+use crate::listener::{Said, listen};
 use crate::run::row;
-
-/// Keeps what is said.
-#[derive(Default)]
-struct Said(Mutex<Vec<String>>);
-
-impl Listener for Said {
-    fn note(&self, text: &str) {
-        self.warning(text);
-    }
-
-    fn warning(&self, text: &str) {
-        self.0.lock().iter_mut().for_each(|said| said.push(text.to_owned()));
-    }
-}
 
 /// It calls `start(folder, share, warnings)` once, and `observe(row, share, warnings)` after each iteration, with the
 /// interpreter free in between. If that returns false or raises, or a signal's handler does, the run is saved and stops.
@@ -54,7 +39,7 @@ pub(crate) fn train(
     let (mut training, folder) =
         py.detach(|| request.open(&Registry::builtin(), &said)).map_err(exception)?;
     let meter = embedded::meter(&training);
-    start.call1(py, (folder, meter(training.progress()).0, said.0.into_inner().unwrap_or_default()))?;
+    start.call1(py, (folder, meter(training.progress()).0, said.into_texts()))?;
     let mut goes_on = Ok(true);
     let outcome = py.detach(|| {
         training.run(|progress| {
@@ -77,12 +62,7 @@ pub(crate) fn evaluate(run: PathBuf, options: Bound<'_, PyDict>, warn: Bound<'_,
     let mut request = Evaluate::default();
     request.runs = vec![run];
     request.json = true;
-    request.measurement.steps = options.take("steps")?;
-    request.measurement.tasks = options.take("tasks")?;
-    request.measurement.episodes = options.take("episodes")?;
-    request.measurement.split = options.parse("split", embedded::choice)?;
-    request.measurement.task = options.task()?;
-    options.adaptation(&mut request.measurement.adaptation)?;
+    options.measurement(&mut request.measurement)?;
     options.overrides(&mut request.overrides)?;
     options.finish()?;
     listen(&warn, move |registry, listener| Ok(request.run(registry, listener)?.text))

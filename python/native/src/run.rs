@@ -9,6 +9,7 @@ use pyo3::types::PyDict;
 use quickpaw::{Progress, Registry, Which};
 
 use crate::error::exception;
+use crate::recording::TaskStream;
 
 /// A run folder, as it was when it was opened.
 #[pyclass(frozen, module = "quickpaw._native")]
@@ -69,6 +70,14 @@ impl Trial {
 
     fn adapt(&mut self, py: Python<'_>, explore: bool) -> PyResult<bool> {
         py.detach(|| self.get().adapt(explore)).map_err(exception)
+    }
+
+    fn follow(&mut self, stream: &TaskStream) -> PyResult<()> {
+        self.get().follow(stream.0).map_err(exception)
+    }
+
+    fn test(&mut self) -> PyResult<()> {
+        self.get().test().map_err(exception)
     }
 
     fn belief(&self) -> Option<Vec<f32>> {

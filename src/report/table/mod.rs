@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::group::{Group, Section};
 use super::points::write_csv;
 use crate::Error;
+use crate::evaluation::StepReturn;
 use crate::files::{self, escape_formula};
 use crate::statistics::Estimate;
 
@@ -46,6 +47,18 @@ pub(crate) struct Row {
     runs: usize,
     /// After 0, 1, … adaptation steps.
     steps: Vec<Estimate>,
+    /// The same for the success rate, if the environment has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    success: Option<Vec<Estimate>>,
+}
+
+impl Row {
+    fn name(&self) -> String {
+        match &self.minus {
+            Some(other) => format!("{} − {}", bracketed(&self.group), bracketed(other)),
+            None => self.group.clone(),
+        }
+    }
 }
 
 pub(crate) struct Table {
@@ -64,6 +77,10 @@ impl Table {
             "Mean return after each adaptation step ± half its 95% interval (Student's t) over {sample}; {method}."
         );
         let mut table = Self { parts, caption };
+        if sections.iter().any(Section::has_success) {
+            table.caption +=
+                " A success rate has its interval in brackets, by Wilson where it is over tasks.";
+        }
         if table.differences().next().is_some() {
             table.caption += " Differences are taken within each seed that both groups have.";
         }
@@ -82,20 +99,27 @@ impl Table {
     pub fn cells(&self, text: fn(&str) -> String, number: fn(&str) -> String) -> (Vec<String>, Vec<Part>) {
         let steps = (0..self.parts[0].1[0].steps.len()).map(|step| format!("Step {step}"));
         let header = ["Method", "Seeds"].map(String::from).into_iter().chain(steps).collect();
-        let part = |(title, rows): &(String, Vec<Row>)| {
+        let mut parts = Vec::new();
+        for (title, rows) in &self.parts {
+            let part = |title: &str, cells: &dyn Fn(&Row) -> Vec<String>| {
+                let line = |row: &Row| {
+                    let numbers = cells(row).into_iter().map(|cell| number(&cell));
+                    [text(&row.name()), row.runs.to_string()].into_iter().chain(numbers).collect()
+                };
+                Part { title: text(title), rows: rows.iter().map(line).collect() }
+            };
             let decimals =
                 crate::text::decimals(rows.iter().flat_map(|row| &row.steps).map(|step| step.value));
-            let cells = |row: &Row| {
-                let name = match &row.minus {
-                    Some(other) => format!("{} − {}", bracketed(&row.group), bracketed(other)),
-                    None => row.group.clone(),
-                };
-                let cell = |estimate: &Estimate| number(&estimate.text(decimals, row.minus.is_some()));
-                [text(&name), row.runs.to_string()].into_iter().chain(row.steps.iter().map(cell)).collect()
-            };
-            Part { title: text(title), rows: rows.iter().map(cells).collect() }
-        };
-        (header, self.parts.iter().map(part).collect())
+            parts.push(part(title, &|row| {
+                row.steps.iter().map(|step| step.text(decimals, row.minus.is_some())).collect()
+            }));
+            if rows[0].success.is_some() {
+                parts.push(part(&format!("{title}: success rate, %"), &|row| {
+                    row.success.iter().flatten().map(|step| step.percent_text(row.minus.is_some())).collect()
+                }));
+            }
+        }
+        (header, parts)
     }
 
     pub fn write(&self, format: Format) -> Result<Vec<u8>, Error> {
@@ -119,8 +143,10 @@ impl Table {
 
     /// A `tabular` that needs no package.
     fn latex(&self) -> String {
-        let (header, parts) =
-            self.cells(escape::latex, |number| format!("${}$", number.replace('±', "\\pm")));
+        let formula = |number: &str| {
+            format!("${}$", number.replace('±', "\\pm").replace(" to ", "$ to $").replace(" (", "\\ ("))
+        };
+        let (header, parts) = self.cells(escape::latex, formula);
         let line = |cells: &Vec<String>| format!("{} \\\\\n", cells.join(" & "));
         let columns = header.len();
         let mut text =
@@ -134,15 +160,25 @@ impl Table {
     }
 
     fn csv(&self) -> Result<Vec<u8>, Error> {
+        let mut header = vec!["env", "setting", "group", "minus", "runs", "step", "mean", "low", "high"];
+        if self.rows().any(|row| row.success.is_some()) {
+            header.extend(["success", "success_low", "success_high"]);
+        }
+        let width = header.len();
         let records = self.rows().flat_map(|row| {
             let texts = [&row.env, &row.setting, &row.group, row.minus.as_deref().unwrap_or_default()]
                 .map(escape_formula);
             row.steps.iter().enumerate().map(move |(step, estimate)| {
                 let numbers = [row.runs as f64, step as f64, estimate.value, estimate.low, estimate.high];
-                [&texts[..], &numbers.map(|number| number.to_string())].concat()
+                let rates =
+                    row.success.iter().flat_map(|all| [all[step].value, all[step].low, all[step].high]);
+                let mut record = texts.to_vec();
+                record.extend(numbers.into_iter().chain(rates).map(|number| number.to_string()));
+                record.resize(width, String::new());
+                record
             })
         });
-        write_csv(&["env", "setting", "group", "minus", "runs", "step", "mean", "low", "high"], records)
+        write_csv(&header, records)
     }
 }
 
@@ -166,21 +202,25 @@ fn rows(section: &Section) -> Vec<Row> {
         minus: None,
         runs: group.runs.len(),
         steps: steps.clone().map(|step| group.return_after(step)).collect(),
+        success: section.has_success().then(|| steps.clone().map(|step| group.success_after(step)).collect()),
     };
     let difference = |one: &Group, other: &Group| {
         let theirs = by_seed(other);
         let pairs: Vec<_> =
             by_seed(one).into_iter().filter_map(|(seed, at)| Some((at, *theirs.get(&seed)?))).collect();
-        let at_step = |step: usize| {
-            let gap = |&(ours, theirs): &(usize, usize)| {
-                one.evaluations[ours].steps[step].mean - other.evaluations[theirs].steps[step].mean
+        let gaps = |quantity: fn(&StepReturn) -> Estimate| {
+            let at_step = |step: usize| {
+                let of = |group: &Group, run: usize| quantity(&group.evaluations[run].steps[step]).value;
+                let gaps = pairs.iter().map(|&(ours, theirs)| of(one, ours) - of(other, theirs));
+                Estimate::student(&Vec::from_iter(gaps))
             };
-            Estimate::student(&Vec::from_iter(pairs.iter().map(gap)))
+            Vec::from_iter(steps.clone().map(at_step))
         };
         (pairs.len() > 1).then(|| Row {
             minus: Some(other.label.clone()),
             runs: pairs.len(),
-            steps: steps.clone().map(at_step).collect(),
+            steps: gaps(StepReturn::returns),
+            success: section.has_success().then(|| gaps(StepReturn::success_rate)),
             ..row(one)
         })
     };

@@ -13,7 +13,7 @@ from .generators import Generators
 from .info import Info
 from .pictures import picture_of
 from .spaces import actions_of, observations_of
-from .tasks import Listed, tasks_of
+from .tasks import tasks_of
 from .values import values_of, with_values
 from .wrappers import Unfit
 
@@ -47,7 +47,7 @@ class Episodes:
         # The slot that an exception would be about.
         self.busy: int | None = None
         env = self.slots[0].env
-        self.tasks = Listed(self.factory.tasks) if self.factory.tasks else tasks_of(env, warn)
+        self.tasks = tasks_of(env, warn)
         self.seen = observations_of(env.observation_space)
         self.actions = actions_of(env.action_space)
         # The latest task by its seed, since a task's episodes come in a row.

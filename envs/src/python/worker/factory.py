@@ -17,10 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from .benchmark import IDS, Benchmark, BenchmarkEnv, make_benchmark
 from .wrappers import Unfit, attribute
-
-# Meta-World registers these for vector environments only. Each is one set of its ML1's tasks.
-ML1_IDS = {"Meta-World/ML1-train": "train_tasks", "Meta-World/ML1-test": "test_tasks"}
 
 
 class Factory:
@@ -30,33 +28,27 @@ class Factory:
             # The user's module may import from the working folder, which comes last so as to hide nothing.
             sys.path[:] = [folder, *sys.path, os.getcwd()]
         self.kwargs = kwargs
-        self.split = ML1_IDS.get(rest, "train_tasks")
+        benchmark, self.split = IDS.get(rest, ("", "train"))
         if saved:
             self.create = unpickled(json.loads(saved))
         else:
-            self.create = find_maker("metaworld", "ML1") if rest in ML1_IDS else find_maker(module, rest)
-        # The tasks of a benchmark, whose environments do not know them.
-        self.tasks: list[Any] | None = None
+            self.create = (
+                functools.partial(make_benchmark, benchmark) if benchmark else find_maker(module, rest)
+            )
+        self.benchmark: Benchmark | None = None
 
     def make(self) -> Any:
+        if self.benchmark:
+            return BenchmarkEnv(self.benchmark)
         env = self.create(**copy.deepcopy(self.kwargs))
         if hasattr(type(env), "train_classes") and hasattr(env, "train_tasks"):
-            return self.adopt(env)
+            self.benchmark = Benchmark(env, self.split)
+            return self.make()
         for needed in ("observation_space", "action_space", "reset", "step"):
             if getattr(env, needed, None) is None:
                 kind = type(env).__name__
                 raise Unfit(f"it made a {kind}, which has no `{needed}`: expected a Gymnasium Env")
         return env
-
-    def adopt(self, benchmark: Any) -> Any:
-        """Goes on with the class and the tasks of one of Meta-World's benchmarks, which are slow to make."""
-        classes = list(benchmark.train_classes.values())
-        if len(classes) != 1:
-            raise Unfit(f"it made a benchmark of {len(classes)} environments: expected one, as in ML1")
-        self.tasks = list(getattr(benchmark, self.split))
-        self.create = classes[0]
-        self.kwargs = {}
-        return self.make()
 
 
 def unpickled(saved: dict[str, Any]) -> Callable[..., Any]:
