@@ -150,3 +150,42 @@ def test_old_gyms_wrappers_ids_and_spaces(run, benchmarks, name, settings, steps
     assert float(last_row()["return_pre"]) == 2 * steps
     run("eval run --tasks 1 --episodes 1 --steps 0 --trajectories seen.jsonl")
     assert json.loads(Path("seen.jsonl").read_text())["observations"][0] == [0, 0, 1, 0, 1, 1, 0]
+
+
+def test_a_success_rate_has_its_interval_in_eval_tables_and_figures(run):
+    Path("coin.py").write_text("""
+import gymnasium
+
+class Coin(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def sample_tasks(self, count):
+        return [{"side": side} for side in self.np_random.integers(4, size=count)]
+
+    def set_task(self, task):
+        self.side = task["side"]
+
+    def reset(self, seed=None):
+        return [0.0], {}
+
+    def step(self, action):
+        return [0.0], 0.0, False, False, {"grasp_success": True, "success": self.side == 0}
+""")
+    coin = "env={python='coin:Coin',horizon=2}"
+    run("sweep mine.toml --out all --seeds 0,1 --vary agent.kind=maml,multitask --threads 1", coin)
+    flags = "--tasks 20 --steps 0 --threads 1"
+    [step] = json.loads(run(f"eval all/agent.kind=maml_seed=0 {flags} --json")[0])["steps"]
+    rate = [step[key] for key in ("success", "success_low", "success_high")]
+    assert rate == pytest.approx([0.25, 0.1119, 0.4687], abs=1e-4)
+    assert "25 (11 to 47)" in run(f"eval all/agent.kind=maml_seed=0 {flags}")[0]
+    assert "success rate, %" in run(f"eval all {flags} --table all.csv")[0]
+    assert [row["success"] for row in csv.DictReader(Path("all.csv").read_text().splitlines())] == [
+        "0.25",
+        "0.25",
+        "0",
+    ]
+    run(f"report all {flags} --plot adapted_success --out points.csv")
+    assert [row["y"] for row in csv.DictReader(Path("points.csv").read_text().splitlines())] == [
+        "0.25",
+        "0.25",
+    ]

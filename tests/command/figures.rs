@@ -120,3 +120,29 @@ fn the_particles_and_the_belief_of_trained_agents_follow_the_goal() {
         assert_eq!(points.chunk_by(|a, b| a.1 == b.1).count(), 2, "{run}: {points:?}");
     }
 }
+
+#[test]
+fn a_figure_takes_limits_a_size_of_text_and_outlines_and_its_panels_share_a_legend() {
+    let desk = Desk::new();
+    desk.run("sweep tiny.toml --out all --seeds 0,1 --vary agent.kind=dams,maml");
+    let report =
+        "report all --plot return_pre,return_post --width 6.75in --font-size 9pt --ylim -500:0 --xlim :2000";
+    desk.run(&format!("{report} --out figure.svg"));
+    let text = desk.read("figure.svg");
+    let picture = roxmltree::Document::parse(&text).unwrap();
+    let count = |part: &str| {
+        picture.descendants().filter(|node| node.is_text() && node.text().unwrap().starts_with(part)).count()
+    };
+    assert_eq!(["MAML", "Mean and", "\u{2212}500", "2000", "3000"].map(count), [1, 1, 2, 2, 0]);
+    let mut sizes = picture.descendants().skip(2).filter_map(|node| node.attribute("font-size"));
+    assert!(sizes.all(|size| size == "12.5") && text.contains("clip-path"));
+
+    for format in ["pdf", "svg"] {
+        desk.run(&format!("{report} --outlines --out shapes.{format}"));
+    }
+    let pdf = String::from_utf8_lossy(&std::fs::read(desk.path("shapes.pdf")).unwrap()).into_owned();
+    assert!(pdf.contains("/MediaBox [0 0 486") && !pdf.contains("/Font"));
+    assert!(desk.read("shapes.svg").contains("6.75in") && !desk.read("shapes.svg").contains("<text"));
+    desk.refuses("report all --out figure.svg --ylim 3:1", "in rising order");
+    desk.refuses("report all --out figure.svg --width 2in --font-size 20", "no room");
+}

@@ -63,6 +63,18 @@ fn stored_sets_that_repeat_tasks_stay_and_pool_only_with_their_like() {
 }
 
 #[test]
+fn a_recorded_run_keeps_its_curve_and_its_evaluation() {
+    let desk = desk_of("format-3-recorded");
+    let found = desk.json("eval run --tasks 2 --steps 1");
+    let expected: serde_json::Value = serde_json::from_str(&desk.read("eval.json")).unwrap();
+    assert!(found["group"] == "Mine" && found["steps"] == expected["steps"], "{found}");
+    let rows = crate::outputs::points(&desk, "run --plot return_post");
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["y"])), ["-2", "-1"]);
+    desk.refuses("eval run --tasks 2", "only with --steps 1 --tasks 2");
+    desk.refuses("train --resume run", "recorded run");
+}
+
+#[test]
 fn a_later_format_is_named() {
     let desk = desk_of("format-3");
     desk.write("dams/config.toml", desk.read("dams/config.toml").replace("format = 3", "format = 4"));

@@ -17,12 +17,12 @@ IDS = {
 def make_benchmark(name: str, **kwargs: Any) -> Any:
     """It draws each goal by a reset, which also settles the arm. That decides no goal, and would take minutes."""
     metaworld = importlib.import_module("metaworld")
-    metaworld.SawyerXYZEnv.do_simulation = lambda *_, **__: None
+    settle = metaworld.SawyerXYZEnv._reset_hand
+    metaworld.SawyerXYZEnv._reset_hand = lambda env, steps=1: settle(env, 1)
     try:
         return getattr(metaworld, name)(**kwargs)
     finally:
-        # The method is inherited.
-        del metaworld.SawyerXYZEnv.do_simulation
+        metaworld.SawyerXYZEnv._reset_hand = settle
 
 
 class Benchmark:
