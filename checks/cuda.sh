@@ -6,14 +6,13 @@ cargo clippy --locked --release --features cuda -- -D warnings
 cargo build --locked --release --features cuda
 
 if [[ -e /dev/nvidiactl ]]; then
-  exec target/release/quickpaw check-device
+  exec scripts/check-gpu.sh target/release/quickpaw
 fi
 # NVIDIA's stub of the driver loads, and finds no GPU.
 driver=$(mktemp -d)
 trap 'rm -r "$driver"' EXIT
 ln -s "$CUDA_ROOT/lib/stubs/libcuda.so" "$driver/libcuda.so.1"
 export LD_LIBRARY_PATH=$driver:$LD_LIBRARY_PATH
-target/release/quickpaw check-device --device cpu
 status=0
 message=$(target/release/quickpaw train navigation --device cuda --out "$driver/run" 2>&1) || status=$?
 echo "$message"
@@ -26,10 +25,7 @@ if [[ ! -x $emulator ]]; then
 fi
 # The emulator aborts if a thread calls the driver while the process exits.
 emulated() { EMULATED_GPU_SLOW_EXIT=1 "$emulator" target/release/quickpaw "$@"; }
-emulated check-device
-tiny=(--engine simd --device cuda --set=iterations=2 --set=batch.tasks=2 --set=env.horizon=10)
-emulated train cheetah-dir-oneshot "${tiny[@]}" --out "$driver/oneshot"
-emulated train cheetah-dir "${tiny[@]}" --set=agent.kind=maml --set=batch.episodes=2 --out "$driver/maml"
+EMULATED_GPU_SLOW_EXIT=1 "$emulator" scripts/check-gpu.sh target/release/quickpaw --tiny
 
 status=0
 message=$(EMULATED_GPU_BYTES=2e6 emulated bayes sine --device cuda --out "$driver/sine" 2>&1) || status=$?

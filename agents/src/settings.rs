@@ -275,6 +275,20 @@ impl LearnerSettings {
         workload.memory(self.adapts_by_gradient() || !self.has_known_state()) + self.method.memory(&workload)
     }
 
+    /// About the rows times the parameters of the largest passes in an update of the policy.
+    pub fn update_work(&self) -> f64 {
+        let LearnerConfig { optimizer, ppo, sac, .. } = &self.config;
+        let steps = self.tasks() * self.episodes() * self.spaces.horizon * (1 + self.inner_steps());
+        let policy = self.network().parameter_count();
+        let critic: usize = sac.hidden.windows(2).map(|pair| pair[0] * pair[1]).sum();
+        let (rows, parameters) = match optimizer {
+            OptimizerKind::Sac => (sac.rows(), policy + 4 * critic),
+            OptimizerKind::Ppo if !self.adapts_by_gradient() => (ppo.minibatch.min(steps), policy),
+            _ => (steps, policy),
+        };
+        rows as f64 * parameters as f64
+    }
+
     /// An estimate of the bytes that an iteration takes on a GPU.
     pub fn device_memory(&self) -> f64 {
         let network = self.network();

@@ -1,6 +1,5 @@
 //! Arithmetic on flat vectors, and minibatches of their rows.
 
-use quickpaw_nn::{Graph, Var, View};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
@@ -56,21 +55,6 @@ pub(crate) fn minibatches(rows: usize, size: usize, rng: &mut impl Rng) -> Vec<V
     let order = rand::seq::index::sample(rng, rows, rows).into_vec();
     let count = rows.div_ceil(size);
     (0..count).map(|index| shard(&order, index, count).to_vec()).collect()
-}
-
-/// Some `rows` of a matrix.
-pub(crate) fn gather(matrix: View, rows: &[usize]) -> Vec<f32> {
-    if matrix.shape[1] == 1 {
-        return rows.iter().map(|&row| matrix.row(row)[0]).collect();
-    }
-    let mut values = Vec::with_capacity(rows.len() * matrix.shape[1]);
-    rows.iter().for_each(|&row| values.extend_from_slice(matrix.row(row)));
-    values
-}
-
-/// The same, as a constant on `graph`.
-pub(crate) fn gather_on<'g>(graph: &'g Graph, matrix: View, rows: &[usize]) -> Var<'g> {
-    graph.input(&gather(matrix, rows), matrix.shape[1])
 }
 
 #[cfg(test)]

@@ -30,4 +30,4 @@ pub use product::{Start, flops_on_this_thread};
 pub use pulp;
 pub use simd::Register;
 pub use soap::Soap;
-pub use tape::{Binary, Bound, Device, Graph, Layer, Node, Operation, Stored, Trace, Unary, Var};
+pub use tape::{Binary, Bound, Device, Graph, Layer, Node, Operation, Stored, Table, Trace, Unary, Var};

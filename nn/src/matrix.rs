@@ -38,6 +38,16 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    /// The `chosen` rows, end to end.
+    pub fn gather(&self, chosen: &[usize]) -> Vec<f32> {
+        if self.shape[1] == 1 {
+            return chosen.iter().map(|&row| self.row(row)[0]).collect();
+        }
+        let mut values = Vec::with_capacity(chosen.len() * self.shape[1]);
+        chosen.iter().for_each(|&row| values.extend_from_slice(self.row(row)));
+        values
+    }
+
     /// Rows of `columns` numbers, without padding.
     #[inline]
     pub fn dense(values: &'a [f32], columns: usize) -> Self {

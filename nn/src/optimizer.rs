@@ -86,6 +86,18 @@ impl Optimizer for Adam {
         self.steps = MAX_STEPS.min(self.steps + 1);
         let bias = |decay: f32| 1.0 - decay.powi(self.steps as i32);
         let step = rate * bias(SQUARE_DECAY).sqrt() / bias(MEAN_DECAY);
+        if let Some(device) = gradient.device() {
+            return device.run(|graph| {
+                let [values, slopes, means, squares] =
+                    [&*params, gradient, &self.means, &self.squares].map(|own| own.row_on(graph));
+                let [scale, step, first, second] = [scale, step, MEAN_DECAY, SQUARE_DECAY].map(f64::from);
+                let means = means * first + slopes * ((1.0 - first) * scale);
+                let squares = squares * second + slopes.square() * ((1.0 - second) * scale * scale);
+                params.keep(values - means / (squares.sqrt() + f64::from(EPSILON)) * step);
+                self.means.keep(means);
+                self.squares.keep(squares);
+            });
+        }
         let moments = self.means.matrices_mut().zip(self.squares.matrices_mut());
         let blocks = params.matrices_mut().zip(gradient.matrices());
         with_simd!(|_simd| for ((values, slopes), (means, squares)) in blocks.zip(moments) {

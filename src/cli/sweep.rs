@@ -7,10 +7,10 @@ use clap::Args;
 
 use super::console::{self, Console};
 use super::interrupt;
-use crate::config::MAX_SEED;
+use crate::config::{Config, MAX_SEED};
 use crate::evaluation::EvalSettings;
 use crate::report::{self, FINAL_WINDOW};
-use crate::requests::{Overrides, Threads, Trust};
+use crate::requests::{DeviceName, Overrides, Threads, Trust};
 use crate::run::Run;
 use crate::sweep::{self, Folder, Plan, slurm};
 use crate::{Error, Registry, text};
@@ -40,6 +40,9 @@ pub(super) struct Sweep {
     trust: Trust,
     #[command(flatten)]
     threads: Threads,
+    /// Where the learner runs. Here the runs take turns on it; with --slurm, ask for a GPU as in --sbatch=--gpus=1
+    #[arg(long, default_value = "cpu")]
+    device: DeviceName,
     /// Submit the runs to Slurm, as job arrays
     #[arg(long, conflicts_with = "threads")]
     slurm: bool,
@@ -75,8 +78,13 @@ impl Sweep {
     pub fn run(self, registry: &Registry) -> Result<(), Error> {
         let draft = self.overrides.draft(&self.config, registry)?;
         let threads = self.threads.get()?;
+        // A cluster's GPUs are on its nodes.
+        let device = if self.slurm { None } else { self.device.open()? };
         let plan = Plan::new(&draft, &self.vary, &self.seeds, registry)?;
         console::warn(plan.warnings());
+        if self.device != DeviceName::Cpu {
+            console::warn(plan.environments().find_map(Config::device_warning));
+        }
         plan.environments().try_for_each(|config| config.quick_check(&Console))?;
         if self.slurm {
             slurm::require(&self.sbatch)?;
@@ -100,7 +108,13 @@ impl Sweep {
         let runs = folder.runs.clone();
         let causes = if self.slurm {
             let queue = slurm::Queue::of(&self.out, &self.sbatch)?;
-            console::note(queue.submit(&folder, &left, &self.sbatch_options(), self.throttle)?);
+            console::note(queue.submit(
+                &folder,
+                &left,
+                &self.sbatch_options(),
+                self.throttle,
+                self.device,
+            )?);
             drop(folder);
             if !self.wait && !left.is_empty() {
                 console::warn(stuck.values());
@@ -113,7 +127,8 @@ impl Sweep {
         } else {
             const AGAIN: &str = "interrupted; the same command goes on";
             interrupt::watch(AGAIN.into());
-            let causes = sweep::train_here(&left, threads, plan.memory(), registry, &Console);
+            let causes =
+                sweep::train_here(&left, threads, device.as_ref(), plan.memory(), registry, &Console);
             if interrupt::is_requested() {
                 return Err(Error::Failed(AGAIN.into()));
             }

@@ -54,6 +54,17 @@ impl Config {
         machine::require_memory(bytes, remedy)
     }
 
+    /// What to know if the learner is moved to a GPU.
+    pub(crate) fn device_warning(&self) -> Option<String> {
+        // Such a pass takes one core some 60 ms, and several cores about what its launches and copies would take.
+        const LEAST_WORK: f64 = 1e9;
+        (self.learner.update_work() < LEAST_WORK).then(|| {
+            "this config is too small to gain from a GPU: its updates are many small passes, and its episodes run on \
+             the CPU in any case, so --device cpu is likely to be as fast or faster"
+                .into()
+        })
+    }
+
     pub(crate) fn require_device_memory(&self, device: &Device) -> Result<(), Error> {
         let needed = self.learner.device_memory();
         match device.free_memory().filter(|&free| (free as f64) < needed) {

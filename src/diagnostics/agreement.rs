@@ -32,7 +32,7 @@ const TASK: [&str; 7] = [
 ];
 
 /// What follows a method's name in its check, and its settings.
-const METHODS: [(&str, &[&str]); 8] = [
+const METHODS: [(&str, &[&str]); 11] = [
     ("", &["agent.kind=maml"]),
     ("", &["agent.kind=dams"]),
     ("", &["agent.kind=bruno", "agent.bruno.model_steps=3"]),
@@ -49,9 +49,20 @@ const METHODS: [(&str, &[&str]); 8] = [
         &[
             "agent.dams={context='posterior',width=8,model_steps=1,model_lr=1e-4}",
             "trpo.solver=kfac",
-            "value.hidden=[8]",
+            "value={hidden=[8],optimizer='soap',horizon=true}",
+            "agent.activation=rms-silu",
         ],
     ),
+    (
+        " with a learned Γ and SAC",
+        &[
+            "agent.dams={context='learned',width=8,model_steps=1,model_lr=1e-4,warm_up=2}",
+            "optimizer=sac",
+            "sac={hidden=[16,16],update_ratio=0.005,tasks=2}",
+        ],
+    ),
+    (" with a kernel", &["agent.kind=bruno", "agent.bruno={kernel_features=2,width=8,model_steps=1}"]),
+    ("", &["agent.kind=multitask"]),
     ("", &["agent.kind=rl2", "agent.rl2={memory=16,embedding=8,span=5}"]),
     ("", &["agent.kind=varibad", "agent.varibad={memory=16,span=5,model_steps=1,warm_up=2,model_lr=1e-4}"]),
     // Few enough rows for one shard. A device takes more as one too, and so draws other transitions.
@@ -101,7 +112,7 @@ fn learned(config: &Config, device: Option<Device>) -> Result<Vec<f64>, Error> {
     let weights = |state: Tensors| {
         state.into_iter().filter(move |(name, _)| is_policy(name)).flat_map(|(_, tensor)| tensor.values)
     };
-    let mut trainer = Trainer::new(config, Workers::new(NonZeroUsize::MIN).on(device));
+    let mut trainer = Trainer::new(config, Workers::new(NonZeroUsize::MIN).all_on(device));
     let before = weights(trainer.agent.state());
     (0..ITERATIONS).try_for_each(|_| trainer.step().map(drop))?;
     Ok(weights(trainer.agent.state()).zip(before).map(|(after, before)| (after - before).into()).collect())

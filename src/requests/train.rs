@@ -80,6 +80,7 @@ impl Train {
         };
         if let Some(device) = device {
             training = training.on(device)?;
+            listener.warnings(training.config().device_warning());
         }
         training.notes.iter().for_each(|note| listener.note(note));
         listener.warnings(training.config().warnings());

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use quickpaw_nn::Device;
+
 use super::{Causes, Job};
 use crate::trainer::Progress;
 use crate::training::Training;
@@ -20,11 +22,14 @@ const LINE_EVERY: Duration = Duration::from_secs(30);
 pub(crate) fn train_here(
     jobs: &[Job],
     threads: NonZeroUsize,
+    device: Option<&Device>,
     bytes: f64,
     registry: &Registry,
     listener: &dyn Listener,
 ) -> Causes {
-    let lanes = threads.get().min(jobs.len()).min((machine::memory_limit() / bytes) as usize).max(1);
+    // A device's memory is checked for one run, and it computes one graph at a time.
+    let most = if device.is_some() { 1 } else { threads.get() };
+    let lanes = most.min(jobs.len()).min((machine::memory_limit() / bytes) as usize).max(1);
     let next = AtomicUsize::new(0);
     let lane = || {
         let mut causes = Causes::new();
@@ -35,7 +40,7 @@ pub(crate) fn train_here(
             let is_last_round = next.load(Ordering::Relaxed) > jobs.len() / lanes * lanes;
             let sharing = if is_last_round { (jobs.len() % lanes).max(1) } else { lanes };
             let share = NonZeroUsize::new(threads.get() / sharing).unwrap_or(NonZeroUsize::MIN);
-            let outcome = catch_unwind(AssertUnwindSafe(|| train(job, share, registry, listener)));
+            let outcome = catch_unwind(AssertUnwindSafe(|| train(job, share, device, registry, listener)));
             if let Err(cause) = outcome.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
                 listener.status(&format!("{}: failed: {cause}", job.name()));
                 causes.insert(job.index, cause.to_string());
@@ -52,10 +57,14 @@ pub(crate) fn train_here(
 fn train(
     job: &Job,
     threads: NonZeroUsize,
+    device: Option<&Device>,
     registry: &Registry,
     listener: &dyn Listener,
 ) -> Result<(), Error> {
     let mut training = Training::resume(&job.folder, None, threads, registry)?;
+    if let Some(device) = device {
+        training = training.on(device.clone())?;
+    }
     let name = job.name();
     let budget = training.config().budget;
     let mut last_line = None::<Instant>;

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use clap::ValueEnum;
+
 use super::{Folder, Job};
+use crate::requests::DeviceName;
 use crate::{Error, files};
 
 /// Slurm's default `MaxArraySize`. An array's indexes must be below it.
@@ -73,6 +76,7 @@ impl Queue {
         jobs: &[Job],
         options: &[String],
         throttle: Option<NonZeroU32>,
+        device: DeviceName,
     ) -> Result<String, Error> {
         let queued = self.queued()?;
         let mut new: Vec<_> =
@@ -90,7 +94,7 @@ impl Queue {
         for array in new.chunk_by(|a, b| a / size == b / size) {
             let first = array[0] / size * size;
             let names = &folder.names[first..=array[array.len() - 1]];
-            files::write(&folder.path.join(script_name(first)), self.script(names)?)?;
+            files::write(&folder.path.join(script_name(first)), self.script(names, device)?)?;
             let mut sbatch = Command::new("sbatch");
             sbatch.args(["--requeue", "--output=/dev/null"]);
             if throttle.is_some() && !before.is_empty() {
@@ -115,7 +119,7 @@ impl Queue {
     }
 
     /// The script of an array whose index 0 is the first of `names`. It is bytes, as a path is.
-    fn script(&self, names: &[String]) -> Result<Vec<u8>, Error> {
+    fn script(&self, names: &[String], device: DeviceName) -> Result<Vec<u8>, Error> {
         let program = crate::machine::program()
             .map_err(|cause| Error::Failed(format!("cannot find this program: {cause}")))?;
         let quoted = |path: &Path| {
@@ -125,6 +129,8 @@ impl Queue {
         let case = |(index, name)| format!("  {index}) run={} ;;\n", files::quoted(name));
         let cases: String = names.iter().enumerate().map(case).collect();
         let train = r#"train --resume "./$run" --threads "${SLURM_CPUS_PER_TASK:-1}""#;
+        let device = device.to_possible_value().expect("none is skipped");
+        let train = format!("{train} --device {}", device.get_name());
         // The first command ends the part in which sbatch looks for #SBATCH lines.
         let parts = [
             "#!/bin/sh\nset -eu\ncd ".into(),

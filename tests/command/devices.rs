@@ -40,3 +40,17 @@ fn a_build_without_cuda_names_the_feature() {
         Desk::new().refuses(&format!("{command} --device cuda"), "--features cuda");
     }
 }
+
+#[test]
+fn a_sweep_takes_a_device_and_a_small_config_is_told_so() {
+    let desk = Desk::new();
+    let flags = "--set iterations=2 --set agent.kind=rl2 --set agent.rl2.memory=16 --device cpu-dfdx";
+    let told = "too small to gain from a GPU";
+    assert!(desk.ends(0, &format!("sweep tiny.toml --out all --seeds 0,1 {flags}")).1.contains(told));
+    assert!(desk.ends(0, &format!("train tiny.toml --out one {flags} --set iterations=1")).1.contains(told));
+    // The weights and Adam's moments that stay on the device are those of the checkpoint.
+    desk.run("train --resume one --set iterations=2 --device cpu-dfdx");
+    assert_eq!(desk.column("all/seed=0", "gain"), desk.column("one", "gain"));
+    let large = "train cheetah-dir --out large --set agent.kind=maml --set iterations=0 --device cpu-dfdx";
+    assert!(!desk.ends(0, large).1.contains(told));
+}

@@ -63,6 +63,18 @@ pub(super) enum Source<'a> {
     Labelled(&'a Labelled),
 }
 
+impl Source<'_> {
+    /// Its steps.
+    pub fn length(self, format: &RowFormat) -> usize {
+        match self {
+            Self::Sample(TrialSample { rows, .. }) | Self::Labelled(Labelled { rows, .. }) => {
+                rows.len() / format.size()
+            }
+            Self::Whole(episodes) => step_count(episodes),
+        }
+    }
+}
+
 /// Some prefixes of trials, with a row of each part for each.
 pub(crate) struct Prefixes<'a, 'g> {
     pub summaries: Var<'g>,
@@ -93,7 +105,7 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
     pub fn draw(&mut self, count: usize) -> Steps<'g> {
         let mut rows = Vec::with_capacity(self.trials() * count * self.format.size());
         for &trial in &self.trials {
-            let length = self.length(trial);
+            let length = trial.length(self.format);
             let mut chosen = rand::seq::index::sample(self.rng, length, count.min(length)).into_vec();
             chosen.resize_with(count, || self.rng.random_range(0..length));
             chosen.into_iter().for_each(|step| self.write(trial, step, &mut rows));
@@ -104,7 +116,7 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
     /// The first `most` steps as a [`quickpaw_nn::Gru`] reads them: the first of each trial, then the second of each,
     /// and so on. Also returns how many each trial has. A shorter one repeats its last.
     pub fn sequences(&mut self, most: usize) -> (Steps<'g>, Vec<usize>) {
-        let lengths: Vec<_> = self.trials.iter().map(|&trial| self.length(trial).min(most)).collect();
+        let lengths: Vec<_> = self.trials.iter().map(|&trial| trial.length(self.format).min(most)).collect();
         let mut rows = Vec::new();
         for step in 0..lengths.iter().copied().max().unwrap_or(0) {
             for (&trial, length) in self.trials.iter().zip(&lengths) {
@@ -128,7 +140,7 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
         pools: &Pools,
         evidence: impl FnOnce(Steps<'g>) -> Var<'g>,
     ) -> Prefixes<'a, 'g> {
-        let length = self.trials.iter().map(|&trial| self.length(trial)).max().unwrap_or(0);
+        let length = self.trials.iter().map(|&trial| trial.length(self.format)).max().unwrap_or(0);
         let size = self.format.size();
         let mut rows = Vec::with_capacity(self.trials() * length * size);
         let mut prefixes = Vec::new();
@@ -161,15 +173,6 @@ impl<'a, 'g> TrialBatch<'a, 'g> {
         let mut steps = Steps::new(self.graph, self.format, &mut rows);
         steps.padding = padding;
         steps
-    }
-
-    fn length(&self, trial: Source) -> usize {
-        match trial {
-            Source::Sample(TrialSample { rows, .. }) | Source::Labelled(Labelled { rows, .. }) => {
-                rows.len() / self.format.size()
-            }
-            Source::Whole(episodes) => step_count(episodes),
-        }
     }
 
     fn write(&self, trial: Source, step: usize, rows: &mut Vec<f32>) {

@@ -172,14 +172,16 @@ impl Model {
         if !has_loss {
             return vec![];
         }
-        let checked = self.check(context.device, &mut rng);
+        let rows = self.spec.trials * self.store.draw(0, &mut context.stream.rng()).length(&self.format);
+        let device = context.device_for(rows, &self.state.params);
+        let checked = self.check(device, &mut rng);
 
         let iteration = self.standardiser.updates() as usize;
         let Updates { steps, lr } = self.belief.updates(iteration);
         let mut total = 0.0;
         for _ in 0..steps {
             let trials = (0..self.spec.trials).map(|place| self.store.draw(place, &mut rng)).collect();
-            let gradient = context.device.gradient(&self.state.params, |params| {
+            let gradient = device.gradient(&self.state.params, |params| {
                 let padding = self.spec.padding();
                 let mut batch = TrialBatch {
                     graph: params.graph(),

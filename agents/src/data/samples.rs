@@ -207,7 +207,7 @@ impl Samples {
 
     /// These `rows`, as if they were one episode.
     pub(crate) fn pick(&self, rows: &[usize]) -> Self {
-        let pick = |values: &[f32]| vector::gather(View::dense(values, values.len() / self.rows()), rows);
+        let pick = |values: &[f32]| View::dense(values, values.len() / self.rows()).gather(rows);
         Self {
             identity: Arc::default(),
             inputs: pick(&self.inputs),

@@ -62,7 +62,7 @@ fn gradients(keys: &str, device: Option<&Device>) -> Result<Vec<Vec<f64>>, Error
         env.underlay(toml::toml! { id = "navigation-v1" });
         registry.select(env)?.build(env).map(Arc::from)
     })?;
-    let workers = Workers::new(NonZeroUsize::MIN).on(device.cloned());
+    let workers = Workers::new(NonZeroUsize::MIN).all_on(device.cloned());
     let mut agent = LearnerSettings::read(&mut config, family.spaces(), &registry)?
         .agent(Stream::new(0), workers.clone());
     // Away from the start, where a flow is nearly the identity.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use quickpaw_envs::Error;
-use quickpaw_nn::{TrainState, View};
+use quickpaw_nn::{Table, TrainState};
 
 use super::belief_agent::Algorithm;
 use super::{Learner, OptimizerKind};
@@ -94,14 +94,14 @@ impl OnPolicy {
                     kfac.step(network, &mut self.policy.params, &samples, max_kl, of_policy)
                 }
             };
-            let rest = || [fit_value(), train_model()].concat();
-            let (step, rest) = workers.join((Phase::Gradient, step), (Phase::Model, rest));
-            [step, vec![("entropy", entropy)], rest]
+            let rest = || workers.both(fit_value, train_model);
+            let (step, (value, model)) = workers.join((Phase::Gradient, step), (Phase::Model, rest));
+            [step, vec![("entropy", entropy)], [value, model].concat()]
         } else {
             let mut weights = self.policy.params.to_vec();
             let step = learner.improve(collector, &mut weights, &samples);
             self.policy.params.load(&weights);
-            let (value, model) = workers.join((Phase::Model, fit_value), (Phase::Model, train_model));
+            let (value, model) = workers.during(Phase::Model, || workers.both(fit_value, train_model));
             [step, value, model]
         };
         learner.constrain_noise(collector, &mut self.policy.params);
@@ -137,9 +137,14 @@ impl OnPolicy {
             )
         });
         samples.reward_entropy(settings.policy.noise.entropy_bonus(learner.lr_scale(collector)));
-        let mut transitions = model.format.rows_of(each.iter().flatten().copied());
-        model.format.standardise(&mut transitions);
-        let transitions = View::dense(&transitions, model.format.size());
+        let rows_of = |trial: usize| {
+            let mut rows = model.format.rows_of(each[trial].iter().copied());
+            model.format.standardise(&mut rows);
+            rows
+        };
+        let workers = learner.workers();
+        let transitions = workers.during(Phase::Adaptation, || workers.map(each.len(), rows_of)).concat();
+        let transitions = Table::new(transitions, model.format.size());
         let lengths = each.iter().map(|trial| step_count(trial.iter().copied())).collect();
         let recurrent = Recurrent {
             network,

@@ -11,7 +11,7 @@ use crate::backend::Surrogate;
 use crate::data::Samples;
 use crate::policy::{ActionKind, Gaussian, Network, categorical};
 use crate::tensors::{Loader, Saver, TRAINING};
-use crate::vector::{add_scaled, dot, gather, gather_on, scaled, shard, storable};
+use crate::vector::{add_scaled, dot, scaled, shard, storable};
 use crate::workers::{UpdateContext, Workers};
 
 const MOMENTUM: f64 = 0.7;
@@ -118,7 +118,6 @@ impl Kfac {
     /// The gradient of `mean(A ln π)`, less the penalty on means outside the bounds.
     fn gradient(&self, objective: &Clipped, params: &Params, context: UpdateContext) -> Vec<f64> {
         let Clipped { network, samples, .. } = *objective;
-        let inputs = View::dense(&samples.inputs, network.input_size());
         let rows = Vec::from_iter(0..samples.rows());
         let shards = context.workers.shards(rows.len(), 800);
         let gradients = context.workers.map(shards, |index| {
@@ -126,12 +125,12 @@ impl Kfac {
             context.device.gradient_over_rows(params, own.len(), |params, tile| {
                 let graph = params.graph();
                 let rows = &own[tile];
-                let outputs = network.mlp.apply(params, gather_on(graph, inputs, rows));
+                let outputs = network.mlp.apply(params, objective.inputs.rows(graph, rows));
                 let likelihoods =
-                    network.distribution(params, outputs).log_likelihood(objective.actions(graph, rows));
+                    network.distribution(params, outputs).log_likelihood(objective.actions.rows(graph, rows));
                 let excess = (outputs - outputs.clamp(-1.0, 1.0))
                     * graph.input(&self.is_bounded, self.is_bounded.len());
-                let gain = (likelihoods * gather_on(graph, View::dense(&samples.advantages, 1), rows)).sum();
+                let gain = (likelihoods * objective.advantages.rows(graph, rows)).sum();
                 (gain - excess.square().sum() * BOUND_WEIGHT) * (1.0 / own.len() as f64)
             })
         });
@@ -157,15 +156,22 @@ impl Kfac {
             add_scaled(&mut self.momentum, 1.0, &gradient);
             self.momentum = storable(&self.momentum);
             self.updates = (self.updates + 1.0).min(1.0 / FACTOR_RATE);
-            let inputs = gather(
-                View::dense(&samples.inputs, network.input_size()),
-                &some_rows(samples, FACTOR_ROWS, &mut rng),
-            );
+            let inputs = View::dense(&samples.inputs, network.input_size()).gather(&some_rows(
+                samples,
+                FACTOR_ROWS,
+                &mut rng,
+            ));
             self.curvature.update(network, params, &inputs, 1.0 / self.updates, &mut rng);
             let direction = self.curvature.solve(network, &self.momentum, context.workers);
             let step = scaled((2.0 * max_kl / dot(&direction, &self.momentum)).sqrt(), &direction);
             let measured = samples.pick(&some_rows(samples, KL_ROWS, &mut rng));
-            change = self.search(&Clipped::new(network, &measured, 0.0), params, &step, max_kl, context);
+            change = self.search(
+                &Clipped::new(network, &measured, 0.0, context.workers),
+                params,
+                &step,
+                max_kl,
+                context,
+            );
         }
         vec![("kl", change.kl), ("gain", change.gain), ("gradient_norm", norm)]
     }
@@ -189,11 +195,7 @@ impl Kfac {
             add_scaled(&mut values, stretch, step);
             let trial = Params::new(&network.layout, &values);
             let change = context.device.run(|graph| {
-                objective.surrogate(
-                    graph.bind_frozen(&trial),
-                    graph.input(&samples.inputs, network.input_size()),
-                    &rows,
-                )
+                objective.surrogate(graph.bind_frozen(&trial), objective.inputs.rows(graph, &rows), &rows)
             });
             let share = change.kl / max_kl;
             if share <= 1.1 {

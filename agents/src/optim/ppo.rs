@@ -1,14 +1,14 @@
 //! Proximal policy optimisation (Schulman et al. 2017): epochs of Adam on the clipped objective.
 
 use quickpaw_envs::{Error, Settings};
-use quickpaw_nn::{Bound, Device, Gradient, Graph, Params, TrainState, Var, View};
+use quickpaw_nn::{Bound, Device, Gradient, Graph, Params, Table, TrainState, Var};
 
 use super::{Diagnostics, MetaObjective};
 use crate::backend::Surrogate;
 use crate::data::Samples;
 use crate::policy::{ActionKind, Distribution, Network, gains};
-use crate::vector::{gather_on, minibatches, scaled, shard};
-use crate::workers::UpdateContext;
+use crate::vector::{minibatches, scaled, shard};
+use crate::workers::{UpdateContext, Workers};
 
 /// About this many rows measure the KL after each epoch.
 const MEASURED_ROWS: usize = 512;
@@ -28,9 +28,12 @@ pub(crate) struct Ppo {
 pub(super) struct Clipped<'a> {
     pub network: &'a Network,
     pub samples: &'a Samples,
+    pub inputs: Table<'a>,
     /// A discrete one is one-hot.
-    actions: Vec<f32>,
-    log_likelihoods: Vec<f32>,
+    pub actions: Table<'a>,
+    pub advantages: Table<'a>,
+    outputs: Table<'a>,
+    log_likelihoods: Table<'a>,
     clip: f32,
 }
 
@@ -40,31 +43,39 @@ impl<'a> Clipped<'a> {
         let size = network.output_size();
         let one_hot = |&action: &f32| (0..size).map(move |choice| f32::from(choice == action as usize));
         let actions = match network.actions {
-            ActionKind::Discrete => samples.actions.iter().flat_map(one_hot).collect(),
-            ActionKind::Continuous => samples.actions.clone(),
+            ActionKind::Discrete => {
+                Table::new(Vec::from_iter(samples.actions.iter().flat_map(one_hot)), size)
+            }
+            ActionKind::Continuous => Table::new(&samples.actions, size),
         };
-        Self { network, samples, actions, log_likelihoods: vec![], clip }
-    }
-
-    pub fn new(network: &'a Network, samples: &'a Samples, clip: f32) -> Self {
-        let mut objective = Self::unmeasured(network, samples, clip);
-        for rows in Vec::from_iter(0..samples.rows()).chunks(MEASURED_ROWS) {
-            let found = Device::cpu().run(|graph| {
-                objective.old(graph, rows).log_likelihood(objective.actions(graph, rows)).to_vec()
-            });
-            objective.log_likelihoods.extend(found);
+        Self {
+            network,
+            samples,
+            inputs: Table::new(&samples.inputs, network.input_size()),
+            actions,
+            advantages: Table::new(&samples.advantages, 1),
+            outputs: Table::new(&samples.outputs, size),
+            log_likelihoods: Table::new(vec![], 1),
+            clip,
         }
-        objective
     }
 
-    pub fn actions<'g>(&self, graph: &'g Graph, rows: &[usize]) -> Var<'g> {
-        gather_on(graph, View::dense(&self.actions, self.network.output_size()), rows)
+    pub fn new(network: &'a Network, samples: &'a Samples, clip: f32, workers: &Workers) -> Self {
+        let objective = Self::unmeasured(network, samples, clip);
+        let of_chunk = |chunk: usize| {
+            let rows = Vec::from_iter((chunk * MEASURED_ROWS..samples.rows()).take(MEASURED_ROWS));
+            Device::cpu().run(|graph| {
+                objective.old(graph, &rows).log_likelihood(objective.actions.rows(graph, &rows)).to_vec()
+            })
+        };
+        let found = workers.map(samples.rows().div_ceil(MEASURED_ROWS), of_chunk).concat();
+        Self { log_likelihoods: Table::new(found, 1), ..objective }
     }
 
     fn old<'g>(&self, graph: &'g Graph, rows: &[usize]) -> Distribution<'g> {
         let size = self.network.output_size();
         let log_std = self.network.log_std.map(|_| graph.constant(&self.samples.log_std, [1, size]));
-        Distribution::new(gather_on(graph, View::dense(&self.samples.outputs, size), rows), log_std)
+        Distribution::new(self.outputs.rows(graph, rows), log_std)
     }
 
     fn policy<'g>(&self, params: Bound<'g>, inputs: Var<'g>) -> Distribution<'g> {
@@ -78,9 +89,8 @@ impl<'a> Clipped<'a> {
         rows: &[usize],
         clip: Option<f32>,
     ) -> Var<'g> {
-        let [old, advantages] = [&self.log_likelihoods, &self.samples.advantages]
-            .map(|all| gather_on(graph, View::dense(all, 1), rows));
-        gains(policy.log_likelihood(self.actions(graph, rows)) - old, advantages, clip)
+        let [old, advantages] = [&self.log_likelihoods, &self.advantages].map(|all| all.rows(graph, rows));
+        gains(policy.log_likelihood(self.actions.rows(graph, rows)) - old, advantages, clip)
     }
 
     /// The clipped gain of some `rows`, at which the policy has these `inputs`.
@@ -122,18 +132,17 @@ impl Ppo {
         context: UpdateContext,
     ) -> Diagnostics {
         let UpdateContext { workers, device, lr_scale, stream } = context;
-        let objective = Clipped::new(network, samples, self.clip);
-        let inputs = View::dense(&samples.inputs, network.input_size());
+        let objective = Clipped::new(network, samples, self.clip, workers);
         let mut rng = stream.rng();
         let measured = &minibatches(samples.rows(), MEASURED_ROWS, &mut rng)[0];
-        let shards = workers.shards(self.minibatch.min(samples.rows()), 512);
+        let shards = workers.shards(self.minibatch.min(samples.rows()), 224);
         self.run_epochs(|| {
             for rows in minibatches(samples.rows(), self.minibatch, &mut rng) {
                 let gradients = workers.map(shards, |index| {
                     let rows = shard(&rows, index, shards);
                     device.gradient_over_rows(&policy.params, rows.len(), |params, tile| {
                         let own = &rows[tile];
-                        objective.gains(params, gather_on(params.graph(), inputs, own), own).sum()
+                        objective.gains(params, objective.inputs.rows(params.graph(), own), own).sum()
                             * (-1.0 / rows.len() as f64)
                     })
                 });
@@ -142,7 +151,7 @@ impl Ppo {
             let surrogate = device.run(|graph| {
                 objective.surrogate(
                     graph.bind_frozen(&policy.params),
-                    gather_on(graph, inputs, measured),
+                    objective.inputs.rows(graph, measured),
                     measured,
                 )
             });

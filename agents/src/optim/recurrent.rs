@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use quickpaw_nn::{Bound, Gradient, Gru, Params, TrainState, Var, View};
+use quickpaw_nn::{Bound, Gradient, Gru, Params, Table, TrainState, Var};
 
 use super::ppo::{Clipped, Epoch};
 use super::value::Targets;
@@ -11,7 +11,7 @@ use super::{Diagnostics, Ppo, ValueNetwork};
 use crate::backend::Surrogate;
 use crate::data::Samples;
 use crate::policy::Network;
-use crate::vector::{gather_on, mean, minibatches, shard};
+use crate::vector::{mean, minibatches, shard};
 use crate::workers::UpdateContext;
 
 /// An iteration's trials end to end, with a row of each part for each step.
@@ -22,7 +22,7 @@ pub(crate) struct Recurrent<'a> {
     /// A row of their inputs is the observation, the GRU's state, and what only the value network reads.
     pub targets: &'a Targets,
     /// What the GRU read after the step.
-    pub transitions: View<'a>,
+    pub transitions: Table<'a>,
     /// The steps of each trial.
     pub lengths: Vec<usize>,
     /// The most steps that a gradient passes through.
@@ -65,22 +65,23 @@ impl Minibatch {
 }
 
 impl Recurrent<'_> {
-    /// The value network's inputs. The first states are those of the rollout, and the others are made anew.
-    fn inputs<'g>(&self, memory: Bound<'g>, Minibatch { sequences, rows, .. }: &Minibatch) -> Var<'g> {
+    /// The value network's inputs, from the table of `all` the rollout's. The first states are those of the rollout,
+    /// and the others are made anew.
+    fn inputs<'g>(
+        &self,
+        memory: Bound<'g>,
+        all: &Table,
+        Minibatch { sequences, rows, .. }: &Minibatch,
+    ) -> Var<'g> {
         let graph = memory.graph();
-        let all = View::dense(&self.targets.inputs, self.targets.inputs.len() / self.samples.rows());
         let state = self.network.input_size() - self.gru.width..self.network.input_size();
-        let mut states = gather_on(graph, all.columns(state.clone()), &rows[..*sequences]);
+        let mut states = all.rows(graph, &rows[..*sequences]).columns(state.clone());
         if rows.len() > *sequences {
-            states = self.gru.apply(
-                memory,
-                states,
-                gather_on(graph, self.transitions, &rows[..rows.len() - sequences]),
-            );
+            states =
+                self.gru.apply(memory, states, self.transitions.rows(graph, &rows[..rows.len() - sequences]));
         }
-        let [observations, rest] =
-            [0..state.start, state.end..all.shape[1]].map(|part| gather_on(graph, all.columns(part), rows));
-        Var::concat(&[observations, states, rest])
+        let own = all.rows(graph, rows);
+        Var::concat(&[own.columns(0..state.start), states, own.columns(state.end..own.shape()[1])])
     }
 
     pub fn step(
@@ -92,7 +93,8 @@ impl Recurrent<'_> {
         context: UpdateContext,
     ) -> Diagnostics {
         let UpdateContext { workers, device, lr_scale, stream } = context;
-        let objective = Clipped::new(self.network, self.samples, ppo.clip);
+        let objective = Clipped::new(self.network, self.samples, ppo.clip, workers);
+        let [all_inputs, returns, factors] = self.targets.tables();
         let span = self.span.min(self.lengths.iter().copied().max().unwrap_or(1));
         let pieces = pieces(&self.lengths, span);
         let sequences = ppo.minibatch.div_ceil(span);
@@ -116,10 +118,9 @@ impl Recurrent<'_> {
                     device.run(|graph| {
                         let [of_policy, of_value, of_memory] =
                             states.each_ref().map(|state| graph.bind(&state.params));
-                        let inputs = self.inputs(of_memory, &batch);
+                        let inputs = self.inputs(of_memory, &all_inputs, &batch);
                         let weights = graph.input(&batch.weights, 1);
-                        let [returns, factors] = [&self.targets.returns, &self.targets.factors]
-                            .map(|all| gather_on(graph, View::dense(all, 1), &batch.rows));
+                        let [returns, factors] = [&returns, &factors].map(|all| all.rows(graph, &batch.rows));
                         let error = ((value.mlp.apply(of_value, inputs) * factors - returns).square()
                             * weights)
                             .sum()
@@ -149,7 +150,7 @@ impl Recurrent<'_> {
             let changes = workers.map(shards, |index| {
                 let batch = minibatch(&order[order.len() - 1], index);
                 device.run(|graph| {
-                    let inputs = self.inputs(graph.bind_frozen(&memory.params), &batch);
+                    let inputs = self.inputs(graph.bind_frozen(&memory.params), &all_inputs, &batch);
                     let real = Vec::from_iter((0..batch.rows.len()).filter(|&at| batch.weights[at] > 0.0));
                     let rows = Vec::from_iter(real.iter().map(|&at| batch.rows[at]));
                     objective.surrogate(graph.bind_frozen(&policy.params), inputs.rows(&real), &rows)

@@ -1,14 +1,14 @@
 //! The value network: a baseline for all tasks, which sees what the policy sees.
 
 use quickpaw_envs::{Error, Outcome, Settings, Spaces, Stream};
-use quickpaw_nn::{Activation, Gradient, Layout, Mlp, Soap, TrainState, View};
+use quickpaw_nn::{Activation, Gradient, Layout, Mlp, Soap, Table, TrainState, View};
 
 use super::rewards::RewardStatistics;
 use crate::data::{Gae, Samples, discount_in_place, standardised, step_count};
 use crate::policy::{Network, read_widths};
 use crate::rollout::{Collector, ColumnSums, Episode, Standardiser};
 use crate::tensors::{Loader, Saver, VALUE};
-use crate::vector::{gather_on, mean, minibatches, shard, widen};
+use crate::vector::{mean, minibatches, shard, widen};
 use crate::workers::UpdateContext;
 
 /// Rows that are valued together, and stay in cache.
@@ -67,6 +67,14 @@ pub(crate) struct Targets {
     pub explained: f64,
 }
 
+impl Targets {
+    /// The inputs, the returns and the factors.
+    pub fn tables(&self) -> [Table<'_>; 3] {
+        [&self.inputs, &self.returns, &self.factors]
+            .map(|all| Table::new(all, all.len() / self.returns.len()))
+    }
+}
+
 impl ValueNetwork {
     /// The network for a `policy`, if the settings ask for one. If it `is_gated`, what follows
     /// the observation also multiplies its first layer.
@@ -104,15 +112,11 @@ impl ValueNetwork {
     }
 
     /// Lowers the squared error on `targets`. Returns its mean in the last epoch.
-    pub fn fit(
-        &mut self,
-        targets: &Targets,
-        UpdateContext { workers, device, lr_scale, stream }: UpdateContext,
-    ) -> f64 {
+    pub fn fit(&mut self, targets: &Targets, context: UpdateContext) -> f64 {
         let ValueSettings { epochs, minibatch, lr, .. } = self.settings;
-        let inputs = View::dense(&targets.inputs, self.mlp.widths[0]);
-        let returns = View::dense(&targets.returns, 1);
-        let factors = View::dense(&targets.factors, 1);
+        let UpdateContext { workers, lr_scale, stream, .. } = context;
+        let device = context.device_for(minibatch.min(targets.returns.len()), &self.state.params);
+        let tables = targets.tables();
         let shards = workers.shards(minibatch.min(targets.returns.len()), 256);
         let mut rng = stream.rng();
         let mut errors = Vec::new();
@@ -122,8 +126,8 @@ impl ValueNetwork {
                 let gradients = workers.map(shards, |index| {
                     let rows = shard(&rows, index, shards);
                     device.gradient_over_rows(&self.state.params, rows.len(), |params, tile| {
-                        let [inputs, returns, factors] = [inputs, returns, factors]
-                            .map(|all| gather_on(params.graph(), all, &rows[tile.clone()]));
+                        let [inputs, returns, factors] =
+                            tables.each_ref().map(|all| all.rows(params.graph(), &rows[tile.clone()]));
                         (self.mlp.apply(params, inputs) * factors - returns).square().sum()
                             * (1.0 / rows.len() as f64)
                     })

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use quickpaw_envs::Stream;
-use quickpaw_nn::{Device, flops_on_this_thread};
+use quickpaw_nn::{Device, Params, flops_on_this_thread};
 
 use self::costs::Ledger;
 pub use self::costs::{Cost, Phase};
@@ -19,6 +19,8 @@ use self::pool::Pool;
 
 /// Each shard of a minibatch holds a gradient.
 const MAX_SHARDS: usize = 16;
+/// Rows times parameters of a minibatch that takes one core a few milliseconds, as the launches for its graph would.
+const LEAST_DEVICE_WORK: usize = 100_000_000;
 
 /// What a part of an agent learns with in one iteration.
 #[derive(Clone, Copy)]
@@ -31,11 +33,22 @@ pub(crate) struct UpdateContext<'a> {
     pub stream: Stream,
 }
 
+impl<'a> UpdateContext<'a> {
+    /// Where a network beside the policy learns, on minibatches of so many `rows`. A small one stays on the CPU, which
+    /// trains it while the device improves the policy.
+    pub fn device_for(&self, rows: usize, params: &Params) -> &'a Device {
+        static CPU: Device = Device::cpu();
+        let is_small = rows * params.layout().size() < self.workers.least_device_work;
+        if self.workers.device.is_some() && is_small { &CPU } else { self.device }
+    }
+}
+
 /// A budget of threads, the calling one included, and the record of what they spent.
 #[derive(Clone)]
 pub struct Workers {
     threads: usize,
     device: Option<Device>,
+    least_device_work: usize,
     ledger: Arc<Mutex<Ledger>>,
     pool: Arc<Pool>,
 }
@@ -46,6 +59,7 @@ impl Workers {
         Self {
             threads: threads.get(),
             device: None,
+            least_device_work: LEAST_DEVICE_WORK,
             ledger: Arc::default(),
             pool: Arc::new(Pool::new(threads.get())),
         }
@@ -54,6 +68,11 @@ impl Workers {
     /// These workers, with the learner on one of dfdx's devices. The threads still run the episodes.
     pub fn on(self, device: Option<Device>) -> Self {
         Self { device, ..self }
+    }
+
+    /// The same, with every network on the device, however small it is.
+    pub fn all_on(self, device: Option<Device>) -> Self {
+        Self { least_device_work: 0, ..self.on(device) }
     }
 
     pub(crate) fn device(&self) -> Option<&Device> {
@@ -100,11 +119,20 @@ impl Workers {
         if self.threads == 1 {
             return (self.during(phase, first), self.during(other_phase, second));
         }
+        self.during(phase, || self.both(first, second))
+    }
+
+    /// The same without booking.
+    pub(crate) fn both<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
         let mut results = (None, None);
         let jobs: [Box<dyn FnOnce() + Send>; 2] =
             [Box::new(|| results.0 = Some(first())), Box::new(|| results.1 = Some(second()))];
         let jobs = jobs.map(|job| Mutex::new(Some(job)));
-        self.during(phase, || self.run(2, |job| lock(&jobs[job]).take().map(|job| job()), drop));
+        self.run(2, |job| lock(&jobs[job]).take().map(|job| job()), drop);
         drop(jobs);
         results.0.zip(results.1).expect("both jobs have run")
     }

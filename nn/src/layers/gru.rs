@@ -90,6 +90,10 @@ impl Layer for Gru {
     fn define<'g>(&self, params: Bound<'g>, inputs: &[Var<'g>]) -> Var<'g> {
         let sequences = inputs[1].shape()[0];
         let shares = self.input.apply(params, inputs[0]);
+        let operands = [shares, params.weights(self.recurrence), params.biases(self.recurrence), inputs[1]];
+        if let Some(states) = params.graph().recurrence(operands, self.span) {
+            return states;
+        }
         let mut states = vec![inputs[1].detach()];
         for step in 0..shares.shape()[0] / sequences {
             let h = if step.is_multiple_of(self.span) { states[step].detach() } else { states[step] };

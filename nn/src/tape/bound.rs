@@ -28,6 +28,14 @@ struct Leaf {
     tangent: Option<Id>,
 }
 
+/// Each block, and then again for its biases if it has any.
+fn tensors(layout: &Layout) -> impl Iterator<Item = (Block, bool)> {
+    layout.0.iter().enumerate().flat_map(|(block, entry)| {
+        let parts = [false, true].into_iter().take(1 + usize::from(entry.biases.is_some()));
+        parts.map(move |is_bias| (Block(block), is_bias))
+    })
+}
+
 impl Graph {
     fn add_binding(
         &self,
@@ -54,19 +62,8 @@ impl Graph {
     /// Parameters that are `leaves`, one for each of the layout's tensors. They may be stacks or carry tangents,
     /// so layers run their definitions.
     pub fn bind_leaves(&self, layout: &Layout, leaves: &[Var]) -> Bound<'_> {
-        let tensors = layout.0.iter().enumerate().flat_map(|(block, entry)| {
-            [false, true]
-                .into_iter()
-                .take(1 + usize::from(entry.biases.is_some()))
-                .map(move |is_bias| (block, is_bias))
-        });
-        let leaf = |((block, is_bias), &Var { value, tangent, .. })| Leaf {
-            block: Block(block),
-            is_bias,
-            value,
-            tangent,
-        };
-        self.add_binding(layout, None, false, tensors.zip(leaves).map(leaf).collect())
+        let leaf = |((block, is_bias), &Var { value, tangent, .. })| Leaf { block, is_bias, value, tangent };
+        self.add_binding(layout, None, false, tensors(layout).zip(leaves).map(leaf).collect())
     }
 
     /// The same for a flat vector and perhaps its tangent. Returns the leaves too, for [`Self::gradient`].
@@ -84,14 +81,14 @@ impl Graph {
     /// what the graph has recorded.
     pub fn add_gradients<const N: usize>(&self, loss: Var, targets: [(Bound, &mut Params); N]) {
         let mut targets = targets.map(|(bound, gradient)| (bound.binding, gradient));
+        if !self.device.is_cpu() {
+            return self.add_stored_gradients(loss, &mut targets);
+        }
         let bindings = self.bindings.borrow();
         let leaves = targets.iter().flat_map(|(binding, _)| &bindings[*binding].leaves);
         let leaves: Vec<_> = leaves.map(|leaf| leaf.value).collect();
         let mut tape = self.tape.borrow_mut();
-        let found = match tape.as_cpu() {
-            Some(cpu) => cpu.backward(loss.value, &leaves, &mut targets),
-            None => tape.gradients(loss.value, &leaves),
-        };
+        let found = tape.as_cpu().expect("it is the CPU's").backward(loss.value, &leaves, &mut targets);
         let mut found = &found.into_iter().map(|slope| slope as f32).collect::<Vec<_>>()[..];
         for (binding, gradient) in targets {
             for &Leaf { block, is_bias, .. } in &bindings[binding].leaves {
@@ -101,6 +98,23 @@ impl Graph {
                 }
             }
             gradient.apply_masks();
+        }
+    }
+
+    /// The same on one of dfdx's devices, where the gradients then stay.
+    fn add_stored_gradients(&self, loss: Var, targets: &mut [(usize, &mut Params)]) {
+        let leaves = |(binding, gradient): &(usize, &mut Params)| {
+            let bound = Bound { graph: self, binding: *binding };
+            Vec::from_iter(
+                tensors(gradient.layout()).map(|(block, is_bias)| bound.tensor(block, is_bias).value),
+            )
+        };
+        let models = Vec::from_iter(targets.iter().map(leaves));
+        let found =
+            self.tape.borrow_mut().as_remote().expect("it is dfdx's").flat_gradients(loss.value, &models);
+        for ((_, gradient), found) in targets.iter_mut().zip(found) {
+            let found = self.var(found);
+            gradient.keep(if gradient.is_untouched() { found } else { gradient.row_on(self) + found });
         }
     }
 }
@@ -117,10 +131,19 @@ impl<'g> Bound<'g> {
         if let Some(leaf) = leaves.iter().find(|leaf| (leaf.block, leaf.is_bias) == (block, is_bias)) {
             return Var { graph: self.graph, value: leaf.value, tangent: leaf.tangent };
         }
-        let matrix = &params.as_ref().expect("each tensor has a leaf")[block];
-        let inputs = layout.0[block.0].shape[0];
-        let rows = matrix.view(matrix.rows).rows(if is_bias { inputs..inputs + 1 } else { 0..inputs });
-        let leaf = self.graph.rows_leaf(rows, *is_frozen);
+        let params = params.as_ref().expect("each tensor has a leaf");
+        let [inputs, outputs] = layout.0[block.0].shape;
+        let rows = if is_bias { inputs..inputs + 1 } else { 0..inputs };
+        let leaf = if self.graph.device.is_cpu() {
+            self.graph.rows_leaf(params[block].view(params[block].rows).rows(rows), *is_frozen)
+        } else {
+            let [start, end] = [rows.start, rows.end].map(|row| layout.range(block).start + row * outputs);
+            let own = params.row_on(self.graph).columns(start..end).reshape([rows.len(), outputs]);
+            let mut tape = self.graph.tape.borrow_mut();
+            tape.as_remote()
+                .filter(|_| !*is_frozen)
+                .map_or(own, |remote| self.graph.var(remote.as_leaf(own.value)))
+        };
         leaves.push(Leaf { block, is_bias, value: leaf.value, tangent: None });
         leaf
     }

@@ -8,19 +8,24 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::cpu::Cpu;
 use super::dfdx::Dfdx;
-use super::recorder::{Recorder, Shape};
+use super::recorder::Recorder;
 use super::{Bound, Graph, Var};
 use crate::{Gradient, Params};
 
 /// Rows times units, of which the activations and their gradients stay in cache between the passes.
 const TILE_CELLS: usize = 1 << 15;
 
-thread_local!(static IDLE: RefCell<Vec<Rc<RefCell<dyn Recorder>>>> = const { RefCell::new(Vec::new()) });
+type Tape = Rc<RefCell<dyn Recorder>>;
+
+thread_local! {
+    static IDLE: RefCell<Vec<Tape>> = const { RefCell::new(Vec::new()) };
+    /// On the thread of one of dfdx's devices: that device, and its recorder.
+    static SERVED: RefCell<Option<(*const Remote, Tape)>> = const { RefCell::new(None) };
+}
 
 /// The caller's own core, or one of dfdx's devices. Clones of one of those share it, and run one graph at a time.
 #[derive(Debug, Clone)]
@@ -50,7 +55,7 @@ impl Thread {
     }
 
     fn exact() -> Self {
-        Self::start(|| Ok(Dfdx::<f64, _>::new(dfdx::tensor::Cpu::default())))
+        Self::start(|| Ok(Dfdx::<(f64, dfdx::tensor::Cpu)>::new(dfdx::tensor::Cpu::default())))
             .expect("a thread can be started")
     }
 }
@@ -59,39 +64,10 @@ impl Drop for Thread {
     /// Nothing waits for the thread to end, and a driver must not be called while the process exits.
     fn drop(&mut self) {
         if self.process == std::process::id() {
-            self.pool.install(|| drop(IDLE.take()));
+            self.pool.install(|| drop((IDLE.take(), SERVED.take())));
             // SAFETY: nothing uses the pool after this.
             unsafe { ManuallyDrop::drop(&mut self.pool) };
         }
-    }
-}
-
-/// Constant numbers that go to a device once, and stay there from one graph to the next.
-pub struct Stored {
-    device: Device,
-    key: usize,
-    /// Until they are on one of dfdx's devices.
-    values: Mutex<Vec<f64>>,
-    shape: Shape,
-}
-
-impl Drop for Stored {
-    fn drop(&mut self) {
-        if let Some(remote) = &self.device.0 {
-            remote.released.lock().unwrap_or_else(PoisonError::into_inner).push(self.key);
-        }
-    }
-}
-
-impl Graph {
-    /// A constant that this graph's device has stored.
-    pub fn stored(&self, stored: &Stored) -> Var<'_> {
-        let mut values = stored.values.lock().unwrap_or_else(PoisonError::into_inner);
-        let id = self.tape.borrow_mut().stored(stored.key, &values, stored.shape);
-        if !stored.device.is_cpu() {
-            *values = vec![];
-        }
-        self.var(id)
     }
 }
 
@@ -101,7 +77,7 @@ impl Device {
     }
 
     /// The device that computes on the calling thread, in `f32`.
-    pub fn cpu() -> Self {
+    pub const fn cpu() -> Self {
         Self(None)
     }
 
@@ -130,7 +106,7 @@ impl Device {
                 zero.try_exp()?;
                 device.try_synchronize().map(|()| device)
             });
-            tried.map(Dfdx::<f32, _>::new).map_err(|cause| {
+            tried.map(Dfdx::<(f32, dfdx::tensor::Cuda)>::new).map_err(|cause| {
                 // cudarc's own text asks the driver for a description, and panics if that fails too.
                 let cause = match cause {
                     dfdx::tensor::CudaError::Driver(error) => format!("{:?}", error.0),
@@ -182,8 +158,11 @@ impl Device {
         let on_this_thread = |released: &[usize]| {
             let tape =
                 IDLE.with_borrow_mut(Vec::pop).unwrap_or_else(|| Rc::new(RefCell::new(Cpu::default())));
-            tape.borrow_mut().release(released);
-            work(&Graph { tape, bindings: RefCell::default() })
+            if let (Some(own), Some(recorder)) = (&self.0, tape.borrow_mut().as_remote()) {
+                recorder.release(released);
+                SERVED.set(Some((Arc::as_ptr(own), tape.clone())));
+            }
+            work(&Graph { tape, device: self.clone(), bindings: RefCell::default() })
         };
         let Some(remote) = &self.0 else { return on_this_thread(&[]) };
         let mut thread = remote.thread.lock().unwrap_or_else(PoisonError::into_inner);
@@ -193,6 +172,26 @@ impl Device {
         }
         let released = std::mem::take(&mut *remote.released.lock().unwrap_or_else(PoisonError::into_inner));
         thread.pool.install(|| on_this_thread(&released))
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
+    /// Has what is stored under `key` freed, when the device next runs.
+    pub(super) fn release(&self, key: usize) {
+        if let Some(remote) = &self.0 {
+            remote.released.lock().unwrap_or_else(PoisonError::into_inner).push(key);
+        }
+    }
+
+    /// What is stored under `key`. Unlike [`Self::run`], it may be called while a graph of this device is open.
+    pub(super) fn download(&self, key: usize) -> Vec<f64> {
+        let read = |tape: &Tape| tape.borrow_mut().as_remote().expect("it has stored").stored_values(key);
+        match SERVED.with_borrow(Clone::clone) {
+            Some((own, tape)) if self.0.as_ref().map(Arc::as_ptr) == Some(own) => read(&tape),
+            _ => self.run(|graph| read(&graph.tape)),
+        }
     }
 
     /// The sum of `loss` at `params`, and its gradient.
@@ -239,17 +238,6 @@ impl Device {
             sum.value += loss.values().iter().sum::<f64>();
             graph.add_gradients(loss, [(bound, &mut sum.params)]);
         });
-    }
-
-    /// Keeps `[matrices, rows, columns]` numbers on the device, for [`Graph::stored`].
-    pub fn store(&self, values: Vec<f64>, shape: Shape) -> Stored {
-        static KEYS: AtomicUsize = AtomicUsize::new(0);
-        Stored {
-            device: self.clone(),
-            key: KEYS.fetch_add(1, Ordering::Relaxed),
-            values: values.into(),
-            shape,
-        }
     }
 }
 

@@ -10,6 +10,7 @@ mod dfdx;
 mod layer;
 mod passes;
 mod recorder;
+mod stored;
 mod trace;
 mod var;
 
@@ -17,10 +18,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use self::bound::Bound;
-pub use self::device::{Device, Stored};
+pub use self::device::Device;
 pub use self::layer::Layer;
 pub use self::recorder::{Binary, Unary};
 use self::recorder::{Id, Recorder};
+pub use self::stored::{Stored, Table};
 pub use self::trace::{Node, Operation, Trace};
 pub use self::var::Var;
 use crate::View;
@@ -28,6 +30,7 @@ use crate::View;
 /// Records operations on [`Var`]s for one backward pass. [`Device::run`] gives one.
 pub struct Graph {
     tape: Rc<RefCell<dyn Recorder>>,
+    device: Device,
     bindings: RefCell<Vec<bound::Binding>>,
 }
 
@@ -87,6 +90,14 @@ impl Graph {
     pub fn stack(&self, values: &[f64], tangent: Option<&[f64]>, shape: [usize; 3]) -> Var<'_> {
         let leaf = |values, is_constant| self.tape.borrow_mut().leaf(values, shape, is_constant);
         Var { tangent: tangent.map(|tangent| leaf(tangent, true)), ..self.var(leaf(values, false)) }
+    }
+
+    /// The states of a [GRU](crate::Gru), from the input's shares, `U`, `c` and the first states, if this graph has a
+    /// faster way to them than their definition.
+    pub(crate) fn recurrence<'g>(&'g self, operands: [Var<'g>; 4], span: usize) -> Option<Var<'g>> {
+        let mut tape = self.tape.borrow_mut();
+        let remote = tape.as_remote().filter(|_| operands.iter().all(|operand| operand.tangent.is_none()))?;
+        Some(self.var(remote.recurrence(operands.map(|operand| operand.value), span)))
     }
 
     /// The gradients of the sum of `objective` with respect to `leaves`, one after another. This

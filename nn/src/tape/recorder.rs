@@ -83,11 +83,6 @@ pub(super) trait Recorder {
     fn gradients(&mut self, x: Id, leaves: &[Id]) -> Vec<f64>;
     /// Forgets every `Id`.
     fn clear(&mut self);
-    /// A constant that the device keeps under `key` from one graph to the next.
-    fn stored(&mut self, _key: usize, values: &[f64], shape: Shape) -> Id {
-        self.leaf(values, shape, true)
-    }
-    fn release(&mut self, _keys: &[usize]) {}
     /// Whether it may serve the next graph of its thread.
     fn is_reusable(&self) -> bool {
         true
@@ -96,6 +91,25 @@ pub(super) trait Recorder {
     fn as_cpu(&mut self) -> Option<&mut Cpu> {
         None
     }
+    fn as_remote(&mut self) -> Option<&mut dyn Remote> {
+        None
+    }
+}
+
+/// What the recorders on dfdx's devices have besides. They keep constants under keys, from one graph to the next.
+pub(super) trait Remote {
+    /// Keeps `x` under `key`, rounded to `f32`.
+    fn store(&mut self, key: usize, x: Id);
+    /// What is kept under `key`. If that is nothing yet, it is these `values`.
+    fn stored(&mut self, key: usize, values: &[f64], shape: Shape) -> Id;
+    fn stored_values(&self, key: usize) -> Vec<f64>;
+    fn release(&mut self, keys: &[usize]);
+    /// The numbers of `x`, as a leaf that has a gradient.
+    fn as_leaf(&mut self, x: Id) -> Id;
+    /// The gradient of the sum of `x` by each list of leaves, as one row.
+    fn flat_gradients(&mut self, x: Id, models: &[Vec<Id>]) -> Vec<Id>;
+    /// The states of a [GRU](crate::Gru), from the input's shares, `U`, `c` and the first states.
+    fn recurrence(&mut self, operands: [Id; 4], span: usize) -> Id;
 }
 
 /// The shape of an elementwise result.

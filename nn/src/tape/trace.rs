@@ -136,7 +136,8 @@ impl Trace {
     /// That of `define`, which takes a row of each of these `widths`. There is none if it takes numbers off the tape.
     pub fn record(widths: &[usize], define: impl for<'g> FnOnce(&[Var<'g>]) -> Vec<Var<'g>>) -> Option<Self> {
         let tracer = Rc::new(RefCell::new(Tracer::default()));
-        let graph = Graph { tape: tracer.clone(), bindings: RefCell::default() };
+        let graph =
+            Graph { tape: tracer.clone(), device: super::Device::cpu(), bindings: RefCell::default() };
         let input = |(index, &width): (usize, &usize)| {
             let zeros = vec![0.0; width];
             graph.var(tracer.borrow_mut().add(
