@@ -56,8 +56,8 @@ pub mod agents {
 /// Samplers for a posterior of your own, and the models that `quickpaw bayes` trains.
 pub mod bayes {
     pub use quickpaw_bayes::{
-        Adapter, Batch, Belief, Bruno, Classifier, Cnn, Dams, PosteriorDraw, Process, Sampler, Sghmc, Sgld,
-        StepInfo, Svgd, Target,
+        Adapter, Batch, Belief, Bruno, Classifier, Cnn, Dams, EncodedClassifier, PosteriorDraw, Process,
+        Sampler, Sghmc, Sgld, StepInfo, Svgd, Target,
     };
     pub use quickpaw_nn::Device;
 }

@@ -12,6 +12,6 @@ mod random;
 mod samplers;
 
 pub use bruno::{Belief, Bruno, BrunoModel, Process, RealNvp, Sequences};
-pub use classifier::{Batch, Classifier, Cnn, PosteriorDraw};
+pub use classifier::{Batch, Classifier, Cnn, EncodedClassifier, PosteriorDraw};
 pub use dams::{Adapter, MultiplicativeLayer};
 pub use samplers::{Dams, Sampler, Sghmc, Sgld, StepInfo, Svgd, Target};

@@ -91,7 +91,10 @@ impl Run {
         let spaces = self.config.family.spaces();
         let mut adapted = self.adapt_to(which, values, settings)?;
         let mut metadata = self.metadata();
-        if let Some(program) = adapted.actors[0].program(spaces).filter(|_| is_onnx && values.is_empty()) {
+        if is_onnx
+            && values.is_empty()
+            && let Some(program) = adapted.actors[0].program(spaces)
+        {
             let program = Arc::new(program?);
             let prior = adapted.actors[0].posterior(0, &Episode::default(), 1);
             let inferred = Vec::from_iter(prior.into_iter().map(|draws| draws.name));

@@ -4,7 +4,7 @@
 use clap::Args;
 use quickpaw_bayes::{Adapter, Dams, Sampler, Sghmc, Svgd, Target};
 use quickpaw_envs::Stream;
-use rand::RngExt;
+use rand::{Rng, RngExt};
 use serde_json::json;
 
 use super::context::Context;
@@ -24,7 +24,7 @@ const BANDWIDTH_FACTOR: f64 = 0.05;
 const FACTORS: [f64; 4] = [1.0, 3.0, 10.0, 30.0];
 const ANNEALS: [f64; 3] = [0.0, 0.1, 0.4];
 /// The posteriors that each setting is tried on.
-const VALIDATION: usize = 8;
+const VALIDATION: usize = 12;
 
 #[derive(Clone, Copy)]
 enum Method {
@@ -42,8 +42,12 @@ impl Method {
     }
 
     fn grid(self) -> Vec<Setting> {
-        let lowest = [0.0003, 0.001, 0.03, 0.001][self as usize];
-        let at = |factor: f64| ANNEALS.map(|anneal| Setting { method: self, rate: lowest * factor, anneal });
+        let lowest = [0.0001, 0.001, 0.03, 0.001][self as usize];
+        // Flattening the target would undo what meta-training has given.
+        let anneals = if matches!(self, Self::Meta) { &ANNEALS[..1] } else { &ANNEALS };
+        let at = |factor: f64| {
+            anneals.iter().map(move |&anneal| Setting { method: self, rate: lowest * factor, anneal })
+        };
         FACTORS.into_iter().flat_map(at).collect()
     }
 }
@@ -55,11 +59,36 @@ struct Setting {
     anneal: f64,
 }
 
+/// A setting on one posterior.
+struct Race<'a> {
+    target: &'a Posterior,
+    setting: Setting,
+    iterations: usize,
+    tick: &'a dyn Fn(),
+}
+
+impl Race<'_> {
+    /// Follows a `sampler`, whose `rate` falls to 0. At a constant one, the noise of its steps would go on moving it.
+    fn run<S: Sampler>(&self, mut sampler: S, rate: fn(&mut S) -> &mut f64, rng: &mut dyn Rng) -> Trace {
+        let Self { target, setting, iterations, tick } = *self;
+        let anneal = (setting.anneal * iterations as f64) as usize;
+        let start = sampler.samples().to_vec();
+        let mut done = 0;
+        Trace::run(&start, target, iterations, || {
+            *rate(&mut sampler) = setting.rate * cosine_decay(done, iterations);
+            sampler.step(&Tempered::after(done, anneal, target, wave::prior), rng);
+            done += 1;
+            tick();
+            sampler.samples().to_vec()
+        })
+    }
+}
+
 /// Meta-train DAMS on a family of sine posteriors, and race it against cold samplers on new ones
 #[derive(Args)]
 pub(crate) struct Family {
     /// Steps of meta-training, each on a new posterior
-    #[arg(long, default_value_t = 30_000, value_parser = up_to(10_000_000))]
+    #[arg(long, default_value_t = 100_000, value_parser = up_to(10_000_000))]
     meta_iterations: usize,
     /// Adam's rate in meta-training
     #[arg(long, default_value_t = 0.003, value_parser = parse_rate)]
@@ -108,46 +137,37 @@ impl Family {
         let target = Posterior::random(&mut rng);
         let logit = |share: f64| (share / (1.0 - share)).ln();
         let from_prior = (0..self.particles).map(|_| logit(rng.random_range(1e-9..1.0))).collect();
-        let at_rate = |mut dams: Dams| {
-            dams.rate = setting.rate;
-            Box::new(dams)
+        let race = Race { target: &target, setting, iterations: self.iterations, tick: context.tick };
+        let mut trace = match setting.method {
+            Method::Meta => race.run(meta.clone(), |own| &mut own.rate, &mut rng),
+            Method::Cold => race.run(self.cold(stream.named("flow"), context), |own| &mut own.rate, &mut rng),
+            Method::Svgd => {
+                race.run(Svgd::new(from_prior, BANDWIDTH_FACTOR, 0.0), |own| &mut own.rate, &mut rng)
+            }
+            Method::Sghmc => race.run(Sghmc::new(from_prior, 0.0, FRICTION), |own| &mut own.rate, &mut rng),
         };
-        let mut sampler: Box<dyn Sampler> = match setting.method {
-            Method::Meta => at_rate(meta.clone()),
-            Method::Cold => at_rate(self.cold(stream.named("flow"), context)),
-            Method::Svgd => Box::new(Svgd::new(from_prior, BANDWIDTH_FACTOR, setting.rate)),
-            Method::Sghmc => Box::new(Sghmc::new(from_prior, setting.rate, FRICTION)),
-        };
-        let anneal = (setting.anneal * self.iterations as f64) as usize;
-        let start = sampler.samples().to_vec();
-        let mut done = 0;
-        let mut trace = Trace::run(&start, &target, self.iterations, || {
-            sampler.step(&Tempered::after(done, anneal, &target, wave::prior), &mut rng);
-            done += 1;
-            (context.tick)();
-            sampler.samples().to_vec()
-        });
         // The meta sampler has not read the new data before its first step, so no one's start counts.
         trace.mmds.remove(0);
         trace
     }
 
-    /// The setting with the fewest steps to the goal, in the geometric mean. Never counts as ten times the run,
-    /// and the last MMD breaks ties.
+    /// The setting with the least product of its steps to the goal, in the geometric mean, and the square of its mean
+    /// last MMD. Never counts as ten times the run.
     fn tuned(&self, method: Method, meta: &Dams, context: &Context) -> Setting {
         let grid = method.grid();
         let costs = context.workers.map(grid.len(), |index| {
-            mean((0..VALIDATION).map(|at| {
-                let trace = self.race(grid[index], meta, context.stream.named("validation").at(at), context);
-                (trace.arrival(GOAL).unwrap_or(10 * self.iterations) as f64).ln()
-                    + trace.mmds[trace.mmds.len() - 1].1
-            }))
+            let race = |at| self.race(grid[index], meta, context.stream.named("validation").at(at), context);
+            let traces = Vec::from_iter((0..VALIDATION).map(race));
+            let steps = |trace: &Trace| (trace.arrival(GOAL).unwrap_or(10 * self.iterations) as f64).ln();
+            let last = mean(traces.iter().map(|trace| trace.mmds[trace.mmds.len() - 1].1));
+            mean(traces.iter().map(steps)) + 2.0 * last.ln()
         });
         grid[(0..grid.len()).min_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0)]
     }
 
     pub fn run(&self, context: &Context) -> Result<Output, Error> {
-        let races = Method::ALL.len() * (FACTORS.len() * ANNEALS.len() * VALIDATION + self.posteriors);
+        let races: usize =
+            Method::ALL.map(|method| method.grid().len() * VALIDATION + self.posteriors).iter().sum();
         (context.begin)(self.meta_iterations + races * self.iterations);
         let meta = self.meta_train(context);
 

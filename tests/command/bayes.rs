@@ -107,12 +107,14 @@ fn the_classifiers_learn_from_idx_files_and_folders() {
     let [folder, file] = ["folder", "images --labels labels"]
         .map(|data| desk.json(&format!("bayes few-shot --images {data} {small}"))["results"].clone());
     assert!(
-        folder == file && [0, 1].iter().all(|&method| number(&file[method]["quality"]["accuracy"]) > 0.6),
+        folder == file && [0, 1, 2].iter().all(|&method| number(&file[method]["quality"]["accuracy"]) > 0.6),
         "{file}"
     );
     let tuning =
         desk.json("bayes few-shot --images folder --size 8 --iterations 1 --tasks 10 --validate --steps 1,2");
     assert!(tuning["training_classes"] == 18 && tuning["results"][3]["steps"] == 2, "{tuning}");
+    let wild = desk.json(&format!("bayes few-shot --images folder {small} --rates 1 1 --maml-rates 0.3 0.01 --flow-share 1 --prior-examples 1 --steps 100"));
+    assert!(wild["results"][0]["quality"].is_null() && wild["results"][1]["quality"].is_object(), "{wild}");
     desk.refuses("bayes few-shot --images folder --shots 9", "classes of at least 11");
     desk.refuses("bayes bnn --images images --labels images", "expected a label for each");
 }

@@ -3,6 +3,7 @@
 //! network, and together with the adapter (eq. 8) the NIAF.
 
 mod cnn;
+mod encoder;
 mod objective;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::ops::Range;
 use rand::Rng;
 
 pub use self::cnn::Cnn;
+pub use self::encoder::EncodedClassifier;
 use crate::dams::{Adapter, MetaSampler};
 use crate::random::normals;
 use quickpaw_nn::Device;

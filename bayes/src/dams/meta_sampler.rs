@@ -4,7 +4,7 @@ use rand::Rng;
 
 use quickpaw_nn::{Device, Graph, Layout, Niaf, NiafStart, Var};
 
-use crate::random::normals;
+use crate::random::{normals, stratified_normals};
 
 /// `z = centre + spread · NIAF(ε; Γ)`, where Γ is a sample of the last round and its score, or describes the target.
 #[derive(Debug, Clone)]
@@ -48,10 +48,14 @@ impl MetaSampler {
         inputs
     }
 
-    /// A row `[ε, Γ]` for each of `count` particles, with the same Γ in all.
+    /// A row `[ε, Γ]` for each of `count` particles, with the same Γ in all. The noise is a Latin hypercube: mass
+    /// moves between modes only through the few particles that lie between them, which independent draws often miss.
     pub fn inputs_given(&self, count: usize, context: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
         assert_eq!(context.len(), self.niaf.context(), "the target's context has another size");
-        (0..count).flat_map(|_| [&normals(rng, self.niaf.dimensions()), context].concat()).collect()
+        let noise = Vec::from_iter((0..self.niaf.dimensions()).map(|_| stratified_normals(rng, count)));
+        (0..count)
+            .flat_map(|row| noise.iter().map(move |own| own[row]).chain(context.iter().copied()))
+            .collect()
     }
 
     pub fn particles(&self, device: &Device, parameters: &[f64], inputs: &[f64]) -> Vec<f64> {

@@ -13,7 +13,8 @@ pub struct Svgd {
     particles: Vec<f64>,
     adapter: Adapter,
     adam: Adam,
-    rate: f64,
+    /// The size of a step. A falling one lets the samples settle.
+    pub rate: f64,
 }
 
 impl Svgd {
@@ -46,7 +47,8 @@ impl Sampler for Svgd {
 #[derive(Debug, Clone)]
 pub struct Sgld {
     particles: Vec<f64>,
-    rate: f64,
+    /// The size of a step. A falling one lets the samples settle.
+    pub rate: f64,
 }
 
 impl Sgld {
@@ -76,7 +78,8 @@ impl Sampler for Sgld {
 pub struct Sghmc {
     particles: Vec<f64>,
     velocities: Vec<f64>,
-    rate: f64,
+    /// The size of a step. A falling one lets the samples settle.
+    pub rate: f64,
     friction: f64,
 }
 

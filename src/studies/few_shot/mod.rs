@@ -1,24 +1,27 @@
-//! N-way K-shot classification by the DAMS paper's Algorithm 1, beside MAML on the same network.
+//! N-way K-shot classification by DAMS, as in its paper's Algorithm 1 and with an encoder, beside MAML on the same
+//! network.
+
+mod learners;
+mod outcome;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-use quickpaw_bayes::{Batch, Classifier, Cnn, PosteriorDraw};
+use clap::{Args, ValueEnum};
+use quickpaw_bayes::{Batch, Classifier, Cnn, EncodedClassifier};
 use quickpaw_envs::Stream;
-use quickpaw_nn::Adam;
 use rand::seq::index::sample;
 use rand::{Rng, RngExt};
-use serde_json::json;
 
+use self::learners::{ByGradient, Learner};
+use self::outcome::Outcome;
 use super::context::Context;
 use super::data::Classes;
 use super::flags::{parse_rate, parse_share, up_to};
-use super::metrics::{Metrics, Predictions};
+use super::metrics::Predictions;
 use super::numerics::cosine_decay;
-use super::output::{Output, row};
-use crate::picture::{Figure, Series, chart};
-use crate::statistics::{Estimate, mean};
+use super::output::Output;
+use crate::picture::chart;
 use crate::{Error, machine};
 
 /// Tasks in a step of meta-training.
@@ -27,6 +30,25 @@ const META_BATCH: usize = 4;
 const QUERIES: usize = 2;
 /// Groups of tasks that the intervals are over: a single task is too small to show its calibration.
 const GROUPS: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Method {
+    /// DAMS as in its paper, which adapts by gradient steps
+    Dams,
+    Maml,
+    /// DAMS with a Γ that an encoder forms
+    Encoder,
+}
+
+impl Method {
+    fn name(self) -> &'static str {
+        ["DAMS", "MAML", "DAMS, encoder"][self as usize]
+    }
+
+    fn key(self) -> &'static str {
+        ["dams", "maml", "encoder"][self as usize]
+    }
+}
 
 /// Learn to tell new classes apart from a few images of each, with DAMS and with MAML
 #[derive(Args)]
@@ -40,6 +62,9 @@ pub(crate) struct FewShot {
     /// Other classes to test on, in the same form [default: the last fifth of the classes]
     #[arg(long, value_name = "PATH", conflicts_with = "labels")]
     test: Option<PathBuf>,
+    /// The methods to train
+    #[arg(long, value_delimiter = ',', default_value = "dams,maml,encoder")]
+    methods: Vec<Method>,
     /// Classes in a task
     #[arg(long, default_value_t = 5, value_parser = up_to(100))]
     ways: usize,
@@ -64,6 +89,9 @@ pub(crate) struct FewShot {
     /// The same for MAML [default: as --rates]
     #[arg(long, num_args = 2, value_parser = parse_rate)]
     maml_rates: Option<Vec<f64>>,
+    /// Adam's rate for DAMS with an encoder
+    #[arg(long, default_value_t = 0.01, value_parser = parse_rate)]
+    encoder_rate: f64,
     /// The share of both rates that DAMS's flow and weight noise get. At the full rates the flow can diverge
     #[arg(long, default_value_t = 0.1, value_parser = parse_share)]
     flow_share: f64,
@@ -95,37 +123,6 @@ struct Pool<'a> {
     turns: bool,
 }
 
-/// A classifier, with its rates.
-struct Learner {
-    model: Classifier,
-    /// The parameters in order, as some ranges, each with its share of the rates.
-    parts: [(Range<usize>, f64); 2],
-    inner_rate: f64,
-    outer_rate: f64,
-}
-
-impl Learner {
-    fn inner_step(&self, gradient: &[f64]) -> Vec<f64> {
-        let of_part = |(range, share): (Range<usize>, f64)| {
-            gradient[range].iter().map(move |slope| share * self.inner_rate * slope)
-        };
-        self.parts.clone().into_iter().flat_map(of_part).collect()
-    }
-
-    /// The parameters after one step, and its draw.
-    fn adapt(
-        &self,
-        parameters: &[f64],
-        last: Option<&PosteriorDraw>,
-        support: &Batch,
-        rng: &mut dyn Rng,
-    ) -> (Vec<f64>, PosteriorDraw) {
-        let mut draw = self.model.draw(parameters, last, rng);
-        let step = self.inner_step(&self.model.gradient(parameters, &mut draw, support).0);
-        (parameters.iter().zip(step).map(|(parameter, change)| parameter + change).collect(), draw)
-    }
-}
-
 impl FewShot {
     /// The images to learn from, and those to be tested on.
     fn task(&self, Pool { data, classes, turns }: &Pool, rng: &mut dyn Rng) -> [Batch; 2] {
@@ -147,59 +144,55 @@ impl FewShot {
         batches
     }
 
-    /// The meta-trained parameters, and the objective after adaptation in each iteration.
-    fn train(&self, learner: &Learner, pool: &Pool, context: &Context) -> (Vec<f64>, Vec<f64>) {
-        let model = &learner.model;
-        let mut parameters = model.initial(&mut context.stream.named("weights").rng());
-        // Both methods meet the same tasks.
+    /// An untrained learner for images of this `shape`, and its rate in meta-training.
+    fn learner(&self, method: Method, shape: [usize; 3], context: &Context) -> (Box<dyn Learner>, f64) {
+        let mut cnn = Cnn::new(shape, vec![self.filters; 4], vec![], self.ways);
+        cnn.normalises = true;
+        let device = context.device.another();
+        let first = || context.stream.named("weights").rng();
+        let tuned = [if self.shots == 1 { 0.8 } else { 0.3 }, 0.01];
+        let rates = self.rates.as_deref().unwrap_or(&tuned);
+        let (particles, rates) = match method {
+            Method::Dams => (self.particles, rates),
+            Method::Maml => (0, self.maml_rates.as_deref().unwrap_or(rates)),
+            Method::Encoder => {
+                let learner = EncodedClassifier::new(cnn, self.particles, &device, &mut first());
+                return (Box::new(learner), self.encoder_rate);
+            }
+        };
+        let [model, plain] = [particles, 0]
+            .map(|particles| Classifier::new(cnn.clone(), particles, self.prior_examples as f64, &device));
+        let [parameters, shared] = [&model, &plain].map(|model| model.initial(&mut first()));
+        let learner =
+            ByGradient::new(model, parameters, shared.len(), self.flow_share, rates[0], self.first_order);
+        (Box::new(learner), rates[1])
+    }
+
+    /// Trains and tests one method. All meet the same tasks.
+    fn outcome(&self, method: Method, training: &Pool, tested: &Pool, context: &Context) -> Outcome {
+        let (mut learner, rate) = self.learner(method, training.data.shape, context);
         let [mut tasks, mut rng] = ["training", "noise"].map(|name| context.stream.named(name).rng());
-        let mut adams = learner.parts.clone().map(|(range, _)| Adam::for_vector(range.len()));
-        let mut objectives = Vec::new();
-        for iteration in 0..self.iterations {
-            let mut sum = vec![0.0; parameters.len()];
-            let mut objective = 0.0;
-            for _ in 0..META_BATCH {
-                let [support, query] = self.task(pool, &mut tasks);
-                let (adapted, draw) = learner.adapt(&parameters, None, &support, &mut rng);
-                let (gradient, value) =
-                    model.gradient(&adapted, &mut model.draw(&adapted, Some(&draw), &mut rng), &query);
-                if !self.first_order {
-                    let product =
-                        model.hessian_product(&parameters, &draw, &support, &learner.inner_step(&gradient));
-                    sum.iter_mut().zip(product).for_each(|(sum, part)| *sum += part);
-                }
-                sum.iter_mut().zip(gradient).for_each(|(sum, slope)| *sum += slope);
-                objective += value / META_BATCH as f64;
-            }
-            let rate = learner.outer_rate * cosine_decay(iteration, self.iterations);
-            for (adam, (range, share)) in adams.iter_mut().zip(&learner.parts) {
-                adam.ascend(&mut parameters[range.clone()], &sum[range.clone()], share * rate);
-            }
-            objectives.push(objective);
+        let step = |iteration: usize| {
+            let batch = [(); META_BATCH].map(|()| self.task(training, &mut tasks));
             (context.tick)();
-        }
-        (parameters, objectives)
+            learner.learn(&batch, rate * cosine_decay(iteration, self.iterations), &mut rng)
+        };
+        let objectives = (0..self.iterations).map(step).collect();
+        let after = |&steps: &usize| {
+            let streams = (0..GROUPS).map(|group| context.stream.named("test").at(group));
+            (steps, streams.map(|stream| self.test(&*learner, steps, tested, stream)).collect())
+        };
+        let steps = if method == Method::Encoder { &[0] } else { &self.steps[..] };
+        Outcome { method, objectives, tests: steps.iter().map(after).collect() }
     }
 
     /// The predictions for a group of test tasks, after `steps` steps of adaptation.
-    fn test(
-        &self,
-        learner: &Learner,
-        parameters: &[f64],
-        steps: usize,
-        pool: &Pool,
-        stream: Stream,
-    ) -> Predictions {
+    fn test(&self, learner: &dyn Learner, steps: usize, pool: &Pool, stream: Stream) -> Predictions {
         let [mut tasks, mut rng] = ["tasks", "noise"].map(|name| stream.named(name).rng());
         let mut found = Predictions::default();
         for _ in 0..self.tasks.div_ceil(GROUPS) {
             let [support, query] = self.task(pool, &mut tasks);
-            let (mut adapted, mut draw) = learner.adapt(parameters, None, &support, &mut rng);
-            for _ in 1..steps {
-                (adapted, draw) = learner.adapt(&adapted, Some(&draw), &support, &mut rng);
-            }
-            let draw = learner.model.draw(&adapted, Some(&draw), &mut rng);
-            found.probabilities.extend(learner.model.predict(&adapted, &draw, &query.images));
+            found.probabilities.extend(learner.predict(&support, &query.images, steps, &mut rng));
             found.labels.extend(query.labels);
         }
         found
@@ -244,67 +237,27 @@ impl FewShot {
             + 100 * self.filters.pow(2);
         machine::require_memory(500.0 * numbers as f64, "--size, --filters, --ways or --shots")?;
 
-        (context.begin)(2 * (self.iterations + GROUPS * self.steps.len()));
-        let methods = ["DAMS", "MAML"];
-        let tuned = [if self.shots == 1 { 0.8 } else { 0.3 }, 0.01];
-        let rates = self.rates.as_deref().unwrap_or(&tuned);
-        let runs = context.workers.map(methods.len(), |method| {
-            let mut cnn = Cnn::new(data.shape, vec![self.filters; 4], vec![], self.ways);
-            cnn.normalises = true;
-            let device = context.device.another();
-            let [model, plain] = [[self.particles, 0][method], 0].map(|particles| {
-                Classifier::new(cnn.clone(), particles, self.prior_examples as f64, &device)
-            });
-            let size = |model: &Classifier| model.initial(&mut context.stream.rng()).len();
-            let rates = [rates, self.maml_rates.as_deref().unwrap_or(rates)][method];
-            let parts = [(0..size(&plain), 1.0), (size(&plain)..size(&model), self.flow_share)];
-            let learner = Learner { model, parts, inner_rate: rates[0], outer_rate: rates[1] };
-            let (parameters, objectives) = self.train(&learner, &training, context);
-            let after = |&steps: &usize| {
-                let streams = (0..GROUPS).map(|group| context.stream.named("test").at(group));
-                let groups = streams.map(|stream| self.test(&learner, &parameters, steps, &tested, stream));
-                groups.inspect(|_| (context.tick)()).collect::<Vec<_>>()
-            };
-            (objectives, self.steps.iter().map(after).collect::<Vec<_>>())
-        });
-
-        let mut table = vec![[row!["method", "steps"], Metrics::HEADER.map(String::from).into()].concat()];
-        let mut results = Vec::new();
-        let mut leads = Vec::new();
-        for (index, steps) in self.steps.iter().enumerate() {
-            let groups = [0, 1].map(|method| &runs[method].1[index]);
-            for (name, groups) in methods.iter().zip(groups) {
-                let metrics = Metrics::of_repeats(groups, name)?;
-                table.push([row![name, steps], metrics.cells()].concat());
-                results.push(json!({ "method": name.to_lowercase(), "steps": steps, "quality": metrics }));
-            }
-            let lead = Metrics::paired(groups[0].iter().zip(groups[1]).map(Into::into));
-            table.push([row!["DAMS − MAML", steps], lead.cells()].concat());
-            leads.push(json!({ "steps": steps, "quality": lead }));
+        let methods =
+            Vec::from_iter(Method::value_variants().iter().filter(|own| self.methods.contains(own)));
+        (context.begin)(methods.len() * self.iterations);
+        let outcomes =
+            context.workers.map(methods.len(), |at| self.outcome(*methods[at], &training, &tested, context));
+        let (table, mut summary) = outcome::tabulate(&outcomes)?;
+        for (key, count) in [
+            ("ways", self.ways),
+            ("shots", self.shots),
+            ("training_classes", training.classes.len()),
+            ("test_classes", tested.classes.len()),
+            ("test_tasks", GROUPS * self.tasks.div_ceil(GROUPS)),
+        ] {
+            summary[key] = count.into();
         }
-        let mut series = Vec::new();
-        for (index, (name, (objectives, _))) in methods.iter().zip(&runs).enumerate() {
-            let window = self.iterations.div_ceil(50);
-            let points = objectives.chunks(window).enumerate().map(|(at, part)| {
-                ((at * window + part.len()) as f64, Estimate::alone(mean(part.iter().copied())))
-            });
-            series.push(Series::new(index, name, points.collect()));
-        }
-        let figure = Figure::new(
-            &format!("{}-way {}-shot", self.ways, self.shots),
-            "iterations",
-            "objective on training tasks, after adapting",
-            series,
-        );
-        let summary = json!({
-            "ways": self.ways, "shots": self.shots, "training_classes": training.classes.len(), "test_classes": tested.classes.len(),
-            "test_tasks": GROUPS * self.tasks.div_ceil(GROUPS), "results": results, "dams_minus_maml": leads,
-        });
+        let figure = outcome::figure(&format!("{}-way {}-shot", self.ways, self.shots), &outcomes);
         Ok(Output {
             summary,
             table,
             pictures: vec![("plot".into(), chart(&[figure]))],
-            samples: runs[0].1[0][0].rows(),
+            samples: outcomes[0].tests[0].1[0].rows(),
             files: vec![],
         })
     }
