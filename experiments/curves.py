@@ -1,4 +1,4 @@
-"""Writes experiments/curves from the runs of stages `oneshot` and `record`: `python3 experiments/curves.py`."""
+"""Writes experiments/curves from the runs of stages `default` and `record`: `python3 experiments/curves.py`."""
 
 import csv
 from pathlib import Path
@@ -28,5 +28,5 @@ def write(sweep: Path, name: str) -> None:
 if __name__ == "__main__":
     for task in ("dir", "vel"):
         write(RESULTS / f"record/cheetah-{task}-record/dams", f"cheetah-{task}-record")
-        write(RESULTS / f"oneshot/cheetah-{task}-oneshot/posterior", f"cheetah-{task}-posterior")
-    write(RESULTS / "oneshot/cheetah-vel-oneshot/learned", "cheetah-vel-learned")
+        write(RESULTS / f"default/cheetah-{task}-oneshot/dams", f"cheetah-{task}-posterior")
+    write(RESULTS / "record/cheetah-vel-oneshot/learned", "cheetah-vel-learned")

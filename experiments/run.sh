@@ -45,33 +45,30 @@ compare() {
   local shared=(0,1,2,3,4 "env.id=cheetah-$1-v1") tuned=()
   [[ $1 == dir ]] && tuned=(agent.maml.{inner_objective=ratio,inner_lr=0.05})
   for kind in dams maml; do
-    sweep compare "compare-$1/$kind-tanh" "${shared[@]}" agent.kind=$kind iterations=300
+    sweep compare "compare-$1/$kind-tanh" "${shared[@]}" agent.kind=$kind
     sweep compare "compare-$1/$kind-relu" "${shared[@]}" agent.{kind=$kind,activation=relu} "${tuned[@]}"
   done
 }
 
-pearl() {
-  for kind in dams maml bruno; do
-    sweep "../configs/cheetah-$1-pearl" "pearl-$1/$kind" 0 agent.kind=$kind env.engine=simd batch.tasks=20 \
-      trpo.fisher_fraction=0.2 iterations=100 keep_every=10 agent.maml.{inner_lr=0.03,inner_gae_lambda=0.9}
-  done
-}
-
-# These collect one batch in an iteration, so twice the iterations are the same environment steps.
-references() {
-  local shared=("env.id=cheetah-$1-v1" agent.kind=multitask agent.multitask.fine_tune=true iterations=400 keep_every=200)
-  sweep compare "references-$1/oracle" 0,1,2 "${shared[@]}" env.oracle=true
-  sweep compare "references-$1/multitask" 0 "${shared[@]}"
+# It collects one batch in an iteration, so twice the iterations are the same environment steps.
+oracle() {
+  sweep compare "compare-$1/oracle" 0,1,2 "env.id=cheetah-$1-v1" agent.kind=multitask env.oracle=true iterations=400
 }
 
 # Seeds 11 to 15 were used in tuning the posterior, and 21 to 25 in tuning the `exploration` preset.
 learned=11,12,13,14,15 fresh=21,22,23,24,25
 
-oneshot() {
-  local shared=("../configs/cheetah-$1-oneshot" env.engine=simd env_steps=5000000)
-  sweep "${shared[0]}" "oneshot/cheetah-$1-oneshot/learned" $learned "${shared[@]:1}" agent.dams.context=learned
-  sweep "${shared[0]}" "oneshot/cheetah-$1-oneshot/posterior" $fresh "${shared[@]:1}"
+# bounded FOLDER CONFIG SEEDS [KEY=VALUE]...: DAMS, and one seed each of the task-blind policy and the oracle.
+bounded() {
+  local folder=$1 config=$2 seeds=$3 seed=${seed:-21}
+  shift 3
+  sweep "$config" "$folder/dams" "$seeds" "$@"
+  sweep "$config" "$folder/blind" "$seed" agent.kind=multitask "$@"
+  sweep "$config" "$folder/oracle" "$seed" agent.kind=multitask env.oracle=true "$@"
 }
+
+# default CONFIG SEEDS [KEY=VALUE]...
+default() { bounded "default/$1" "../configs/$1" "${@:2}"; }
 
 # record CONFIG STEPS
 record() {
@@ -95,26 +92,12 @@ gap() {
   sweep ../configs/cheetah-reversed "robots/$1/oracle" "${shared[@]}" env.oracle=true
 }
 
-# seeds NAME CONFIG [KEY=VALUE]...: twenty seeds of DAMS, and one each of the task-blind policy and the oracle.
-seeds() {
-  local name=$1 config=$2
-  shift 2
-  sweep "$config" "seeds/$name/dams" "$(seq -s, 31 50)" "$@"
-  sweep "$config" "seeds/$name/blind" 31 agent.kind=multitask "$@"
-  sweep "$config" "seeds/$name/oracle" 31 agent.kind=multitask env.oracle=true "$@"
-}
-
-# suite CONFIG SEEDS [KEY=VALUE]...
-suite() { sweep "../configs/$1" "suite/$1/dams" "${@:2}"; }
+# seeds NAME CONFIG [KEY=VALUE]...
+seeds() { seed=31 bounded "seeds/$1" "$2" "$(seq -s, 31 50)" "${@:3}"; }
 
 # methods CONFIG SEEDS [KEY=VALUE]...
 methods() {
   for kind in bruno rl2 varibad; do sweep "../configs/$1" "methods/$1/$kind" "$2" agent.kind="$kind" "${@:3}"; done
-}
-
-# flow CONFIG SAMPLERS
-flow() {
-  for sampler in $2; do sweep "../configs/$1" "flow/$1/$sampler" 26,27,28,29,30 agent.dams.sampler="$sampler"; done
 }
 
 ablate() {
@@ -134,8 +117,17 @@ VARIANTS
 }
 
 case $stage in
-  oneshot) oneshot dir && oneshot vel ;;
+  default)
+    for config in cheetah-{dir,vel}-oneshot; do default "$config" $fresh env.engine=simd; done
+    for config in ant-dir-varibad walker-params-pearl; do default $config 21,22,23; done
+    default ant-goal-pearl 22,23,24,25,26
+    for config in ant-dir-{pearl,maml} ant-vel-maml hopper-params-pearl humanoid-dir-pearl; do default "$config" 21; done
+    for config in sparse-point two-signs gridworld bandit; do default $config 26,27,28,29,30; done
+    ;;
   record)
+    for config in cheetah-{dir,vel}-oneshot; do
+      sweep "../configs/$config" "record/$config/learned" $learned env.engine=simd agent.dams.context=learned
+    done
     sweep ../configs/cheetah-dir-record record/cheetah-dir-record/dams 12,13,14
     sweep ../configs/cheetah-vel-record record/cheetah-vel-record/dams 22,23,24
     record ant-dir-varibad 12000000 && record humanoid-dir-pearl 30000000
@@ -146,20 +138,16 @@ case $stage in
     seeds pogo ../examples/robot/pogo-oneshot env_steps=500000
     seeds pendulum ../examples/python/pendulum env_steps=500000
     ;;
-  suite)
-    suite ant-dir-varibad $learned agent.dams.context=learned
-    suite walker-params-pearl $learned
-    suite ant-goal-pearl 22,23,24,25,26
-    for config in ant-dir-{pearl,maml} ant-vel-maml hopper-params-pearl humanoid-dir-pearl; do suite "$config" 21; done
-    ;;
+  meta-world) for task in reach push; do for kind in dams multitask; do
+    sweep ../examples/python/metaworld "meta-world/$task/$kind" 0,1,2 env.kwargs.env_name=$task-v3 agent.kind=$kind
+  done; done ;;
   methods)
     for task in dir vel; do methods cheetah-$task-oneshot 21 env.engine=simd env_steps=5000000; done
     for config in sparse-point gridworld bandit; do methods $config 21; done
     ;;
-  flow)
-    for config in sparse-point two-signs; do flow $config "niaf affine"; done
-    for config in gridworld bandit; do flow $config niaf; done
-    ;;
+  flow) for config in sparse-point two-signs; do for sampler in niaf affine; do
+    sweep ../configs/$config "flow/$config/$sampler" 26,27,28,29,30 agent.dams.sampler=$sampler
+  done; done ;;
   robots)
     robot steady ../configs/cheetah-reversed
     robot changing ../configs/cheetah-reversed env.task_changes=0.005
@@ -177,10 +165,8 @@ case $stage in
     sweep compare bruno-dir 0,1,2 agent.kind=bruno
     sweep compare bruno-vel 0,1,2 env.id=cheetah-vel-v1 agent.{kind=bruno,bruno.step_decay=0.85}
     ;;
-  pearl) for task in dir vel; do pearl $task; done ;;
   tune) for task in vel dir; do tune $task; done ;;
-  compare) for task in dir vel; do compare $task; done ;;
-  references) for task in dir vel; do references $task; done ;;
+  compare) for task in dir vel; do compare $task && oracle $task; done ;;
   ablate) ablate vel 120 && ablate dir 60 ;;
   fisher) for fraction in 1 0.2; do
     sweep ../configs/cheetah-dir-gym "fisher/$fraction" 0,1,2 env.engine=simd agent.kind=maml iterations=60 \

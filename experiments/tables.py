@@ -113,7 +113,6 @@ def robots() -> None:
 
 def reproduce() -> None:
     by_step("reproduce-dir")
-    by_step("reproduce-vel", "--adapt-episodes 20")
     by_step("reproduce-vel", "--adapt-episodes 20 --split test --tasks 40 --episodes 20")
     by_step("reproduce-navigation", "--adapt-episodes 40")
 
@@ -127,16 +126,17 @@ def bruno() -> None:
         for kind in ("bruno", "dams", "maml"):
             folder = RESULTS / (f"bruno-{task}" if kind == "bruno" else f"compare-{task}/{kind}-tanh")
             seeds = [folder / f"seed={seed}" for seed in range(3)]
-            few, many = (evaluate(seeds, f"--checkpoint 200 --steps 1 --adapt-episodes {n}") for n in (2, 20))
-            row(task, kind, cell(few, 0), cell(few, 1), by_seed(few), cell(many, 1))
+            few, many = (evaluate(seeds, f"--steps 1 --adapt-episodes {n}") for n in (2, 20))
+            row(task, kind, cell(few, 1), cell(many, 1))
 
 
-def pearl() -> None:
-    for task in TASKS:
-        for kind in ("bruno", "dams", "maml"):
-            flags = "--steps 1 --split test --episodes 10 --tasks 30 --checkpoint"
-            found = [evaluate([RESULTS / f"pearl-{task}/{kind}"], f"{flags} {at}") for at in (10, 100)]
-            row(task, kind, *(f"{one['steps'][1]['mean']:.0f}" for one in found))
+def meta_world() -> None:
+    """The return and the success rate on the test goals, after ten episodes."""
+    flags = "--set env.python=Meta-World/ML1-test --tasks 50 --adapt-episodes 10 --episodes 3 --steps 1"
+    for folder in sorted(RESULTS.glob("meta-world/*/*")):
+        runs = [evaluate([run], flags)["steps"][1] for run in sorted(folder.glob("seed=*"))]
+        rates = [100 * run["success"] for run in runs]
+        row(folder.parent.name, folder.name, spread([run["mean"] for run in runs]), spread(rates), rates)
 
 
 def tune() -> None:
@@ -145,36 +145,13 @@ def tune() -> None:
         row(setting, *(f"{mean(curve[100:]):.1f}" for curve in curves))
 
 
-def leads_from(ours: list[float], theirs: list[float]) -> object:
-    """The iteration from which the mean over ten iterations is always the higher one."""
-    behind = [
-        end for end in range(10, len(ours) + 1) if sum(ours[end - 10 : end]) <= sum(theirs[end - 10 : end])
-    ]
-    return "never" if len(ours) in behind else max(behind, default=9) + 1
-
-
 def compare() -> None:
     for task in TASKS:
+        folder = RESULTS / f"compare-{task}"
         for activation in ("tanh", "relu"):
-            folders = {
-                kind: RESULTS / f"compare-{task}" / f"{kind}-{activation}" for kind in ("dams", "maml")
-            }
-            lead = leads_from(*(column(folder, "return_post") for folder in folders.values()))
-            finals = []
-            for kind, folder in folders.items():
-                early, last = (evaluate([folder], f"--checkpoint {at}") for at in ("100 --steps 1", "200"))
-                longer = cell(evaluate([folder], "--steps 1"), 1) if activation == "tanh" else ""
-                row(task, activation, kind, cell(early, 1), cell(last, 1), cell(last, 3), longer)
-                finals.append(last)
-            differences = gaps(*finals)
-            row(task, activation, paired(differences), sum(gap > 0 for gap in differences), lead)
-
-
-def references() -> None:
-    for task in TASKS:
-        for name in ("oracle", "multitask"):
-            found = evaluate([RESULTS / f"references-{task}" / name])
-            row(task, name, *(cell(found, step) for step in (0, 1, 3)))
+            found = [evaluate([folder / f"{kind}-{activation}"], "--steps 1") for kind in ("dams", "maml")]
+            row(task, activation, *(cell(one, 1) for one in found), paired(gaps(*found)))
+        row(task, "oracle", cell(evaluate([folder / "oracle"], "--steps 0"), 0))
 
 
 def ablate() -> None:
@@ -194,6 +171,6 @@ def fisher() -> None:
 
 
 if __name__ == "__main__":
-    own = (seeds, robots, reproduce, converged, tune, compare, bruno, pearl, references, ablate, fisher)
-    stages = {stage.__name__: stage for stage in own}
+    own = (seeds, robots, reproduce, converged, tune, compare, bruno, meta_world, ablate, fisher)
+    stages = {stage.__name__.replace("_", "-"): stage for stage in own}
     stages.get(sys.argv[1], lambda: trials(sys.argv[1]))()

@@ -6,6 +6,7 @@ With QUICKPAW_ISA=avx2, every peer that can be capped is capped alike: faer and 
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 PEERS = Path(__file__).parent / "peers"
@@ -41,12 +43,16 @@ SHAPES = ["256 64 64", "256 100 100", "256 128 128", "256 256 256", "256 20 64",
 METHODS = {
     "MAML": (MAML, 2),
     "DAMS, the score": ("cheetah-dir-gym env.engine=simd", 3),
-    "DAMS, TRPO": (CHEETAH, 20),
+    "the default on rapier": ("cheetah-vel-oneshot", 30),
+    "the default on simd": (CHEETAH, 40),
     "DAMS, PPO": (f"{CHEETAH} optimizer=ppo", 20),
     "DAMS, SAC": ("cheetah-dir-sac agent.dams.warm_up=1", 3),
     "VariBAD": (f"{CHEETAH} agent.kind=varibad agent.varibad.warm_up=1", 20),
     **{name: (f"{CHEETAH} agent.kind={name.lower()}", 20) for name in ("BRUNO", "RL2", "PEARL")},
 }
+RETURNS = {"vel": -30, "dir": 1500}
+BUDGETS = [500_000, 750_000, 1_000_000, 1_500_000, 2_000_000, 3_000_000, 5_000_000]
+PEER_SECONDS = 600.0
 
 
 def last_line(*command: object) -> str:
@@ -124,8 +130,50 @@ def threads() -> dict[str, float]:
     return figures
 
 
+def time_to_return(task: str, engine: str, seed: int) -> float:
+    """The CPU-seconds of the shortest of some budgets whose run ends with the return. A run needs its budget in advance."""
+    for steps in BUDGETS:
+        with TemporaryDirectory() as folder:
+            flags = [f"--engine={engine}", f"--seed={seed}", f"--set=env_steps={steps}", "--threads=1"]
+            train = ["quickpaw", "train", f"cheetah-{task}-oneshot", f"--out={folder}", *flags]
+            before = os.times()
+            subprocess.run(train, check=True, capture_output=True)
+            seconds = sum(os.times()[2:4]) - sum(before[2:4])
+            # The peers' goals, and a trial's first episode.
+            goals = [round(0.15 + 0.3 * at, 2) for at in range(10)] if task == "vel" else [-1, 1]
+            test = ["--steps=0", "--mean-actions", "--split=test", f"--set=tasks.test={goals}", "--threads=1"]
+            found = json.loads(last_line("quickpaw", "eval", folder, "--json", *test))
+        if found["steps"][0]["mean"] >= RETURNS[task]:
+            return seconds
+    return math.inf
+
+
+def returns() -> dict[str, float]:
+    """A peer that has not arrived within its limit counts as if it had then."""
+    figures = {}
+    for task, wanted in RETURNS.items():
+        peers = [
+            (library, algorithm) for library in ("sbx", "stable_baselines3") for algorithm in ("SAC", "PPO")
+        ]
+        fastest = PEER_SECONDS
+        for peer in peers:
+            found = json.loads(
+                last_line(sys.executable, PEERS / "time_to_return.py", *peer, task, wanted, fastest)
+            )
+            figures[f"{task}: best return of {' '.join(peer)}"] = found["best"]
+            fastest = min(fastest, found["cpu_s"])
+        figures[f"{task}: the fastest peer, CPU-s"] = fastest
+        for engine in ("rapier", "simd"):
+            ours = median(time_to_return(task, engine, seed) for seed in range(3))
+            figures |= {
+                f"{task}: ours on {engine}, CPU-s": ours,
+                f"{task}: times sooner on {engine}": fastest / ours,
+            }
+    return figures
+
+
 def main() -> None:
-    tables = {table.__name__: table for table in (maml, learners, products, threads)}
+    tables = {table.__name__: table for table in (maml, learners, products, threads, returns)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--rounds", type=int, default=3)
