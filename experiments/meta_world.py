@@ -31,7 +31,8 @@ class Agent:
         for index, (trial, row) in enumerate(zip(self.trials, rows, strict=True)):
             observation = row[:OBSERVATION_SIZE]
             if self.last[index] is not None:
-                trial.observe(*self.last[index], row[-2], observation, False)
+                before, action = self.last[index]
+                trial.observe(before, action, row[-2], observation, False)
             self.last[index] = (observation, trial.act(observation, mean=True))
         return np.array([action for _, action in self.last])
 

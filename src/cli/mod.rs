@@ -35,7 +35,7 @@ Exit status: 0 done, 2 the input is wrong, 1 anything else."
 enum Command {
     Train(requests::Train),
     Eval(requests::Evaluate),
-    Report(report::Report),
+    Report(Box<report::Report>),
     Render(requests::Render),
     Export(requests::Export),
     Sweep(sweep::Sweep),
