@@ -38,7 +38,7 @@ def program_of(words):
         ours = words.index("--") if "--" in words else None
         name = words[words.index("--example") + 1] if "--example" in words else None
         return ours and (ROOT / "target/release/examples" / name if name else "quickpaw", words[ours + 1 :])
-    calls = [at for at, word in enumerate(words) if word in ("quickpaw", "target/release/quickpaw")]
+    calls = [at for at, word in enumerate(words[:-1]) if word in ("quickpaw", "target/release/quickpaw")]
     return ("quickpaw", words[calls[0] + 1 :]) if calls and words[0] != "pip" else None
 
 

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas
 import pytest
@@ -149,6 +150,8 @@ def test_the_stubs_agree_with_the_module():
 def test_the_manuals_examples_run():
     manual = (ROOT / "docs/python-package.md").read_text()
     code = "\n".join(re.findall("```python\n(.*?)```", manual, re.DOTALL))
-    names = {"__name__": "__main__"}
+    code = code.replace(", callback=", ', set={"env_steps": 10**4}, callback=')
+    names = {"__name__": "__main__", "wandb": Mock(), "start": lambda seed: qp.load("runs/a").start(seed)}
     exec(code.replace("10**6", "10**4").replace("200}", '200, "iterations": 1}'), names)  # noqa: S102
     assert names["trial"].steps == 2 and names["run"].folder.name == "Pendulum"
+    assert repr([call.kwargs["step"] for call in names["wandb"].log.mock_calls]) == "[6400, 12800]"

@@ -33,7 +33,8 @@ def ask(request, quickpaw):
                 return []
 
         yield ask
-        server.terminate()
+        # It sometimes hangs in its handler of SIGTERM.
+        server.kill()
 
 
 def eventually(condition):
