@@ -14,6 +14,7 @@ CONFIG = "cheetah-vel-oneshot"
 TASKS = 32
 MEMORY = 32
 DISCOUNT = 0.9
+PIECE = 50
 
 
 class Network(torch.nn.Module):  # type: ignore[misc]
@@ -55,24 +56,31 @@ class Agent:
         self.memory = self.adapted = self.last_memory
 
 
-def episode(agent: Agent, envs: quickpaw.VectorEnv) -> tuple[float, Any]:
-    """Runs one in each task. Returns the mean return, and REINFORCE's loss."""
+def episode(agent: Agent, envs: quickpaw.VectorEnv, optimizer: torch.optim.Optimizer) -> float:
+    """Runs one in each task, with a step of REINFORCE after each piece of it. Returns the mean return."""
     observations, _ = envs.reset()
-    steps = []
-    for _ in range(envs.horizon):
-        actions = agent.act(observations)
-        following, rewards, terminated, truncated, _ = envs.step(actions)
-        agent.observe(observations, actions, rewards, following, terminated | truncated)
-        steps.append((agent.log_likelihoods, torch.tensor(rewards, dtype=torch.float32)))
-        observations = following
-    returns = torch.zeros(TASKS)
-    loss = torch.zeros(())
-    # A task's mean reward is its baseline.
-    usual = torch.stack([rewards for _, rewards in steps]).mean(0)
-    for log_likelihoods, rewards in reversed(steps):
-        returns = rewards - usual + DISCOUNT * returns
-        loss = loss - (log_likelihoods * (returns - returns.mean())).mean()
-    return envs.horizon * usual.mean().item(), loss
+    total = 0.0
+    for _ in range(envs.horizon // PIECE):
+        steps = []
+        for _ in range(PIECE):
+            actions = agent.act(observations)
+            following, rewards, terminated, truncated, _ = envs.step(actions)
+            agent.observe(observations, actions, rewards, following, terminated | truncated)
+            steps.append((agent.log_likelihoods, torch.tensor(rewards, dtype=torch.float32)))
+            observations = following
+            total += rewards.mean()
+        returns = torch.zeros(TASKS)
+        loss = torch.zeros(())
+        # A task's mean reward is its baseline.
+        usual = torch.stack([rewards for _, rewards in steps]).mean(0)
+        for log_likelihoods, rewards in reversed(steps):
+            returns = rewards - usual + DISCOUNT * returns
+            loss = loss - (log_likelihoods * (returns - returns.mean())).mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        agent.memory = agent.memory.detach()
+    return total
 
 
 def train(seed: int, budget: int) -> None:
@@ -86,12 +94,9 @@ def train(seed: int, budget: int) -> None:
         for steps in range(batch, budget + batch, batch):
             envs.set_task(envs.sample_tasks(TASKS))
             agent = Agent(network, [seed + steps] * TASKS)
-            before, first_loss = episode(agent, envs)
+            before = episode(agent, envs, optimizer)
             agent.adapt()
-            after, second_loss = episode(agent, envs)
-            optimizer.zero_grad()
-            (first_loss + second_loss).backward()
-            optimizer.step()
+            after = episode(agent, envs, optimizer)
             run.log(env_steps=steps, return_pre=before, return_post=after)
         with torch.no_grad():
             run.evaluate(lambda seeds: Agent(network, seeds), batched=True, steps=1)
