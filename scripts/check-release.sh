@@ -34,7 +34,7 @@ done
 
 # The wheel loads on glibc 2.28: conda-forge has that one's loader, and a Python that it can run.
 old=$work/old
-micromamba create --yes --quiet --prefix "$old" --channel conda-forge python=3.11 pip sysroot_linux-64=2.28
+micromamba create --yes --quiet --prefix "$old" --channel conda-forge python=3.11 pip libstdcxx sysroot_linux-64=2.28
 "$old/bin/python" -m pip install --quiet "$work"/wheels/*.whl
 glibc=$old/x86_64-conda-linux-gnu/sysroot/lib64
 "$glibc/ld-linux-x86-64.so.2" --library-path "$glibc:$old/lib" "$old/bin/python3.11" -c '
