@@ -119,7 +119,8 @@ VARIANTS
 case $stage in
   default)
     for config in cheetah-{dir,vel}-oneshot; do default "$config" $fresh env.engine=simd; done
-    for config in ant-dir-varibad walker-params-pearl; do default $config 21,22,23; done
+    default ant-dir-varibad $learned agent.dams.context=learned
+    default walker-params-pearl $learned
     default ant-goal-pearl 22,23,24,25,26
     for config in ant-dir-{pearl,maml} ant-vel-maml hopper-params-pearl humanoid-dir-pearl; do default "$config" 21; done
     for config in sparse-point two-signs gridworld bandit; do default $config 26,27,28,29,30; done

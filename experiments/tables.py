@@ -132,9 +132,10 @@ def bruno() -> None:
 
 def meta_world() -> None:
     """The return and the success rate on the test goals, after ten episodes."""
-    flags = "--set env.python=Meta-World/ML1-test --tasks 50 --adapt-episodes 10 --episodes 3 --steps 1"
+    flags = "--set env.python=Meta-World/ML1-test --tasks 50 --adapt-episodes 10 --episodes 3 --steps"
     for folder in sorted(RESULTS.glob("meta-world/*/*")):
-        runs = [evaluate([run], flags)["steps"][1] for run in sorted(folder.glob("seed=*"))]
+        steps = int(folder.name != "multitask")
+        runs = [evaluate([run], f"{flags} {steps}")["steps"][-1] for run in sorted(folder.glob("seed=*"))]
         rates = [100 * run["success"] for run in runs]
         row(folder.parent.name, folder.name, spread([run["mean"] for run in runs]), spread(rates), rates)
 
