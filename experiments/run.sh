@@ -58,17 +58,17 @@ oracle() {
 # Seeds 11 to 15 were used in tuning the posterior, and 21 to 25 in tuning the `exploration` preset.
 learned=11,12,13,14,15 fresh=21,22,23,24,25
 
-# bounded FOLDER CONFIG SEEDS [KEY=VALUE]...: DAMS, and one seed each of the task-blind policy and the oracle.
+# bounded SEED FOLDER CONFIG SEEDS [KEY=VALUE]...: DAMS on SEEDS, and the task-blind policy and the oracle on SEED.
 bounded() {
-  local folder=$1 config=$2 seeds=$3 seed=${seed:-21}
-  shift 3
+  local seed=$1 folder=$2 config=$3 seeds=$4
+  shift 4
   sweep "$config" "$folder/dams" "$seeds" "$@"
   sweep "$config" "$folder/blind" "$seed" agent.kind=multitask "$@"
   sweep "$config" "$folder/oracle" "$seed" agent.kind=multitask env.oracle=true "$@"
 }
 
 # default CONFIG SEEDS [KEY=VALUE]...
-default() { bounded "default/$1" "../configs/$1" "${@:2}"; }
+default() { bounded 21 "default/$1" "../configs/$1" "${@:2}"; }
 
 # record CONFIG STEPS
 record() {
@@ -93,7 +93,7 @@ gap() {
 }
 
 # seeds NAME CONFIG [KEY=VALUE]...
-seeds() { seed=31 bounded "seeds/$1" "$2" "$(seq -s, 31 50)" "${@:3}"; }
+seeds() { bounded 31 "seeds/$1" "$2" "$(seq -s, 31 50)" "${@:3}"; }
 
 # methods CONFIG SEEDS [KEY=VALUE]...
 methods() {
