@@ -3,11 +3,12 @@
 //!
 //! ```text
 //! Γ_c = mean φ(x), over the K images of class c
-//! z_c = Γ_c + SPREAD · NIAF(ε; Γ_c) / √K                 eq. 2
+//! z_c = Γ_c + SPREAD · (ε + NIAF(ε; Γ_c)) / √K           eq. 2
 //! logit_c(x) = Σ_i z_ci μ_i (φ_i(x) − z_ci / 2)          `z` scales the last layer's weights, eq. 3
 //! ```
 //!
-//! All of it maximises the likelihood of a task's other images, under the mean of the particles' predictions.
+//! All of it maximises each particle's log-likelihood of a task's other images, and a prediction is the particles' mean.
+//! That objective would draw the particles together, and leave them too sure, but for the `ε` beside the flow.
 
 use quickpaw_nn::{Block, Bound, Device, Gradient, Init, Layout, Niaf, NiafStart, TrainState, Var};
 use rand::Rng;
@@ -54,8 +55,8 @@ impl EncodedClassifier {
         normals(rng, self.particles * self.cnn.classes * self.flow.dimensions())
     }
 
-    /// A row of class probabilities for each of `images`. `support` has equally many images of each class.
-    fn probabilities<'g>(
+    /// A row of them for each of `images`, and within that each particle. `support` has equally many images of each class.
+    fn log_probabilities<'g>(
         &self,
         params: Bound<'g>,
         support: &Batch,
@@ -75,13 +76,13 @@ impl EncodedClassifier {
             .constant(&Vec::from_iter((0..classes * count).map(share)), [classes, count])
             .matmul(features);
         let context = means.rows(&Vec::from_iter((0..particles * classes).map(|row| row % classes)));
-        let inputs = Var::concat(&[graph.constant(noise, [particles * classes, size]), context]);
-        let drawn = context + self.flow.transform(params, inputs) * (SPREAD / shots.sqrt());
+        let noise = graph.constant(noise, [particles * classes, size]);
+        let flowed = self.flow.transform(params, Var::concat(&[noise, context]));
+        let drawn = context + (noise + flowed) * (SPREAD / shots.sqrt());
         let weights = drawn * params.weights(self.log_weights).exp();
         let queries = features.rows(&Vec::from_iter(given..count));
         let logits = queries.matmul(weights.transpose()) - (weights * drawn).row_sums().transpose() * 0.5;
-        let each = logits.reshape([(count - given) * particles, classes]).log_softmax_rows().exp();
-        each.sum_every(particles) * (1.0 / particles as f64)
+        logits.reshape([(count - given) * particles, classes]).log_softmax_rows()
     }
 
     /// One step of Adam at `rate` on some `tasks`, each its support and its queries. Returns the mean log-likelihood.
@@ -94,10 +95,11 @@ impl EncodedClassifier {
             self.device.gradient(&self.state.params, |params| {
                 let places =
                     query.labels.iter().enumerate().map(|(row, label)| row * self.cnn.classes + label);
-                let all = self.probabilities(params, support, &query.images, &noise);
+                let all =
+                    self.log_probabilities(params, support, &query.images, &noise).sum_every(self.particles);
                 let right =
                     all.reshape([query.labels.len() * self.cnn.classes, 1]).rows(&Vec::from_iter(places));
-                -(right + 1e-12).ln().mean()
+                right.mean() * (-1.0 / self.particles as f64)
             })
         };
         let gradient = Gradient::mean(tasks.iter().map(of_task));
@@ -111,7 +113,8 @@ impl EncodedClassifier {
     pub fn predict(&self, support: &Batch, images: &[f64], rng: &mut dyn Rng) -> Vec<f64> {
         let noise = self.noise(rng);
         self.device.run(|graph| {
-            self.probabilities(graph.bind_frozen(&self.state.params), support, images, &noise).values()
+            let each = self.log_probabilities(graph.bind_frozen(&self.state.params), support, images, &noise);
+            (each.exp().sum_every(self.particles) * (1.0 / self.particles as f64)).values()
         })
     }
 }

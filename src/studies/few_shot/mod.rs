@@ -150,6 +150,7 @@ impl FewShot {
         cnn.normalises = true;
         let device = context.device.another();
         let first = || context.stream.named("weights").rng();
+        // With more shots, 0.8 overshoots.
         let tuned = [if self.shots == 1 { 0.8 } else { 0.3 }, 0.01];
         let rates = self.rates.as_deref().unwrap_or(&tuned);
         let (particles, rates) = match method {
