@@ -101,6 +101,11 @@ impl Config {
         self.flat().identity()
     }
 
+    /// Those of the environment and its tasks, which hold for any method.
+    pub(crate) fn problem(&self) -> Flat {
+        self.identity().only(|key| key.starts_with("env.") || key.starts_with("tasks."))
+    }
+
     /// The settings that decide what the policy computes from its weights.
     pub(crate) fn network(&self) -> Flat {
         self.identity()
@@ -109,12 +114,12 @@ impl Config {
 
     /// The settings that seeds of one experiment have in common.
     pub(crate) fn experiment(&self) -> Flat {
-        let identity = self.identity();
         if let Some(name) = &self.recorded_name {
-            let mut own = identity.only(|key| key.starts_with("env.") || key.starts_with("tasks."));
+            let mut own = self.problem();
             own.set("agent.kind", name.clone());
             return own;
         }
+        let identity = self.identity();
         self.flat().only(|key| key != "seed" && (identity.get(key).is_some() || key == self.budget.key()))
     }
 }

@@ -47,7 +47,7 @@ pub(crate) fn measure(
     group: usize,
     mut watch: impl FnMut(TestBatch) -> Result<(), Error>,
 ) -> Result<Evaluation, Error> {
-    let episodes = settings.episodes.unwrap_or(config.learner.episodes());
+    let [_, episodes] = settings.episodes_for(config);
     let tasks = test_tasks(config, settings)?;
     let mut findings = Findings::new(&tasks, settings.steps);
     let Findings { per_task, infos, fits, experience } = &mut findings;

@@ -53,10 +53,8 @@ impl Protocol {
         let values = settings.task_values.iter().flatten();
         let mut task = Vec::from_iter(values.map(|(name, value)| format!("{name}={value}")));
         task.sort();
-        let [tested, trained] = [&run.config, &run.trained].map(|config| config.identity());
-        let changed = tested.keys().filter(|key| {
-            (key.starts_with("env.") || key.starts_with("tasks.")) && tested.get(key) != trained.get(key)
-        });
+        let [tested, trained] = [&run.config, &run.trained].map(|config| config.problem());
+        let changed = tested.keys().filter(|key| tested.get(key) != trained.get(key));
         let set = changed.map(|key| format!("{key}={}", tested.get(key).unwrap_or_default())).collect();
         let EvalSettings { steps, tasks, seed, mean_actions, .. } = *settings;
         let split = settings.split.map(Split::name).map(String::from);
