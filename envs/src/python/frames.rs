@@ -1,5 +1,17 @@
-//! The bridge's frames, which docs/python.md specifies: a little-endian `u32` length, then that
-//! many bytes, of which the first says what the rest is.
+//! The protocol of Python's workers and of `env serve`.
+//!
+//! A frame is a little-endian `u32` length, then that many bytes, at most 1 GiB, of which the first is its kind. Each
+//! request gets one answer: `K` and a body, or `E` and JSON `{slot, message}`. Before it, a worker may send `W` frames,
+//! with the text of a warning. Numbers are little-endian `f32`.
+//!
+//! | Kind | Request | Answer |
+//! |---|---|---|
+//! | `O`, open | JSON `{slots}`; a worker gets `{name, folder, kwargs, pickle}` | JSON `{observation_size, action_bounds, choices, horizon}` |
+//! | `T`, task | A seed, in decimal | JSON: that task's named values |
+//! | `R`, reset | JSON `[{slot, seed, task_seed, values}, …]` | An observation for each |
+//! | `S`, step | A byte for each slot, 1 if it runs; then each slot's action | Each slot's observation; each one's reward; a byte for each: 0 goes on, 1 terminated, 2 truncated |
+//! | `I`, info | A slot, in decimal | JSON: the numbers that its episode reported |
+//! | `P`, picture, to a worker only | A slot, in decimal | The width and the seconds of a step, then three bytes for each pixel. Or nothing |
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};

@@ -15,8 +15,8 @@ const LIMIT: f64 = 10.0;
 /// What a batch from the prior reveals of a task.
 #[derive(Debug, Clone)]
 pub(super) struct Evidence {
-    /// `g = Σ_i ∇_{z_i} mean(ln π · A)`, pooled over episodes, with `A` centred but not scaled: its
-    /// size tells tasks apart too.
+    /// `g = Σ_i ∇_{z_i} mean(ln π · A)`, pooled over episodes, since one's is mostly noise. `A` is centred but not
+    /// scaled: its size tells tasks apart too.
     score: Vec<f64>,
     mean_return: f64,
     /// The gradient for the inner step on the other weights.

@@ -11,7 +11,7 @@ use crate::optim::{MetaObjective, MetaProblem, Problem};
 use crate::policy::MULTIPLICATIVE;
 use crate::vector::{add_scaled, widen};
 
-/// The terms are estimated from one adapted particle of each of this many tasks.
+/// The terms are estimated from one adapted particle of each of this many tasks: they run on one thread.
 const TASKS: usize = 4;
 
 pub(super) struct Regularised<'a> {
