@@ -54,6 +54,17 @@ fn the_oneshot_preset_learns_to_hop_at_a_speed_that_it_has_to_find_out() {
 }
 
 #[test]
+fn the_oracle_of_an_exploration_task_goes_straight_to_its_goal() {
+    let desk = Desk::new();
+    desk.run(
+        "train gridworld --out run --set agent.kind=multitask --set env.oracle=true --set env_steps=150000",
+    );
+    // The shortest paths to the 21 goals earn 11.07.
+    let found = desk.means("run --steps 0 --tasks 21 --mean-actions")[0];
+    assert!(found > 10.5, "{found}");
+}
+
+#[test]
 fn the_record_cheetahs_keep_their_returns_and_serve_every_command_but_resume() {
     let desk = Desk::new();
     desk.copy(&crate::in_repository("pretrained"), ".");
