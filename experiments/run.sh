@@ -119,7 +119,7 @@ VARIANTS
 case $stage in
   default)
     for config in cheetah-{dir,vel}-oneshot; do default "$config" $fresh env.engine=simd; done
-    default ant-dir-varibad $learned agent.dams.context=learned
+    default ant-dir-varibad $fresh
     default walker-params-pearl $learned
     default ant-goal-pearl 22,23,24,25,26
     for config in ant-dir-{pearl,maml} ant-vel-maml hopper-params-pearl humanoid-dir-pearl; do default "$config" 21; done
@@ -146,9 +146,9 @@ case $stage in
     for task in dir vel; do methods cheetah-$task-oneshot 21 env.engine=simd env_steps=5000000; done
     for config in sparse-point gridworld bandit; do methods $config 21; done
     ;;
-  flow) for config in sparse-point two-signs; do for sampler in niaf affine; do
-    sweep ../configs/$config "flow/$config/$sampler" 26,27,28,29,30 agent.dams.sampler=$sampler
-  done; done ;;
+  flow) for config in sparse-point two-signs; do
+    sweep ../configs/$config flow/$config/affine 26,27,28,29,30 agent.dams.sampler=affine
+  done ;;
   robots)
     robot steady ../configs/cheetah-reversed
     robot changing ../configs/cheetah-reversed env.task_changes=0.005

@@ -75,18 +75,22 @@ def spread(values: list[float]) -> str:
 
 def trials(stage: str) -> None:
     """The first episode, the last and their whole trial; the last by seed; and each value's coverage."""
-    totals = {}
     for folder in sorted(RESULTS.glob(f"{stage}/*/*")):
         found = trial(folder)
         runs = [run["means"] for run in found["runs"]]
-        totals[folder] = [sum(means) for means in runs]
-        returns = [means[0] for means in runs], [means[-1] for means in runs], totals[folder]
+        returns = [means[0] for means in runs], [means[-1] for means in runs], [sum(means) for means in runs]
         fits = [step.get("posterior", {}) for step in found["steps"]]
         coverage = (f"{name} {mean(fit[name]['coverage'] for fit in fits):.1%}" for name in fits[0])
         last = ", ".join(f"{value:.1f}" for value in returns[1])
         row(folder.parent.name, folder.name, *map(spread, returns), last, ", ".join(coverage))
-        if folder.name == "niaf" and (affine := totals.get(folder.with_name("affine"))):
-            row("", "niaf − affine", paired([a - b for a, b in zip(totals[folder], affine, strict=True)]))
+
+
+def flow() -> None:
+    trials("flow")
+    for folder in sorted(RESULTS.glob("flow/*")):
+        pair = RESULTS / "default" / folder.name / "dams", folder / "affine"
+        niaf, affine = ([sum(run["means"]) for run in trial(one)["runs"]] for one in pair)
+        row(folder.name, "NIAF − affine", paired([a - b for a, b in zip(niaf, affine, strict=True)]))
 
 
 def seeds() -> None:
@@ -172,6 +176,6 @@ def fisher() -> None:
 
 
 if __name__ == "__main__":
-    own = (seeds, robots, reproduce, converged, tune, compare, bruno, meta_world, ablate, fisher)
+    own = (flow, seeds, robots, reproduce, converged, tune, compare, bruno, meta_world, ablate, fisher)
     stages = {stage.__name__.replace("_", "-"): stage for stage in own}
     stages.get(sys.argv[1], lambda: trials(sys.argv[1]))()
