@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tomllib
+from functools import cache
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
@@ -60,6 +61,7 @@ def by_step(folder: str, flags: str = "") -> None:
     row("its best seed", "", *(f"{value:.1f}" for value in best))
 
 
+@cache
 def trial(folder: Path) -> Any:
     """Each episode of a trial as long as training's, with mean actions, on the test set if there is one."""
     config = tomllib.loads(next(folder.glob("*/config.toml")).read_text())
