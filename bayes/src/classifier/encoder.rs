@@ -55,7 +55,8 @@ impl EncodedClassifier {
         normals(rng, self.particles * self.cnn.classes * self.flow.dimensions())
     }
 
-    /// A row of them for each of `images`, and within that each particle. `support` has equally many images of each class.
+    /// The classes' log-probabilities, in a row for each particle of each of `images`. `support` has equally many
+    /// images of each class.
     fn log_probabilities<'g>(
         &self,
         params: Bound<'g>,
